@@ -1,0 +1,119 @@
+// Package codec is the one encoding of stored objects: deterministic CBOR
+// (RFC 8949, section 4.2.1), and SHA-256 with a domain for each type.
+package codec
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// MaxElements bounds the length of any array in an object.
+const MaxElements = 1 << 24
+
+// ErrMalformed marks bytes that are not the canonical encoding of the expected type.
+var ErrMalformed = errors.New("malformed object")
+
+// A VersionError reports data in a format that this program does not know.
+type VersionError struct {
+	What         string
+	Found, Known uint
+}
+
+func (e *VersionError) Error() string {
+	return fmt.Sprintf("%s has format version %d, and this program reads version %d: upgrade oxy", e.What, e.Found, e.Known)
+}
+
+var modes = sync.OnceValues(func() (cbor.EncMode, cbor.DecMode) {
+	options := cbor.CoreDetEncOptions()
+	options.NilContainers = cbor.NilContainerAsEmpty
+	// Go strings travel as byte strings: paths and messages need not be UTF-8.
+	options.String = cbor.StringToByteString
+	enc, err := options.EncMode()
+	if err != nil {
+		panic(err)
+	}
+	dec, err := cbor.DecOptions{
+		MaxArrayElements:   MaxElements,
+		IndefLength:        cbor.IndefLengthForbidden,
+		TagsMd:             cbor.TagsForbidden,
+		ByteStringToString: cbor.ByteStringToStringAllowed,
+	}.DecMode()
+	if err != nil {
+		panic(err)
+	}
+	return enc, dec
+})
+
+// Encode returns the canonical encoding of v. It panics on a type that CBOR
+// cannot hold, which is a programming error.
+func Encode[T any](v *T) []byte {
+	enc, _ := modes()
+	data, err := enc.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// Decode reads data that this program wrote, or has already verified.
+func Decode[T any](data []byte, v *T) error {
+	_, dec := modes()
+	if err := dec.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return nil
+}
+
+// DecodeCanonical is Decode for untrusted data. It refuses anything that
+// Encode would not have written, unknown fields included.
+func DecodeCanonical[T any](data []byte, v *T) error {
+	if err := Decode(data, v); err != nil {
+		return err
+	}
+	if !bytes.Equal(Encode(v), data) {
+		return fmt.Errorf("%w: not in canonical form", ErrMalformed)
+	}
+	return nil
+}
+
+// CheckVersion refuses an object whose field 0, its version, is not known.
+// Call it before decoding, so that newer data is named as such.
+func CheckVersion(what string, data []byte, known uint) error {
+	// Canonical order puts key 0 straight after the one-byte map header.
+	const shortMap, shortMapEnd = 0xa1, 0xb7
+	if len(data) < 3 || data[0] < shortMap || data[0] > shortMapEnd || data[1] != 0 {
+		return fmt.Errorf("%w: %s has no version", ErrMalformed, what)
+	}
+	_, dec := modes()
+	var found uint
+	if _, err := dec.UnmarshalFirst(data[2:], &found); err != nil || found == 0 {
+		return fmt.Errorf("%w: %s has no version", ErrMalformed, what)
+	}
+	if found != known {
+		return &VersionError{What: what, Found: found, Known: known}
+	}
+	return nil
+}
+
+// NewHash starts a SHA-256 hash with the domain and a zero byte.
+func NewHash(domain string) hash.Hash {
+	h := sha256.New()
+	h.Write(append([]byte(domain), 0))
+	return h
+}
+
+// Sum hashes the parts, one after another, in the given domain.
+func Sum(domain string, parts ...[]byte) (sum [sha256.Size]byte) {
+	h := NewHash(domain)
+	for _, part := range parts {
+		h.Write(part)
+	}
+	h.Sum(sum[:0])
+	return sum
+}
