@@ -232,8 +232,12 @@ func (c *checkout) noteWritten() {
 	}
 	now := c.tree.clock.now()
 	for i, st := range c.written {
-		if st.kind != kindUnknown && now.settles(st) {
-			c.tree.recent.add(c.updates[i].Path, sighting{st.stamp, c.updates[i].To})
+		switch u := c.updates[i]; {
+		case st.kind == kindUnknown:
+		case now.settles(st):
+			c.tree.recent.add(u.Path, sighting{st.stamp, u.To})
+		default:
+			c.tree.recent.addUnsighted(u.To)
 		}
 	}
 }

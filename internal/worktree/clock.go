@@ -44,13 +44,16 @@ func (c *clock) now() moment {
 		return moment{}
 	}
 	defer d.close()
-	// Linux gives a finer time to a file that was looked at since its last change.
-	if _, err := d.stat(); err != nil || d.touch() != nil {
-		return moment{}
-	}
-	st, err := d.stat()
-	if err != nil {
-		return moment{}
+	// Twice, because Linux gives a finer time to a file whose last change was
+	// within this tick and has been looked at.
+	var st stat
+	for range 2 {
+		if d.touch() != nil {
+			return moment{}
+		}
+		if st, err = d.stat(); err != nil {
+			return moment{}
+		}
 	}
 	m := moment{st.mtime, st.device}
 	c.latest.Store(&m)
