@@ -1,0 +1,162 @@
+package identity
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/signed"
+)
+
+// An Introduction is a key's own word on whom it acts for. A grant counts only
+// if it has the same person, kind and name. A new owner key has no name.
+type Introduction struct {
+	Person KeyID
+	Kind   Kind
+	Name   string
+}
+
+// Introduce returns the record in which key publishes its public half and
+// names its person. It does not load the record.
+func (d *Directory) Introduce(key Signer, as Introduction) (Record, error) {
+	public := key.Public()
+	body := introductionBody{d.header(TypeIntroduction, public.ID()), public.encoded, as.Person, as.Kind, as.Name}
+	if err := body.check(); err != nil {
+		return Record{}, err
+	}
+	return signRecord(key, body.header, codec.Encode(&body))
+}
+
+// An Edit is what a successor changes. With only a Time, it joins the heads.
+type Edit struct {
+	Time Time
+	// Profile replaces the profile. A first identity needs one.
+	Profile *Profile
+	// Grant adds delegates, or replaces their scope and expiry. A key keeps its
+	// name and kind.
+	Grant []Grant
+	// Remove ends grants.
+	Remove []KeyID
+	// NewOwner replaces the owner key. It needs an introduction as [KindOwner].
+	NewOwner *PublicKey
+}
+
+// Next returns the person's next identity, which succeeds all loaded heads. For
+// a person not yet known it returns the first, and person is the owner key's
+// ID. It does not load the record, and holds no lock while it signs.
+func (d *Directory) Next(person KeyID, owner Signer, edit Edit) (Record, error) {
+	body, err := d.successor(person, owner.Public())
+	if err != nil {
+		return Record{}, err
+	}
+	if err := body.apply(edit); err != nil {
+		return Record{}, err
+	}
+	return signRecord(owner, body.header, codec.Encode(body))
+}
+
+// successor returns an unedited successor that shares nothing with d.
+func (d *Directory) successor(person KeyID, owner *PublicKey) (*identityBody, error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	body := identityBody{header: d.header(TypeIdentity, person), Public: owner.encoded}
+	if p := d.people[person]; p != nil {
+		body = *p.current
+		body.Predecessors = slices.SortedFunc(maps.Keys(p.heads), ID.Compare)
+		body.Generation++
+		body.Delegates, body.Rotations = slices.Clone(body.Delegates), slices.Clone(body.Rotations)
+	}
+	if owner.ID() != body.ownerKey() {
+		return nil, fmt.Errorf("%w: edit the identity with its owner key, %s", ErrNotAuthorized, body.ownerKey().Short())
+	}
+	if d.revokedAt(owner.ID(), person) != 0 {
+		return nil, fmt.Errorf("%w: owner key %s is revoked", ErrNotAuthorized, owner.ID().Short())
+	}
+	return &body, nil
+}
+
+func (b *identityBody) apply(edit Edit) error {
+	b.Time = edit.Time
+	if edit.Profile != nil && *edit.Profile != b.Profile {
+		b.Profile, b.Label = *edit.Profile, cmp.Or(b.Label, edit.Profile.Name)
+		b.ProfileRevision++
+	}
+	if key := edit.NewOwner; key != nil {
+		b.Public, b.Rotations = key.encoded, append(b.Rotations, rotation{key.ID(), edit.Time})
+	}
+	for _, grant := range edit.Grant {
+		if err := b.grant(grant); err != nil {
+			return err
+		}
+	}
+	for _, key := range edit.Remove {
+		i, found := search(b.Delegates, key)
+		if !found {
+			return fmt.Errorf("%w: %s is not a listed delegate", ErrNoKey, key.Short())
+		}
+		if e := &b.Delegates[i]; e.Removed == 0 {
+			e.Removed, e.Stamp, e.Revision = b.Time, max(b.Time, e.Stamp+1), 0
+		}
+	}
+	b.Delegates = slices.DeleteFunc(b.Delegates, func(e entry) bool { return e.droppable(b.Time) })
+	return b.check()
+}
+
+func (b *identityBody) grant(grant Grant) error {
+	if grant.Scope == 0 || grant.Expires.passed(b.Time) {
+		return fmt.Errorf("%w: give %q a scope, and an expiry in the future or none", ErrInvalidEdit, grant.Name)
+	}
+	grant.Since, grant.Removed = b.Time, 0
+	next := entry{Grant: grant, Stamp: b.Time}
+	i, found := search(b.Delegates, grant.Key)
+	if !found {
+		b.Delegates = slices.Insert(b.Delegates, i, next)
+		return nil
+	}
+	old := b.Delegates[i]
+	switch {
+	case old.Name != grant.Name || old.Kind != grant.Kind:
+		return fmt.Errorf("%w: key %s is the %s %q: use a new key for another name or kind", ErrInvalidEdit, old.Key.Short(), old.Kind, old.Name)
+	case old.Removed != 0:
+		next.Stamp = max(b.Time, old.Stamp+1)
+	default:
+		next.Stamp, next.Revision = old.Stamp, old.Revision+1
+		if old.Scope == grant.Scope && !old.Expires.passed(b.Time) {
+			next.Since = old.Since // one unbroken grant
+		}
+	}
+	next.Shortened = old.Shortened || earlier(old.Expires, grant.Expires) != old.Expires
+	b.Delegates[i] = next
+	return nil
+}
+
+// Revoke returns a record that marks all that key ever signed as revoked. The
+// signer is that key, or the owner key of a policy root or of the key's
+// delegator, whose revocation covers only what the key did for them. It does
+// not load the record.
+func (d *Directory) Revoke(signer Signer, key KeyID, now Time) (Record, error) {
+	body := revocationBody{header: d.header(TypeRevocation, key), Time: now}
+	if err := d.authorizeRevocation(signer.Public().ID(), &body); err != nil {
+		return Record{}, err
+	}
+	return signRecord(signer, body.header, codec.Encode(&body))
+}
+
+// authorizeRevocation gives body the widest reach that the signer has.
+func (d *Directory) authorizeRevocation(signer KeyID, body *revocationBody) (err error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	v := newVerifier(d)
+	for _, body.Person = range append([]KeyID{{}}, d.actsFor[signer]...) {
+		if err = v.mayRevoke(signer, body); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (d *Directory) header(t RecordType, subject KeyID) header {
+	return header{Version: signed.Version, Type: t, Repo: d.repo, Subject: subject}
+}

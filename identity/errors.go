@@ -1,0 +1,40 @@
+package identity
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+)
+
+// Errors about objects and signatures. Test for them with [errors.Is].
+var (
+	ErrMalformed     = codec.ErrMalformed
+	ErrBadSignature  = errors.New("the signature does not verify")
+	ErrOtherRepo     = errors.New("the object belongs to another repository")
+	ErrMissingRecord = errors.New("an identity record is missing")
+	ErrNotAuthorized = errors.New("the key may not sign this")
+	ErrRivalRotation = errors.New("two identity records replace the same owner key")
+	ErrInvalidEdit   = errors.New("the identity cannot change in this way")
+)
+
+// Errors about key files.
+var (
+	ErrNoKey           = errors.New("no such key")
+	ErrNoPassphrase    = errors.New("the key is locked and no passphrase is available: supply one")
+	ErrWrongPassphrase = errors.New("wrong passphrase: try again")
+)
+
+// A VersionError reports an object or key file from a newer program.
+type VersionError = codec.VersionError
+
+// A NameError reports a name or email address that cannot be recorded.
+type NameError struct {
+	What, Name, Reason string
+}
+
+func (e *NameError) Error() string {
+	return fmt.Sprintf("%s %.80q %s", e.What, e.Name, e.Reason)
+}
+
+func malformed(reason string) error { return fmt.Errorf("%w: %s", ErrMalformed, reason) }

@@ -1,0 +1,140 @@
+package identity
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/signed"
+)
+
+// A Home is the path of a directory that keeps one person's keys:
+//
+//	person/owner.key  person/device.key  person/profile
+//	agents/KEYID/agent.key
+//
+// Any number of processes may use it at once. Keys are never overwritten.
+type Home string
+
+const (
+	personDir, agentsDir             = "person", "agents"
+	ownerFile, deviceFile, agentFile = "owner.key", "device.key", "agent.key"
+	profileFile                      = "profile"
+)
+
+var errNoHome = errors.New("no key directory is set: give its path")
+
+type profileWire struct {
+	Version uint    `cbor:"0,keyasint"`
+	Profile Profile `cbor:"1,keyasint"`
+}
+
+// Init makes the owner key, the device key and the profile, all or none. If
+// they exist it does nothing, and does not look at its arguments. The owner
+// key is locked if ask, which may be nil, gives a passphrase.
+func (h Home) Init(profile Profile, ask PassphraseFunc) error {
+	if _, err := h.Profile(); !errors.Is(err, ErrNoKey) {
+		return err
+	}
+	if err := profile.check(); err != nil {
+		return err
+	}
+	passphrase, err := ask.get()
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{profileFile: codec.Encode(&profileWire{signed.Version, profile})}
+	if files[ownerFile], err = GenerateKey().Export(passphrase); err != nil {
+		return err
+	}
+	if files[deviceFile], err = GenerateKey().Export(""); err != nil {
+		return err
+	}
+	return publish(h.PersonDir(), files)
+}
+
+// PersonDir returns the directory that a sandbox must hide from agents.
+func (h Home) PersonDir() string { return filepath.Join(string(h), personDir) }
+
+// AgentDir returns the directory that holds one agent's key and nothing else.
+func (h Home) AgentDir(key KeyID) string { return filepath.Join(string(h), agentsDir, key.String()) }
+
+// Profile returns what [Home.Init] recorded, or [ErrNoKey] before that.
+func (h Home) Profile() (Profile, error) {
+	return readFile(h, filepath.Join(h.PersonDir(), profileFile), func(data []byte) (Profile, error) {
+		var wire profileWire
+		if err := signed.Decode("profile", data, maxKeyFile, &wire); err != nil {
+			return Profile{}, err
+		}
+		return wire.Profile, wire.Profile.check()
+	})
+}
+
+// Owner returns the owner key, which calls ask when it needs its passphrase.
+func (h Home) Owner(ask PassphraseFunc) (*StoredKey, error) {
+	return h.readKey(filepath.Join(h.PersonDir(), ownerFile), ask)
+}
+
+// Device returns the device key.
+func (h Home) Device() (*StoredKey, error) {
+	return h.readKey(filepath.Join(h.PersonDir(), deviceFile), nil)
+}
+
+// Agent returns an agent's key, or [ErrNoKey].
+func (h Home) Agent(key KeyID) (*StoredKey, error) {
+	path := filepath.Join(h.AgentDir(key), agentFile)
+	stored, err := h.readKey(path, nil)
+	if err == nil && stored.Public().ID() != key {
+		return nil, fmt.Errorf("%s: %w", path, malformed("the file holds another key"))
+	}
+	return stored, err
+}
+
+// SaveAgent stores an agent's key, without a passphrase.
+func (h Home) SaveAgent(key *PrivateKey) error {
+	if h == "" {
+		return errNoHome
+	}
+	data, err := key.Export("")
+	if err != nil {
+		return err
+	}
+	return publish(h.AgentDir(key.Public().ID()), map[string][]byte{agentFile: data})
+}
+
+// RemoveAgent deletes an agent's key, if it is there.
+func (h Home) RemoveAgent(key KeyID) error {
+	if h == "" {
+		return errNoHome
+	}
+	return os.RemoveAll(h.AgentDir(key))
+}
+
+func (h Home) readKey(path string, ask PassphraseFunc) (*StoredKey, error) {
+	return readFile(h, path, func(data []byte) (*StoredKey, error) { return ParseKeyFile(data, ask) })
+}
+
+func readFile[T any](h Home, path string, parse func([]byte) (T, error)) (value T, err error) {
+	if h == "" {
+		return value, errNoHome
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, fmt.Errorf("%w: %s is missing: create it, or use the key directory that holds it", ErrNoKey, path)
+	} else if err != nil {
+		return value, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxKeyFile+1))
+	if err != nil {
+		return value, err
+	}
+	if value, err = parse(data); err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
+}

@@ -1,0 +1,137 @@
+package identity
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/signed"
+)
+
+// Limits on an envelope.
+const (
+	MaxBody         = 256 << 20 // bytes
+	MaxCosignatures = 256
+
+	maxEnvelope = MaxBody + MaxCosignatures*(SignatureSize+2*idSize)
+)
+
+// Signed is the envelope of an object with one signer. Each type of object has
+// a domain, such as "oxy/change/v1", which is not stored: the reader says what
+// it expects.
+type Signed struct {
+	Body   []byte `cbor:"1,keyasint"`
+	Signer KeyID  `cbor:"2,keyasint"`
+	// Signature is empty in an object that a seal covers. That never verifies.
+	Signature []byte `cbor:"3,keyasint"`
+}
+
+type signedWire struct {
+	Version uint `cbor:"0,keyasint"`
+	Signed
+}
+
+// Sign signs body, and returns its envelope and ID.
+func Sign(signer Signer, domain string, body []byte) (Signed, ID, error) {
+	if err := signed.CheckSize("body", body, MaxBody); err != nil {
+		return Signed{}, ID{}, err
+	}
+	s := Signed{Body: body, Signer: signer.Public().ID()}
+	id := s.ID(domain)
+	var err error
+	if s.Signature, err = signer.Sign(domain, id[:]); err != nil {
+		return Signed{}, ID{}, err
+	}
+	return s, id, nil
+}
+
+// ParseSigned reads what [Signed.Encode] writes, and nothing else. It does not
+// check the signature.
+func ParseSigned(data []byte) (Signed, error) {
+	var wire signedWire
+	if err := signed.Decode("signed object", data, maxEnvelope, &wire); err != nil {
+		return Signed{}, err
+	}
+	if len(wire.Body) > MaxBody || len(wire.Signature) > SignatureSize {
+		return Signed{}, malformed("the body or the signature is too long")
+	}
+	return wire.Signed, nil
+}
+
+// Encode returns the bytes to store.
+func (s Signed) Encode() []byte { return codec.Encode(&signedWire{signed.Version, s}) }
+
+// ID hashes the signer and the body, so it is known before signing. The
+// signature is over this ID, with the domain as its context.
+func (s Signed) ID(domain string) ID { return codec.Sum(domain, s.Signer[:], s.Body) }
+
+// Verify returns [ErrBadSignature] unless key is the signer and signed s.
+func (s Signed) Verify(domain string, key *PublicKey) error {
+	if key == nil || key.ID() != s.Signer {
+		return fmt.Errorf("%w without the public key of %s", ErrBadSignature, s.Signer.Short())
+	}
+	id := s.ID(domain)
+	return key.Verify(domain, id[:], s.Signature)
+}
+
+// Cosigned is the envelope of an object that several keys may sign. A domain
+// is used with either Signed or Cosigned, never both.
+type Cosigned struct {
+	Body       []byte        `cbor:"1,keyasint"`
+	Signatures []Cosignature `cbor:"4,keyasint"` // sorted by signer, one for each
+}
+
+// A Cosignature is one key's signature over a [Cosigned] object's ID.
+type Cosignature struct {
+	Signer    KeyID  `cbor:"0,keyasint"`
+	Signature []byte `cbor:"1,keyasint"`
+}
+
+type cosignedWire struct {
+	Version uint `cbor:"0,keyasint"`
+	Cosigned
+}
+
+// ParseCosigned reads what [Cosigned.Encode] writes, and nothing else. It does
+// not check the signatures.
+func ParseCosigned(data []byte) (Cosigned, error) {
+	var wire cosignedWire
+	if err := signed.Decode("cosigned object", data, maxEnvelope, &wire); err != nil {
+		return Cosigned{}, err
+	}
+	if err := wire.check(); err != nil {
+		return Cosigned{}, err
+	}
+	return wire.Cosigned, nil
+}
+
+// Encode returns the bytes to store.
+func (c Cosigned) Encode() []byte { return codec.Encode(&cosignedWire{signed.Version, c}) }
+
+// ID hashes the body alone, so it stays the same as signatures are added.
+func (c Cosigned) ID(domain string) ID { return codec.Sum(domain, c.Body) }
+
+// Cosign returns c with the signer's signature added or replaced.
+func (c Cosigned) Cosign(signer Signer, domain string) (Cosigned, error) {
+	id, key := c.ID(domain), signer.Public().ID()
+	signature, err := signer.Sign(domain, id[:])
+	if err != nil {
+		return Cosigned{}, err
+	}
+	others := slices.DeleteFunc(slices.Clone(c.Signatures), func(s Cosignature) bool { return s.Signer == key })
+	c.Signatures = slices.SortedFunc(slices.Values(append(others, Cosignature{key, signature})), bySigner)
+	return c, c.check()
+}
+
+func (c Cosigned) check() error {
+	oversized := func(s Cosignature) bool { return len(s.Signature) > SignatureSize }
+	switch {
+	case len(c.Signatures) > MaxCosignatures || slices.ContainsFunc(c.Signatures, oversized):
+		return malformed("the signatures are too many or too long")
+	case !signed.Ascending(c.Signatures, bySigner):
+		return malformed("the signers are repeated or out of order")
+	}
+	return signed.CheckSize("body", c.Body, MaxBody)
+}
+
+func bySigner(a, b Cosignature) int { return a.Signer.Compare(b.Signer) }

@@ -1,0 +1,45 @@
+// Package signed holds what the formats of signed objects have in common.
+package signed
+
+import (
+	"fmt"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+)
+
+// Version is field 0 of every envelope, key file, identity and policy object.
+const Version = 1
+
+// Decode reads untrusted bytes: at most limit of them, in this version, and in
+// canonical form. What names the object in errors.
+func Decode[T any](what string, data []byte, limit int, v *T) error {
+	if err := CheckSize(what, data, limit); err != nil {
+		return err
+	}
+	if err := codec.CheckVersion(what, data, Version); err != nil {
+		return err
+	}
+	if err := codec.DecodeCanonical(data, v); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}
+
+// CheckSize refuses more than limit bytes.
+func CheckSize(what string, data []byte, limit int) error {
+	if len(data) > limit {
+		return fmt.Errorf("%w: %s has more than %d bytes", codec.ErrMalformed, what, limit)
+	}
+	return nil
+}
+
+// Ascending reports whether items are sorted and distinct, which is the one
+// encoding of a set.
+func Ascending[T any](items []T, compare func(a, b T) int) bool {
+	for i := 1; i < len(items); i++ {
+		if compare(items[i-1], items[i]) >= 0 {
+			return false
+		}
+	}
+	return true
+}
