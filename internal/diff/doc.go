@@ -17,7 +17,7 @@
 //  1. Match the equal lines at the start of the box, then those at its end,
 //     and take them out of it. If its sides now have no line in common, or the
 //     run length is 0, the box is an edit (unless it is empty).
-//  2. If the depth is below 16, find the box's anchors. If there are any, match
+//  2. If the depth is below 8, find the box's anchors. If there are any, match
 //     them, and match each box between and around them with the depth one
 //     greater. But go on to step 3 instead if the walk would leave fewer lines
 //     unmatched, on both sides together, than half the anchors' drift, rounded
@@ -35,9 +35,10 @@
 // The walk starts at the start of both sides and repeats this: skip a old lines
 // and b new lines so that the next run-length lines, all inside the box, are
 // equal, then match lines for as long as they are equal inside the box. Of all
-// such a and b it takes those with the least max(a, b), then the greatest
-// min(a, b), then the greatest a. When there are none, it skips all the rest.
-// What each step skips is a box that the walk leaves.
+// such a and b it takes those with the least max(a, b), then those after which
+// the sides differ least in length, then the greatest a, then the greatest b.
+// When there are none, it skips all the rest. What each step skips is a box
+// that the walk leaves.
 //
 // # Sliding
 //
@@ -56,5 +57,5 @@
 //
 // # Cost
 //
-// Boxes nest at most 23 deep, and a level takes O(n log n) time in all.
+// Boxes nest at most 15 deep, and a level takes O(n log n) time in all.
 package diff

@@ -8,7 +8,7 @@ import (
 // These are part of the stored format.
 const (
 	firstRun = 32 // long enough not to match by chance among two distinct lines
-	maxDepth = 16 // keeps input that gives up one anchor a level from being quadratic
+	maxDepth = 8  // keeps input that gives up one anchor a level from being quadratic
 )
 
 // A matcher divides two texts into matched lines and edits. A box that is yet

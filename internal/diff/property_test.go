@@ -1,11 +1,21 @@
 package diff
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	// Properties are repeatable unless -rapid.seed asks for others.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // checkDiff asserts all that is promised of any diff.
 func checkDiff(t require.TestingT, before, after string) []Edit {
@@ -28,6 +38,31 @@ func checkDiff(t require.TestingT, before, after string) []Edit {
 	}
 	require.Equal(t, after, strings.Join(append(rebuilt, oldLines[copied:]...), ""))
 	return edits
+}
+
+func TestEditsRebuildTheText(t *testing.T) {
+	piece := rapid.SampledFrom([]string{"a\n", "a\n", "b\n", "c\n", "\n", "a", "\r\n", strings.Repeat("a\nb\n", stride/3)})
+	part := rapid.Map(rapid.SliceOfN(piece, 0, 12), func(pieces []string) string { return strings.Join(pieces, "") })
+	rapid.Check(t, func(t *rapid.T) {
+		var before, after string
+		for range 4 {
+			shared := part.Draw(t, "shared")
+			checkDiff(t, before+shared, after+shared)
+			before, after = before+shared+part.Draw(t, "old"), after+shared+part.Draw(t, "new")
+			checkDiff(t, before, after)
+		}
+	})
+}
+
+func TestAnEditStandsInOnePlaceWhateverElseChanged(t *testing.T) {
+	part := rapid.StringMatching("[ab]{0,8}")
+	rapid.Check(t, func(t *rapid.T) {
+		above, added, below := part.Draw(t, "above"), part.Draw(t, "added"), part.Draw(t, "below")
+		before, after := letters("A"+above+below+"Z"), letters("A"+above+added+below+"Z")
+		alone := Texts("same\n"+before, "same\n"+after)
+		among := Texts("old\n"+before+"old\n", "new\n"+after+"new\n")
+		require.ElementsMatch(t, alone, among[1:len(among)-1])
+	})
 }
 
 func FuzzTexts(f *testing.F) {

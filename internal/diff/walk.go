@@ -2,6 +2,7 @@ package diff
 
 import (
 	"encoding/binary"
+	"math"
 	"strings"
 )
 
@@ -39,29 +40,43 @@ func (m *matcher) nearestRun(box Edit, run, limit int) (a, b int) {
 	if m.oldRuns == "" {
 		m.oldRuns, m.newRuns = packRuns(m.before), packRuns(m.after)
 	}
-	// Keeping the latest place of each run prefers a replacement to an
-	// insertion here and a deletion far away.
-	inOld, inNew := map[runs]int{}, map[runs]int{}
+	inOld, inNew := map[runs]bool{}, map[runs]bool{}
 	for far := range min(max(lastOld, lastNew)+1, limit) {
 		var oldRun, newRun runs // no run is empty
 		if far <= lastOld {
 			oldRun = m.oldRuns.at(box.OldStart+far, run)
-			inOld[oldRun] = far
+			inOld[oldRun] = true
 		}
 		if far <= lastNew {
 			newRun = m.newRuns.at(box.NewStart+far, run)
-			inNew[newRun] = far
+			inNew[newRun] = true
 		}
-		b, foundInNew := inNew[oldRun]
-		a, foundInOld := inOld[newRun]
-		switch {
-		case foundInNew && (!foundInOld || b >= a):
-			return far, b
-		case foundInOld:
-			return a, far
+		if inNew[oldRun] || inOld[newRun] {
+			return m.evenestRun(box, run, far)
 		}
 	}
 	return box.OldLen(), box.NewLen()
+}
+
+// evenestRun chooses among the equal runs with max(a, b) == far. Among lines
+// that are all alike, only the lengths of the sides tell an insertion from a
+// replacement, so it takes the run that evens them out best.
+func (m *matcher) evenestRun(box Edit, run, far int) (bestA, bestB int) {
+	least := math.MaxInt
+	try := func(a, b int) {
+		rest := Edit{box.OldStart + a, box.OldEnd, box.NewStart + b, box.NewEnd}
+		if rest.imbalance() <= least && min(rest.OldLen(), rest.NewLen()) >= run &&
+			m.oldRuns.at(rest.OldStart, run) == m.newRuns.at(rest.NewStart, run) {
+			bestA, bestB, least = a, b, rest.imbalance()
+		}
+	}
+	for a := range far {
+		try(a, far)
+	}
+	for b := range far + 1 {
+		try(far, b)
+	}
+	return bestA, bestB
 }
 
 // runs holds line numbers as bytes, so that any run of them is a map key.
