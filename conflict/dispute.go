@@ -18,20 +18,28 @@ type choice struct {
 	lines []string
 }
 
-// add records that these inputs, later than all so far, chose these lines.
-func (d *dispute) add(lines []string, sources ...int) {
-	text := strings.Join(lines, "")
-	i := slices.IndexFunc(d.choices, func(c choice) bool { return c.Text == text })
-	if i < 0 {
-		i = len(d.choices)
-		d.choices = append(d.choices, choice{Side{Text: text}, lines})
+func newChoice(lines []string, sources ...int) choice {
+	return choice{Side{strings.Join(lines, ""), sources}, lines}
+}
+
+// newDispute joins the equal ones among choices, whose sources ascend.
+func newDispute(ancestor Text, choices []choice) *dispute {
+	d := &dispute{ancestor: ancestorLines(ancestor), choices: choices[:0]}
+	places := map[string]int{}
+	for _, c := range choices {
+		if i, known := places[c.Text]; known {
+			d.choices[i].Sources = append(d.choices[i].Sources, c.Sources...)
+		} else {
+			places[c.Text] = len(d.choices)
+			d.choices = append(d.choices, c)
+		}
 	}
-	d.choices[i].Sources = append(d.choices[i].Sources, sources...)
+	return d
 }
 
 // flatten returns the ways in which authors read lines. Each reads an earlier
 // conflict as its own side, or as the ancestor if it had no part in it.
-func flatten(lines []draftLine, authors []int) *dispute {
+func flatten(lines []draftLine, authors []int) []choice {
 	readers := authors
 	if !slices.ContainsFunc(lines, func(line draftLine) bool { return line.dispute != nil }) {
 		readers = authors[:1] // the others read the same
@@ -48,12 +56,12 @@ func flatten(lines []draftLine, authors []int) *dispute {
 			readings[i] = appendLines(readings[i], chosen...)
 		}
 	}
-	d := &dispute{}
+	choices := make([]choice, len(readers), len(readers)+1)
 	for i, reading := range readings {
-		d.add(reading, readers[i])
+		choices[i] = newChoice(reading, readers[i])
 	}
-	d.choices[0].Sources = append(d.choices[0].Sources, authors[len(readers):]...)
-	return d
+	choices[0].Sources = append(choices[0].Sources, authors[len(readers):]...)
+	return choices
 }
 
 // chosenBy returns the lines that each of authors chose. They are in ascending

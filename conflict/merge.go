@@ -41,11 +41,11 @@ func Merge(sides [][]string, ancestor func(i int) Text) Text {
 		result = mergeSide(base, result, sides[i], i)
 	}
 	if result.runsLinesTogether() {
-		whole := &dispute{ancestor: ancestorLines(base)}
+		choices := make([]choice, len(sides))
 		for i, side := range sides {
-			whole.add(side, i)
+			choices[i] = newChoice(side, i)
 		}
-		return Text{{Conflict: whole.conflict()}}
+		return Text{{Conflict: newDispute(base, choices).conflict()}}
 	}
 	return result.text()
 }
@@ -146,9 +146,9 @@ func (s *step) take(st stretch, agreed bool) {
 
 func (s *step) takeConflict(st stretch) {
 	authors := s.ours.authors(st.ours, st.ourEdits)
-	d := flatten(s.ours.lines[st.ours.start:st.ours.end], authors)
-	d.add(s.theirs[st.theirs.start:st.theirs.end], s.source)
-	d.ancestor = ancestorLines(s.base[st.base.start:st.base.end])
+	choices := flatten(s.ours.lines[st.ours.start:st.ours.end], authors)
+	choices = append(choices, newChoice(s.theirs[st.theirs.start:st.theirs.end], s.source))
+	d := newDispute(s.base[st.base.start:st.base.end], choices)
 
 	all := newSources(append(authors, s.source))
 	s.beginEdit(all)
