@@ -123,6 +123,13 @@ func (c *checkout) surprise(f Finding) {
 	c.surprises = append(c.surprises, f)
 }
 
+// surpriseOutside gives up on a batch whose directory failed to open.
+func (c *checkout) surpriseOutside(batch []int, openErr error) {
+	for _, i := range batch {
+		c.surprise(c.findingOutside(c.updates[i], openErr))
+	}
+}
+
 // each calls do for the updates of a batch, and names the path that fails.
 func (c *checkout) each(op string, batch []int, do func(i int) error) error {
 	for _, i := range batch {
@@ -138,10 +145,11 @@ func (c *checkout) each(op string, batch []int, do func(i int) error) error {
 
 func (c *checkout) deleteBatch(dirPath string, batch []int) error {
 	d, err := c.root.openDir(dirPath)
-	if isAbsent(err) {
+	if err != nil {
+		if !isAbsent(err) {
+			c.surpriseOutside(batch, err)
+		}
 		return nil
-	} else if err != nil {
-		return unreadable(dirPath, err)
 	}
 	defer d.close()
 	return c.each("remove", batch, func(i int) error {
@@ -186,19 +194,16 @@ func (c *checkout) prune() {
 }
 
 func (c *checkout) writeBatch(dirPath string, batch []int) error {
+	d, err := c.root.openDir(dirPath)
 	// A directory that the user removed is made again only for a new file.
-	open := c.root.openDir
-	if slices.ContainsFunc(batch, func(i int) bool { return !c.updates[i].From.Exists() }) {
-		open = c.makeDir
-	}
-	d, err := open(dirPath)
-	if isAbsent(err) {
-		for _, i := range batch {
-			c.surprise(c.findingOutside(c.updates[i], err))
+	if errors.Is(err, fs.ErrNotExist) && slices.ContainsFunc(batch, func(i int) bool { return !c.updates[i].From.Exists() }) {
+		if d, err = c.makeDir(dirPath); err != nil && !isAbsent(err) {
+			return &fs.PathError{Op: "make directory", Path: dirPath, Err: err}
 		}
+	}
+	if err != nil {
+		c.surpriseOutside(batch, err)
 		return nil
-	} else if err != nil {
-		return &fs.PathError{Op: "open directory", Path: dirPath, Err: err}
 	}
 	defer d.close()
 	if !c.fresh {
@@ -240,35 +245,4 @@ func (c *checkout) noteWritten() {
 			c.tree.recent.addUnsighted(u.To)
 		}
 	}
-}
-
-// markFolded finds the surprises that are not the user's doing, but another
-// path's file under a spelling that the file system takes for the same.
-func (c *checkout) markFolded() {
-	sp := speller{root: c.root}
-	var claims map[string]int
-	for i := range c.surprises {
-		f := &c.surprises[i]
-		if f.Reason != "" || !sp.inFoldingDirectory(f.Path) {
-			continue
-		}
-		if claims == nil {
-			claims = make(map[string]int)
-			for _, u := range c.updates {
-				if u.To.Exists() {
-					claims[sp.spell(u.Path)]++
-				}
-			}
-		}
-		// An obstacle may be a file that this call wrote for another path.
-		spelled := sp.spell(f.Path)
-		if claims[spelled] > 1 || f.Obstacle != "" && f.Obstacle != f.Path && claims[sp.spell(f.Obstacle)] > 0 ||
-			spelled != f.Path && !c.expectsFile(f.Path) {
-			*f = Finding{Path: f.Path, Found: f.Found, Reason: Folded}
-		}
-	}
-}
-
-func (c *checkout) expectsFile(path string) bool {
-	return slices.ContainsFunc(c.updates, func(u Update) bool { return u.Path == path && u.From.Exists() })
 }

@@ -172,7 +172,7 @@ func (f *fixture) write(all files) {
 		mode, data := parseText(all[path])
 		for prefix := range prefixes(path) {
 			info, err := os.Lstat(f.at(prefix))
-			if err == nil && (prefix != path && !info.IsDir() || prefix == path && !(info.Mode().IsRegular() && mode.IsFile())) {
+			if err == nil && (prefix != path && !info.IsDir() || prefix == path && (!info.Mode().IsRegular() || !mode.IsFile())) {
 				f.remove(prefix)
 			}
 		}

@@ -106,3 +106,30 @@ func (s *scan) dropFalseAdditions(sp *speller, owners map[string][]string) error
 	s.result.Changes = kept
 	return nil
 }
+
+// markFolded finds the surprises that are not the user's doing, but another
+// path's file under a spelling that the file system takes for the same.
+func (c *checkout) markFolded() {
+	sp := speller{root: c.root}
+	var claims map[string]int // by the path on disk
+	var replacing pathSet
+	for i := range c.surprises {
+		f := &c.surprises[i]
+		if f.Reason != "" || !sp.inFoldingDirectory(f.Path) {
+			continue
+		}
+		if claims == nil {
+			claims, replacing = make(map[string]int), make(pathSet)
+			for _, u := range c.updates {
+				if replacing[u.Path] = u.From.Exists(); u.To.Exists() {
+					claims[sp.spell(u.Path)]++
+				}
+			}
+		}
+		spelled := sp.spell(f.Path)
+		blockedByUpdate := f.Obstacle != "" && f.Obstacle != f.Path && claims[sp.spell(f.Obstacle)] > 0
+		if claims[spelled] > 1 || blockedByUpdate || spelled != f.Path && !replacing[f.Path] {
+			*f = Finding{Path: f.Path, Found: f.Found, Reason: Folded}
+		}
+	}
+}

@@ -73,8 +73,8 @@ func TestOddNames(t *testing.T) {
 
 func TestReservedNamesAreSkipped(t *testing.T) {
 	f := newFixture(t, nil)
-	f.write(files{".git/config": "", ".oxy/store": "", "d/git~1/a": "", "d/.git ": ""})
-	f.expect(skipped("d/.git ", BadName), skipped("d/git~1", BadName))
+	f.write(files{".git/config": "", ".oxy/store": "", "d/git~1/a": "", "d/.git.": ""})
+	f.expect(skipped("d/.git.", BadName), skipped("d/git~1", BadName))
 	assert.Equal(t, []string{skipped("../x", BadName), skipped(".git/config", BadName)}, f.status(".git/config", "../x"))
 }
 
@@ -202,9 +202,10 @@ func TestUnreadableIsNeverDeleted(t *testing.T) {
 	assert.Equal(t, []string{skipped("closed/d/a", Unreadable)}, f.status("closed/d/a"))
 	_, _, err := f.tree().Read(t.Context(), "file")
 	require.ErrorIs(t, err, os.ErrPermission)
-	assert.Equal(t, []Finding{{Path: "closed/d/a", Reason: Unreadable}, {Path: "file", Reason: Unreadable}, {Path: "unsearchable/a", Reason: Unreadable}},
-		f.survey(nil))
-	assert.Equal(t, []Finding{{Path: "file", Reason: Unreadable}}, f.checkOut(files{"file": "2", "closed/d/a": "1", "unsearchable/a": "1"}))
+	refused := []Finding{{Path: "closed/d/a", Reason: Unreadable}, {Path: "file", Reason: Unreadable}, {Path: "unsearchable/a", Reason: Unreadable}}
+	assert.Equal(t, refused, f.survey(nil))
+	assert.Equal(t, refused, f.checkOut(files{"file": "2", "closed/d/a": "2", "unsearchable/a": "2"}))
+	assert.Equal(t, refused, f.checkOut(nil))
 }
 
 func TestNamedPaths(t *testing.T) {

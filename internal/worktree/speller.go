@@ -18,9 +18,10 @@ type speller struct {
 
 // spellings are the names in one directory.
 type spellings struct {
-	exact   pathSet
+	exact pathSet
+	// These are made on first need.
 	byCase  map[string]string
-	byInode map[uint64]string // made on first need
+	byInode map[uint64]string
 }
 
 // spell returns path as the disk has it. Parts that are absent stay as they are.
@@ -45,7 +46,7 @@ func (s *speller) spell(path string) string {
 		return path
 	}
 	// Some file systems give each spelling an inode number of its own.
-	if spelled, ok := known.byCase[foldCase(name)]; ok {
+	if spelled, ok := known.cases()[foldCase(name)]; ok {
 		return join(dirPath, spelled)
 	}
 	if spelled, ok := s.inodes(dirPath, known)[st.inode]; ok && st.inode != 0 {
@@ -73,16 +74,25 @@ func (s *speller) mayFold(dirPath, name string) bool {
 
 func (s *speller) list(dirPath string) *spellings {
 	entries, _ := s.root.entriesAt(dirPath) // Without a listing, names stay as they are.
-	known := &spellings{exact: make(pathSet, len(entries)), byCase: make(map[string]string, len(entries))}
+	known := &spellings{exact: make(pathSet, len(entries))}
 	for _, entry := range entries {
 		known.exact[entry.name] = true
-		known.byCase[foldCase(entry.name)] = entry.name
 	}
 	if s.dirs == nil {
 		s.dirs = make(map[string]*spellings)
 	}
 	s.dirs[dirPath] = known
 	return known
+}
+
+func (s *spellings) cases() map[string]string {
+	if s.byCase == nil {
+		s.byCase = make(map[string]string, len(s.exact))
+		for name := range s.exact {
+			s.byCase[foldCase(name)] = name
+		}
+	}
+	return s.byCase
 }
 
 func (s *speller) inodes(dirPath string, known *spellings) map[uint64]string {
