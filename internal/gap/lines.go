@@ -1,0 +1,96 @@
+package gap
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/diff"
+)
+
+// Content is what a file holds: text, or one atom that has no lines.
+type Content struct {
+	Text   string
+	Opaque *change.Blob
+}
+
+// standIn is the line that takes the place of opaque content in a text merge.
+// No text has a zero byte, so it equals no real line.
+func standIn(b *change.Blob) string { return fmt.Sprintf("\x00%d %d %s\n", b.Kind, b.Size, b.ID) }
+
+func (c Content) lines() []string {
+	if c.Opaque != nil {
+		return []string{standIn(c.Opaque)}
+	}
+	return diff.Lines(c.Text)
+}
+
+// content is the inverse of Content.lines.
+func (g *Graph) content(text string) Content {
+	if strings.HasPrefix(text, "\x00") {
+		return Content{Opaque: g.opaque[text]}
+	}
+	return Content{Text: text}
+}
+
+// textOf loads and checks the lines of a hunk that is not opaque.
+func (source Source) textOf(h *change.Hunk) (string, error) {
+	if h.Blob == nil {
+		return h.Text, nil
+	}
+	text, err := source(h.Blob)
+	if err != nil {
+		return "", err
+	}
+	if err := change.CheckText(text, h.Atoms); err != nil {
+		return "", fmt.Errorf("%w: %w", change.ErrInvalid, err)
+	}
+	return text, nil
+}
+
+// linesOf returns a hunk's atoms. After a failure they are blank, and g.err is set.
+func (g *Graph) linesOf(n number) []string {
+	h := &g.hunks[n]
+	if h.lines != nil {
+		return h.lines
+	}
+	if h.IsOpaque() {
+		if g.opaque == nil {
+			g.opaque = map[string]*change.Blob{}
+		}
+		h.lines = []string{standIn(h.Blob)}
+		g.opaque[h.lines[0]] = h.Blob
+	} else if text, err := g.source.textOf(h.Hunk); err == nil {
+		h.lines = diff.Lines(text)
+	} else {
+		h.lines, g.err = make([]string, h.Atoms), err
+	}
+	return h.lines
+}
+
+// linesOn returns the lines between the gaps of a path.
+func (g *Graph) linesOn(links []link) []string {
+	total := 0
+	for _, l := range links {
+		total += int(l.len())
+	}
+	lines := make([]string, 0, total)
+	for i, l := range links {
+		count := l.len()
+		if i == len(links)-1 {
+			count--
+		}
+		lines = append(lines, g.linesIn(atomRun{l.right, count})...)
+	}
+	return lines
+}
+
+// linesIn returns the lines in a run of atoms; the marks have none.
+func (g *Graph) linesIn(run atomRun) []string {
+	start := max(run.first.index, 1)
+	end := min(run.first.index+run.count, g.hunks[run.first.hunk].Atoms+1)
+	if start >= end {
+		return nil
+	}
+	return g.linesOf(run.first.hunk)[start-1 : end-1]
+}

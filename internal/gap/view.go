@@ -1,0 +1,163 @@
+package gap
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/conflict"
+	"github.com/oxygen-vcs/oxy/internal/change"
+)
+
+// A View is a rendered Graph.
+type View struct {
+	g       *Graph
+	base    *path
+	tainted []bool
+	regions []*region
+	text    conflict.Text
+	// wreck is set when the hunks form no path, which takes a forged change.
+	// It lists the hunk behind each side of the one conflict that is then shown.
+	wreck []number
+}
+
+// Render works out the file's text and conflicts. They are a function of the
+// set of hunks alone.
+func (g *Graph) Render() (*View, error) {
+	v := &View{g: g, tainted: g.taint()}
+	if !v.render() || !v.wellFormed() {
+		v.salvage()
+	}
+	return v, g.err
+}
+
+func (v *View) render() (ok bool) {
+	g := v.g
+	start, end := g.marks()
+	if v.base, ok = walk(g.live(nil, g.where(func(n number) bool { return !v.tainted[n] })), start, end); !ok {
+		return false
+	}
+	if v.regions, ok = g.findRegions(v.base, v.tainted); !ok {
+		return false
+	}
+	for _, r := range v.regions {
+		if !r.render() {
+			return false
+		}
+	}
+	v.text = v.assemble(func(r *region, offset int) conflict.Text {
+		r.offset = offset
+		return r.text
+	})
+	return true
+}
+
+// assemble returns the base's text with each region filled in.
+func (v *View) assemble(fill func(r *region, offset int) conflict.Text) conflict.Text {
+	text := make(conflict.Text, 0, v.base.len())
+	at := 0
+	for _, r := range v.regions {
+		text = appendLines(text, v.g.linesOn(v.base.slice(at, r.lo+1)))
+		text = append(text, fill(r, len(text))...)
+		at = r.hi
+	}
+	return appendLines(text, v.g.linesOn(v.base.slice(at, v.base.len())))
+}
+
+func appendLines(text conflict.Text, lines []string) conflict.Text {
+	for _, line := range lines {
+		text = append(text, conflict.Line{Text: line})
+	}
+	return text
+}
+
+// wellFormed reports whether the text splits into the same atoms again: only
+// the last line may lack its end, and opaque content stands alone.
+func (v *View) wellFormed() bool {
+	alone := func(text string) bool {
+		return len(v.g.opaque) == 0 || !strings.Contains(text, "\x00") || len(v.text) == 1 && v.g.opaque[text] != nil
+	}
+	for i, line := range v.text {
+		if line.Conflict != nil {
+			if slices.ContainsFunc(line.Conflict.Sides, func(s conflict.Side) bool { return !alone(s.Text) }) {
+				return false
+			}
+		} else if !alone(line.Text) || i < len(v.text)-1 && !strings.HasSuffix(line.Text, "\n") {
+			return false
+		}
+	}
+	return true
+}
+
+// salvage shows every atom that a live gap touches, as a conflict with a side for each hunk.
+func (v *View) salvage() {
+	g := v.g
+	var touched []span // of atoms, here
+	for _, l := range g.live(nil, g.where(anyHunk)) {
+		touched = append(touched,
+			span{l.left.hunk, l.left.index, l.left.index + l.len()},
+			span{l.right.hunk, l.right.index, l.right.index + l.len()})
+	}
+	lines := map[number][]string{}
+	for _, s := range newSpanSet(touched) {
+		lines[s.hunk] = append(lines[s.hunk], g.linesIn(atomRun{atom{s.hunk, s.start}, s.len()})...)
+	}
+	v.wreck = g.where(func(n number) bool { return len(lines[n]) > 0 })
+	slices.SortFunc(v.wreck, g.byDepth)
+	c := &conflict.Conflict{Sides: make([]conflict.Side, max(len(v.wreck), 2))}
+	for i, n := range v.wreck {
+		c.Sides[i].Text = strings.Join(lines[n], "")
+	}
+	for len(v.wreck) < len(c.Sides) {
+		v.wreck = append(v.wreck, 0)
+	}
+	v.regions, v.text = nil, conflict.Text{{Conflict: c}}
+}
+
+// Settled reports whether the file has no open pair, not even a quiet one.
+func (v *View) Settled() bool { return len(v.regions) == 0 && v.wreck == nil }
+
+// Clean reports whether the file has no conflict.
+func (v *View) Clean() bool { return v.text.Clean() }
+
+// HasQuiet reports whether some region merges as text and awaits settling.
+func (v *View) HasQuiet() bool { return slices.ContainsFunc(v.regions, (*region).quiet) }
+
+// Layout returns the live gaps of a settled view.
+func (v *View) Layout() Layout {
+	var layout Layout
+	for _, l := range v.base.links {
+		layout = layout.add(Stretch{v.g.run(l.span), v.g.hunks[l.hunk].contested})
+	}
+	return layout
+}
+
+func (g *Graph) run(s span) change.Run {
+	id := g.hunks[s.hunk].id
+	return change.Run{Change: id.Change, Hunk: id.Index, Start: s.start, Count: s.len()}
+}
+
+// From returns the file as one change left it: each conflict that the change
+// takes part in shows as its side.
+func (v *View) From(id change.ID) *View {
+	if v.wreck != nil {
+		return v
+	}
+	from := *v
+	from.regions = nil
+	from.text = v.assemble(func(r *region, _ int) conflict.Text {
+		var best *side
+		most := 0
+		for _, s := range r.sides {
+			own := slices.DeleteFunc(s.hunks(), func(n number) bool { return v.g.hunks[n].id.Change != id })
+			if len(own) > most {
+				best, most = s, len(own)
+			}
+		}
+		if best == nil || r.quiet() {
+			from.regions = append(from.regions, r)
+			return r.text
+		}
+		return appendLines(nil, best.lines)
+	})
+	return &from
+}

@@ -1,0 +1,155 @@
+// Package record stores the index's immutable values. A value that resembles
+// an earlier one is kept as a delta, so a commit adds little to the store.
+package record
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"sync/atomic"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// A Ref names a record; the zero Ref names none. It begins with the time, so
+// records are appended to their table, and is chosen without the store's lock.
+type Ref [16]byte
+
+// IsZero reports whether the Ref names no record.
+func (r Ref) IsZero() bool { return r == Ref{} }
+
+// A Source is where some bytes are: in a record or, failing that, in a blob.
+type Source struct {
+	Ref  Ref
+	Blob content.ID
+}
+
+// A record is one of these tags, then what the tag says.
+const (
+	whole    = iota // the value
+	onRecord        // the base's Ref, then a delta
+	onBlob          // the base's ID, then a delta
+)
+
+// A Store reads and writes records through one batch. It is safe for concurrent use.
+type Store struct {
+	*store.Batch
+	cache  *Cache
+	prefix Ref
+	count  atomic.Uint32
+}
+
+// NewStore returns a Store over a batch. Stores of one repository may share a cache.
+func NewStore(batch *store.Batch, cache *Cache) *Store {
+	s := &Store{Batch: batch, cache: cache}
+	binary.BigEndian.PutUint64(s.prefix[:], uint64(time.Now().UnixNano()))
+	rand.Read(s.prefix[8:12]) //nolint:errcheck // documented never to fail
+	return s
+}
+
+// NewRef returns a name that nothing in the repository has.
+func (s *Store) NewRef() Ref {
+	ref := s.prefix
+	binary.BigEndian.PutUint32(ref[12:], s.count.Add(1))
+	return ref
+}
+
+// A value is a record's bytes, and the length and size of the deltas that lead to them.
+type value struct {
+	data          []byte
+	deltas, bytes int
+}
+
+// Write collects a new record. base, which may be zero, names similar bytes.
+// The caller must not change data afterwards.
+func (s *Store) Write(data []byte, base Source) (Ref, error) {
+	ref := s.NewRef()
+	v, encoded := value{data: data}, []byte(nil)
+	if base != (Source{}) {
+		old, err := s.load(base)
+		if err != nil {
+			return Ref{}, err
+		}
+		// A longer chain takes longer to read, and pays off only for a larger value.
+		if old.deltas < min(max(len(data)/1024, 16), 256) {
+			if encoded = append([]byte{onRecord}, base.Ref[:]...); base.Ref.IsZero() {
+				encoded = append([]byte{onBlob}, base.Blob[:]...)
+			}
+			encoded = appendDelta(encoded, old.data, data)
+			v.deltas, v.bytes = old.deltas+1, old.bytes+len(encoded)
+		}
+	}
+	if encoded == nil || v.bytes > len(data) {
+		v, encoded = value{data: data}, append([]byte{whole}, data...)
+	}
+	s.Put(store.Records, ref[:], encoded)
+	s.cache.put(Source{Ref: ref}, v)
+	return ref, nil
+}
+
+// Read returns the bytes at a source. The caller must not change them.
+func (s *Store) Read(source Source) ([]byte, error) {
+	v, err := s.load(source)
+	return v.data, err
+}
+
+func (s *Store) load(source Source) (v value, err error) {
+	if !source.Ref.IsZero() {
+		source.Blob = content.ID{}
+	}
+	if v, cached := s.cache.get(source); cached {
+		return v, nil
+	}
+	if source.Ref.IsZero() {
+		v.data, err = s.Blob(source.Blob)
+	} else {
+		v, err = s.rebuild(source.Ref)
+	}
+	if err == nil {
+		s.cache.put(source, v)
+	}
+	return v, err
+}
+
+// rebuild follows a chain of deltas to its base, and copies each byte once.
+func (s *Store) rebuild(ref Ref) (v value, err error) {
+	var plan []piece
+	var base []byte
+	for at, more := ref, true; more; {
+		encoded, err := s.Get(store.Records, at[:])
+		if err != nil {
+			return v, err
+		}
+		var delta []byte
+		switch {
+		case len(encoded) > 0 && encoded[0] == whole:
+			if base, more = encoded[1:], false; v.deltas == 0 {
+				return value{data: base}, nil
+			}
+			continue
+		case len(encoded) > len(Ref{}) && encoded[0] == onRecord && v.deltas <= 256:
+			at, delta = Ref(encoded[1:]), encoded[1+len(Ref{}):]
+		case len(encoded) > len(content.ID{}) && encoded[0] == onBlob:
+			if base, err = s.Read(Source{Blob: content.ID(encoded[1:])}); err != nil {
+				return v, err
+			}
+			delta, more = encoded[1+len(content.ID{}):], false
+		default:
+			return v, store.Corrupt("index record %x is missing or malformed", at)
+		}
+		pieces, ok := parseDelta(delta)
+		if ok && v.deltas > 0 {
+			pieces, ok = compose(plan, pieces)
+		}
+		if !ok {
+			return v, store.Corrupt("index record %x has a malformed delta", ref)
+		}
+		plan, v.deltas, v.bytes = pieces, v.deltas+1, v.bytes+len(encoded)
+	}
+	var ok bool
+	if v.data, ok = assemble(plan, base); !ok {
+		err = store.Corrupt("index record %x does not fit its base", ref)
+	}
+	return v, err
+}

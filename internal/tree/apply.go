@@ -1,0 +1,191 @@
+package tree
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/conflict"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/record"
+)
+
+// spliceBudget bounds the bytes copied in applying edits to a file one by
+// one. Past it, rendering the file once from its history is quicker.
+const spliceBudget = 256 << 20
+
+// A job is one node and the new entries for it.
+type job struct {
+	node *node
+	// was is where the node showed before.
+	was     string
+	entries []change.Entry
+}
+
+// Apply returns the tree with these changes added. None may be in it already,
+// and each must follow its dependencies. A change that refers to something
+// that is not there gives change.ErrInvalid.
+func (t Tree) Apply(changes []*change.Change) (Tree, error) {
+	var jobs []*job
+	byNode := map[change.NodeID]*job{}
+	for _, c := range changes {
+		for i := range c.Edits {
+			e := c.Entry(i)
+			if e.Into != nil && byNode[*e.Into] == nil {
+				if _, err := t.node(*e.Into); err != nil {
+					return t, err
+				}
+			}
+			j := byNode[e.Node]
+			if j == nil {
+				j = &job{}
+				jobs, byNode[e.Node] = append(jobs, j), j
+			}
+			j.entries = append(j.entries, e)
+		}
+	}
+	if err := parallel.For(t.Context(), len(jobs), func(i int) error { return t.run(jobs[i]) }); err != nil {
+		return t, err
+	}
+	return t.place(jobs)
+}
+
+func (t Tree) run(j *job) (err error) {
+	entries := j.entries
+	j.entries = nil
+	if first := entries[0]; first.Node.Change == first.Change {
+		j.node, err = t.create(first)
+		entries = entries[1:]
+	} else if j.node, err = t.node(first.Node); err == nil {
+		j.was, j.node.Aside = j.node.place(), ""
+	}
+	if err != nil || len(entries) == 0 {
+		return err
+	}
+	return t.advance(j.node, entries)
+}
+
+func (t Tree) create(e change.Entry) (n *node, err error) {
+	if exists, err := t.HasNode(e.Node); err != nil {
+		return nil, err
+	} else if exists {
+		return nil, fmt.Errorf("%w %s: it arrives twice", change.ErrInvalid, e.Change)
+	}
+	h := &e.Hunks[0]
+	n = &node{
+		id: e.Node, Atoms: h.Atoms,
+		Paths: []head[string]{{Change: e.Change, Value: e.Path.Value}},
+		Modes: []head[content.Mode]{{Change: e.Change, Value: e.Mode.Value}},
+	}
+	if h.Blob != nil {
+		n.Body = body{Kind: h.Blob.Kind, Size: h.Blob.Size, ID: h.Blob.ID}
+	} else if n.Body, err = t.saveBody(gap.Content{Text: h.Text}, body{}, nil); err != nil {
+		return nil, err
+	}
+	return n, t.extend(n, e)
+}
+
+func (f *Forest) advance(n *node, entries []change.Entry) error {
+	wereHeads := true
+	for _, e := range entries {
+		if e.Path != nil {
+			wereHeads = replace(&n.Paths, head[string]{e.Change, e.Path.Value, e.Into}, e.Path.Replaces) && wereHeads
+		}
+		if e.Mode != nil {
+			wereHeads = replace(&n.Modes, head[content.Mode]{Change: e.Change, Value: e.Mode.Value}, e.Mode.Replaces) && wereHeads
+		}
+		if err := f.extend(n, e); err != nil {
+			return err
+		}
+	}
+	spliced, err := f.splice(n, slices.DeleteFunc(entries, func(e change.Entry) bool { return len(e.Hunks) == 0 }))
+	if err != nil {
+		return err
+	}
+	if n.Survivor = nil; spliced && wereHeads && !n.resistsDeletion() {
+		return nil
+	}
+	h, err := f.history(n)
+	if err == nil {
+		err = h.checkWrites()
+	}
+	if err == nil && !spliced {
+		err = h.render()
+	}
+	if err == nil && n.resistsDeletion() {
+		err = h.findSurvivor()
+	}
+	return err
+}
+
+// splice applies ordinary hunks to a node's layout, and reports whether that was possible.
+func (f *Forest) splice(n *node, entries []change.Entry) (bool, error) {
+	if len(entries) == 0 {
+		return true, nil
+	}
+	if n.Open || n.Body.Kind == change.Text && int64(len(entries)-1)*n.Body.Size > spliceBudget {
+		return false, nil
+	}
+	layout, err := f.layout(n)
+	if err != nil {
+		return false, err
+	}
+	text, err := f.content(n.Body)
+	if err != nil {
+		return false, err
+	}
+	copied := 0
+	for _, e := range entries {
+		var ok bool
+		if layout, text, ok, err = layout.Apply(text, e, f.text); !ok || copied > spliceBudget {
+			return false, err
+		}
+		copied += len(text.Text)
+	}
+	if n.Body, err = f.saveBody(text, n.Body, entries[len(entries)-1].Hunks); err != nil {
+		return false, err
+	}
+	return true, f.saveLayout(n, layout)
+}
+
+func (f *Forest) saveLayout(n *node, layout gap.Layout) (err error) {
+	n.Layout, err = f.Write(layout.Encode(), record.Source{Ref: n.Layout})
+	n.Atoms = 0
+	return err
+}
+
+func (h *history) render() error {
+	n := h.node
+	view, err := h.graph.Render()
+	if err != nil {
+		return err
+	}
+	if n.Body, err = h.forest.saveShown(view.Show(h.markers(conflict.Style{})), n.Body); err != nil {
+		return err
+	}
+	if n.Open = !view.Settled(); n.Open {
+		return nil
+	}
+	return h.forest.saveLayout(n, view.Layout())
+}
+
+// resistsDeletion reports whether an edit, rename or mode is concurrent with a deletion.
+func (n *node) resistsDeletion() bool {
+	return n.hasDeletion() && (n.Body.Size > 0 || n.Body.Conflicted || len(values(n.Paths)) > 0 || len(values(n.Modes)) > 0)
+}
+
+func (h *history) findSurvivor() error {
+	n := h.node
+	view, err := h.view()
+	if err != nil {
+		return err
+	}
+	n.Survivor = &survivor{
+		Path: append(values(n.Paths), h.lastPath(n.Paths[0].Change))[0],
+		Mode: append(values(n.Modes), h.lastMode(n.Modes[0].Change))[0],
+	}
+	n.Survivor.Body, err = h.forest.saveShown(view.Show(h.markers(conflict.Style{})), n.Body)
+	return err
+}

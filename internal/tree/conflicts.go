@@ -1,0 +1,270 @@
+package tree
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/conflict"
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gap"
+)
+
+// A Kind sorts conflicts by what is in dispute.
+type Kind string
+
+// The kinds of conflict.
+const (
+	OrderConflict Kind = "order" // lines, or content that has none
+	NameConflict  Kind = "name"  // one node with two paths, or two nodes with one
+	TreeConflict  Kind = "tree"  // a deletion, a mode, or a file against a directory
+)
+
+// A Conflict is one dispute at one path.
+type Conflict struct {
+	Path    string
+	Node    change.NodeID
+	Kind    Kind
+	Changes []change.ID
+	// Lines holds the markers, if there are any.
+	Lines    gap.Lines
+	Ancestor string
+	Sides    []Side
+}
+
+// A Side is one way to end a conflict. A side that deletes the file has no path.
+type Side struct {
+	gap.Content
+	Change change.ID
+	Signer identity.KeyID
+	Path   string
+	Mode   content.Mode
+}
+
+// Conflicts lists the tree's conflicts by path. It costs the histories of the conflicted files.
+func (t Tree) Conflicts() ([]Conflict, error) {
+	nodes, err := t.unsettled()
+	if err != nil {
+		return nil, err
+	}
+	var all []Conflict
+	for _, n := range nodes {
+		if n.place() == "" {
+			continue
+		}
+		e, err := t.Lookup(n.place())
+		if err != nil {
+			return nil, err
+		}
+		var own, shared []Conflict
+		if n.conflicted() {
+			own, err = t.conflictsOf(n, e)
+		}
+		if err == nil && e.Conflicted && len(e.Nodes) > 1 && e.Nodes[0] == n.id {
+			shared, err = t.sharedPath(e)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(append(all, shared...), own...)
+	}
+	slices.SortStableFunc(all, func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
+	return all, nil
+}
+
+func newConflict(n *node, kind Kind, sides []Side) Conflict {
+	c := Conflict{Path: n.place(), Node: n.id, Kind: kind, Sides: sides}
+	for _, s := range sides {
+		c.Changes = append(c.Changes, s.Change)
+	}
+	slices.SortFunc(c.Changes, change.ID.Compare)
+	c.Changes = slices.Compact(c.Changes)
+	return c
+}
+
+// side returns the node as it shows, put down to one change.
+func (h *history) side(id change.ID) (Side, error) {
+	shown, _ := h.node.shown()
+	c, err := h.forest.content(shown)
+	return Side{Content: c, Change: id, Signer: h.byChange[id].Signer, Path: h.node.claim(), Mode: h.node.entry().Mode}, err
+}
+
+func (t Tree) conflictsOf(n *node, at Entry) ([]Conflict, error) {
+	h, err := t.history(n)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := h.side(n.Paths[0].Change)
+	if err != nil {
+		return nil, err
+	}
+	by := func(id change.ID) Side {
+		s := shown
+		s.Change, s.Signer = id, h.byChange[id].Signer
+		return s
+	}
+	var found []Conflict
+	if n.Survivor != nil {
+		deletions := h.deletions()
+		var sides []Side
+		for _, head := range n.Paths {
+			if head.Value == "" {
+				sides = append(sides, Side{Change: head.Change, Signer: h.byChange[head.Change].Signer})
+			}
+		}
+		found = append(found, newConflict(n, TreeConflict, append(sides, by(h.keeper(deletions)))))
+	}
+	if len(values(n.Paths)) > 1 {
+		found = append(found, newConflict(n, NameConflict, headSides(n.Paths, by, func(s *Side, path string) { s.Path = path })))
+	}
+	if len(values(n.Modes)) > 1 {
+		found = append(found, newConflict(n, TreeConflict, headSides(n.Modes, by, func(s *Side, mode content.Mode) { s.Mode = mode })))
+	}
+	if n.Aside != "" {
+		directory, err := t.directorySide(n.claim())
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, newConflict(n, TreeConflict, []Side{shown, directory}))
+	}
+	if body, _ := n.shown(); !body.Conflicted {
+		return found, nil
+	}
+	order, err := h.orderConflicts(at, by)
+	return append(found, order...), err
+}
+
+// keeper returns the newest change that is concurrent with the deletions.
+func (h *history) keeper(deletions []change.ID) change.ID {
+	known := map[change.ID]bool{}
+	for _, e := range slices.Backward(h.entries) {
+		if known[e.Change] || slices.Contains(deletions, e.Change) {
+			known[e.Change] = true
+			e.Refs(func(id change.ID) { known[id] = true })
+		}
+	}
+	return h.newest(func(e change.Entry) bool { return !known[e.Change] }).Change
+}
+
+func headSides[V string | content.Mode](heads []head[V], by func(change.ID) Side, set func(*Side, V)) []Side {
+	var sides []Side
+	for _, value := range values(heads) {
+		s := by(heads[slices.IndexFunc(heads, func(h head[V]) bool { return h.Value == value })].Change)
+		set(&s, value)
+		sides = append(sides, s)
+	}
+	return sides
+}
+
+// directorySide stands for a directory by the first file in it.
+func (t Tree) directorySide(dir string) (Side, error) {
+	for e, err := range t.Under(dir) {
+		if err != nil {
+			return Side{}, err
+		}
+		n, err := t.node(e.Nodes[0])
+		if err != nil {
+			return Side{}, err
+		}
+		h, err := t.history(n)
+		if err != nil {
+			return Side{}, err
+		}
+		return h.side(n.Paths[0].Change)
+	}
+	return Side{}, nil
+}
+
+func (h *history) orderConflicts(at Entry, by func(change.ID) Side) ([]Conflict, error) {
+	view, err := h.view()
+	if err != nil {
+		return nil, err
+	}
+	_, mode := h.node.shown()
+	var found []Conflict
+	for _, c := range view.Show(h.markers(conflict.Style{})).Conflicts {
+		order := Conflict{Path: at.Path, Node: h.node.id, Kind: OrderConflict, Changes: c.Changes, Ancestor: c.Ancestor.Text}
+		if shown, _ := h.node.shown(); at.ID == shown.ID {
+			order.Lines = gap.Lines{Start: c.Start, End: c.End}
+		}
+		for _, s := range c.Sides {
+			side := by(s.Change)
+			side.Content, side.Mode = s.Content, Describe(s.Content, mode).Mode
+			order.Sides = append(order.Sides, side)
+		}
+		found = append(found, order)
+	}
+	return found, nil
+}
+
+func (t Tree) sharedPath(e Entry) ([]Conflict, error) {
+	members, err := t.loadNodes(e.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	sides, err := t.rivals(members)
+	if err != nil || len(sides) < 2 {
+		return nil, err
+	}
+	first := members[0].entry()
+	c := newConflict(members[0], TreeConflict, sides)
+	if slices.ContainsFunc(members, func(n *node) bool { return n.entry().ID != first.ID }) {
+		c.Kind = NameConflict
+	}
+	if e.ID != first.ID {
+		data, err := t.Bytes(e)
+		if err != nil {
+			return nil, err
+		}
+		c.Lines.End = content.CountLines(data)
+	}
+	return []Conflict{c}, nil
+}
+
+// Describe returns the file that has this content, under a mode register's value.
+func Describe(c gap.Content, mode content.Mode) content.File {
+	if c.Opaque != nil {
+		return body{Kind: c.Opaque.Kind, Size: c.Opaque.Size, ID: c.Opaque.ID}.entry(mode).File
+	}
+	return content.Describe(mode, []byte(c.Text))
+}
+
+// SideOf returns the file at a path with each conflict shown as one change's
+// side. A conflict that the change has no part in keeps its markers.
+func (t Tree) SideOf(path string, id change.ID) (Entry, error) {
+	e, err := t.Lookup(path)
+	if err != nil || e.Exists() && !e.Conflicted {
+		return e, err
+	}
+	nodes, err := t.unsettled()
+	if err != nil {
+		return e, err
+	}
+	for _, n := range nodes {
+		if n.place() != path && n.claim() != path && !slices.Contains(values(n.Paths), path) {
+			continue
+		}
+		h, err := t.history(n)
+		if err != nil {
+			return e, err
+		}
+		own, tookPart := h.byChange[id]
+		if !tookPart {
+			continue
+		}
+		if own.Deletes() {
+			return Entry{Path: path}, nil
+		}
+		view, err := h.view()
+		if err != nil {
+			return e, err
+		}
+		b, err := t.saveShown(view.From(id).Show(h.markers(conflict.Style{})), body{})
+		_, mode := n.shown()
+		e = b.entry(mode)
+		e.Path = path
+		return e, err
+	}
+	return e, nil
+}

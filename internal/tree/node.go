@@ -1,0 +1,238 @@
+package tree
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/record"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// A node is one file in one state.
+type node struct {
+	// Paths and Modes are the writes that nothing has replaced, in ID order.
+	Paths []head[string]       `cbor:"0,keyasint"`
+	Modes []head[content.Mode] `cbor:"1,keyasint"`
+	// History is the newest record in the chain of the node's entries.
+	History record.Ref `cbor:"2,keyasint"`
+
+	// Open says that the hunks have open pairs, so that there is no layout.
+	// Otherwise Layout is zero only while the first hunk, with its Atoms, is alone.
+	Open   bool       `cbor:"3,keyasint,omitempty"`
+	Layout record.Ref `cbor:"4,keyasint,omitzero"`
+	Atoms  uint32     `cbor:"5,keyasint,omitempty"`
+	// Body is what the hunks render as.
+	Body body `cbor:"6,keyasint"`
+	// Survivor is set when a deletion is in conflict. It is what the node then shows.
+	Survivor *survivor `cbor:"7,keyasint,omitempty"`
+	// Aside is where the node shows while its own path is a directory.
+	Aside string `cbor:"8,keyasint,omitempty"`
+
+	id change.NodeID
+}
+
+type head[V string | content.Mode] struct {
+	Change change.ID      `cbor:"0,keyasint"`
+	Value  V              `cbor:"1,keyasint,omitempty"`
+	Into   *change.NodeID `cbor:"2,keyasint,omitempty"`
+}
+
+type body struct {
+	Kind       change.Kind `cbor:"0,keyasint,omitempty"`
+	Size       int64       `cbor:"1,keyasint,omitempty"`
+	ID         content.ID  `cbor:"2,keyasint"`
+	Ref        record.Ref  `cbor:"3,keyasint,omitzero"`
+	Markers    int         `cbor:"4,keyasint,omitempty"`
+	Conflicted bool        `cbor:"5,keyasint,omitempty"`
+}
+
+type survivor struct {
+	Path string       `cbor:"0,keyasint"`
+	Mode content.Mode `cbor:"1,keyasint"`
+	Body body         `cbor:"2,keyasint"`
+}
+
+func (t Tree) node(id change.NodeID) (*node, error) {
+	data, err := t.nodes().Get(appendNodeKey(nil, id))
+	if err != nil {
+		return nil, err
+	}
+	if data == nil {
+		return nil, fmt.Errorf("%w: it refers to node %s, which does not exist", change.ErrInvalid, change.NodeName(id))
+	}
+	n := &node{id: id}
+	if err := codec.Decode(data, n); err != nil || len(n.Paths) == 0 || len(n.Modes) == 0 {
+		return nil, store.Corrupt("the index of node %s is malformed", change.NodeName(id))
+	}
+	return n, nil
+}
+
+// HasNode reports whether the tree knows a node, deleted or not.
+func (t Tree) HasNode(id change.NodeID) (bool, error) {
+	data, err := t.nodes().Get(appendNodeKey(nil, id))
+	return data != nil, err
+}
+
+// values returns the distinct values of heads that delete nothing.
+func values[V string | content.Mode](heads []head[V]) []V {
+	var none V
+	var out []V
+	for _, h := range heads {
+		if h.Value != none && !slices.Contains(out, h.Value) {
+			out = append(out, h.Value)
+		}
+	}
+	return out
+}
+
+func changesOf[V string | content.Mode](heads []head[V]) []change.ID {
+	ids := make([]change.ID, len(heads))
+	for i, h := range heads {
+		ids[i] = h.Change
+	}
+	return ids
+}
+
+// replace makes a write, and reports whether all that it replaces were heads.
+func replace[V string | content.Mode](heads *[]head[V], write head[V], replaces []change.ID) bool {
+	rest := slices.DeleteFunc(slices.Clone(*heads), func(h head[V]) bool { return slices.Contains(replaces, h.Change) })
+	wereHeads := len(*heads)-len(rest) == len(replaces)
+	*heads = append(rest, write)
+	slices.SortFunc(*heads, func(a, b head[V]) int { return a.Change.Compare(b.Change) })
+	return wereHeads
+}
+
+func (n *node) hasDeletion() bool {
+	return slices.ContainsFunc(n.Paths, func(h head[string]) bool { return h.Value == "" })
+}
+
+// claim is the path that the node asks for, or "" when it is deleted.
+func (n *node) claim() string {
+	if n.Survivor != nil {
+		return n.Survivor.Path
+	}
+	if n.hasDeletion() {
+		return ""
+	}
+	return n.Paths[0].Value
+}
+
+// place is the path at which the node shows, or "".
+func (n *node) place() string {
+	if n.Aside != "" {
+		return n.Aside
+	}
+	return n.claim()
+}
+
+// shown returns the content that the node shows, and its mode register's value.
+func (n *node) shown() (body, content.Mode) {
+	if n.Survivor != nil {
+		return n.Survivor.Body, n.Survivor.Mode
+	}
+	if modes := values(n.Modes); len(modes) > 0 {
+		return n.Body, modes[0]
+	}
+	return n.Body, content.Regular
+}
+
+func (n *node) entry() Entry {
+	b, mode := n.shown()
+	e := b.entry(mode)
+	e.Path, e.Nodes, e.Conflicted = n.place(), []change.NodeID{n.id}, n.conflicted()
+	return e
+}
+
+func (b body) entry(mode content.Mode) Entry {
+	switch b.Kind {
+	case change.Symlink:
+		mode = content.Symlink
+	case change.Submodule:
+		mode = content.Submodule
+	}
+	return Entry{File: content.File{Mode: mode, Size: b.Size, ID: b.ID}, Ref: b.Ref, Markers: b.Markers}
+}
+
+func (n *node) conflicted() bool {
+	return n.Survivor != nil || n.Aside != "" ||
+		!n.hasDeletion() && (n.Body.Conflicted || len(values(n.Paths)) > 1 || len(values(n.Modes)) > 1)
+}
+
+// heir returns the node that this one was deleted in favour of, and whether
+// somebody else deleted it outright.
+func (n *node) heir() (heir *change.NodeID, alsoDeleted bool) {
+	for _, h := range n.Paths {
+		if h.Into != nil && heir == nil {
+			heir = h.Into
+		}
+		alsoDeleted = alsoDeleted || h.Value == "" && h.Into == nil
+	}
+	return heir, alsoDeleted
+}
+
+// unsettled reports whether the node has a conflict, or something for a merge to settle.
+func (n *node) unsettled() bool {
+	heir, alsoDeleted := n.heir()
+	return n.Open || n.conflicted() || heir != nil && alsoDeleted
+}
+
+func (f *Forest) layout(n *node) (gap.Layout, error) {
+	if n.Layout.IsZero() {
+		return gap.FirstLayout(n.id, n.Atoms), nil
+	}
+	data, err := f.Read(record.Source{Ref: n.Layout})
+	if err != nil {
+		return nil, err
+	}
+	layout, err := gap.DecodeLayout(data)
+	if err != nil {
+		return nil, store.Corrupt("the index of node %s: %w", change.NodeName(n.id), err)
+	}
+	return layout, nil
+}
+
+func (f *Forest) content(b body) (gap.Content, error) {
+	if b.Kind != change.Text {
+		return gap.Content{Opaque: &change.Blob{Kind: b.Kind, Size: b.Size, ID: b.ID}}, nil
+	}
+	data, err := f.Bytes(b.entry(content.Regular))
+	return gap.Content{Text: string(data)}, err
+}
+
+// text is the gap graph's source.
+func (f *Forest) text(b *change.Blob) (string, error) {
+	data, err := f.Read(record.Source{Blob: b.ID})
+	return string(data), err
+}
+
+// saveBody stores content, as a delta against an earlier body where that pays.
+// hunks may hold it whole, in which case nothing need be stored.
+func (f *Forest) saveBody(c gap.Content, earlier body, hunks []change.Hunk) (b body, err error) {
+	if c.Opaque != nil {
+		return body{Kind: c.Opaque.Kind, Size: c.Opaque.Size, ID: c.Opaque.ID}, nil
+	}
+	data := []byte(c.Text)
+	b = body{Size: int64(len(data)), ID: content.Sum(data)}
+	var base record.Source
+	switch {
+	case b.Size == 0 || len(hunks) == 1 && hunks[0].Blob != nil && hunks[0].Blob.ID == b.ID:
+		return b, nil
+	case earlier.ID == b.ID:
+		b.Ref = earlier.Ref
+		return b, nil
+	case earlier.Kind == change.Text && earlier.Size > 0:
+		base = record.Source{Ref: earlier.Ref, Blob: earlier.ID}
+	}
+	b.Ref, err = f.Write(data, base)
+	return b, err
+}
+
+func (f *Forest) saveShown(s gap.Shown, earlier body) (body, error) {
+	b, err := f.saveBody(s.Content, earlier, nil)
+	b.Markers, b.Conflicted = s.Style.Width, len(s.Conflicts) > 0
+	return b, err
+}
