@@ -1,7 +1,8 @@
-// Package testenv finds the outside programs that tests use.
+// Package testenv sets up tests: their outside programs and their seeds.
 package testenv
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"testing"
@@ -24,4 +25,15 @@ func Missing(tb testing.TB, why string) {
 		tb.Fatal(why)
 	}
 	tb.Skip(why)
+}
+
+// Seeded is a TestMain for packages with property tests. It makes them
+// repeatable, unless -rapid.seed asks for other cases.
+func Seeded(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
 }
