@@ -54,7 +54,11 @@ func (h Home) Init(profile Profile, ask PassphraseFunc) error {
 	if files[deviceFile], err = GenerateKey().Export(""); err != nil {
 		return err
 	}
-	return publish(h.PersonDir(), files)
+	if err := publish(h.PersonDir(), files); err != nil {
+		return err
+	}
+	_, err = h.Profile() // what was in the way may be incomplete
+	return err
 }
 
 // PersonDir returns the directory that a sandbox must hide from agents.

@@ -53,7 +53,8 @@ func (d *Directory) Verify(domain string, id ID, signature []byte, act Act) Verd
 }
 
 // Judge says whether a key had the right to an act. The caller has already
-// checked the signature.
+// checked the signature. Without all of the author's identities it goes by the
+// latest grant alone: "valid" then holds, but load them before believing a refusal.
 func (d *Directory) Judge(act Act) Verdict {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
@@ -65,6 +66,9 @@ func (d *Directory) Judge(act Act) Verdict {
 		return Verdict{Status: StatusInvalid, Reason: fmt.Sprintf("key %s does not act for %s", act.Key.Short(), act.Author.Short())}
 	}
 	p := d.people[act.Author]
+	if p.missing > 0 {
+		grants = grants[:1] // an identity that is not loaded may have cut the others short
+	}
 	m := d.describe(p, grants[0])
 	periods := periodsOf(grants, act.Scope, p.current.Profile.Expires)
 	if len(periods) == 0 {
