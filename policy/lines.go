@@ -65,14 +65,15 @@ func (f *fieldLines) visit(table string, keyValue *unstable.Node) {
 
 // path returns the dotted name of a node's key, and advances to its line.
 func (f *fieldLines) path(table string, node *unstable.Node) string {
+	var names []string
+	if table != "" {
+		names = append(names, table)
+	}
 	for parts := node.Key(); parts.Next(); {
 		f.advance(parts.Node())
-		if table != "" {
-			table += "."
-		}
-		table += string(parts.Node().Data)
+		names = append(names, string(parts.Node().Data))
 	}
-	return table
+	return strings.Join(names, ".")
 }
 
 func (f *fieldLines) advance(node *unstable.Node) {

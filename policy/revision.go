@@ -77,7 +77,7 @@ func (r *Revision) Accept(proposed identity.Cosigned, people *identity.Directory
 		able := tally{people: people, listed: next.Roots, seen: seen, standing: ownerKeysOnly}
 		for _, root := range next.Roots {
 			if person, ok := people.Person(root); ok {
-				able.add(person.OwnerKey, next.Time)
+				able.addLive(person.OwnerKey)
 			}
 		}
 		able.require(&d, KindLockOut, next.RootThreshold, "new roots able to sign the next policy", "have a live identity here first")

@@ -1,0 +1,251 @@
+package policy_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+func TestDefaultGate(t *testing.T) {
+	p := newProject(t)
+	p.delegate("andy", "aider", identity.KindAgent, changes)
+	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	p.delegate("andy", "laptop", identity.KindDevice, changes)
+	p.delegate("andy", "sealer", identity.KindDevice, identity.ScopeSeal)
+	for bookmark, allowed := range map[string][]string{
+		"main":                    {"andy", "trusted"},
+		"release/1":               {"andy", "trusted"},
+		"topic":                   {"andy", "trusted", "laptop"},
+		"agents/aider/1":          {"andy", "trusted", "laptop", "aider"},
+		"agents/aider":            {"andy", "trusted", "laptop"},
+		"agents/aider2/1":         {"andy", "trusted", "laptop"},
+		"agents/aider/../../main": {},
+		"":                        {},
+	} {
+		for _, name := range []string{"andy", "trusted", "laptop", "aider", "sealer", "sam", "stranger"} {
+			want := slices.Contains(allowed, name)
+			assert.Equal(t, want, p.kinds(p.MayMove(p.people, id(name), bookmark, now)) == nil, "%s moves %s", name, bookmark)
+			if len(allowed) > 0 {
+				move, facts := p.landing(bookmark)
+				assert.Equal(t, want, p.unmet(move, facts, name) == nil, "%s signs for %s", name, bookmark)
+			}
+		}
+	}
+}
+
+func TestMissingFactsRefuse(t *testing.T) {
+	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("andy"), Threshold: 1})
+	move, facts := p.landing("main")
+	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts))
+	assert.Equal(t, only(policy.KindRepo), p.unmet(move, policy.Facts{}, "andy"))
+	assert.Equal(t, only(policy.KindThreshold, policy.KindChanges), p.unmet(move, policy.Facts{People: p.people}, "andy"))
+	assert.Equal(t, only(policy.KindRule), p.kinds(p.MayMove(p.people, id("andy"), "other", now)))
+	assert.Error(t, policy.Decision{}.Err())
+	facts.WouldSign = ids("andy")
+	assert.Empty(t, p.unmet(move, facts))
+}
+
+func TestReplayedAndForeignMoves(t *testing.T) {
+	p := newProject(t)
+	move, facts := p.landing("main")
+	envelope := must(move.Sign(key("andy")))
+	again := facts
+	again.Previous = envelope.ID(policy.MoveDomain)
+	assert.Equal(t, only(policy.KindSequence), p.unmet(move, again, "andy"))
+
+	foreign, outdated, rewriting := move, move, move
+	foreign.Repo[0]++
+	assert.Equal(t, only(policy.KindRepo), p.unmet(foreign, facts, "andy"))
+	outdated.Policy[0]++
+	assert.Equal(t, only(policy.KindPolicy), p.unmet(outdated, facts, "andy"))
+	rewriting.Removed = []identity.ID{{9}}
+	assert.Equal(t, only(policy.KindRewrite), p.unmet(rewriting, facts, "andy"))
+	rewriting.Bookmark = "topic"
+	assert.Empty(t, p.unmet(rewriting, facts, "andy"))
+
+	for _, forged := range []identity.Cosigned{
+		cosign(envelope, policy.RevisionDomain, "andy"),
+		{Body: envelope.Body, Signatures: must(rewriting.Sign(key("andy"))).Signatures},
+		{Body: envelope.Body, Signatures: []identity.Cosignature{{Signer: id("andy")}}},
+	} {
+		assert.Equal(t, only(policy.KindSignatures, policy.KindThreshold), p.kinds(must(p.Evaluate(forged, facts))))
+	}
+}
+
+func TestBackdatedMove(t *testing.T) {
+	p := newProject(t)
+	p.delegate("andy", "removed", identity.KindAgent, refs)
+	p.delegate("andy", "narrowed", identity.KindAgent, refs)
+	narrower := identity.Grant{Key: id("narrowed"), Kind: identity.KindAgent, Name: "narrowed", Scope: changes}
+	p.edit("andy", identity.Edit{Time: now + 1, Remove: ids("removed"), Grant: []identity.Grant{narrower}})
+	for _, name := range []string{"removed", "narrowed"} {
+		move, facts := p.landing("main")
+		assert.Empty(t, p.unmet(move, facts, name), "seen in time")
+		facts.Seen = now + 2
+		assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, name))
+		assert.False(t, p.MayMove(p.people, id(name), "main", now).Allowed)
+	}
+}
+
+func TestLateWorkDoesNotLandUnasked(t *testing.T) {
+	p := newProject(t)
+	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	for _, status := range []identity.Status{identity.StatusLate, identity.StatusRevoked} {
+		move, facts := p.landing("main")
+		facts.Changes[0].Status = status
+		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "andy"))
+		move.Accepted = move.Added
+		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "trusted"))
+		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "trusted", "sam"))
+		assert.Empty(t, p.unmet(move, facts, "andy"))
+		facts.Changes[0].Status = identity.StatusInvalid
+		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "andy"))
+	}
+}
+
+func TestStrangersChanges(t *testing.T) {
+	p := newProject(t,
+		policy.Rule{Pattern: "main", Keys: ids("andy"), Threshold: 1, RequireSigned: true},
+		policy.Rule{Pattern: "open", Keys: ids("andy"), Threshold: 1, AgentWork: policy.Checks{Approvals: 1}})
+	for _, change := range []policy.Change{
+		{ID: identity.ID{1}, Author: id("sam"), Status: identity.StatusValid},
+		{ID: identity.ID{1}, Author: id("andy"), Status: identity.StatusUnknown},
+	} {
+		move, facts := p.landing("main")
+		facts.Changes[0] = change
+		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "andy"))
+		move.Bookmark = "open"
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+	}
+}
+
+func TestSharedHostCountsOnce(t *testing.T) {
+	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("andy", "sam"), Threshold: 2})
+	p.delegate("andy", "hub", identity.KindHost, refs)
+	p.delegate("sam", "hub", identity.KindHost, refs)
+	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	move, facts := p.landing("main")
+	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "hub"))
+	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "andy", "trusted"))
+	assert.Empty(t, p.unmet(move, facts, "hub", "andy"))
+	assert.Empty(t, p.unmet(move, facts, "hub", "sam"))
+
+	twice := must(move.Sign(key("hub")))
+	twice.Signatures = append(twice.Signatures, twice.Signatures...)
+	assert.Equal(t, only(policy.KindThreshold), p.kinds(must(p.Evaluate(twice, facts))))
+}
+
+func TestWhoseApprovalCounts(t *testing.T) {
+	p := newProject(t, policy.Rule{Pattern: "*", Keys: ids("andy", "sam"), Threshold: 1, Checks: policy.Checks{Approvals: 2}})
+	p.delegate("sam", "trusted", identity.KindAgent, refs)
+	p.delegate("sam", "laptop", identity.KindDevice, refs)
+	p.person("fresh")
+	move, facts := p.landing("main")
+	for _, second := range []string{"fresh", "trusted", "laptop", "stranger", "andy"} {
+		facts.Approvals = approve(move, "andy", second)
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"), second)
+	}
+	facts.Approvals = approve(move, "andy", "fresh")
+	facts.Approvals[1].Signer = id("sam")
+	assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+
+	facts.Approvals = approve(move, "andy", "sam")
+	assert.Empty(t, p.unmet(move, facts, "andy"))
+	for _, change := range []func(*policy.Move){
+		func(m *policy.Move) { m.Tree[0]++ },
+		func(m *policy.Move) { m.Previous[0]++ },
+		func(m *policy.Move) { m.Repo[0]++ },
+		func(m *policy.Move) { m.Bookmark = "other" },
+		func(m *policy.Move) { m.Added = nil },
+	} {
+		other := move
+		change(&other)
+		facts.Approvals = approve(other, "andy", "sam")
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+	}
+}
+
+func TestAgentResolutionNeedsMoreFoldedOrNot(t *testing.T) {
+	p := newProject(t, policy.Rule{
+		Pattern: "main", Keys: ids("andy"), Threshold: 1, Runners: ids("ci"),
+		AgentResolutions: policy.Checks{Approvals: 1, Receipts: []string{"test"}},
+	})
+	p.delegate("andy", "ci", identity.KindHost, changes)
+	move, facts := p.landing("main")
+	facts.Changes[0].Agent = true
+	assert.Empty(t, p.unmet(move, facts, "andy"))
+	facts.Changes[0].Resolves = true
+	assert.Equal(t, only(policy.KindApprovals, policy.KindReceipt), p.unmet(move, facts, "andy"))
+
+	passed := policy.Receipt{Candidate: move.Candidate(nil), Time: now, Name: "test", Passed: true}
+	failed, lint := passed, passed
+	failed.Passed, lint.Name = false, "lint"
+	facts.Approvals = approve(move, "andy")
+	facts.Receipts = []identity.Signed{must(failed.Sign(key("ci"))), must(lint.Sign(key("ci"))), must(passed.Sign(key("andy"))), facts.Approvals[0]}
+	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "andy"))
+	facts.Receipts = append(facts.Receipts, must(passed.Sign(key("ci"))))
+	assert.Empty(t, p.unmet(move, facts, "andy"))
+
+	facts.Sources, facts.Changes[0].ID, move.Added = move.Added, identity.ID{5}, []identity.ID{{5}}
+	assert.Empty(t, p.unmet(move, facts, "andy"), "a fold that keeps the tree keeps the evidence")
+
+	p.load(p.people.Revoke(key("andy"), id("ci"), now))
+	p.person("ci")
+	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "andy"), "a revoked runner cannot come back as a person")
+}
+
+// canAssign tries every way to give needed people a key of their own.
+func canAssign(people []string, keysOf map[string][]string, used []string, needed int) bool {
+	if needed == 0 || len(people) == 0 {
+		return needed == 0
+	}
+	return canAssign(people[1:], keysOf, used, needed) || slices.ContainsFunc(keysOf[people[0]], func(k string) bool {
+		return !slices.Contains(used, k) && canAssign(people[1:], keysOf, append(slices.Clone(used), k), needed-1)
+	})
+}
+
+func TestThresholdAgainstModel(t *testing.T) {
+	people := []string{"andy", "sam", "kim"}
+	delegates := []string{"aider", "hub", "laptop"}
+	kinds := []identity.Kind{identity.KindAgent, identity.KindHost, identity.KindDevice}
+	rapid.Check(t, func(t *rapid.T) {
+		listed := rapid.SliceOfNDistinct(rapid.SampledFrom(people), 1, 3, rapid.ID).Draw(t, "listed")
+		signers := rapid.SliceOfDistinct(rapid.SampledFrom(slices.Concat(delegates, people)), rapid.ID).Draw(t, "signers")
+		bookmark := rapid.SampledFrom([]string{"main", "agents/aider/1"}).Draw(t, "bookmark")
+		rule := policy.Rule{
+			Pattern: "**", Keys: ids(listed...),
+			Threshold: rapid.IntRange(1, len(listed)).Draw(t, "threshold"),
+			Delegates: policy.Delegates(rapid.IntRange(0, 2).Draw(t, "delegates")),
+		}
+		p := newProject(t, rule)
+		keysOf := map[string][]string{}
+		for _, person := range people {
+			counting := []string{person}
+			for i, name := range delegates {
+				scope := rapid.SampledFrom([]identity.Scope{refs, changes, 0, identity.ScopeSeal}).Draw(t, "scope")
+				if scope == 0 {
+					continue
+				}
+				p.delegate(person, name, kinds[i], scope)
+				if rapid.IntRange(0, 4).Draw(t, "removed") == 4 {
+					p.edit(person, identity.Edit{Time: now - 1, Remove: ids(name)})
+				} else if scope == refs && rule.Delegates != policy.DelegatesNone ||
+					scope == changes && rule.Delegates == policy.DelegatesAny && (name != "aider" || bookmark != "main") {
+					counting = append(counting, name)
+				}
+			}
+			keysOf[person] = slices.DeleteFunc(counting, func(name string) bool { return !slices.Contains(signers, name) })
+		}
+		want := canAssign(listed, keysOf, nil, rule.Threshold)
+		move, facts := p.landing(bookmark)
+		require.Equal(t, want, p.unmet(move, facts, signers...) == nil)
+		facts.WouldSign = ids(signers...)
+		require.Equal(t, want, p.unmet(move, facts) == nil, "dry run")
+	})
+}

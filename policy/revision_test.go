@@ -1,0 +1,114 @@
+package policy_test
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// adopt makes a proposal the project's policy, or returns what is unmet.
+func (p *project) adopt(proposal identity.Cosigned, signers ...string) []policy.Kind {
+	next, err := p.Accept(cosign(proposal, policy.RevisionDomain, signers...), p.people, now)
+	if err == nil {
+		p.Revision = next
+		return nil
+	}
+	var refused *policy.RefusedError
+	require.ErrorAs(p.t, err, &refused)
+	return p.kinds(refused.Decision)
+}
+
+func TestSuccession(t *testing.T) {
+	p := newProject(t)
+	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	shared := policy.Policy{Roots: ids("andy", "sam"), RootThreshold: 2}
+	second := must(p.Propose(shared, now))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(second, "sam", "trusted"))
+	require.Empty(t, p.adopt(second, "andy"))
+
+	third := must(p.Propose(policy.Default(id("andy"), "main"), now))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(third, "andy"))
+	require.Empty(t, p.adopt(third, "andy", "sam"))
+	assert.EqualValues(t, 3, p.Number)
+
+	assert.Equal(t, only(policy.KindSequence), p.adopt(second, "andy"))
+	assert.Equal(t, only(policy.KindSequence), p.adopt(third, "andy"))
+	elsewhere := newProject(t, policy.Rule{Pattern: "x", Keys: ids("andy"), Threshold: 1})
+	assert.Equal(t, only(policy.KindRepo), elsewhere.adopt(second, "andy"))
+}
+
+func TestLockOut(t *testing.T) {
+	p := newProject(t)
+	p.delegate("andy", "laptop", identity.KindDevice, refs)
+	p.load(p.people.Revoke(key("sam"), id("sam"), start))
+	for _, root := range []string{"stranger", "laptop", "sam"} {
+		proposal := must(p.Propose(policy.Policy{Roots: ids("andy", root), RootThreshold: 2}, now))
+		assert.Equal(t, only(policy.KindLockOut), p.adopt(proposal, "andy"), root)
+	}
+	_, err := p.Propose(policy.Policy{}, now)
+	assert.ErrorContains(t, err, "roots is empty")
+}
+
+func TestRootOutlivesRotation(t *testing.T) {
+	p := newProject(t)
+	p.load(p.people.Introduce(key("new"), identity.Introduction{Person: id("andy"), Kind: identity.KindOwner}))
+	p.edit("andy", identity.Edit{Time: now - 1, NewOwner: key("new").Public()})
+	backdated := must(p.Propose(p.Policy, start))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(backdated, "andy"))
+	assert.Empty(t, p.adopt(must(p.Propose(p.Policy, now)), "new"))
+}
+
+func TestGenesis(t *testing.T) {
+	roots, first := []*identity.PublicKey{key("andy").Public()}, policy.Default(id("andy"), "main")
+	genesis := must(policy.NewGenesis([32]byte{1}, roots, first))
+	assert.Equal(t, "6ccbc16360d8c6f52916f7e0189ffe9c0ac20544fb41b275a25c41799b65fde6", genesis.Repo.String())
+	assert.Equal(t, genesis.First, must(policy.ParseGenesis(genesis.Data)).First)
+	assert.Equal(t, first, genesis.First.Policy)
+	assert.NotEqual(t, genesis.Repo, must(policy.NewGenesis([32]byte{2}, roots, first)).Repo)
+	_, err := policy.NewGenesis([32]byte{}, roots, policy.Default(id("sam"), "main"))
+	assert.ErrorIs(t, err, identity.ErrMalformed)
+}
+
+func TestMoveHasOneEncoding(t *testing.T) {
+	low, high := identity.ID{1}, identity.ID{2}
+	body := must(policy.Move{Bookmark: "main", Added: []identity.ID{high, low, high}}.Sign()).Body
+	assert.Equal(t, []identity.ID{low, high}, must(policy.ParseMove(body)).Added)
+	_, err := policy.ParseMove(bytes.Replace(body, low[:], high[:], 1))
+	assert.ErrorIs(t, err, identity.ErrMalformed)
+	_, err = policy.Move{Bookmark: "main", Accepted: []identity.ID{low}}.Sign()
+	assert.ErrorIs(t, err, identity.ErrMalformed)
+	_, err = policy.Move{Bookmark: "main", Added: []identity.ID{low}, Removed: []identity.ID{low}}.Sign()
+	assert.ErrorIs(t, err, identity.ErrMalformed)
+}
+
+func FuzzObjects(f *testing.F) {
+	p := newProject(f)
+	move, _ := p.landing("main")
+	f.Add(must(move.Sign()).Body)
+	f.Add(approve(move, "andy")[0].Body)
+	f.Add(must(policy.Receipt{Candidate: move.Candidate(nil), Name: "test", Command: []string{"go", "test"}}.Sign(key("ci"))).Body)
+	f.Add(must(p.Propose(p.Policy, now)).Body)
+	f.Add(must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("andy").Public()}, p.Policy)).Data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if move, err := policy.ParseMove(data); err == nil {
+			assert.Equal(t, data, must(move.Sign()).Body)
+		}
+		if approval, err := policy.ParseApproval(data); err == nil {
+			assert.Equal(t, data, must(approval.Sign(key("andy"))).Body)
+		}
+		if receipt, err := policy.ParseReceipt(data); err == nil {
+			assert.Equal(t, data, must(receipt.Sign(key("ci"))).Body)
+		}
+		if revision, err := policy.ParseRevision(data); err == nil {
+			assert.Equal(t, revision.TOML(), must(policy.ParseTOML(revision.TOML())).TOML())
+		}
+		if genesis, err := policy.ParseGenesis(data); err == nil {
+			assert.Equal(t, genesis.Repo, genesis.First.Repo)
+		}
+	})
+}
