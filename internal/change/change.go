@@ -1,5 +1,5 @@
 // Package change is the stored form of a change: who made it, and its edits
-// to each file. docs/formats.md describes the bytes.
+// to each file. docs/merge-model.md describes the bytes.
 package change
 
 import (
@@ -28,6 +28,9 @@ type Change struct {
 	ID     ID
 	Signer identity.KeyID
 	Deps   []ID // every change that the edits refer to, in ID order
+
+	// own says that this process made the change, and so the blobs that it names.
+	own bool
 }
 
 // body is what is signed. Field 9, "extra", is reserved and must be empty;
@@ -67,7 +70,7 @@ func (c *Change) Bind(id ID, signer identity.KeyID) {
 			return r
 		})
 	}
-	c.ID, c.Signer = id, signer
+	c.ID, c.Signer, c.own = id, signer, true
 }
 
 // Decode parses a body, and refuses one that is not canonical or not well
@@ -121,6 +124,26 @@ func (c *Change) Blobs(yield func(*Blob, *Hunk) bool) {
 			}
 		}
 	}
+}
+
+// CheckBlobs refuses a received change whose text blobs are not as its hunks describe them.
+func (c *Change) CheckBlobs(load func(*Blob) (string, error)) error {
+	if c.own {
+		return nil
+	}
+	for blob, h := range c.Blobs {
+		if h.IsOpaque() {
+			continue
+		}
+		text, err := load(blob)
+		if err != nil {
+			return err
+		}
+		if int64(len(text)) != blob.Size || CheckText(text, h.Atoms) != nil {
+			return fmt.Errorf("%w %s: content %s is not the text that it claims", ErrInvalid, c.ID, blob.ID)
+		}
+	}
+	return nil
 }
 
 // pack replaces IDs with numbers into a sorted table.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -85,7 +86,35 @@ func checkLaterEdit(e *edit[uint32]) error {
 			return errors.New("an ordinary hunk consumes gaps and has no chains")
 		}
 	}
+	return checkDisjoint(e.Hunks)
+}
+
+// checkDisjoint keeps an edit's hunks from clashing with each other, so that
+// each side of a conflict costs a change of its own.
+func checkDisjoint(hunks []hunk[uint32]) error {
+	var consumed, settled []run[uint32]
+	for i := range hunks {
+		consumed = append(consumed, hunks[i].Consumes...)
+		for _, id := range hunks[i].Settles {
+			settled = append(settled, run[uint32]{Change: id.Change, Hunk: id.Index, Count: 1})
+		}
+	}
+	if overlap(consumed) || overlap(settled) {
+		return errors.New("it consumes a gap twice, or settles a hunk twice")
+	}
 	return nil
+}
+
+func overlap(runs []run[uint32]) bool {
+	slices.SortFunc(runs, func(a, b run[uint32]) int {
+		return cmp.Or(cmp.Compare(a.Change, b.Change), cmp.Compare(a.Hunk, b.Hunk), cmp.Compare(a.Start, b.Start))
+	})
+	for i := 1; i < len(runs); i++ {
+		if a, b := runs[i-1], runs[i]; a.Change == b.Change && a.Hunk == b.Hunk && b.Start-a.Start < a.Count {
+			return true
+		}
+	}
+	return false
 }
 
 func replacesOthers(replaces []uint32) bool {
@@ -104,15 +133,29 @@ func checkValues(e *edit[uint32]) error {
 	if e.Deletes() != (e.Mode != nil && e.Mode.Value == content.Absent) {
 		return errors.New("a deletion clears both path and mode")
 	}
-	if e.Into != nil && (!e.Deletes() || e.Into.Change == 0 || *e.Into == e.Node) {
-		return errors.New("only a deletion names an earlier node to carry on in")
+	if e.Into != nil && (!e.Deletes() || e.Into.Change == 0 || !precedes(*e.Into, e.Node)) {
+		return errors.New("only a deletion names a node to carry on in, and that has a lower ID")
 	}
+	var size int64
 	for i := range e.Hunks {
-		if err := checkAtoms(&e.Hunks[i]); err != nil {
+		h := &e.Hunks[i]
+		if err := checkAtoms(h); err != nil {
 			return err
 		}
+		if size += int64(len(h.Text)); h.Blob != nil && !h.IsOpaque() {
+			size += h.Blob.Size
+		}
+	}
+	// Otherwise a small change could name one large blob in a million hunks.
+	if size > content.TextLimit {
+		return fmt.Errorf("it adds more than %d bytes of text", content.TextLimit)
 	}
 	return nil
+}
+
+// precedes is ID order, which the numbers of dependencies follow.
+func precedes(a, b part[uint32]) bool {
+	return a.Change < b.Change || a.Change == b.Change && a.Index < b.Index
 }
 
 func checkAtoms(h *hunk[uint32]) error {

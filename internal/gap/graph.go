@@ -127,14 +127,6 @@ func (g *Graph) resolveReferences(h *hunk) error {
 		}
 		h.consumes = append(h.consumes, span{n, run.Start, run.Start + run.Count})
 	}
-	if len(h.consumes) > 1 {
-		sorted := slices.SortedFunc(slices.Values(h.consumes), span.compare)
-		for i := 1; i < len(sorted); i++ {
-			if !sorted[i-1].before(sorted[i]) {
-				return errors.New("consumes a gap twice")
-			}
-		}
-	}
 	for i, id := range slices.Concat(h.Settles, h.Needs) {
 		n, err := g.depend(h, id)
 		if err != nil {

@@ -86,7 +86,7 @@ func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 	edits := []diff.Edit{{OldEnd: l.gaps() - 1}}
 	if have.Opaque == nil && want.Opaque == nil {
 		edits = diff.Texts(have.Text, want.Text)
-	} else if have.Opaque != nil && want.Opaque != nil && *have.Opaque == *want.Opaque {
+	} else if have.Equal(want) {
 		return nil, true
 	} else if want.Opaque == nil {
 		edits[0].NewEnd = len(diff.Lines(want.Text))

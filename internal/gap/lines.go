@@ -14,6 +14,14 @@ type Content struct {
 	Opaque *change.Blob
 }
 
+// Equal reports whether two files hold the same.
+func (c Content) Equal(other Content) bool {
+	if c.Opaque != nil && other.Opaque != nil {
+		return *c.Opaque == *other.Opaque
+	}
+	return c == other
+}
+
 // standIn is the line that takes the place of opaque content in a text merge.
 // No text has a zero byte, so it equals no real line.
 func standIn(b *change.Blob) string { return fmt.Sprintf("\x00%d %d %s\n", b.Kind, b.Size, b.ID) }

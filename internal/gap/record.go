@@ -37,6 +37,9 @@ type cluster struct {
 // lines of want and no hunks.
 func (v *View) Record(want Content, m Markers, reach Reach) (hunks []change.Hunk, held []Lines, err error) {
 	shown, style, conflicts := v.format(m)
+	if m.Written != "" {
+		shown = diff.Lines(m.Written)
+	}
 	wanted := want.lines()
 	clusters := []cluster{{want: Lines{0, len(wanted)}}}
 	if v.wreck == nil {

@@ -15,6 +15,9 @@ type Markers struct {
 	Label func(change.ID) string
 	// Style is chosen to suit the text when it is zero.
 	Style conflict.Style
+	// Written is the text that an earlier Show gave, if Record is to compare
+	// with that. Its labels may be out of date, since names change.
+	Written string
 }
 
 // Shown is a file as a workspace holds it.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
@@ -28,6 +27,9 @@ type job struct {
 // and each must follow its dependencies. A change that refers to something
 // that is not there gives change.ErrInvalid.
 func (t Tree) Apply(changes []*change.Change) (Tree, error) {
+	if err := parallel.For(t.Context(), len(changes), func(i int) error { return changes[i].CheckBlobs(t.text) }); err != nil {
+		return t, err
+	}
 	var jobs []*job
 	byNode := map[change.NodeID]*job{}
 	for _, c := range changes {
@@ -162,7 +164,7 @@ func (h *history) render() error {
 	if err != nil {
 		return err
 	}
-	if n.Body, err = h.forest.saveShown(view.Show(h.markers(conflict.Style{})), n.Body); err != nil {
+	if n.Body, err = h.forest.saveShown(view.Show(h.markers()), n.Body); err != nil {
 		return err
 	}
 	if n.Open = !view.Settled(); n.Open {
@@ -186,6 +188,6 @@ func (h *history) findSurvivor() error {
 		Path: append(values(n.Paths), h.lastPath(n.Paths[0].Change))[0],
 		Mode: append(values(n.Modes), h.lastMode(n.Modes[0].Change))[0],
 	}
-	n.Survivor.Body, err = h.forest.saveShown(view.Show(h.markers(conflict.Style{})), n.Body)
+	n.Survivor.Body, err = h.forest.saveShown(view.Show(h.markers()), n.Body)
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -44,7 +43,7 @@ type Side struct {
 
 // Conflicts lists the tree's conflicts by path. It costs the histories of the conflicted files.
 func (t Tree) Conflicts() ([]Conflict, error) {
-	nodes, err := t.unsettled()
+	nodes, err := t.noted(unsettledNode)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +182,7 @@ func (h *history) orderConflicts(at Entry, by func(change.ID) Side) ([]Conflict,
 	}
 	_, mode := h.node.shown()
 	var found []Conflict
-	for _, c := range view.Show(h.markers(conflict.Style{})).Conflicts {
+	for _, c := range view.Show(h.markers()).Conflicts {
 		order := Conflict{Path: at.Path, Node: h.node.id, Kind: OrderConflict, Changes: c.Changes, Ancestor: c.Ancestor.Text}
 		if shown, _ := h.node.shown(); at.ID == shown.ID {
 			order.Lines = gap.Lines{Start: c.Start, End: c.End}
@@ -237,7 +236,7 @@ func (t Tree) SideOf(path string, id change.ID) (Entry, error) {
 	if err != nil || e.Exists() && !e.Conflicted {
 		return e, err
 	}
-	nodes, err := t.unsettled()
+	nodes, err := t.noted(unsettledNode)
 	if err != nil {
 		return e, err
 	}
@@ -260,7 +259,7 @@ func (t Tree) SideOf(path string, id change.ID) (Entry, error) {
 		if err != nil {
 			return e, err
 		}
-		b, err := t.saveShown(view.From(id).Show(h.markers(conflict.Style{})), body{})
+		b, err := t.saveShown(view.From(id).Show(h.markers()), body{})
 		_, mode := n.shown()
 		e = b.entry(mode)
 		e.Path = path

@@ -11,9 +11,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gap"
 )
 
-// inlineText is the most text that a hunk holds itself. More is stored by hash.
-const inlineText = 512
-
 // A Draft collects the edits that turn a tree into what a workspace holds.
 // It is safe for concurrent use, on different files.
 type Draft struct {
@@ -23,10 +20,10 @@ type Draft struct {
 	edits []draftEdit
 	// want is what each touched path must show afterwards.
 	want map[string]content.File
-	// styles holds the marker style in which a conflicted file was edited.
-	styles map[string]conflict.Style
-	// shared holds paths with equal files, of which the draft changes only one.
-	shared map[string]bool
+	// marked holds what was drafted at the paths that had markers.
+	marked map[string]markedText
+	// fates is set instead of want when the draft settles a merge.
+	fates map[change.NodeID]*fate
 }
 
 type draftEdit struct {
@@ -36,7 +33,7 @@ type draftEdit struct {
 
 // Draft begins a change on top of the tree.
 func (t Tree) Draft() *Draft {
-	return &Draft{tree: t, want: map[string]content.File{}, styles: map[string]conflict.Style{}, shared: map[string]bool{}}
+	return &Draft{tree: t, want: map[string]content.File{}, marked: map[string]markedText{}}
 }
 
 // A Working is a file in a workspace: its bytes or, if it is too large to
@@ -126,7 +123,7 @@ func (d *Draft) Delete(old Entry) error {
 		return err
 	}
 	for _, n := range nodes {
-		e, err := d.deletion(n, nil)
+		e, _, err := d.tree.edit(n, goal{reach: gap.All})
 		if err != nil {
 			return err
 		}
@@ -134,14 +131,6 @@ func (d *Draft) Delete(old Entry) error {
 	}
 	d.expect(old.Path, "", content.File{})
 	return nil
-}
-
-func (d *Draft) deletion(n *node, into *change.NodeID) (change.Edit, error) {
-	hunks, _, err := d.hunks(n, gap.Content{}, gap.All)
-	return change.Edit{
-		Node: n.id, Hunks: hunks, Into: into,
-		Path: &change.PathWrite{Replaces: changesOf(n.Paths)}, Mode: &change.ModeWrite{Replaces: changesOf(n.Modes)},
-	}, err
 }
 
 // Modify records a file's new content, mode or path. If conflict markers
@@ -166,33 +155,40 @@ func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach) ([]gap.Lines, err
 		return nil, err
 	}
 	n := nodes[0]
-	_, oldMode := n.shown()
+	shown, oldMode := n.shown()
 	g := goal{path: w.Path, mode: register(w.Mode, oldMode), content: want, reach: reach, decides: reach == gap.All}
+	if w.Path == n.Aside && !g.decides {
+		g.path = n.claim()
+	}
 	file := Describe(want, g.mode)
-	// These files do not show their own hunks' markers, so they are settled whole or not at all.
-	if len(nodes) > 1 || n.Survivor != nil || n.Body.Conflicted && n.Body.Markers == 0 && file.ID != old.ID || want.Opaque != nil && file.ID != old.ID {
+	edited := file != shown.entry(g.mode).File
+	// Without its own hunks' markers on both sides of the diff, a file is resolved whole or not at all.
+	if len(nodes) > 1 || n.Survivor != nil || edited && (want.Opaque != nil || shown.Markers == 0 && shown.Conflicted) {
 		g.reach = gap.All
 	}
-	if g.reach == gap.All {
-		if held := markedLines(want.Text, old, nodes); held != nil {
-			return held, nil
-		}
-	} else {
-		g.unchanged = file.ID == old.ID && file.Mode.IsFile() == old.Mode.IsFile()
+	if g.reach != gap.All {
+		g.unchanged = !edited
+	} else if held := markedLines(want.Text, old, nodes); held != nil {
+		return held, nil
 	}
-	e, held, err := d.edit(n, g)
+	e, held, err := d.tree.edit(n, g)
 	if err != nil || held != nil {
 		return held, err
 	}
 	edits := []change.Edit{e}
 	for _, other := range nodes[1:] {
-		if e, err = d.deletion(other, &n.id); err != nil {
+		if e, _, err = d.tree.edit(other, goal{into: &n.id, reach: gap.All}); err != nil {
 			return nil, err
 		}
 		edits = append(edits, e)
 	}
 	d.add(w.Path, edits...)
 	d.expect(old.Path, w.Path, file)
+	if old.Markers > 0 {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.marked[w.Path] = markedText{want.Text, old.Markers}
+	}
 	return nil, nil
 }
 
@@ -223,74 +219,4 @@ func MarkedLines(text string, widths ...int) []gap.Lines {
 		return nil
 	}
 	return []gap.Lines{marked}
-}
-
-// A goal is what a node should become.
-type goal struct {
-	path    string
-	mode    content.Mode
-	content gap.Content
-	reach   gap.Reach
-	// unchanged spares the content, and decides ends conflicts over path and mode.
-	unchanged, decides bool
-}
-
-func (d *Draft) edit(n *node, g goal) (e change.Edit, held []gap.Lines, err error) {
-	e.Node = n.id
-	_, mode := n.shown()
-	if g.path != n.place() || n.hasDeletion() || g.decides && (len(values(n.Paths)) > 1 || n.Aside != "") {
-		e.Path = &change.PathWrite{Value: g.path, Replaces: changesOf(n.Paths)}
-	}
-	if g.mode != mode || n.hasDeletion() || g.decides && len(values(n.Modes)) > 1 {
-		e.Mode = &change.ModeWrite{Value: g.mode, Replaces: changesOf(n.Modes)}
-	}
-	if !g.unchanged {
-		e.Hunks, held, err = d.hunksAt(g.path, n, g.content, g.reach)
-	}
-	return e, held, err
-}
-
-func (d *Draft) hunks(n *node, want gap.Content, reach gap.Reach) ([]change.Hunk, []gap.Lines, error) {
-	return d.hunksAt("", n, want, reach)
-}
-
-func (d *Draft) hunksAt(path string, n *node, want gap.Content, reach gap.Reach) (hunks []change.Hunk, held []gap.Lines, err error) {
-	t, done := d.tree, false
-	if !n.Open {
-		layout, err := t.layout(n)
-		if err != nil {
-			return nil, nil, err
-		}
-		have, err := t.content(n.Body)
-		if err != nil {
-			return nil, nil, err
-		}
-		hunks, done = layout.Record(have, want)
-	}
-	if !done {
-		h, err := t.history(n)
-		if err != nil {
-			return nil, nil, err
-		}
-		view, err := h.graph.Render()
-		if err != nil {
-			return nil, nil, err
-		}
-		if hunks, held, err = view.Record(want, h.markers(conflict.Style{}), reach); err != nil {
-			return nil, nil, err
-		}
-		d.mu.Lock()
-		d.styles[path] = view.Style()
-		d.mu.Unlock()
-	}
-	for i := range hunks {
-		if h := &hunks[i]; len(h.Text) > inlineText && len(h.Text) <= content.TextLimit {
-			h.Blob = &change.Blob{Size: int64(len(h.Text))}
-			if h.Blob.ID, err = t.PutBlob([]byte(h.Text)); err != nil {
-				return nil, nil, err
-			}
-			h.Text = ""
-		}
-	}
-	return hunks, held, nil
 }

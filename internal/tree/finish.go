@@ -2,14 +2,10 @@ package tree
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
-	"github.com/oxygen-vcs/oxy/internal/content"
 )
 
 // Edits completes the draft and returns its edits, which are none if nothing changed.
@@ -17,8 +13,14 @@ func (d *Draft) Edits() ([]change.Edit, error) {
 	if len(d.edits) == 0 {
 		return nil, nil
 	}
-	if err := errors.Join(d.deleteFilesInTheWay(), d.pinDisplaced()); err != nil {
-		return nil, err
+	// A merge follows no workspace, so files that meet there stay in conflict.
+	if d.fates == nil {
+		if err := d.deleteWhatIsInTheWay(); err != nil {
+			return nil, err
+		}
+		if err := d.pinDisplaced(); err != nil {
+			return nil, err
+		}
 	}
 	slices.SortFunc(d.edits, func(a, b draftEdit) int {
 		return cmp.Or(cmp.Compare(a.path, b.path), change.Compare(a.Node, b.Node))
@@ -33,24 +35,22 @@ func (d *Draft) Edits() ([]change.Edit, error) {
 	return edits, nil
 }
 
-// deleteFilesInTheWay deletes files that have become directories, which a
-// commit of named paths may not have been told about.
-func (d *Draft) deleteFilesInTheWay() error {
-	seen := map[string]bool{}
-	for _, e := range slices.Clone(d.edits) {
-		if e.Path == nil {
-			continue
+// deleteWhatIsInTheWay deletes files that have become directories and the
+// reverse, which a commit of named paths may not have been told about.
+func (d *Draft) deleteWhatIsInTheWay() error {
+	var created []string
+	for _, e := range d.edits {
+		if e.Path != nil && !e.Deletes() {
+			created = append(created, e.path)
 		}
-		for dir := range parents(e.Path.Value) {
-			if _, touched := d.want[dir]; touched || seen[dir] {
-				break
-			}
-			seen[dir] = true
-			old, err := d.tree.Lookup(dir)
-			if err == nil && old.Exists() {
-				err = d.Delete(old)
-			}
-			if err != nil {
+	}
+	doomed, err := d.tree.inTheWay(created)
+	if err != nil {
+		return err
+	}
+	for _, old := range doomed {
+		if _, touched := d.want[old.Path]; !touched {
+			if err := d.Delete(old); err != nil {
 				return err
 			}
 		}
@@ -58,99 +58,68 @@ func (d *Draft) deleteFilesInTheWay() error {
 	return nil
 }
 
-// pinDisplaced keeps a file where it shows when the directory that displaced it goes.
+// inTheWay returns the files above or below any of the paths.
+func (t Tree) inTheWay(paths []string) (found []Entry, err error) {
+	if t.Root.Files.IsZero() {
+		return nil, nil
+	}
+	for _, dir := range directoriesOf(paths) {
+		if e, err := t.Lookup(dir); err != nil {
+			return nil, err
+		} else if e.Exists() {
+			found = append(found, e)
+		}
+	}
+	for _, path := range paths {
+		for e, err := range t.below(path) {
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, e)
+		}
+	}
+	return found, nil
+}
+
+// pinDisplaced keeps each file where it shows when the directory that displaced it goes.
 func (d *Draft) pinDisplaced() error {
-	nodes, err := d.tree.unsettled()
+	nodes, err := d.tree.noted(displacedNode)
 	if err != nil {
 		return err
 	}
 	for _, n := range nodes {
-		if n.Aside == "" {
-			continue
-		}
-		if stays, err := d.staysDir(n.claim()); err != nil {
+		if aside, err := asideOf(n.claim(), d.willBeDir); err != nil {
 			return err
-		} else if stays {
+		} else if aside == n.Aside {
 			continue
 		}
-		pin := &change.PathWrite{Value: n.Aside, Replaces: changesOf(n.Paths)}
-		if i := slices.IndexFunc(d.edits, func(e draftEdit) bool { return e.Node == n.id }); i >= 0 {
-			d.edits[i].Path = cmp.Or(d.edits[i].Path, pin)
-		} else if n.Survivor == nil {
+		// Passing over any deletion leaves that conflict open. The first write is always there to replace.
+		named := slices.DeleteFunc(slices.Clone(n.Paths), func(h head[string]) bool { return h.Value == "" })
+		if len(named) == 0 {
+			named = []head[string]{{Change: n.id.Change}}
+		}
+		pin := &change.PathWrite{Value: n.Aside, Replaces: changesOf(named)}
+		if i := slices.IndexFunc(d.edits, func(e draftEdit) bool { return e.Node == n.id }); i < 0 {
 			d.add(n.Aside, change.Edit{Node: n.id, Path: pin})
+		} else if e := &d.edits[i]; e.Path == nil {
+			e.Path = pin
+		} else if e.path == n.Aside && !e.Deletes() {
+			e.Path.Value = n.Aside
 		}
 	}
 	return nil
 }
 
-func (d *Draft) staysDir(dir string) (bool, error) {
+func (d *Draft) willBeDir(dir string) (bool, error) {
+	for e, err := range d.tree.below(dir) {
+		if _, touched := d.want[e.Path]; err != nil || !touched {
+			return err == nil, err
+		}
+	}
 	for path, file := range d.want {
 		if file.Exists() && strings.HasPrefix(path, dir+"/") {
 			return true, nil
 		}
 	}
-	for e, err := range d.tree.Under(dir) {
-		if _, touched := d.want[e.Path]; err != nil || !touched {
-			return err == nil, err
-		}
-	}
 	return false, nil
-}
-
-// Check confirms that the tree after the draft's change shows exactly what
-// was drafted. Only how a remaining conflict is shown may differ: it returns
-// those paths, with what was drafted for each.
-func (d *Draft) Check(after Tree) (remarked []Entry, err error) {
-	checked := make(map[string]bool, len(d.want))
-	check := func(was, is Entry) error {
-		want, touched := d.want[is.Path]
-		if checked[is.Path] = true; !touched {
-			want = was.File
-		}
-		if is.File == want {
-			return nil
-		}
-		// A displaced file may move, and a shared path follows what happens to its nodes.
-		same := !touched && (was.Conflicted || !was.Exists() && is.Conflicted || d.shared[is.Path])
-		if !same && is.Markers > 0 {
-			if same, err = after.showsInStyle(is, d.styles[is.Path], want); err != nil {
-				return err
-			}
-		}
-		if !same {
-			return fmt.Errorf("internal error: %q would not read back as it was committed, so nothing was stored", is.Path)
-		}
-		remarked = append(remarked, Entry{Path: is.Path, File: want})
-		return nil
-	}
-	if err := d.tree.Diff(after, check); err != nil {
-		return nil, err
-	}
-	for path := range d.want {
-		if !checked[path] {
-			is, err := after.Lookup(path)
-			if err == nil {
-				err = check(is, is)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
-	return remarked, nil
-}
-
-// showsInStyle reports whether a conflicted file is want when its markers keep
-// their old style. A new line that looks like a marker makes them longer.
-func (t Tree) showsInStyle(e Entry, style conflict.Style, want content.File) (bool, error) {
-	n, err := t.node(e.Nodes[0])
-	if err != nil {
-		return false, err
-	}
-	h, err := t.history(n)
-	if err != nil {
-		return false, err
-	}
-	view, err := h.view()
-	return err == nil && Describe(view.Show(h.markers(style)).Content, e.Mode) == want, err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
@@ -75,8 +74,8 @@ func (h *history) checkWrites() error {
 	return nil
 }
 
-func (h *history) markers(style conflict.Style) gap.Markers {
-	return gap.Markers{Style: style, Label: func(id change.ID) string { return h.forest.label(h.byChange[id]) }}
+func (h *history) markers() gap.Markers {
+	return gap.Markers{Label: func(id change.ID) string { return h.forest.label(h.byChange[id]) }}
 }
 
 // labelDigits is how much of a change's ID a marker shows.

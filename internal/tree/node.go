@@ -157,9 +157,11 @@ func (b body) entry(mode content.Mode) Entry {
 	return Entry{File: content.File{Mode: mode, Size: b.Size, ID: b.ID}, Ref: b.Ref, Markers: b.Markers}
 }
 
-func (n *node) conflicted() bool {
-	return n.Survivor != nil || n.Aside != "" ||
-		!n.hasDeletion() && (n.Body.Conflicted || len(values(n.Paths)) > 1 || len(values(n.Modes)) > 1)
+func (n *node) conflicted() bool { return n.Aside != "" || n.disputed() }
+
+// disputed reports whether the node has a conflict that involves no other node.
+func (n *node) disputed() bool {
+	return n.Survivor != nil || !n.hasDeletion() && (n.Body.Conflicted || len(values(n.Paths)) > 1 || len(values(n.Modes)) > 1)
 }
 
 // heir returns the node that this one was deleted in favour of, and whether

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/btree"
@@ -12,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
 // place stores changed nodes and puts each at its path. Then it moves files
@@ -21,14 +23,14 @@ func (t Tree) place(jobs []*job) (Tree, error) {
 	if err != nil {
 		return t, err
 	}
-	suspects, err := next.maybeDisplaced(jobs)
+	suspects, err := next.maybeDisplaced(t, jobs)
 	if err != nil {
 		return t, err
 	}
 	var moves []*job
 	for _, n := range suspects {
 		was := n.place()
-		if n.Aside, err = next.asideOf(n.claim()); err != nil {
+		if n.Aside, err = asideOf(n.claim(), next.IsDir); err != nil {
 			return t, err
 		}
 		if n.place() != was {
@@ -39,48 +41,43 @@ func (t Tree) place(jobs []*job) (Tree, error) {
 }
 
 // maybeDisplaced returns the nodes whose place the jobs' moves may affect.
-func (t Tree) maybeDisplaced(jobs []*job) ([]*node, error) {
+func (t Tree) maybeDisplaced(older Tree, jobs []*job) ([]*node, error) {
+	var entered []string
 	var ids []change.NodeID
-	moved, dirs := false, map[string]bool{}
+	moved := false
 	for _, j := range jobs {
-		moved = moved || j.node.place() != j.was
-		if at := j.node.place(); at != "" && at != j.was {
-			for dir := range parents(at) {
-				if dirs[dir] {
-					break
-				}
-				dirs[dir] = true
-			}
+		at := j.node.place()
+		if moved = moved || at != j.was; at != "" && at != j.was {
+			entered = append(entered, at)
 		}
 	}
 	if !moved {
 		return nil, nil
 	}
-	for dir := range dirs {
-		e, err := t.Lookup(dir)
+	// An entered path is a directory either by an entered file below it or by an older one.
+	suspects := directoriesOf(entered)
+	if older.Root.Files.IsZero() {
+		entered = nil
+	}
+	for _, at := range entered {
+		if isDir, err := older.IsDir(at); err != nil {
+			return nil, err
+		} else if isDir {
+			suspects = append(suspects, at)
+		}
+	}
+	for _, at := range suspects {
+		e, err := t.Lookup(at)
 		if err != nil {
 			return nil, err
 		}
 		ids = append(ids, e.Nodes...)
 	}
-	for _, j := range jobs {
-		if at := j.node.place(); at != "" && at != j.was {
-			if isDir, err := t.IsDir(at); err != nil {
-				return nil, err
-			} else if isDir {
-				ids = append(ids, j.node.id)
-			}
-		}
-	}
-	unsettled, err := t.unsettled()
+	displaced, err := t.notedIDs(displacedNode)
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range unsettled {
-		if n.Aside != "" {
-			ids = append(ids, n.id)
-		}
-	}
+	ids = append(ids, displaced...)
 	slices.SortFunc(ids, change.Compare)
 	return t.loadNodes(slices.Compact(ids))
 }
@@ -95,25 +92,41 @@ func (t Tree) loadNodes(ids []change.NodeID) (nodes []*node, err error) {
 	return nodes, nil
 }
 
-func (t Tree) unsettled() ([]*node, error) {
-	var ids []change.NodeID
+// notedIDs lists the nodes whose note has a flag.
+func (t Tree) notedIDs(flag byte) (ids []change.NodeID, err error) {
 	for item, err := range t.notes().Prefix([]byte{unsettledNote}) {
 		if err != nil {
 			return nil, err
 		}
-		ids = append(ids, parseNodeKey(item.Key[1:]))
+		if len(item.Key) != 1+nodeKeySize || len(item.Value) != 1 {
+			return nil, store.Corrupt("the index of conflicts is malformed")
+		}
+		if item.Value[0]&flag != 0 {
+			ids = append(ids, parseNodeKey(item.Key[1:]))
+		}
+	}
+	return ids, nil
+}
+
+func (t Tree) noted(flag byte) ([]*node, error) {
+	ids, err := t.notedIDs(flag)
+	if err != nil {
+		return nil, err
 	}
 	return t.loadNodes(ids)
 }
 
 // asideOf returns where a file shows whose path is a directory, or "" if it is not one.
-func (t Tree) asideOf(claim string) (string, error) {
+func asideOf(claim string, isDir func(string) (bool, error)) (string, error) {
 	dir, name := path.Split(claim)
-	const room = 16
-	stem := dir + name[:min(len(name), content.MaxName-room)] + "~file"
-	aside := ""
+	const room = 16 // for the suffix
+	end := max(min(len(name), content.MaxName-room, content.MaxPath-room-len(dir)), 0)
+	for end > 0 && end < len(name) && !utf8.RuneStart(name[end]) {
+		end--
+	}
+	stem, aside := dir+name[:end]+"~file", ""
 	for at, n := claim, 1; ; n++ {
-		if isDir, err := t.IsDir(at); !isDir {
+		if taken, err := isDir(at); !taken {
 			return aside, err
 		}
 		if aside = stem; n > 1 {
@@ -167,10 +180,14 @@ func (t Tree) move(jobs []*job) (Tree, error) {
 
 func (t Tree) noteNodes(notes map[string][]byte, nodes []*node, sharing int) {
 	for _, n := range nodes {
-		if sharing > 1 || n.unsettled() {
-			notes[string(appendNodeKey([]byte{unsettledNote}, n.id))] = []byte{1}
-		} else if !t.Root.Notes.IsZero() {
-			notes[string(appendNodeKey([]byte{unsettledNote}, n.id))] = nil
+		var flags []byte
+		if n.Aside != "" {
+			flags = []byte{unsettledNode | displacedNode}
+		} else if sharing > 1 || n.unsettled() {
+			flags = []byte{unsettledNode}
+		}
+		if flags != nil || !t.Root.Notes.IsZero() {
+			notes[string(appendNodeKey([]byte{unsettledNote}, n.id))] = flags
 		}
 	}
 }

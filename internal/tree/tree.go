@@ -33,6 +33,12 @@ const (
 	hashNote      = 'h'
 )
 
+// Flags in the value of an unsettledNote.
+const (
+	unsettledNode = 1 << iota
+	displacedNode
+)
+
 // A Forest is where trees are read and written.
 type Forest struct {
 	*record.Store
@@ -127,7 +133,13 @@ func (t Tree) Under(path string) iter.Seq2[Entry, error] {
 				return
 			}
 		}
-		for item, err := range t.files().Prefix([]byte(dirPrefix(path))) {
+		t.below(path)(yield)
+	}
+}
+
+func (t Tree) below(dir string) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for item, err := range t.files().Prefix([]byte(dirPrefix(dir))) {
 			var e Entry
 			if err == nil {
 				e, err = decodeEntry(string(item.Key), item.Value)
@@ -232,4 +244,19 @@ func parents(path string) iter.Seq[string] {
 			continue
 		}
 	}
+}
+
+// directoriesOf returns each directory above any of the paths, without the root.
+func directoriesOf(paths []string) []string {
+	var dirs []string
+	seen := map[string]bool{}
+	for _, path := range paths {
+		for dir := range parents(path) {
+			if seen[dir] {
+				break
+			}
+			dirs, seen[dir] = append(dirs, dir), true
+		}
+	}
+	return dirs
 }
