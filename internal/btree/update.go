@@ -3,6 +3,7 @@ package btree
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"sort"
 
@@ -17,6 +18,11 @@ const pageSize = 2048
 // key may be empty or occur twice. Update sorts the slice.
 func (m Map) Update(updates []Item) (Map, error) {
 	slices.SortFunc(updates, func(a, b Item) int { return bytes.Compare(a.Key, b.Key) })
+	for i, update := range updates {
+		if len(update.Key) == 0 || i > 0 && bytes.Equal(update.Key, updates[i-1].Key) {
+			return m, fmt.Errorf("index key %q is empty or is set twice", update.Key)
+		}
+	}
 	p, changed, err := m.rewrite(m.Root, updates)
 	if err != nil || !changed {
 		return m, err

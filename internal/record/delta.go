@@ -11,6 +11,9 @@ import (
 // by the offset of bytes to copy from the base, or length<<1 followed by that
 // many new bytes.
 
+// maxDeltaValue bounds the values that a delta relates, so that its numbers fit 31 bits.
+const maxDeltaValue = 1 << 30
+
 // block is the shortest match that the search for moved text finds.
 const block = 16
 
@@ -99,7 +102,7 @@ type piece struct {
 func parseDelta(delta []byte) (pieces []piece, ok bool) {
 	next := func() (int, bool) {
 		x, n := binary.Uvarint(delta)
-		if n <= 0 || x >= 1<<31 {
+		if n <= 0 || x >= maxDeltaValue<<1 {
 			return 0, false
 		}
 		delta = delta[n:]

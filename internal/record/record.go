@@ -32,6 +32,9 @@ const (
 	onBlob          // the base's ID, then a delta
 )
 
+// maxChain is the most deltas that lead to one value.
+const maxChain = 256
+
 // A Store reads and writes records through one batch. It is safe for concurrent use.
 type Store struct {
 	*store.Batch
@@ -72,7 +75,7 @@ func (s *Store) Write(data []byte, base Source) (Ref, error) {
 			return Ref{}, err
 		}
 		// A longer chain takes longer to read, and pays off only for a larger value.
-		if old.deltas < min(max(len(data)/1024, 16), 256) {
+		if old.deltas < min(max(len(data)/1024, 16), maxChain) && max(len(data), len(old.data)) < maxDeltaValue {
 			if encoded = append([]byte{onRecord}, base.Ref[:]...); base.Ref.IsZero() {
 				encoded = append([]byte{onBlob}, base.Blob[:]...)
 			}
@@ -128,7 +131,7 @@ func (s *Store) rebuild(ref Ref) (v value, err error) {
 				return value{data: base}, nil
 			}
 			continue
-		case len(encoded) > len(Ref{}) && encoded[0] == onRecord && v.deltas <= 256:
+		case len(encoded) > len(Ref{}) && encoded[0] == onRecord && v.deltas < maxChain:
 			at, delta = Ref(encoded[1:]), encoded[1+len(Ref{}):]
 		case len(encoded) > len(content.ID{}) && encoded[0] == onBlob:
 			if base, err = s.Read(Source{Blob: content.ID(encoded[1:])}); err != nil {
