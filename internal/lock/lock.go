@@ -3,7 +3,9 @@ package lock
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -20,33 +22,66 @@ const (
 // A Lock is held until Release.
 type Lock struct{ file *flock.Flock }
 
-// Acquire waits in the kernel for the lock on a file, which it creates if need be.
-func Acquire(ctx context.Context, path string, kind Kind) (*Lock, error) {
-	l := &Lock{flock.New(path, flock.SetPermissions(0o666))}
-	try, wait := l.file.TryLock, l.file.Lock
+// Try takes the lock on a file, which it creates if need be. If the lock is
+// not free, it returns nil and no error.
+func Try(path string, kind Kind) (*Lock, error) {
+	file := newFile(path)
+	try := file.TryLock
 	if kind == Shared {
-		try, wait = l.file.TryRLock, l.file.RLock
+		try = file.TryRLock
 	}
-	held, err := try()
-	if err == nil && !held {
-		done := make(chan error, 1)
-		go func() { done <- wait() }()
-		select {
-		case err = <-done:
-		case <-ctx.Done():
-			// The system call cannot be interrupted, so let go once it returns.
-			go func() {
-				<-done
-				l.Release()
-			}()
-			return nil, ctx.Err()
-		}
+	if held, err := try(); !held {
+		return nil, failure(path, err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return l, nil
+	return &Lock{file}, nil
 }
 
-// Release gives the lock up.
-func (l *Lock) Release() { _ = l.file.Close() } // unlocking an open file does not fail
+// Acquire is Try, but waits in the kernel until the lock is free.
+func Acquire(ctx context.Context, path string, kind Kind) (*Lock, error) {
+	if l, err := Try(path, kind); l != nil || err != nil {
+		return l, err
+	}
+	l := &Lock{newFile(path)}
+	wait := l.file.Lock
+	if kind == Shared {
+		wait = l.file.RLock
+	}
+	done := make(chan error, 1)
+	go func() {
+		err := wait()
+		for errors.Is(err, syscall.EINTR) { // some systems do not resume after a signal
+			err = wait()
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			return nil, failure(path, err)
+		}
+		return l, nil
+	case <-ctx.Done():
+		// The system call cannot be interrupted, so let go once it returns.
+		go func() {
+			<-done
+			l.Release()
+		}()
+		return nil, ctx.Err()
+	}
+}
+
+func newFile(path string) *flock.Flock { return flock.New(path, flock.SetPermissions(0o666)) }
+
+func failure(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("lock %s: %w", path, err)
+}
+
+// Release gives the lock up. It does nothing to a nil Lock, or a second time.
+func (l *Lock) Release() {
+	if l != nil {
+		_ = l.file.Close() // unlocking an open file does not fail
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync"
 )
@@ -19,8 +20,9 @@ const (
 // writes outside any lock until Commit. Its reads see what it has collected.
 // It is safe for concurrent use, apart from Commit and Close.
 type Batch struct {
-	db  *DB
-	ctx context.Context
+	db     *DB
+	closed bool
+	ctx    context.Context
 
 	mu sync.Mutex
 	// staged holds frames. Only blobs go to the pack at once, so that a batch
@@ -36,10 +38,16 @@ func (db *DB) Begin(ctx context.Context) *Batch {
 	return &Batch{db: db, ctx: ctx}
 }
 
-// Close drops what was not committed.
+// Close drops what was not committed. Closing again does nothing.
 func (b *Batch) Close() {
-	b.reset()
-	b.db.gate.count(-1)
+	if b.closed {
+		return
+	}
+	b.closed = true
+	if b.reset(); b.db.gate.count(-1) {
+		// An open pack would keep its space after Compact has deleted it.
+		_ = b.db.packs.close()
+	}
 }
 
 func (b *Batch) reset() {
@@ -60,42 +68,60 @@ func (b *Batch) View(fn func(*Tx) error) error { return b.db.View(b.ctx, fn) }
 
 // Get returns a value, or nil if there is none. The caller must not change it.
 func (b *Batch) Get(table Table, key []byte) ([]byte, error) {
-	frame, err := b.frame(table, key)
+	frame, err := b.load(table, key, nil)
 	if frame == nil {
 		return nil, err
 	}
-	return b.db.expand(frame, nil)
+	return decompress(frame, nil)
 }
 
+// load returns a value's frame, from a pack if need be.
+func (b *Batch) load(table Table, key []byte, buffers *scratch) ([]byte, error) {
+	var tried []byte
+	for {
+		frame, err := b.frame(table, key)
+		if frame == nil || frame[0] != tagPacked {
+			return frame, err
+		}
+		if err := b.flush(frame); err != nil {
+			return nil, err
+		}
+		// Packs are read outside the lock, so Compact may have moved the frame.
+		packed, err := b.db.packs.read(frame, buffers)
+		if !errors.Is(err, fs.ErrNotExist) || bytes.Equal(frame, tried) {
+			return packed, err
+		}
+		tried = frame
+	}
+}
+
+// flush makes a place readable, if it is in the batch's own pack.
+func (b *Batch) flush(place []byte) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.pack == nil || !bytes.HasPrefix(place[1:], b.pack.name[:]) {
+		return nil
+	}
+	return b.pack.buffer.Flush()
+}
+
+// frame returns what the batch or the table holds for a key.
 func (b *Batch) frame(table Table, key []byte) (frame []byte, err error) {
 	b.mu.Lock()
 	frame = b.staged[table][string(key)]
-	if frame != nil && frame[0] == tagPacked {
-		err = b.pack.buffer.Flush()
-	}
 	b.mu.Unlock()
-	if err != nil {
-		return nil, err
+	if frame == nil {
+		err = b.View(func(tx *Tx) (err error) {
+			frame, err = tx.frame(table, key)
+			return err
+		})
 	}
-	if frame != nil {
-		return frame, nil
-	}
-	err = b.View(func(tx *Tx) error {
-		sealed, err := tx.sealed(table, key)
-		if sealed != nil {
-			frame, err = open(table, key, bytes.Clone(sealed))
-		}
-		return err
-	})
 	return frame, err
 }
 
 // Put collects a value.
 func (b *Batch) Put(table Table, key, value []byte) {
 	frame := compress(value)
-	if len(value) > alwaysInline {
-		frame = bytes.Clone(frame) // drop the slack that compressing needed
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.stage(table, key, frame)
@@ -128,9 +154,12 @@ func (b *Batch) stow(frame []byte) (_ []byte, err error) {
 // Commit writes what was collected and what fn writes, as one durable
 // transaction; if fn fails, neither. fn runs under the store's lock, perhaps
 // in another goroutine: it must be brief, and use tx alone. Whatever the
-// outcome, the batch is empty afterwards.
+// outcome, the batch is empty afterwards. If fn panics, so does Commit.
 func (b *Batch) Commit(fn func(tx *Tx) error) error {
 	defer b.reset()
+	if err := b.ctx.Err(); err != nil {
+		return err
+	}
 	var writes []write
 	for table := range Tables {
 		writes = slices.Grow(writes, len(b.staged[table]))
@@ -142,13 +171,13 @@ func (b *Batch) Commit(fn func(tx *Tx) error) error {
 	sortWrites(writes)
 	for i := range writes {
 		w := &writes[i]
-		if w.table != Blobs {
+		if w.table != Blobs { // those were stowed as they came
 			var err error
 			if w.sealed, err = b.stow(w.sealed); err != nil {
 				return err
 			}
 		}
-		w.sealed = seal(w.key, w.sealed)
+		w.sealed = seal(w.table, w.key, w.sealed)
 	}
 	if b.pack != nil {
 		b.Yield()
@@ -157,7 +186,8 @@ func (b *Batch) Commit(fn func(tx *Tx) error) error {
 		}
 	}
 	err := b.db.update(b.ctx, writes, fn)
-	if err == nil || errors.Is(err, errUnsure) {
+	if b.pack != nil && (err == nil || errors.Is(err, errUnsure)) {
+		b.pack.keep()
 		b.pack = nil
 	}
 	return err

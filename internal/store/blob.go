@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -23,10 +24,12 @@ func (b *Batch) PutBlob(data []byte) (content.ID, error) {
 		return id, err
 	}
 	id := content.Sum(data)
-	if frame, err := b.frame(Blobs, id[:]); frame != nil || err != nil {
+	if held, err := b.holds(id); held || err != nil {
 		return id, err
 	}
-	frame := compress(data)
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	frame := buffers.compress(data)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.staged[Blobs][string(id[:])] != nil {
@@ -34,20 +37,40 @@ func (b *Batch) PutBlob(data []byte) (content.ID, error) {
 	}
 	frame, err := b.stow(frame)
 	if err == nil {
-		b.stage(Blobs, id[:], frame)
+		b.stage(Blobs, id[:], cloneFrame(frame))
 	}
 	return id, err
+}
+
+// holds reports whether a blob need not be stored. A damaged entry is written anew.
+func (b *Batch) holds(id content.ID) (bool, error) {
+	frame, err := b.frame(Blobs, id[:])
+	if errors.Is(err, ErrCorrupt) {
+		return false, nil
+	}
+	return frame != nil, err
+}
+
+// A strictReader disguises io.ErrUnexpectedEOF, which the chunker takes for the end of the content.
+type strictReader struct{ io.Reader }
+
+func (r strictReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		err = fmt.Errorf("read content: %w", err)
+	}
+	return n, err
 }
 
 // CopyBlob collects content of any size in chunks, so that memory stays
 // bounded and a small edit stores little.
 func (b *Batch) CopyBlob(r io.Reader) (id content.ID, size int64, err error) {
 	whole := content.NewHash()
-	chunks, list := chunker.New(r, polynomial), []byte{tagChunks}
+	chunks, list := chunker.New(strictReader{r}, polynomial), []byte{tagChunks}
 	var buffer []byte
 	for {
 		chunk, err := chunks.Next(buffer)
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // an error that wraps it is not the end
 			break
 		} else if err != nil {
 			return id, 0, err
@@ -65,8 +88,10 @@ func (b *Batch) CopyBlob(r io.Reader) (id content.ID, size int64, err error) {
 		id, err = b.PutBlob(nil)
 		return id, 0, err
 	}
-	whole.Sum(id[:0])
-	if frame, err := b.frame(Blobs, id[:]); frame != nil || err != nil {
+	if whole.Sum(id[:0]); bytes.Equal(id[:], list[1:]) {
+		return id, size, nil // it is its own chunk
+	}
+	if held, err := b.holds(id); held || err != nil {
 		return id, size, err
 	}
 	b.mu.Lock()
@@ -89,8 +114,6 @@ func (b *Batch) Blob(id content.ID) ([]byte, error) {
 	return data, err
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
-
 // WriteBlob streams content to w. Each chunk is checked before it is written,
 // and the whole at the end.
 func (b *Batch) WriteBlob(w io.Writer, id content.ID) error {
@@ -103,22 +126,33 @@ func (b *Batch) WriteBlob(w io.Writer, id content.ID) error {
 }
 
 func (b *Batch) eachChunk(id content.ID, buffers *scratch, visit func([]byte) error) error {
-	frame, err := b.blobFrame(id)
+	frame, err := b.load(Blobs, id[:], buffers)
+	switch {
+	case err != nil:
+		return err
+	case frame == nil:
+		return Corrupt("content %s is missing", id)
+	case frame[0] == tagChunks:
+		return b.eachListed(id, frame, buffers, visit)
+	}
+	chunk, err := decompress(frame, buffers)
 	if err != nil {
 		return err
 	}
-	if frame[0] != tagChunks {
-		return b.visitChunk(id, frame, buffers, visit)
+	if content.Sum(chunk) != id {
+		return wrongHash(id)
 	}
-	if (len(frame)-1)%len(id) != 0 {
-		return Corrupt("the chunk list of content %s is malformed", id)
+	return visit(chunk)
+}
+
+func (b *Batch) eachListed(id content.ID, list []byte, buffers *scratch, visit func([]byte) error) error {
+	parts, err := chunkIDs(list)
+	if err != nil {
+		return err
 	}
 	whole := content.NewHash()
-	for part := range slices.Chunk(frame[1:], len(id)) {
-		if frame, err = b.blobFrame(content.ID(part)); err != nil {
-			return err
-		}
-		err = b.visitChunk(content.ID(part), frame, buffers, func(chunk []byte) error {
+	for _, part := range parts {
+		err := b.eachChunk(part, buffers, func(chunk []byte) error {
 			whole.Write(chunk)
 			return visit(chunk)
 		})
@@ -127,26 +161,19 @@ func (b *Batch) eachChunk(id content.ID, buffers *scratch, visit func([]byte) er
 		}
 	}
 	if content.ID(whole.Sum(nil)) != id {
-		return Corrupt("content %s does not match its hash", id)
+		return wrongHash(id)
 	}
 	return nil
 }
 
-func (b *Batch) blobFrame(id content.ID) ([]byte, error) {
-	frame, err := b.frame(Blobs, id[:])
-	if frame == nil && err == nil {
-		err = Corrupt("content %s is missing", id)
+func chunkIDs(list []byte) (ids []content.ID, err error) {
+	for id := range slices.Chunk(list[1:], len(content.ID{})) {
+		if len(id) != len(content.ID{}) {
+			return nil, Corrupt("a list of chunks is malformed")
+		}
+		ids = append(ids, content.ID(id))
 	}
-	return frame, err
+	return ids, nil
 }
 
-func (b *Batch) visitChunk(id content.ID, frame []byte, buffers *scratch, visit func([]byte) error) error {
-	chunk, err := b.db.expand(frame, buffers)
-	if err != nil {
-		return err
-	}
-	if content.Sum(chunk) != id {
-		return Corrupt("content %s does not match its hash", id)
-	}
-	return visit(chunk)
-}
+func wrongHash(id content.ID) error { return Corrupt("content %s does not match its hash", id) }

@@ -2,18 +2,10 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/oxygen-vcs/oxy/internal/lock"
 )
 
 const (
@@ -21,15 +13,6 @@ const (
 	linger = time.Millisecond
 	// turn is how long a busy process keeps it before it queues again.
 	turn = 20 * time.Millisecond
-	// growth is the step by which the file grows.
-	growth = 256 << 10
-)
-
-type access int
-
-const (
-	reading access = iota
-	writing
 )
 
 // A gate shares one bbolt handle among goroutines, and takes turns with other
@@ -39,9 +22,7 @@ type gate struct {
 	dir string
 
 	mu       sync.Mutex
-	handle   *bolt.DB
-	lock     *lock.Lock
-	access   access
+	handle   *database
 	opened   time.Time
 	users    int  // goroutines in a transaction
 	writers  int  // goroutines that wait to write
@@ -65,14 +46,17 @@ func (g *gate) acquire(ctx context.Context, need access) (*bolt.DB, error) {
 		case g.blocked:
 			g.wait(ctx)
 		case g.handle == nil:
-			if err := g.open(ctx); err != nil {
+			if err := g.open(ctx, need); err != nil {
 				return nil, err
 			}
-		case g.access < need || time.Since(g.opened) > turn:
+			// Whoever opens it also uses it, so that a release sees to the closing.
+			g.users++
+			return g.handle.bolt, nil
+		case g.handle.access < need || time.Since(g.opened) > turn:
 			g.drain()
 		default:
 			g.users++
-			return g.handle, nil
+			return g.handle.bolt, nil
 		}
 	}
 }
@@ -97,72 +81,23 @@ func (g *gate) unblock() {
 	}
 }
 
-func (g *gate) open(ctx context.Context) (err error) {
-	need := reading
+func (g *gate) open(ctx context.Context, need access) error {
+	wanted := need
 	if g.writers > 0 {
-		need = writing
+		wanted = writing
 	}
 	g.blocked = true
 	defer g.unblock()
 	g.mu.Unlock()
-	handle, held, err := openLocked(ctx, g.dir, need)
+	handle, err := openDatabase(ctx, g.dir, wanted)
+	if err != nil && wanted != need && ctx.Err() == nil {
+		handle, err = openDatabase(ctx, g.dir, need) // what stops a writer need not stop a reader
+	}
 	g.mu.Lock()
 	if err == nil {
-		g.handle, g.lock, g.access, g.opened = handle, held, need, time.Now()
-		g.closeSoon()
+		g.handle, g.opened = handle, time.Now()
 	}
 	return err
-}
-
-func openLocked(ctx context.Context, dir string, need access) (handle *bolt.DB, held *lock.Lock, err error) {
-	// File locks are not fair. Whoever waits holds the queue, so a process
-	// that has just had its turn cannot take the next one too.
-	queue, err := lock.Acquire(ctx, filepath.Join(dir, "queue.lock"), lock.Exclusive)
-	if err != nil {
-		return nil, nil, err
-	}
-	kind := lock.Shared
-	if need == writing {
-		kind = lock.Exclusive
-	}
-	held, err = lock.Acquire(ctx, filepath.Join(dir, "store.lock"), kind)
-	queue.Release()
-	if err != nil {
-		return nil, nil, err
-	}
-	var file *os.File
-	err = guard(func() (err error) {
-		handle, err = bolt.Open(filepath.Join(dir, databaseFile), 0, &bolt.Options{
-			ReadOnly: need == reading, NoStatistics: true,
-			OpenFile: func(name string, flag int, _ os.FileMode) (_ *os.File, err error) {
-				file, err = openExisting(name, flag)
-				return file, err
-			},
-		})
-		return err
-	})
-	if err != nil {
-		_ = file.Close() // a panic in bbolt leaves it open
-		held.Release()
-		if _, system := errors.AsType[*fs.PathError](err); !system && !errors.Is(err, ErrCorrupt) {
-			err = Corrupt("%s: %w", databaseFile, err)
-		}
-		return nil, nil, err
-	}
-	handle.AllocSize = growth
-	return handle, held, nil
-}
-
-// openExisting keeps bbolt from taking a lost or emptied file for a new database.
-func openExisting(name string, flag int) (*os.File, error) {
-	file, err := os.OpenFile(name, flag&^os.O_CREATE, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || info.Size() == 0 {
-		return nil, errors.Join(Corrupt("%s is empty", name), err, file.Close())
-	}
-	return file, nil
 }
 
 func (g *gate) release() {
@@ -195,21 +130,30 @@ func (g *gate) drain() {
 		return
 	}
 	if g.blocked = true; g.users == 0 {
-		_ = g.handle.Close() // every write was synced by its transaction
-		g.lock.Release()
-		g.handle, g.lock = nil, nil
-		g.deadline.Stop()
+		g.handle.close()
+		if g.handle = nil; g.deadline != nil {
+			g.deadline.Stop()
+		}
 		g.unblock()
 	}
 }
 
+// distrust closes the handle once its users leave. After a failed transaction,
+// what bbolt remembers of the file may be wrong.
+func (g *gate) distrust() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.drain()
+}
+
 // count notes that a batch began or ended. With the last one the database closes.
-func (g *gate) count(delta int) {
+func (g *gate) count(delta int) (idle bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.batches += delta; g.batches == 0 {
 		g.drain()
 	}
+	return g.batches == 0
 }
 
 // yield closes the database now, unless other batches will want it at once.
@@ -219,15 +163,4 @@ func (g *gate) yield() {
 	if g.batches <= 1 {
 		g.drain()
 	}
-}
-
-// guard turns the panics and memory faults that bbolt meets in a damaged file into errors.
-func guard(fn func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = Corrupt("%s: %s", databaseFile, fmt.Sprint(cause))
-		}
-	}()
-	return fn()
 }

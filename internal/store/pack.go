@@ -1,8 +1,6 @@
 package store
 
 import (
-	"bufio"
-	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -19,10 +17,32 @@ import (
 // A pack is this header, then frames end to end. The tables say where each one is.
 const packHeader = "oxy pack 1\n"
 
+const packSuffix = ".pack"
+
 type packName [16]byte
 
-// A place is a pack's name, and a frame's offset (8 bytes), length (4) and CRC-32 (4).
-const placeSize = len(packName{}) + 16
+// A place says where a frame is. It is stored as a frame of its own.
+type place struct {
+	pack             packName
+	offset           int64
+	length, checksum uint32
+}
+
+const placeSize = 1 + len(packName{}) + 16
+
+func (p place) frame() []byte {
+	frame := append(append(make([]byte, 0, placeSize+checksumSize), tagPacked), p.pack[:]...)
+	frame = binary.BigEndian.AppendUint64(frame, uint64(p.offset))
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(frame, p.length), p.checksum)
+}
+
+func parsePlace(frame []byte) (place, error) {
+	if len(frame) != placeSize {
+		return place{}, Corrupt("a place in a pack is malformed")
+	}
+	fields, order := frame[1+len(packName{}):], binary.BigEndian
+	return place{packName(frame[1:]), int64(order.Uint64(fields)), order.Uint32(fields[8:]), order.Uint32(fields[12:])}, nil
+}
 
 // maxOpenPacks bounds the file descriptors that reading takes.
 const maxOpenPacks = 64
@@ -34,7 +54,7 @@ type packs struct {
 }
 
 func (p *packs) path(name packName) string {
-	return filepath.Join(p.dir, hex.EncodeToString(name[:])+".pack")
+	return filepath.Join(p.dir, hex.EncodeToString(name[:])+packSuffix)
 }
 
 func (p *packs) file(name packName) (*os.File, error) {
@@ -72,12 +92,13 @@ func (p *packs) close() error {
 	return errors.Join(errs...)
 }
 
-func (p *packs) read(place []byte, scratch *scratch) ([]byte, error) {
-	if len(place) != placeSize {
-		return nil, Corrupt("a place in a pack is malformed")
+// read returns the frame that a place's frame points at.
+func (p *packs) read(pointer []byte, scratch *scratch) ([]byte, error) {
+	at, err := parsePlace(pointer)
+	if err != nil {
+		return nil, err
 	}
-	name, fields := packName(place), place[len(packName{}):]
-	offset, length := int64(binary.BigEndian.Uint64(fields)), int(binary.BigEndian.Uint32(fields[8:]))
+	name, offset, length := at.pack, at.offset, int(at.length)
 	var frame []byte
 	if scratch == nil {
 		frame = make([]byte, length)
@@ -85,7 +106,7 @@ func (p *packs) read(place []byte, scratch *scratch) ([]byte, error) {
 		scratch.frame = slices.Grow(scratch.frame[:0], length)
 		frame = scratch.frame[:length]
 	}
-	err := os.ErrClosed
+	err = os.ErrClosed
 	for errors.Is(err, os.ErrClosed) {
 		var file *os.File
 		if file, err = p.file(name); err == nil {
@@ -93,61 +114,16 @@ func (p *packs) read(place []byte, scratch *scratch) ([]byte, error) {
 		}
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF):
-		return nil, Corrupt("%s is missing or cut short", p.path(name))
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, Corrupt("%w", err)
+	case errors.Is(err, io.EOF):
+		return nil, Corrupt("%s is cut short", p.path(name))
 	case err != nil:
 		return nil, err
-	case length == 0 || crc32.ChecksumIEEE(frame) != binary.BigEndian.Uint32(fields[12:]):
+	case length == 0 || crc32.ChecksumIEEE(frame) != at.checksum:
 		return nil, Corrupt("%s fails its checksum at byte %d", p.path(name), offset)
 	}
 	return frame, nil
-}
-
-// A packWriter appends frames to a new pack. No table names the pack until it is synced.
-type packWriter struct {
-	name   packName
-	file   *os.File
-	buffer *bufio.Writer
-	size   int64
-}
-
-func (p *packs) create() (*packWriter, error) {
-	w := &packWriter{size: int64(len(packHeader))}
-	rand.Read(w.name[:]) //nolint:errcheck // documented never to fail
-	var err error
-	if w.file, err = os.OpenFile(p.path(w.name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
-		return nil, err
-	}
-	w.buffer = bufio.NewWriterSize(w.file, 256<<10)
-	_, err = w.buffer.WriteString(packHeader)
-	return w, err
-}
-
-// add writes a frame, and returns the frame that points at it.
-func (w *packWriter) add(frame []byte) ([]byte, error) {
-	place := append(append(make([]byte, 0, 1+placeSize+checksumSize), tagPacked), w.name[:]...)
-	place = binary.BigEndian.AppendUint64(place, uint64(w.size))
-	place = binary.BigEndian.AppendUint32(place, uint32(len(frame)))
-	place = binary.BigEndian.AppendUint32(place, crc32.ChecksumIEEE(frame))
-	w.size += int64(len(frame))
-	_, err := w.buffer.Write(frame)
-	return place, err
-}
-
-func (w *packWriter) finish() error {
-	if err := w.buffer.Flush(); err != nil {
-		return err
-	}
-	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
-		return err
-	}
-	return SyncDir(filepath.Dir(w.file.Name()))
-}
-
-func (w *packWriter) discard() {
-	// What is left behind is only wasted space: nothing names it.
-	_ = w.file.Close()
-	_ = os.Remove(w.file.Name())
 }
 
 // SyncDir makes the names in a directory durable.

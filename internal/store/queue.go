@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -22,23 +23,23 @@ type queue struct {
 }
 
 type request struct {
+	ctx    context.Context
 	staged []write
 	fn     func(*Tx) error
 	err    error
+	panic  string // what fn panicked with, and where
 	done   chan struct{}
 }
 
 func (db *DB) update(ctx context.Context, staged []write, fn func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	r, q := &request{staged: staged, fn: fn, done: make(chan struct{})}, &db.queue
+	r, q := &request{ctx: ctx, staged: staged, fn: fn, done: make(chan struct{})}, &db.queue
 	q.mu.Lock()
-	if q.waiting = append(q.waiting, r); !q.serving {
-		q.serving = true
-		go db.serve()
-	}
+	first := !q.serving
+	q.waiting, q.serving = append(q.waiting, r), true
 	q.mu.Unlock()
+	if first {
+		db.serve(ctx) // a commit that is alone wakes no other thread
+	}
 	select {
 	case <-r.done:
 	case <-ctx.Done():
@@ -46,6 +47,9 @@ func (db *DB) update(ctx context.Context, staged []write, fn func(*Tx) error) er
 			return ctx.Err()
 		}
 		<-r.done
+	}
+	if r.panic != "" {
+		panic(r.panic)
 	}
 	return r.err
 }
@@ -60,29 +64,39 @@ func (q *queue) withdraw(r *request) bool {
 	return i >= 0
 }
 
-func (db *DB) serve() {
+// serve commits all who wait by the time it has the lock, and leaves later
+// ones to a new goroutine. If ctx ends before that, it leaves them all.
+func (db *DB) serve(ctx context.Context) {
 	q := &db.queue
-	for more := true; more; {
-		handle, err := db.gate.acquire(context.Background(), writing)
+	var group []*request
+	failure := errors.New("a commit ended its goroutine") // as runtime.Goexit does
+	defer func() {
 		q.mu.Lock()
-		group := q.waiting
-		q.waiting = nil
-		q.mu.Unlock()
-		if err == nil {
-			err = guard(func() error { return db.transact(handle, group) })
-			db.gate.release()
-		}
+		defer q.mu.Unlock()
 		for _, r := range group {
-			if err != nil {
-				r.err = fmt.Errorf("%w: %w", errUnsure, err)
+			if failure != nil {
+				r.err = failure
 			}
 			close(r.done)
 		}
-		q.mu.Lock()
-		q.serving = len(q.waiting) > 0
-		more = q.serving
-		q.mu.Unlock()
+		if q.serving = slices.ContainsFunc(q.waiting, func(r *request) bool { return r.ctx.Err() == nil }); q.serving {
+			go db.serve(context.Background())
+		}
+	}()
+	handle, err := db.gate.acquire(ctx, writing)
+	if err != nil && ctx.Err() != nil {
+		return
 	}
+	q.mu.Lock()
+	group, q.waiting = q.waiting, nil
+	q.mu.Unlock()
+	if err == nil {
+		defer db.gate.release()
+		if err = db.transact(handle, group); err != nil {
+			db.gate.distrust()
+		}
+	}
+	failure = err
 }
 
 // transact runs the group's functions in order. One that fails has written
@@ -93,18 +107,42 @@ func (db *DB) transact(handle *bolt.DB, group []*request) error {
 		return err
 	}
 	defer func() { _ = shared.Rollback() }() // does nothing after a commit
+	pages, err := newSnapshot(shared)
+	if err != nil {
+		return err
+	}
 	wrote := false
 	for _, r := range group {
-		tx := &Tx{db: db, bolt: shared}
-		if r.err = r.fn(tx); r.err == nil {
-			if err := tx.apply(r.staged); err != nil {
-				return err
-			}
-			wrote = true
+		tx := &Tx{db: db, bolt: shared, pages: pages}
+		if r.run(tx); r.err != nil {
+			continue
 		}
+		if err := guard(func() error { return tx.changes.apply(shared, r.staged) }); err != nil {
+			return err
+		}
+		wrote = true
 	}
 	if !wrote {
 		return nil
 	}
-	return shared.Commit()
+	if err := guard(shared.Commit); err != nil {
+		return fmt.Errorf("%w: %w", errUnsure, err)
+	}
+	return nil
+}
+
+// run calls the request's function, and sees whether its writes can be made.
+func (r *request) run(tx *Tx) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.panic = fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
+			r.err = errors.New(r.panic)
+		}
+	}()
+	if r.err = r.ctx.Err(); r.err == nil {
+		r.err = r.fn(tx)
+	}
+	if r.err == nil {
+		r.err = guard(func() error { return tx.rehearse(r.staged) })
+	}
 }

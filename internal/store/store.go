@@ -5,7 +5,8 @@
 //   - A value is whole or absent: one Commit is one synced transaction.
 //   - No value points at bytes that a crash could take back: a pack, and its
 //     name in the directory, are synced before the transaction that names it.
-//   - Damage is never read as data: each value has a checksum over its key and bytes.
+//   - Damage is never read as data: each value has a checksum over its table,
+//     key and bytes, and the pages that lead to it are tested on the way.
 //   - Nobody waits on an idle process: the database is open only during use.
 package store
 
@@ -15,8 +16,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // A Table is a sorted map from keys to values.
@@ -73,8 +72,10 @@ func Corrupt(format string, args ...any) error {
 }
 
 const (
-	databaseFile = "store.db"
-	packDir      = "packs"
+	databaseFile  = "store.db"
+	queueLockFile = "queue.lock"
+	storeLockFile = "store.lock"
+	packDir       = "packs"
 )
 
 // A DB is a store in a directory. It is safe for concurrent use, and any
@@ -90,26 +91,19 @@ func Open(dir string) *DB {
 	return &DB{gate: gate{dir: dir}, packs: packs{dir: filepath.Join(dir, packDir)}}
 }
 
-// Create makes an empty store in an existing directory. Nothing of it is
-// durable before the first Commit.
+// Create makes an empty store in an existing directory, and syncs that directory.
 func Create(dir string) (*DB, error) {
 	if err := os.Mkdir(filepath.Join(dir, packDir), 0o777); err != nil {
 		return nil, err
 	}
-	// A fixed page size makes the file the same on every machine.
-	db, err := bolt.Open(filepath.Join(dir, databaseFile), 0o666, &bolt.Options{PageSize: 4096, NoSync: true, NoGrowSync: true})
+	handle, err := createBolt(filepath.Join(dir, databaseFile))
 	if err != nil {
 		return nil, err
 	}
-	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range tableNames {
-			if _, err := tx.CreateBucket([]byte(name)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return Open(dir), errors.Join(err, db.Close())
+	if err := errors.Join(handle.Sync(), handle.Close(), SyncDir(dir)); err != nil {
+		return nil, err
+	}
+	return Open(dir), nil
 }
 
 // Close lets go of all files. The DB may still be used, and opens them again.
@@ -126,27 +120,11 @@ func (db *DB) View(ctx context.Context, fn func(tx *Tx) error) error {
 		return err
 	}
 	defer db.gate.release()
-	return guard(func() error {
-		return handle.View(func(tx *bolt.Tx) error { return fn(&Tx{db: db, bolt: tx}) })
-	})
-}
-
-// Check tests the structure of the database file.
-func (db *DB) Check(ctx context.Context) error {
-	return db.View(ctx, func(tx *Tx) error {
-		// bbolt's check runs in a goroutine of its own, where a fault could
-		// not be caught. So visit every page here first.
-		for table := range Tables {
-			b, err := tx.bucket(table)
-			if err != nil {
-				return err
-			}
-			b.Stats()
+	return db.view(handle, func(tx *Tx) error {
+		err := fn(tx)
+		if err == nil && tx.changes != nil {
+			return errors.New("a view of the store cannot write")
 		}
-		var problems []error
-		for err := range tx.bolt.Check() {
-			problems = append(problems, Corrupt("%s: %w", databaseFile, err))
-		}
-		return errors.Join(problems...)
+		return err
 	})
 }

@@ -2,9 +2,7 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -14,43 +12,83 @@ import (
 type Tx struct {
 	db      *DB
 	bolt    *bolt.Tx
-	buckets [tableCount]*bolt.Bucket
-	writes  []write
-	cleared []Table
+	pages   *snapshot
+	tables  map[Table]openTable
+	changes *changes // nil until it writes
 }
 
-// A write puts a sealed value, or deletes the key when that is nil.
-type write struct {
-	table  Table
-	key    []byte
-	sealed []byte
+type openTable struct {
+	root   page
+	bucket *bolt.Bucket
 }
 
-func (tx *Tx) bucket(table Table) (*bolt.Bucket, error) {
-	if tx.buckets[table] == nil {
-		if tx.buckets[table] = tx.bolt.Bucket([]byte(table.String())); tx.buckets[table] == nil {
-			return nil, Corrupt("table %s is missing", table)
+func (tx *Tx) table(table Table) (t openTable, err error) {
+	if t = tx.tables[table]; t.bucket != nil {
+		return t, nil
+	}
+	if t.root, err = tx.pages.table(table); err != nil {
+		return t, err
+	}
+	if t.bucket = tx.bolt.Bucket([]byte(table.String())); t.bucket == nil {
+		return t, Corrupt("table %s is missing", table)
+	}
+	if tx.tables == nil {
+		tx.tables = map[Table]openTable{}
+	}
+	tx.tables[table] = t
+	return t, nil
+}
+
+// approach tests the pages that bbolt will read in search of key.
+func (tx *Tx) approach(table Table, key []byte) (*bolt.Bucket, trail, error) {
+	path := trail{snapshot: tx.pages}
+	t, err := tx.table(table)
+	if err == nil {
+		err = path.descend(t.root, key)
+	}
+	if err == nil {
+		err = path.confirmAbsence(table, key)
+	}
+	if err == nil {
+		err = path.pass(key)
+	}
+	return t.bucket, path, err
+}
+
+// frame returns a copy of what the table holds for a key, or nil.
+func (tx *Tx) frame(table Table, key []byte) (frame []byte, err error) {
+	err = guard(func() error {
+		b, _, err := tx.approach(table, key)
+		if err != nil {
+			return err
 		}
-	}
-	return tx.buckets[table], nil
-}
-
-// sealed returns the stored form of a value. It is valid until the transaction ends.
-func (tx *Tx) sealed(table Table, key []byte) ([]byte, error) {
-	b, err := tx.bucket(table)
-	if err != nil {
-		return nil, err
-	}
-	return b.Get(key), nil
+		// Unlike Get, a cursor also finds an entry whose flags are damaged.
+		if found, sealed := b.Cursor().Seek(key); found != nil && bytes.Equal(found, key) {
+			frame, err = open(table, key, sealed)
+			frame = bytes.Clone(frame)
+		}
+		return err
+	})
+	return frame, err
 }
 
 // Get returns a copy of the value, or nil if there is none.
 func (tx *Tx) Get(table Table, key []byte) ([]byte, error) {
-	sealed, err := tx.sealed(table, key)
-	if sealed == nil {
+	frame, err := tx.frame(table, key)
+	if frame == nil {
 		return nil, err
 	}
-	return tx.db.unseal(table, key, bytes.Clone(sealed))
+	return tx.expand(frame)
+}
+
+// expand returns the value, which may share memory with the frame.
+func (tx *Tx) expand(frame []byte) (_ []byte, err error) {
+	if frame[0] == tagPacked {
+		if frame, err = tx.db.packs.read(frame, nil); err != nil {
+			return nil, err
+		}
+	}
+	return decompress(frame, nil)
 }
 
 // Stop ends a Scan or Keys early, without an error.
@@ -64,8 +102,8 @@ func (tx *Tx) Keys(table Table, prefix, from []byte, visit func(key []byte) erro
 
 // Scan is Keys with a copy of each value.
 func (tx *Tx) Scan(table Table, prefix, from []byte, visit func(key, value []byte) error) error {
-	return tx.scan(table, prefix, from, func(key, sealed []byte) error {
-		value, err := tx.db.unseal(table, key, bytes.Clone(sealed))
+	return tx.scan(table, prefix, from, func(key, frame []byte) error {
+		value, err := tx.expand(bytes.Clone(frame))
 		if err != nil {
 			return err
 		}
@@ -73,88 +111,44 @@ func (tx *Tx) Scan(table Table, prefix, from []byte, visit func(key, value []byt
 	})
 }
 
-func (tx *Tx) scan(table Table, prefix, from []byte, visit func(key, sealed []byte) error) error {
-	b, err := tx.bucket(table)
-	if err != nil {
-		return err
-	}
+// scan visits keys and frames that are valid until the transaction ends.
+func (tx *Tx) scan(table Table, prefix, from []byte, visit func(key, frame []byte) error) error {
 	if bytes.Compare(from, prefix) < 0 {
 		from = prefix
 	}
-	c := b.Cursor()
-	for key, sealed := c.Seek(from); key != nil && bytes.HasPrefix(key, prefix); key, sealed = c.Next() {
-		if err := visit(key, sealed); errors.Is(err, Stop) {
-			break
+	var (
+		cursor     *bolt.Cursor
+		path       trail
+		key, frame []byte
+	)
+	advance := func() (err error) {
+		if cursor == nil {
+			var b *bolt.Bucket
+			if b, path, err = tx.approach(table, from); err != nil {
+				return err
+			}
+			cursor = b.Cursor()
+			key, frame = cursor.Seek(from)
+		} else {
+			if err = path.pass(key); err != nil {
+				return err
+			}
+			key, frame = cursor.Next()
+		}
+		if key != nil {
+			// Even a key past the prefix is tested: damage may have put it there.
+			frame, err = open(table, key, frame)
+		}
+		return err
+	}
+	for {
+		if err := guard(advance); err != nil || key == nil || !bytes.HasPrefix(key, prefix) {
+			return err
+		}
+		if err := visit(key, frame); errors.Is(err, Stop) {
+			return nil
 		} else if err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// Put sets a value.
-func (tx *Tx) Put(table Table, key, value []byte) {
-	tx.writes = append(tx.writes, write{table, key, seal(key, compress(value))})
-}
-
-// Delete removes a value, if there is one.
-func (tx *Tx) Delete(table Table, key []byte) {
-	tx.writes = append(tx.writes, write{table: table, key: key})
-}
-
-// Clear empties a table, before any of the transaction's writes.
-func (tx *Tx) Clear(table Table) { tx.cleared = append(tx.cleared, table) }
-
-// Next returns a number, from 1 up, that it has never returned for this table.
-func (tx *Tx) Next(table Table) (uint64, error) {
-	b, err := tx.bucket(table)
-	if err != nil {
-		return 0, err
-	}
-	return b.NextSequence()
-}
-
-// sortWrites orders writes by key: bbolt splits pages only at commit, so keys
-// in random order would cost quadratic time.
-func sortWrites(writes []write) {
-	slices.SortStableFunc(writes, func(a, b write) int {
-		return cmp.Or(cmp.Compare(a.table, b.table), bytes.Compare(a.key, b.key))
-	})
-}
-
-func (tx *Tx) apply(staged []write) error {
-	for _, table := range tx.cleared {
-		name := []byte(table.String())
-		if err := tx.bolt.DeleteBucket(name); err != nil {
-			return err
-		}
-		var err error
-		if tx.buckets[table], err = tx.bolt.CreateBucket(name); err != nil {
-			return err
-		}
-	}
-	sortWrites(tx.writes)
-	const bulk = 1000
-	for _, writes := range [...][]write{staged, tx.writes} {
-		for _, w := range writes {
-			b, err := tx.bucket(w.table)
-			if err != nil {
-				return err
-			}
-			if w.table.growsAtEnd() {
-				b.FillPercent = 1
-			} else if len(writes) > bulk {
-				b.FillPercent = 0.8
-			}
-			if w.sealed == nil {
-				err = b.Delete(w.key)
-			} else {
-				err = b.Put(w.key, w.sealed)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -3,12 +3,15 @@ package store
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
+	bolt "go.etcd.io/bbolt"
 )
 
 // A frame is a tag and a payload. A sealed value is a frame, and the CRC-32
-// of its key and that frame.
+// of its table, its key and that frame.
 const (
 	tagRaw    = iota // the value itself
 	tagS2            // the value as an S2 block
@@ -18,55 +21,57 @@ const (
 
 const checksumSize = 4
 
+// maxFrame is the largest frame that the database or a pack can hold.
+const maxFrame = bolt.MaxValueSize - checksumSize
+
+// compress returns a frame with room for its checksum.
 func compress(value []byte) []byte {
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	return cloneFrame(buffers.compress(value))
+}
+
+func cloneFrame(frame []byte) []byte {
+	return append(make([]byte, 0, len(frame)+checksumSize), frame...)
+}
+
+// compress returns a frame that is valid until the scratch space is used again.
+func (s *scratch) compress(value []byte) []byte {
 	const tooSmall = 256
-	if len(value) > tooSmall {
-		frame := make([]byte, 1+s2.MaxEncodedLen(len(value)))
-		if n := len(s2.Encode(frame[1:], value)); n < len(value)-len(value)/8 {
-			frame[0] = tagS2
-			return frame[:1+n]
+	if len(value) > tooSmall && len(value) < maxFrame {
+		size := 1 + s2.MaxEncodedLen(len(value))
+		s.frame = slices.Grow(s.frame[:0], size)[:size]
+		if n := len(s2.Encode(s.frame[1:], value)); n < len(value)-len(value)/8 {
+			s.frame[0] = tagS2
+			return s.frame[:1+n]
 		}
-		return append(frame[:1], value...)
 	}
-	return append(make([]byte, 1, 1+len(value)+checksumSize), value...)
+	s.frame = append(append(s.frame[:0], tagRaw), value...)
+	return s.frame
 }
 
-func checksum(key, frame []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, frame)
+func checksum(table Table, key, frame []byte) uint32 {
+	return crc32.Update(crc32.Update(uint32(table), crc32.IEEETable, key), crc32.IEEETable, frame)
 }
 
-func seal(key, frame []byte) []byte {
-	return binary.BigEndian.AppendUint32(frame, checksum(key, frame))
+func seal(table Table, key, frame []byte) []byte {
+	return binary.BigEndian.AppendUint32(frame, checksum(table, key, frame))
 }
 
 // open returns the frame of a sealed value.
 func open(table Table, key, sealed []byte) ([]byte, error) {
 	n := len(sealed) - checksumSize
-	if n < 1 || binary.BigEndian.Uint32(sealed[n:]) != checksum(key, sealed[:n]) {
-		return nil, Corrupt("entry %x of table %s fails its checksum", key, table)
+	if n < 1 || binary.BigEndian.Uint32(sealed[n:]) != checksum(table, key, sealed[:n]) {
+		return nil, Corrupt("entry %x of table %s fails its checksum", key[:min(len(key), 64)], table)
 	}
 	return sealed[:n:n], nil
 }
 
-// unseal returns the value, which may share memory with sealed.
-func (db *DB) unseal(table Table, key, sealed []byte) ([]byte, error) {
-	frame, err := open(table, key, sealed)
-	if err != nil {
-		return nil, err
-	}
-	return db.expand(frame, nil)
-}
-
-// expand returns the value in a frame. It reuses the scratch space, if there is one.
-func (db *DB) expand(frame []byte, scratch *scratch) (value []byte, err error) {
-	if frame[0] == tagPacked {
-		if frame, err = db.packs.read(frame[1:], scratch); err != nil {
-			return nil, err
-		}
-	}
+// decompress returns the value in a frame. It reuses the scratch space, if there is one.
+func decompress(frame []byte, scratch *scratch) (value []byte, err error) {
 	switch frame[0] {
 	case tagRaw:
-		return frame[1:], nil
+		return slices.Clip(frame[1:]), nil
 	case tagS2:
 		if scratch != nil {
 			value = scratch.value[:cap(scratch.value)]
@@ -84,3 +89,5 @@ func (db *DB) expand(frame []byte, scratch *scratch) (value []byte, err error) {
 
 // scratch holds buffers for values that are used once and then dropped.
 type scratch struct{ frame, value []byte }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
