@@ -13,7 +13,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// MaxElements bounds the length of any array in an object.
+// MaxElements bounds the length of any array or map in an object.
 const MaxElements = 1 << 24
 
 // ErrMalformed marks bytes that are not the canonical encoding of the expected type.
@@ -40,6 +40,7 @@ var modes = sync.OnceValues(func() (cbor.EncMode, cbor.DecMode) {
 	}
 	dec, err := cbor.DecOptions{
 		MaxArrayElements:   MaxElements,
+		MaxMapPairs:        MaxElements,
 		IndefLength:        cbor.IndefLengthForbidden,
 		TagsMd:             cbor.TagsForbidden,
 		ByteStringToString: cbor.ByteStringToStringAllowed,
@@ -85,14 +86,18 @@ func DecodeCanonical[T any](data []byte, v *T) error {
 // CheckVersion refuses an object whose field 0, its version, is not known.
 // Call it before decoding, so that newer data is named as such.
 func CheckVersion(what string, data []byte, known uint) error {
-	// Canonical order puts key 0 straight after the one-byte map header.
-	const shortMap, shortMapEnd = 0xa1, 0xb7
-	if len(data) < 3 || data[0] < shortMap || data[0] > shortMapEnd || data[1] != 0 {
+	// Canonical order puts key 0 straight after the map's header.
+	const shortMap, longerMap = 0xa1, 0xb8 // with 1 field; with a byte that counts them
+	key := 1
+	if len(data) > 0 && data[0] == longerMap {
+		key++
+	}
+	if len(data) <= key || data[0] < shortMap || data[0] > longerMap || data[key] != 0 {
 		return fmt.Errorf("%w: %s has no version", ErrMalformed, what)
 	}
 	_, dec := modes()
 	var found uint
-	if _, err := dec.UnmarshalFirst(data[2:], &found); err != nil || found == 0 {
+	if _, err := dec.UnmarshalFirst(data[key+1:], &found); err != nil || found == 0 {
 		return fmt.Errorf("%w: %s has no version", ErrMalformed, what)
 	}
 	if found != known {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"hash"
+	"strconv"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 )
@@ -52,6 +53,9 @@ const (
 )
 
 func (m Mode) String() string {
+	if m > Submodule {
+		return "mode " + strconv.Itoa(int(m))
+	}
 	return [...]string{"absent", "regular", "executable", "symlink", "submodule"}[m]
 }
 

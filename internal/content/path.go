@@ -42,6 +42,15 @@ func CheckPath(path string) error {
 
 // IsReserved reports whether some file system would take name for .oxy or .git.
 func IsReserved(name string) bool {
+	for part := range strings.SplitSeq(name, `\`) { // a separator on NTFS
+		if spellsReserved(part) {
+			return true
+		}
+	}
+	return false
+}
+
+func spellsReserved(name string) bool {
 	if len(name) < len(".git") {
 		return false
 	}
