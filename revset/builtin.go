@@ -16,10 +16,10 @@ func builtins() []builtin {
 		{"coalesce(x...)", planCoalesce},
 		{"exactly(x, count)", planExactly},
 
-		{"parents(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '-', c.graph.exactlyAt, c.number(1, 1)) }},
-		{"children(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '+', c.graph.exactlyAt, c.number(1, 1)) }},
+		{"parents(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '-', c.graph.exactlyAt, c.number(1)) }},
+		{"children(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '+', c.graph.exactlyAt, c.number(1)) }},
 		{"ancestors(x, [depth])", planAncestors},
-		{"descendants(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '+', c.graph.within, c.number(1, unlimited)) }},
+		{"descendants(x, [depth])", func(c *call) *plan { return c.walk(c.set(0), '+', c.graph.within, c.number(unlimited)) }},
 		{"connected(x)", planConnected},
 		{"heads(x)", func(c *call) *plan { return c.heads(c.set(0)) }},
 		{"roots(x)", func(c *call) *plan { return transform(c.set(0), c.graph.roots) }},
@@ -79,7 +79,7 @@ func planCoalesce(c *call) *plan {
 }
 
 func planExactly(c *call) *plan {
-	x, want := c.set(0), c.number(1, 0)
+	x, want := c.set(0), c.number(0)
 	p := transform(x, func(set *bitset.BitSet) (*bitset.BitSet, error) {
 		if got := set.Count(); got != uint(want) {
 			return nil, c.node.at.errorf(ErrCount, "the number of changes is %d, not exactly %d", got, want)
@@ -92,7 +92,7 @@ func planExactly(c *call) *plan {
 
 func planAncestors(c *call) *plan {
 	x := c.set(0)
-	depth := c.number(1, unlimited)
+	depth := c.number(unlimited)
 	if depth == unlimited || x.closed && depth > 0 {
 		return c.ancestors(x)
 	}

@@ -120,14 +120,16 @@ func (c *call) checked(p *plan, err error) *plan {
 
 func (c *call) set(i int) *plan { return c.checked(c.plan(c.args[i])) }
 
-func (c *call) number(i, omitted int) int {
-	if c.args[i] == nil {
+// number reads a depth or a count, which is always the second argument.
+func (c *call) number(omitted int) int {
+	arg := c.args[1]
+	if arg == nil {
 		return omitted
 	}
-	text, _ := c.args[i].literal()
+	text, _ := arg.literal()
 	number, err := strconv.Atoi(text)
 	if err != nil || number < 0 {
-		c.failed(c.args[i].at.errorf(ErrInvalid, "expected a number from 0 up"))
+		c.failed(arg.at.errorf(ErrInvalid, "expected a number from 0 up"))
 	}
 	return number
 }

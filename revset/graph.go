@@ -172,27 +172,48 @@ func (g *graph) roots(set *bitset.BitSet) (*bitset.BitSet, error) {
 // commonAncestors returns the changes that are ancestors of every member of
 // set, which is not empty.
 func (g *graph) commonAncestors(set *bitset.BitSet) (*bitset.BitSet, error) {
-	// Whatever lies under all the roots lies under every member.
-	roots, err := g.roots(set)
+	ancestors, err := g.within(set, down(), unlimited)
 	if err != nil {
 		return nil, err
 	}
-	common := bitset.New(set.Len()).SetAll()
-	buffer := make([]uint, labelBits)
-	for last, batch := roots.NextSetMany(0, buffer); len(batch) > 0 && common.Any(); last, batch = roots.NextSetMany(last+1, buffer) {
-		from := bitset.New(last + 1)
-		for _, root := range batch {
-			from.Set(root)
+	common, pending := ancestors, set.Clone()
+	for pending.Any() && common.Any() {
+		// The oldest members rule out the most.
+		batch := &bitset.BitSet{}
+		_, oldest := pending.NextSetMany(0, make([]uint, labelBits))
+		for _, member := range oldest {
+			batch.Set(member)
 		}
-		underAll, err := g.sweep(from, down(), flow{
-			seed:  func(i int) uint64 { return 1 << i },
-			merge: func(label, neighbour uint64) uint64 { return label | neighbour },
-			keep:  func(label uint64) bool { return label == 1<<len(batch)-1 },
-		})
+		underBatch, err := g.reachedByAll(batch, down())
 		if err != nil {
 			return nil, err
 		}
-		common.InPlaceIntersection(underAll)
+		common = common.Intersection(underBatch)
+		settled, err := g.aboveAll(common, ancestors)
+		if err != nil {
+			return nil, err
+		}
+		pending.InPlaceDifference(batch.Union(settled))
 	}
 	return common, nil
+}
+
+// aboveAll returns changes in within that descend from every member of set. It
+// finds none if that takes more than two sweeps.
+func (g *graph) aboveAll(set, within *bitset.BitSet) (*bitset.BitSet, error) {
+	heads, err := g.outermost(set, down())
+	if err != nil || heads.Count() > labelBits {
+		return &bitset.BitSet{}, err
+	}
+	return g.reachedByAll(heads, up(within))
+}
+
+// reachedByAll gives each member of from a bit, so from has at most labelBits.
+func (g *graph) reachedByAll(from *bitset.BitSet, d direction) (*bitset.BitSet, error) {
+	everyBit := uint64(1)<<from.Count() - 1
+	return g.sweep(from, d, flow{
+		seed:  func(i int) uint64 { return 1 << i },
+		merge: func(label, neighbour uint64) uint64 { return label | neighbour },
+		keep:  func(label uint64) bool { return label == everyBit },
+	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func planLatest(c *call) *plan {
-	history, x, count := c.history(), c.set(0), uint(c.number(1, 1))
+	history, x, count := c.history(), c.set(0), uint(c.number(1))
 	return transform(x, func(set *bitset.BitSet) (*bitset.BitSet, error) {
 		if count == 0 {
 			return &bitset.BitSet{}, nil
