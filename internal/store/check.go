@@ -38,8 +38,8 @@ func (s *snapshot) check() error {
 	if err != nil || s.header == (header{}) {
 		return err
 	}
-	if s.free == nil {
-		return damagedPage(s.header.freeListID())
+	if err := s.testFreeList(); err != nil {
+		return err
 	}
 	err = claimPage(s.page(s.header.freeListID()))
 	for i := 0; err == nil && i < s.free.count(); i++ {

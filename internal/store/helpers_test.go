@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -87,7 +86,7 @@ func prose(seed byte, size int) []byte {
 
 func packFiles(t *testing.T, db *DB) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(db.packs.dir, "*"))
+	paths, err := db.packs.list()
 	require.NoError(t, err)
 	return paths
 }

@@ -57,6 +57,17 @@ func (p *packs) path(name packName) string {
 	return filepath.Join(p.dir, hex.EncodeToString(name[:])+packSuffix)
 }
 
+// list returns the paths of all packs.
+func (p *packs) list() (paths []string, err error) {
+	entries, err := os.ReadDir(p.dir)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == packSuffix {
+			paths = append(paths, filepath.Join(p.dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
 func (p *packs) file(name packName) (*os.File, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -61,9 +61,18 @@ func (p page) holdsTable(i int) bool { return native.Uint32(p[elementAt(i):]) !=
 
 func (p page) child(i int) uint64 { return native.Uint64(p[elementAt(i)+8:]) }
 
-// search returns the last element whose key is not after key, or -1.
-func (p page) search(key []byte) int {
-	return sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) > 0 }) - 1
+// search returns the last element whose key is not after key, or -1. It probes
+// as bbolt does, so that damage misleads both or neither.
+func (p page) search(key []byte) (i int, exact bool) {
+	i = sort.Search(p.count(), func(i int) bool {
+		order := bytes.Compare(p.key(i), key)
+		exact = exact || order == 0
+		return order >= 0
+	})
+	if exact {
+		return i, bytes.Equal(p.key(i), key)
+	}
+	return i - 1, false
 }
 
 // isNode is a quick test that the page is part of a tree, and has as many elements as it says.
@@ -89,10 +98,12 @@ func (p page) isSound() bool {
 	return len(p)-filled < pageSize
 }
 
+// A table's header is the ID of its root page, or zero if it is small, and its sequence number.
+const tableHeaderSize = 16
+
 // inlineTable returns the leaf that follows a small table's header, or nil.
-// The header is the ID of the root page, zero for a small table, and the sequence number.
 func inlineTable(header []byte) (leaf page, ok bool) {
-	leaf = header[16:]
+	leaf = header[tableHeaderSize:]
 	if native.Uint64(header) != 0 {
 		return nil, len(leaf) == 0
 	}

@@ -128,6 +128,7 @@ func (db *DB) transact(handle *bolt.DB, group []*request) error {
 	if err := guard(shared.Commit); err != nil {
 		return fmt.Errorf("%w: %w", errUnsure, err)
 	}
+	_ = writeWitness(handle) // the commit stands without one
 	return nil
 }
 

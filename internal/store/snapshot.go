@@ -12,10 +12,11 @@ const maxDepth = 64
 
 // A snapshot is the pages that a transaction started from.
 type snapshot struct {
-	file   []byte
-	header header // zero if later commits have replaced it
-	free   freeList
-	root   uint64 // of the tree that lists the tables
+	file    []byte
+	header  header // zero if later commits have replaced it
+	witness witness
+	free    freeList
+	root    uint64 // of the tree that lists the tables
 	// sound holds the pages that have passed the full test. If it is nil the
 	// quick test will do, as it does for reading: each entry has a checksum.
 	sound map[uint64]bool
@@ -31,13 +32,23 @@ func newSnapshot(tx *bolt.Tx) (*snapshot, error) {
 	}
 	return s, guard(func() error {
 		if h := header(s.file[headerAt(transaction):]); h.transaction() == transaction && h.isIntact() {
-			s.header = h
+			s.header, s.witness = h, findWitness(s.file, h)
 			if p := s.page(h.freeListID()); p != nil {
 				s.free, _ = p.freeList() // reading can do without
 			}
 		}
+		if tx.Writable() {
+			return s.testFreeList()
+		}
 		return nil
 	})
+}
+
+func (s *snapshot) testFreeList() error {
+	if s.free == nil || s.witness.disputesFreeList(s.free) {
+		return damagedPage(s.header.freeListID())
+	}
+	return nil
 }
 
 // page returns nil unless a page with this ID starts at its place.
@@ -55,7 +66,7 @@ func (s *snapshot) page(id uint64) page {
 
 func (s *snapshot) node(id uint64) (page, error) {
 	p := s.page(id)
-	if p == nil || !p.isNode() || s.free.has(id) {
+	if p == nil || !p.isNode() || s.free.has(id) && !s.witness.disputesFreeList(s.free) {
 		return nil, damagedPage(id)
 	}
 	if s.sound != nil && !s.sound[id] {
@@ -76,8 +87,8 @@ func (s *snapshot) child(branch page, i int) (page, error) {
 	return p, err
 }
 
-// table returns the root of a table's tree.
-func (s *snapshot) table(table Table) (page, error) {
+// tableHeader returns a table's header, with its leaf if that is inline.
+func (s *snapshot) tableHeader(table Table) ([]byte, error) {
 	root, err := s.node(s.root)
 	if err != nil {
 		return nil, err
@@ -86,18 +97,30 @@ func (s *snapshot) table(table Table) (page, error) {
 	if err := t.descend(root, name); err != nil {
 		return nil, err
 	}
-	i := t.leaf.search(name)
-	if i < 0 || !bytes.Equal(t.leaf.key(i), name) || !t.leaf.holdsTable(i) {
+	i, found := t.leaf.search(name)
+	if !found || !t.leaf.holdsTable(i) {
 		return nil, Corrupt("table %s is missing", table)
 	}
-	leaf, ok := inlineTable(t.leaf.value(i))
+	if s.witness.disputesTable(table, t.leaf.value(i)) {
+		return nil, damagedPage(t.leaf.id())
+	}
+	return t.leaf.value(i), nil
+}
+
+// table returns the root of a table's tree.
+func (s *snapshot) table(table Table) (page, error) {
+	header, err := s.tableHeader(table)
+	if err != nil {
+		return nil, err
+	}
+	leaf, ok := inlineTable(header)
 	switch {
 	case !ok || leaf != nil && s.sound != nil && !leaf.isSound():
-		return nil, damagedPage(t.leaf.id())
+		return nil, Corrupt("table %s is malformed", table)
 	case leaf != nil:
 		return leaf, nil
 	}
-	return s.node(native.Uint64(t.leaf.value(i)))
+	return s.node(native.Uint64(header))
 }
 
 // walk visits a page and all below it.

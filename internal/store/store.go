@@ -73,6 +73,7 @@ func Corrupt(format string, args ...any) error {
 
 const (
 	databaseFile  = "store.db"
+	draftFile     = "store.db.new"
 	queueLockFile = "queue.lock"
 	storeLockFile = "store.lock"
 	packDir       = "packs"

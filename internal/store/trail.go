@@ -20,7 +20,8 @@ func (t *trail) descend(p page, key []byte) (err error) {
 		if len(t.branches) > maxDepth {
 			return damagedPage(p.id())
 		}
-		i := max(p.search(key), 0)
+		i, _ := p.search(key)
+		i = max(i, 0)
 		t.branches = append(t.branches, step{p, i})
 		if p, err = t.child(p, i); err != nil {
 			return err
@@ -42,6 +43,9 @@ func (t *trail) pass(key []byte) error {
 		if err == nil {
 			err = t.descend(p, nil)
 		}
+		if err == nil {
+			err = t.testLeaf()
+		}
 		if err != nil {
 			return err
 		}
@@ -49,12 +53,23 @@ func (t *trail) pass(key []byte) error {
 	return nil
 }
 
+// testLeaf is for where the order of entries matters, which their checksums do not cover.
+func (t *trail) testLeaf() error {
+	if !t.leaf.isSound() {
+		return damagedPage(t.leaf.id())
+	}
+	return nil
+}
+
 // confirmAbsence tests the entries on both sides of a key that the leaf
 // lacks: one of them may be that key, or have misled the search.
 func (t *trail) confirmAbsence(table Table, key []byte) error {
-	at := t.leaf.search(key)
-	if at >= 0 && bytes.Equal(t.leaf.key(at), key) {
+	at, found := t.leaf.search(key)
+	if found {
 		return nil
+	}
+	if err := t.testLeaf(); err != nil {
+		return err
 	}
 	for i := max(at, 0); i < min(at+2, t.leaf.count()); i++ {
 		if _, err := open(table, t.leaf.key(i), t.leaf.value(i)); err != nil {

@@ -127,6 +127,9 @@ func (tx *Tx) scan(table Table, prefix, from []byte, visit func(key, frame []byt
 			if b, path, err = tx.approach(table, from); err != nil {
 				return err
 			}
+			if err = path.testLeaf(); err != nil {
+				return err
+			}
 			cursor = b.Cursor()
 			key, frame = cursor.Seek(from)
 		} else {

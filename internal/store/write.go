@@ -51,18 +51,18 @@ func (tx *Tx) Next(table Table) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	tx.changes.numbers[table] = last + 1
+	tx.pending().numbers[table] = last + 1
 	return last + 1, nil
 }
 
 func (tx *Tx) sequence(table Table) (last uint64, err error) {
-	if last = tx.pending().numbers[table]; last > 0 {
-		return last, nil
+	if tx.changes != nil && tx.changes.numbers[table] > 0 {
+		return tx.changes.numbers[table], nil
 	}
 	err = guard(func() error {
-		t, err := tx.table(table)
+		_, err := tx.pages.tableHeader(table)
 		if err == nil {
-			last = t.bucket.Sequence()
+			last = tx.bolt.Bucket([]byte(table.String())).Sequence()
 		}
 		return err
 	})
@@ -127,25 +127,35 @@ func (c *changes) apply(to *bolt.Tx, staged []write) error {
 	}
 	sortWrites(c.writes)
 	const bulk = 1000
-	for _, writes := range [...][]write{staged, c.writes} {
-		var b *bolt.Bucket
-		for i, w := range writes {
-			if i == 0 || w.table != writes[i-1].table {
-				if b = to.Bucket([]byte(w.table.String())); w.table.growsAtEnd() {
-					b.FillPercent = 1
-				} else if len(writes) > bulk {
-					b.FillPercent = 0.8
-				}
-			}
-			var err error
-			if w.sealed == nil {
-				err = b.Delete(w.key)
-			} else {
-				err = b.Put(w.key, w.sealed)
-			}
-			if err != nil {
-				return err
-			}
+	fill := func(table Table) float64 {
+		if table.growsAtEnd() {
+			return 1
+		} else if len(staged)+len(c.writes) > bulk {
+			return 0.8
+		}
+		return bolt.DefaultFillPercent
+	}
+	if err := putAll(to, staged, fill); err != nil {
+		return err
+	}
+	return putAll(to, c.writes, fill)
+}
+
+// putAll makes sorted writes. fill says how full a table's pages are left when they split.
+func putAll(to *bolt.Tx, writes []write, fill func(Table) float64) (err error) {
+	var b *bolt.Bucket
+	for i, w := range writes {
+		if i == 0 || w.table != writes[i-1].table {
+			b = to.Bucket([]byte(w.table.String()))
+			b.FillPercent = fill(w.table)
+		}
+		if w.sealed == nil {
+			err = b.Delete(w.key)
+		} else {
+			err = b.Put(w.key, w.sealed)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
