@@ -17,10 +17,10 @@ type step struct {
 
 func (t *trail) descend(p page, key []byte) (err error) {
 	for p.kind() == branchPage {
-		if len(t.branches) > maxDepth {
+		i, _ := p.search(key)
+		if len(t.branches) > maxDepth || i >= 0 && bytes.Compare(p.key(i), key) > 0 {
 			return damagedPage(p.id())
 		}
-		i, _ := p.search(key)
 		i = max(i, 0)
 		t.branches = append(t.branches, step{p, i})
 		if p, err = t.child(p, i); err != nil {
@@ -77,6 +77,23 @@ func (t *trail) confirmAbsence(table Table, key []byte) error {
 		}
 	}
 	return nil
+}
+
+// prepare tests the pages that bbolt will rewrite for w.
+func (t *trail) prepare(root page, w write) error {
+	t.branches = t.branches[:0]
+	if err := t.descend(root, w.key); err != nil {
+		return err
+	}
+	if i, found := t.leaf.search(w.key); found && t.leaf.holdsTable(i) {
+		return damagedPage(t.leaf.id())
+	}
+	if w.sealed == nil {
+		if err := t.testSiblings(); err != nil {
+			return err
+		}
+	}
+	return t.pass(w.key)
 }
 
 // testSiblings tests the pages that a deletion may merge with those of the trail.

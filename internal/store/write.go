@@ -97,16 +97,9 @@ func (tx *Tx) rehearse(staged []write) error {
 			if len(w.key) == 0 || len(w.key) > bolt.MaxKeySize || len(w.sealed) > bolt.MaxValueSize {
 				return fmt.Errorf("table %s cannot hold a key of %d bytes with a value of %d", w.table, len(w.key), len(w.sealed))
 			}
-			path.branches = path.branches[:0]
 			t, err := tx.table(w.table)
 			if err == nil {
-				err = path.descend(t.root, w.key)
-			}
-			if err == nil && w.sealed == nil {
-				err = path.testSiblings()
-			}
-			if err == nil {
-				err = path.pass(w.key)
+				err = path.prepare(t.root, w)
 			}
 			if err != nil {
 				return err
