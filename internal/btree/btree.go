@@ -89,12 +89,13 @@ func (m Map) Get(key []byte) ([]byte, error) {
 			}
 			last, data = item, rest
 		}
-		if height > 0 && last.Value != nil {
+		switch {
+		case height > 0 && last.Value != nil:
 			ref = record.Ref(last.Value)
-		} else if bytes.Equal(last.Key, key) {
+		case bytes.Equal(last.Key, key):
 			return last.Value, nil
-		} else {
-			break
+		default:
+			return nil, nil
 		}
 	}
 	return nil, nil

@@ -63,8 +63,9 @@ func Acquire(ctx context.Context, path string, kind Kind) (*Lock, error) {
 	case <-ctx.Done():
 		// The system call cannot be interrupted, so let go once it returns.
 		go func() {
-			<-done
-			l.Release()
+			if <-done == nil {
+				l.Release()
+			}
 		}()
 		return nil, ctx.Err()
 	}

@@ -47,7 +47,7 @@ type Store struct {
 func NewStore(batch *store.Batch, cache *Cache) *Store {
 	s := &Store{Batch: batch, cache: cache}
 	binary.BigEndian.PutUint64(s.prefix[:], uint64(time.Now().UnixNano()))
-	rand.Read(s.prefix[8:12]) //nolint:errcheck // documented never to fail
+	rand.Read(s.prefix[8:12])
 	return s
 }
 

@@ -20,9 +20,10 @@ const (
 // writes outside any lock until Commit. Its reads see what it has collected.
 // It is safe for concurrent use, apart from Commit and Close.
 type Batch struct {
-	db     *DB
-	closed bool
-	ctx    context.Context
+	db        *DB
+	closed    bool
+	expecting bool
+	ctx       context.Context
 
 	mu sync.Mutex
 	// staged holds frames. Only blobs go to the pack at once, so that a batch
@@ -50,7 +51,21 @@ func (b *Batch) Close() {
 	}
 }
 
+// ExpectCommit says that a few quick reads and a Commit will follow, which
+// saves opening the database twice. Until then the reads keep other processes'
+// reads waiting. Call it before the batch is shared.
+func (b *Batch) ExpectCommit() {
+	if !b.expecting {
+		b.expecting = true
+		b.db.gate.expect(1)
+	}
+}
+
 func (b *Batch) reset() {
+	if b.expecting {
+		b.expecting = false
+		b.db.gate.expect(-1)
+	}
 	if b.pack != nil {
 		b.pack.discard()
 	}
@@ -168,7 +183,7 @@ func (b *Batch) Commit(fn func(tx *Tx) error) error {
 		}
 		b.staged[table] = nil
 	}
-	sortWrites(writes)
+	slices.SortFunc(writes, compareWrites)
 	for i := range writes {
 		w := &writes[i]
 		if w.table != Blobs { // those were stowed as they came

@@ -56,7 +56,7 @@ type strictReader struct{ io.Reader }
 
 func (r strictReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // only io.EOF itself is the end
 		err = fmt.Errorf("read content: %w", err)
 	}
 	return n, err

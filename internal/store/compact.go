@@ -73,7 +73,7 @@ type compactor struct {
 }
 
 func (c *compactor) writeDraft(db *DB, path string) error {
-	old, err := openBolt(db.gate.dir, reading)
+	old, err := openUnlocked(db.gate.dir, reading)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (c *compactor) writeDraft(db *DB, path string) error {
 		if err := c.repack(c.ctx); err != nil {
 			return err
 		}
-		draft, err := createBolt(path)
+		draft, err := createDatabase(path)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (c *compactor) mark(frame []byte) error {
 	return err
 }
 
-func (c *compactor) fill(draft *bolt.DB) error {
+func (c *compactor) fill(draft *database) error {
 	own := c.from.pending()
 	for table := range Tables {
 		if err := c.copyTable(draft, table); err != nil {
@@ -151,10 +151,10 @@ func (c *compactor) fill(draft *bolt.DB) error {
 	if err := draft.Update(func(to *bolt.Tx) error { return own.apply(to, nil) }); err != nil {
 		return err
 	}
-	return errors.Join(writeWitness(draft), draft.Sync())
+	return errors.Join(draft.withLatest(func(s *snapshot) error { return s.writeWitness(draft.file) }), draft.Sync())
 }
 
-func (c *compactor) copyTable(draft *bolt.DB, table Table) error {
+func (c *compactor) copyTable(draft *database, table Table) error {
 	var step []write
 	size := 0
 	flush := func() error {

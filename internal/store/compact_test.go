@@ -25,10 +25,6 @@ func size(t *testing.T, db *DB) int {
 	return int(n)
 }
 
-func isBlob(key []byte, blobs ...[]byte) bool {
-	return slices.ContainsFunc(blobs, func(data []byte) bool { return content.Sum(data) == content.ID(key) })
-}
-
 func TestCompactKeepsOnlyWhatIsWanted(t *testing.T) {
 	db, chunked := newDB(t), noise(1, chunker.MaxSize+1)
 	kept := [][]byte{{}, []byte("small"), noise(2, 100_000), chunked}
@@ -167,7 +163,7 @@ func TestReadersFollowFramesThatMove(t *testing.T) {
 		})
 	}
 	for range 20 {
-		assert.NoError(t, db.Compact(t.Context(), Compaction{Keep: func(_ Table, key []byte) bool { return isBlob(key, data) }}))
+		assert.NoError(t, db.Compact(t.Context(), Compaction{}))
 	}
 	stop()
 	readers.Wait()

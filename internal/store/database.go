@@ -27,9 +27,9 @@ const (
 
 // A database is the open file, and the lock that allows it to be open.
 type database struct {
-	bolt   *bolt.DB
-	lock   *lock.Lock
-	access access
+	*bolt.DB
+	file *os.File // bbolt's own, which it closes
+	lock *lock.Lock
 }
 
 // takeTurn waits for the store's lock.
@@ -54,42 +54,53 @@ func openDatabase(ctx context.Context, dir string, need access) (*database, erro
 	if err != nil && (need == writing || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS)) {
 		return nil, err
 	}
-	handle, err := openBolt(dir, need)
+	handle, err := openUnlocked(dir, need)
 	if err != nil {
 		held.Release()
 		return nil, err
 	}
-	return &database{handle, held, need}, nil
+	handle.lock = held
+	return handle, nil
 }
 
 func (d *database) close() {
-	_ = d.bolt.Close() // every write was synced by its transaction
+	_ = d.Close() // every write was synced by its transaction
 	d.lock.Release()
 }
 
-func openBolt(dir string, need access) (*bolt.DB, error) {
-	handle, err := bolt.Open(filepath.Join(dir, databaseFile), 0, &bolt.Options{
-		ReadOnly: need == reading, PageSize: pageSize, NoStatistics: true,
-		OpenFile: func(name string, flag int, _ os.FileMode) (*os.File, error) {
-			// bbolt would take a lost file for a new database.
-			file, err := os.OpenFile(name, flag&^os.O_CREATE, 0)
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil, Corrupt("%w", err)
-			} else if err != nil {
-				return nil, err
-			}
-			return file, inspect(file, need) // bbolt closes it on failure
-		},
+func openUnlocked(dir string, need access) (*database, error) {
+	return openBolt(filepath.Join(dir, databaseFile), bolt.Options{ReadOnly: need == reading}, func(path string, flag int) (*os.File, error) {
+		// bbolt would take a lost file for a new database.
+		file, err := os.OpenFile(path, flag&^os.O_CREATE, 0)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, Corrupt("%w", err)
+		} else if err != nil {
+			return nil, err
+		}
+		return file, inspect(file, need) // bbolt closes it on failure
 	})
-	if err == nil {
-		handle.AllocSize = growth
-	}
-	return handle, err
 }
 
-// createBolt makes a database file with empty tables. Nothing in it is durable before Sync.
-func createBolt(path string) (*bolt.DB, error) {
-	handle, err := bolt.Open(path, 0o666, &bolt.Options{PageSize: pageSize, NoSync: true, NoGrowSync: true, NoStatistics: true})
+func openBolt(path string, options bolt.Options, open func(path string, flag int) (*os.File, error)) (*database, error) {
+	d := new(database)
+	options.PageSize, options.NoStatistics = pageSize, true
+	options.OpenFile = func(path string, flag int, _ os.FileMode) (_ *os.File, err error) {
+		d.file, err = open(path, flag)
+		return d.file, err
+	}
+	var err error
+	if d.DB, err = bolt.Open(path, 0, &options); err != nil {
+		return nil, err
+	}
+	d.AllocSize = growth
+	return d, nil
+}
+
+// createDatabase makes a file with empty tables. Nothing in it is durable before Sync.
+func createDatabase(path string) (*database, error) {
+	handle, err := openBolt(path, bolt.Options{NoSync: true, NoGrowSync: true}, func(path string, flag int) (*os.File, error) {
+		return os.OpenFile(path, flag|os.O_EXCL, 0o666)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +118,46 @@ func createBolt(path string) (*bolt.DB, error) {
 	return handle, nil
 }
 
+// commit makes a transaction durable.
+func (d *database) commit(tx *bolt.Tx) error {
+	before, err := d.file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := guard(tx.Commit); err != nil {
+		return fmt.Errorf("%w: %w", errUnsure, err)
+	}
+	// The commit stands even if the rest fails.
+	_ = d.withLatest(func(s *snapshot) error {
+		return errors.Join(s.writeWitness(d.file), fillGrowth(d.file, before.Size(), int64(len(s.file))))
+	})
+	return nil
+}
+
+// fillGrowth writes zeros over the hole that growing leaves at the end of the
+// file. Otherwise nearly every commit would have to allocate blocks, and sync that too.
+func fillGrowth(file *os.File, before, used int64) error {
+	after, err := file.Stat()
+	if err != nil || after.Size() == before {
+		return err
+	}
+	_, err = file.WriteAt(make([]byte, min(after.Size()-used, growth+pageSize)), used)
+	return err
+}
+
+// withLatest runs fn on the pages of the last commit.
+func (d *database) withLatest(fn func(*snapshot) error) error {
+	return d.View(func(tx *bolt.Tx) error {
+		s, err := newSnapshot(tx)
+		if err != nil {
+			return err
+		}
+		return guard(func() error { return fn(s) })
+	})
+}
+
 // view runs fn in a transaction that only reads the file.
-func (db *DB) view(handle *bolt.DB, fn func(*Tx) error) error {
+func (db *DB) view(handle *database, fn func(*Tx) error) error {
 	return handle.View(func(shared *bolt.Tx) error {
 		pages, err := newSnapshot(shared)
 		if err != nil {

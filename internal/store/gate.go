@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 const (
@@ -25,14 +23,14 @@ type gate struct {
 	handle   *database
 	opened   time.Time
 	users    int  // goroutines in a transaction
-	writers  int  // goroutines that wait to write
+	writers  int  // goroutines that wait to write, and batches that expect to
 	batches  int  // units of work under way, which will soon read again
 	blocked  bool // the handle is being opened, or closes when its users leave
 	changed  chan struct{}
 	deadline *time.Timer
 }
 
-func (g *gate) acquire(ctx context.Context, need access) (*bolt.DB, error) {
+func (g *gate) acquire(ctx context.Context, need access) (*database, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if need == writing {
@@ -51,12 +49,12 @@ func (g *gate) acquire(ctx context.Context, need access) (*bolt.DB, error) {
 			}
 			// Whoever opens it also uses it, so that a release sees to the closing.
 			g.users++
-			return g.handle.bolt, nil
-		case g.handle.access < need || time.Since(g.opened) > turn:
+			return g.handle, nil
+		case need == writing && g.handle.IsReadOnly() || time.Since(g.opened) > turn:
 			g.drain()
 		default:
 			g.users++
-			return g.handle.bolt, nil
+			return g.handle, nil
 		}
 	}
 }
@@ -144,6 +142,13 @@ func (g *gate) distrust() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.drain()
+}
+
+// expect notes that a batch means to write, or no longer does.
+func (g *gate) expect(delta int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.writers += delta
 }
 
 // count notes that a batch began or ended. With the last one the database closes.

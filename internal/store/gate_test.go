@@ -87,6 +87,23 @@ func TestTheLockIsFreeWhenNothingIsGoingOn(t *testing.T) {
 	assert.True(t, isFree(t, db), "after closing")
 }
 
+func TestABatchThatExpectsToCommitOpensForWriting(t *testing.T) {
+	b := begin(t, newDB(t))
+	isReadOnly := func() (readOnly bool) {
+		b.Yield()
+		require.NoError(t, b.View(func(tx *Tx) error {
+			readOnly = tx.bolt.DB().IsReadOnly()
+			return nil
+		}))
+		return readOnly
+	}
+	b.ExpectCommit()
+	b.ExpectCommit()
+	assert.False(t, isReadOnly())
+	require.NoError(t, b.Commit(nothing))
+	assert.True(t, isReadOnly())
+}
+
 func TestCommitsShareATransactionAndFailAlone(t *testing.T) {
 	db, refusal := newDB(t), errors.New("refused")
 	held := hold(t, db)

@@ -46,13 +46,15 @@ var ErrLastCommitLost = errors.New("the record of the last commit is unreadable"
 // readHeader returns the newest intact header. bbolt would fall back to the
 // older one in silence; here that comes with ErrLastCommitLost.
 func readHeader(file *os.File) (header, error) {
-	var start [pageSize + pageHeaderSize + len(header{})]byte
-	if _, err := file.ReadAt(start[:], 0); errors.Is(err, io.EOF) {
-		return header{}, cutShort()
-	} else if err != nil {
-		return header{}, err
+	var both [2]header
+	for i := range both {
+		if _, err := file.ReadAt(both[i][:], headerAt(uint64(i))); errors.Is(err, io.EOF) {
+			return header{}, cutShort()
+		} else if err != nil {
+			return header{}, err
+		}
 	}
-	newest, other := header(start[headerAt(0):]), header(start[headerAt(1):])
+	newest, other := both[0], both[1]
 	if !newest.isIntact() || other.isIntact() && other.transaction() > newest.transaction() {
 		newest, other = other, newest
 	}

@@ -32,7 +32,7 @@ func (p *packs) create() (*packWriter, error) {
 	for {
 		w := &packWriter{size: int64(len(packHeader)), syncing: make(chan error, 1)}
 		w.syncing <- nil
-		rand.Read(w.name[:]) //nolint:errcheck // documented never to fail
+		rand.Read(w.name[:])
 		var err error
 		if w.file, err = os.OpenFile(p.path(w.name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return nil, err

@@ -81,6 +81,7 @@ var roles = map[string]func(db *DB, n int) error{
 		if err := b.Commit(nothing); !errors.Is(err, fs.ErrPermission) || errors.Is(err, ErrCorrupt) {
 			return errors.Join(errors.New("writing was not forbidden"), err)
 		}
+		b.ExpectCommit()
 		_, err := b.Blob(content.Sum(blobOf("first")))
 		return err
 	},
@@ -145,7 +146,7 @@ func (c *child) step() bool {
 }
 
 func (c *child) finish() error {
-	for c.step() { //nolint:revive // step does the work
+	for c.step() {
 	}
 	if err := c.Wait(); err != nil {
 		return fmt.Errorf("%w: %s", err, &c.stderr)

@@ -7,8 +7,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // errUnsure marks a failure of the transaction itself, after which its writes
@@ -101,7 +99,7 @@ func (db *DB) serve(ctx context.Context) {
 
 // transact runs the group's functions in order. One that fails has written
 // nothing, and does not disturb the rest.
-func (db *DB) transact(handle *bolt.DB, group []*request) error {
+func (db *DB) transact(handle *database, group []*request) error {
 	shared, err := handle.Begin(true)
 	if err != nil {
 		return err
@@ -125,11 +123,7 @@ func (db *DB) transact(handle *bolt.DB, group []*request) error {
 	if !wrote {
 		return nil
 	}
-	if err := guard(shared.Commit); err != nil {
-		return fmt.Errorf("%w: %w", errUnsure, err)
-	}
-	_ = writeWitness(handle) // the commit stands without one
-	return nil
+	return handle.commit(shared)
 }
 
 // run calls the request's function, and sees whether its writes can be made.

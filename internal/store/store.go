@@ -97,7 +97,7 @@ func Create(dir string) (*DB, error) {
 	if err := os.Mkdir(filepath.Join(dir, packDir), 0o777); err != nil {
 		return nil, err
 	}
-	handle, err := createBolt(filepath.Join(dir, databaseFile))
+	handle, err := createDatabase(filepath.Join(dir, databaseFile))
 	if err != nil {
 		return nil, err
 	}

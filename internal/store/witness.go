@@ -2,11 +2,8 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"hash/crc32"
 	"os"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // No checksum covers the tables' roots and sequence numbers, or the free list,
@@ -45,29 +42,17 @@ func (w witness) disputesFreeList(free freeList) bool {
 }
 
 // writeWitness follows a commit, before any other.
-func writeWitness(handle *bolt.DB) error {
-	return guard(func() error {
-		return handle.View(func(tx *bolt.Tx) error {
-			s, err := newSnapshot(tx)
-			if err != nil {
-				return err
-			}
-			w := make(witness, 0, witnessSize)
-			for table := range Tables {
-				header, err := s.tableHeader(table)
-				if err != nil {
-					return err
-				}
-				w = append(w, header[:tableHeaderSize]...)
-			}
-			w = native.AppendUint32(w, crc32.ChecksumIEEE(s.free))
-			w = native.AppendUint32(w, w.checksum(s.header))
-			file, err := os.OpenFile(handle.Path(), os.O_WRONLY, 0)
-			if err != nil {
-				return err
-			}
-			_, err = file.WriteAt(w, headerAt(s.header.transaction())+witnessOffset)
-			return errors.Join(err, file.Close())
-		})
-	})
+func (s *snapshot) writeWitness(file *os.File) error {
+	w := make(witness, 0, witnessSize)
+	for table := range Tables {
+		header, err := s.tableHeader(table)
+		if err != nil {
+			return err
+		}
+		w = append(w, header[:tableHeaderSize]...)
+	}
+	w = native.AppendUint32(w, crc32.ChecksumIEEE(s.free))
+	w = native.AppendUint32(w, w.checksum(s.header))
+	_, err := file.WriteAt(w, headerAt(s.header.transaction())+witnessOffset)
+	return err
 }

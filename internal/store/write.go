@@ -69,12 +69,10 @@ func (tx *Tx) sequence(table Table) (last uint64, err error) {
 	return last, err
 }
 
-// sortWrites orders writes by key: bbolt splits pages only at commit, so keys
-// in random order would cost quadratic time.
-func sortWrites(writes []write) {
-	slices.SortStableFunc(writes, func(a, b write) int {
-		return cmp.Or(cmp.Compare(a.table, b.table), bytes.Compare(a.key, b.key))
-	})
+// compareWrites orders writes by key: bbolt splits pages only at commit, so
+// keys in random order would cost quadratic time.
+func compareWrites(a, b write) int {
+	return cmp.Or(cmp.Compare(a.table, b.table), bytes.Compare(a.key, b.key))
 }
 
 // rehearse finds what would make apply fail halfway, which would cost the
@@ -118,7 +116,7 @@ func (c *changes) apply(to *bolt.Tx, staged []write) error {
 			}
 		}
 	}
-	sortWrites(c.writes)
+	slices.SortStableFunc(c.writes, compareWrites) // the last write to a key wins
 	const bulk = 1000
 	fill := func(table Table) float64 {
 		if table.growsAtEnd() {
