@@ -3,6 +3,7 @@
 package change
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,12 +80,14 @@ func Decode(id ID, signer identity.KeyID, data []byte) (*Change, error) {
 	if len(data) > MaxBody {
 		return nil, invalid("it is larger than %d bytes", MaxBody)
 	}
-	if err := codec.CheckVersion("a change", data, version); err != nil {
+	if err := codec.CheckVersion("a change", data, version); errors.Is(err, codec.ErrMalformed) {
+		return nil, invalid("%w", err)
+	} else if err != nil {
 		return nil, err
 	}
 	var b body
 	if err := codec.DecodeCanonical(data, &b); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return nil, invalid("%w", err)
 	}
 	if err := b.check(); err != nil {
 		return nil, err

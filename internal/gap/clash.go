@@ -3,24 +3,26 @@ package gap
 import (
 	"cmp"
 	"slices"
-
-	"github.com/bits-and-blooms/bitset"
 )
 
 // findClashes sorts all clashing pairs into groups. Two hundred rival edits
 // of one line are one group, not twenty thousand pairs.
 func (g *Graph) findClashes() {
 	g.groupByGap()
-	g.groupRivalResolutions()
-	for i, group := range g.groups {
-		for _, n := range group {
-			g.hunks[n].groups = append(g.hunks[n].groups, i)
-		}
-	}
 	for n := range g.hunks {
 		h := &g.hunks[n]
-		h.contested = len(h.groups) > 0 || slices.ContainsFunc(h.deps, func(dep number) bool { return g.hunks[dep].contested })
+		h.contested = len(h.groups)+len(h.settlers) > 0 ||
+			slices.ContainsFunc(h.deps, func(dep number) bool { return g.hunks[dep].contested })
 	}
+	g.findKnown()
+	g.groupRivalResolutions()
+}
+
+func (g *Graph) addGroup(group []number) {
+	for _, n := range group {
+		g.hunks[n].groups = append(g.hunks[n].groups, len(g.groups))
+	}
+	g.groups = append(g.groups, group)
 }
 
 // groupByGap finds the largest sets of hunks that consume a gap in common.
@@ -42,7 +44,7 @@ func (g *Graph) groupByGap() {
 			for i, c := range active {
 				group[i] = c.by
 			}
-			g.groups = append(g.groups, group)
+			g.addGroup(group)
 		}
 	}
 	var first span // the active claim that ends first
@@ -65,51 +67,33 @@ func (g *Graph) groupByGap() {
 // groupRivalResolutions pairs resolutions that settle a hunk in common
 // without knowing of each other.
 func (g *Graph) groupRivalResolutions() {
-	// Only a resolution that shares a hunk with another needs a bit.
-	bits := map[number]uint{}
-	for n := range g.hunks {
-		if settlers := g.hunks[n].settlers; len(settlers) > 1 {
-			for _, r := range settlers {
-				if _, ok := bits[r]; !ok {
-					bits[r] = uint(len(bits))
-				}
-			}
-		}
-	}
-	if len(bits) == 0 {
-		return
-	}
-	// known[n] holds those resolutions in the closure of n. Hunks share a set until it has to grow.
-	known := make([]*bitset.BitSet, len(g.hunks))
-	none := bitset.New(uint(len(bits)))
+	// The settler at sage[n] in the list of n's settlers knows all that stand before it.
+	sage := make([]int, len(g.hunks))
 	for n := range number(len(g.hunks)) {
-		set := none
-		for _, dep := range g.hunks[n].deps {
-			if other := known[dep]; other.IsSuperSet(set) {
-				set = other
-			} else if !set.IsSuperSet(other) {
-				set = set.Union(other)
-			}
-		}
-		if bit, ok := bits[n]; ok {
-			set = set.Clone().Set(bit)
-			g.pairWithRivals(n, set.Clone(), bits)
-		}
-		known[n] = set
+		g.pairWithRivals(n, sage)
 	}
 }
 
-func (g *Graph) pairWithRivals(n number, seen *bitset.BitSet, bits map[number]uint) {
+func (g *Graph) pairWithRivals(n number, sage []int) {
+	knows := func(r number) bool { return g.isIn(g.hunks[n].known, r) }
+	var rivals []number
 	for _, settled := range g.hunks[n].settles {
-		for _, other := range g.hunks[settled].settlers {
-			if other >= n {
-				break
-			}
-			if bit := bits[other]; !seen.Test(bit) {
-				seen.Set(bit)
-				g.groups = append(g.groups, []number{other, n})
+		settlers, before := g.hunks[settled].settlers, len(rivals)
+		i := sage[settled]
+		if !knows(settlers[i]) {
+			i = 0
+		}
+		for ; settlers[i] != n; i++ {
+			if !knows(settlers[i]) {
+				rivals = append(rivals, settlers[i])
 			}
 		}
+		if len(rivals) == before {
+			sage[settled] = i
+		}
+	}
+	for _, other := range sortedSet(rivals) {
+		g.addGroup([]number{other, n})
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/bits-and-blooms/bitset"
+
 	"github.com/oxygen-vcs/oxy/internal/change"
 )
 
@@ -49,6 +51,9 @@ type hunk struct {
 	groups []int
 	// contested says that the hunk, or one that it depends on, clashes with another.
 	contested bool
+	// known holds the resolutions in a contested hunk's closure, each by its bit.
+	known *bitset.BitSet
+	bit   uint
 }
 
 // New returns the graph of a node's entries, each of which follows its

@@ -16,7 +16,8 @@ type Layout []Stretch
 // A Stretch is consecutive gaps of one hunk.
 type Stretch struct {
 	change.Run
-	// Contested says that the hunk's closure holds a hunk that once clashed.
+	// Contested says that the hunk's closure holds one half of a settled pair,
+	// and that another stretch's may hold the other half and no settler.
 	Contested bool
 }
 

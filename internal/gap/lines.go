@@ -2,8 +2,10 @@ package gap
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/diff"
 )
@@ -35,10 +37,19 @@ func (c Content) lines() []string {
 
 // content is the inverse of Content.lines.
 func (g *Graph) content(text string) Content {
-	if strings.HasPrefix(text, "\x00") {
+	if strings.Contains(text, "\x00") {
 		return Content{Opaque: g.opaque[text]}
 	}
 	return Content{Text: text}
+}
+
+// mixesOpaque reports whether a text, or a side in it, has more than a stand-in where it has one.
+func (g *Graph) mixesOpaque(text conflict.Text) bool {
+	mixed := func(s string) bool { return strings.Contains(s, "\x00") && (len(text) > 1 || g.opaque[s] == nil) }
+	return len(g.opaque) > 0 && slices.ContainsFunc(text, func(line conflict.Line) bool {
+		return mixed(line.Text) ||
+			line.Conflict != nil && slices.ContainsFunc(line.Conflict.Sides, func(s conflict.Side) bool { return mixed(s.Text) })
+	})
 }
 
 // textOf loads and checks the lines of a hunk that is not opaque.

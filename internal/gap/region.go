@@ -14,9 +14,9 @@ type region struct {
 	// It covers the base positions [lo, hi].
 	lo, hi int
 	base   []link
-	// hunks is in (depth, ID) order; place is its inverse.
-	hunks []number
-	place map[number]uint
+	// hunks is in (depth, ID) order. All regions share places, which is its inverse.
+	hunks  []number
+	places []uint
 
 	sides []*side
 	text  conflict.Text
@@ -36,7 +36,7 @@ func (g *Graph) findRegions(base *path, tainted []bool) ([]*region, bool) {
 		return nil, true
 	}
 	type cover struct{ lo, hi int }
-	covers := make(map[number]cover, len(hunks))
+	covers, places := make([]cover, len(g.hunks)), make([]uint, len(g.hunks))
 	locate := locator(base)
 	for _, n := range hunks {
 		c := cover{base.len(), -1}
@@ -61,7 +61,7 @@ func (g *Graph) findRegions(base *path, tainted []bool) ([]*region, bool) {
 	for _, n := range hunks {
 		c := covers[n]
 		if len(regions) == 0 || regions[len(regions)-1].hi < c.lo {
-			regions = append(regions, &region{g: g, lo: c.lo})
+			regions = append(regions, &region{g: g, lo: c.lo, places: places})
 		}
 		r := regions[len(regions)-1]
 		r.hi, r.hunks = max(r.hi, c.hi), append(r.hunks, n)
@@ -69,9 +69,8 @@ func (g *Graph) findRegions(base *path, tainted []bool) ([]*region, bool) {
 	for _, r := range regions {
 		slices.SortFunc(r.hunks, g.byDepth)
 		r.base = base.slice(r.lo, r.hi+1)
-		r.place = make(map[number]uint, len(r.hunks))
 		for i, n := range r.hunks {
-			r.place[n] = uint(i)
+			places[n] = uint(i)
 		}
 	}
 	return regions, true
@@ -105,18 +104,6 @@ func locator(p *path) func(span, func(lo, hi int)) bool {
 // quiet reports whether the region's sides merge as text.
 func (r *region) quiet() bool { return r.text.Clean() }
 
-// tips returns the hunks of a set on which no other hunk of it depends.
-func (g *Graph) tips(hunks []number, in func(number) bool) []number {
-	var tips []number
-	for _, n := range hunks {
-		if !slices.ContainsFunc(g.hunks[n].dependents, in) {
-			tips = append(tips, n)
-		}
-	}
-	return tips
-}
-
 func (r *region) has(n number) bool {
-	_, ok := r.place[n]
-	return ok
+	return r.places[n] < uint(len(r.hunks)) && r.hunks[r.places[n]] == n
 }

@@ -133,7 +133,7 @@ func (r *region) newest() []number {
 	newest := make([]number, len(r.sides))
 	for i, s := range r.sides {
 		newest[i] = slices.MaxFunc(r.g.tips(s.hunks(), s.has), func(a, b number) int {
-			return cmp.Or(cmp.Compare(sharers[r.place[b]], sharers[r.place[a]]), r.g.byTime(a, b))
+			return cmp.Or(cmp.Compare(sharers[r.places[b]], sharers[r.places[a]]), r.g.byTime(a, b))
 		})
 	}
 	return newest

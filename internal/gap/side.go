@@ -25,9 +25,15 @@ type subset struct {
 
 func (r *region) newSubset() subset { return subset{r, bitset.New(uint(len(r.hunks)))} }
 
-func (s subset) has(n number) bool {
-	place, ok := s.r.place[n]
-	return ok && s.bits.Test(place)
+func (s subset) has(n number) bool { return s.r.has(n) && s.bits.Test(s.r.places[n]) }
+
+// add reports whether n is in the region, and new to the subset.
+func (s subset) add(n number) bool {
+	if !s.r.has(n) || s.has(n) {
+		return false
+	}
+	s.bits.Set(s.r.places[n])
+	return true
 }
 
 func (s subset) hunks() []number {
@@ -52,14 +58,16 @@ type side struct {
 // join adds n and its dependencies, unless that opens a pair.
 func (s *side) join(n number) bool {
 	g := s.r.g
+	// Whatever settles a clash of n depends on n, so it can be neither in the side nor brought in.
+	if slices.ContainsFunc(g.hunks[n].groups, func(i int) bool { return len(s.members[i]) > 0 }) {
+		return false
+	}
 	var added []number
 	barred := false
 	g.spread([]number{n}, depsOf, func(n number) bool {
-		place, ok := s.r.place[n]
-		if barred = barred || s.barred[n]; !ok || barred || s.bits.Test(place) {
+		if barred = barred || s.barred[n]; barred || !s.add(n) {
 			return false
 		}
-		s.bits.Set(place)
 		added = append(added, n)
 		return true
 	})
@@ -71,7 +79,7 @@ func (s *side) join(n number) bool {
 	if barred || opens(s.has) {
 		s.barred[n] = barred || opens(anyHunk)
 		for _, n := range added {
-			s.bits.Clear(s.r.place[n])
+			s.bits.Clear(s.r.places[n])
 		}
 		return false
 	}
@@ -103,11 +111,7 @@ func (r *region) split(set subset) []*side {
 		return sides[len(sides)-1]
 	}
 	begin()
-	for tips := newTipQueue(set, hunks); ; {
-		tip, ok := tips.next()
-		if !ok {
-			break
-		}
+	for _, tip := range set.orderTips(r.g.tips(hunks, set.has)) {
 		if !slices.ContainsFunc(sides, func(s *side) bool { return s.join(tip) }) {
 			begin().join(tip)
 		}
@@ -124,73 +128,6 @@ func (r *region) split(set subset) []*side {
 	return sides
 }
 
-// A tipQueue hands out tips in ID order, but first those whose closure clashes
-// with a tip already handed out. That keeps each party's hunks on one side.
-type tipQueue struct {
-	set  subset
-	tips []number
-	rank map[number]uint
-	// waiting and urgent are by rank.
-	waiting, urgent *bitset.BitSet
-	taken, rivals   subset
-	groups          map[int]bool
-}
-
-func newTipQueue(set subset, hunks []number) *tipQueue {
-	g := set.r.g
-	q := &tipQueue{
-		set: set, tips: g.tips(hunks, set.has), rank: map[number]uint{},
-		taken: set.r.newSubset(), rivals: set.r.newSubset(), groups: map[int]bool{},
-	}
-	slices.SortFunc(q.tips, g.byID)
-	for i, n := range q.tips {
-		q.rank[n] = uint(i)
-	}
-	q.urgent = bitset.New(uint(len(q.tips)))
-	q.waiting = q.urgent.Complement()
-	return q
-}
-
-func (q *tipQueue) next() (number, bool) {
-	rank, ok := q.urgent.NextSet(0)
-	if !ok {
-		if rank, ok = q.waiting.NextSet(0); !ok {
-			return 0, false
-		}
-	}
-	q.urgent.Clear(rank)
-	q.waiting.Clear(rank)
-	g := q.set.r.g
-	var clashing []number
-	g.spread(q.tips[rank:rank+1], depsOf, func(n number) bool {
-		if !q.mark(q.taken, n) {
-			return false
-		}
-		for _, i := range g.hunks[n].groups {
-			if !q.groups[i] {
-				q.groups[i], clashing = true, append(clashing, g.groups[i]...)
-			}
-		}
-		return true
-	})
-	g.spread(slices.DeleteFunc(clashing, q.taken.has), dependentsOf, func(n number) bool {
-		if rank, isTip := q.rank[n]; isTip && q.waiting.Test(rank) {
-			q.urgent.Set(rank)
-		}
-		return q.mark(q.rivals, n)
-	})
-	return q.tips[rank], true
-}
-
-// mark adds a hunk of the queue's set to marks, and reports whether it is new there.
-func (q *tipQueue) mark(marks subset, n number) bool {
-	if !q.set.has(n) || marks.has(n) {
-		return false
-	}
-	marks.bits.Set(q.set.r.place[n])
-	return true
-}
-
 // merge merges sides as text, each against what it shares with those before it.
 func (r *region) merge(sides []*side, depth int) conflict.Text {
 	if r.failed {
@@ -203,8 +140,23 @@ func (r *region) merge(sides []*side, depth int) conflict.Text {
 		texts[i], shared[i] = s.lines, subset{r, s.bits.Intersection(union)}
 		union.InPlaceUnion(s.bits)
 	}
-	return conflict.Merge(texts, func(i int) conflict.Text { return r.ancestor(shared[i], depth+1) })
+	circular := false
+	text := conflict.Merge(texts, func(i int) conflict.Text {
+		ancestor := r.ancestor(shared[i], depth+1)
+		circular = circular || !ancestor.Clean() &&
+			!slices.ContainsFunc(sides[:i], func(s *side) bool { return s.bits.IsSuperSet(shared[i].bits) })
+		return ancestor
+	})
+	// With A chosen over B, B over C and C over A, whichever merged first would
+	// lose a text. And conflicts in ancestors can put lines beside content that has none.
+	if circular && !text.Clean() || r.g.mixesOpaque(text) {
+		return conflict.Merge(texts, func(int) conflict.Text { return unknownAncestor() })
+	}
+	return text
 }
+
+// unknownAncestor equals no side, so sides conflict wherever they differ.
+func unknownAncestor() conflict.Text { return conflict.Text{{Conflict: &conflict.Conflict{}}} }
 
 func (r *region) ancestor(set subset, depth int) conflict.Text {
 	var key []byte
@@ -215,7 +167,7 @@ func (r *region) ancestor(set subset, depth int) conflict.Text {
 		return text
 	}
 	if depth > maxAncestorDepth || len(r.ancestors) >= maxAncestors {
-		return conflict.Text{{Conflict: &conflict.Conflict{}}}
+		return unknownAncestor()
 	}
 	text := r.merge(r.split(set), depth)
 	r.ancestors[string(key)] = text

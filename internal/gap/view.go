@@ -73,19 +73,9 @@ func appendLines(text conflict.Text, lines []string) conflict.Text {
 // wellFormed reports whether the text splits into the same atoms again: only
 // the last line may lack its end, and opaque content stands alone.
 func (v *View) wellFormed() bool {
-	alone := func(text string) bool {
-		return len(v.g.opaque) == 0 || !strings.Contains(text, "\x00") || len(v.text) == 1 && v.g.opaque[text] != nil
-	}
-	for i, line := range v.text {
-		if line.Conflict != nil {
-			if slices.ContainsFunc(line.Conflict.Sides, func(s conflict.Side) bool { return !alone(s.Text) }) {
-				return false
-			}
-		} else if !alone(line.Text) || i < len(v.text)-1 && !strings.HasSuffix(line.Text, "\n") {
-			return false
-		}
-	}
-	return true
+	return !v.g.mixesOpaque(v.text) && !slices.ContainsFunc(v.text[:max(len(v.text)-1, 0)], func(line conflict.Line) bool {
+		return line.Conflict == nil && !strings.HasSuffix(line.Text, "\n")
+	})
 }
 
 // salvage shows every atom that a live gap touches, as a conflict with a side for each hunk.
@@ -125,8 +115,9 @@ func (v *View) HasQuiet() bool { return slices.ContainsFunc(v.regions, (*region)
 // Layout returns the live gaps of a settled view.
 func (v *View) Layout() Layout {
 	var layout Layout
+	exposed := v.g.exposed(v.base)
 	for _, l := range v.base.links {
-		layout = layout.add(Stretch{v.g.run(l.span), v.g.hunks[l.hunk].contested})
+		layout = layout.add(Stretch{v.g.run(l.span), exposed[l.hunk]})
 	}
 	return layout
 }

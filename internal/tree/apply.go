@@ -15,6 +15,9 @@ import (
 // one. Past it, rendering the file once from its history is quicker.
 const spliceBudget = 256 << 20
 
+// jobsAtOnce bounds the memory that a change to very many files takes.
+const jobsAtOnce = 8192
+
 // A job is one node and the new entries for it.
 type job struct {
 	node *node
@@ -48,10 +51,18 @@ func (t Tree) Apply(changes []*change.Change) (Tree, error) {
 			j.entries = append(j.entries, e)
 		}
 	}
-	if err := parallel.For(t.Context(), len(jobs), func(i int) error { return t.run(jobs[i]) }); err != nil {
-		return t, err
+	next := t
+	for round := range slices.Chunk(jobs, jobsAtOnce) {
+		err := parallel.For(t.Context(), len(round), func(i int) error { return next.run(round[i]) })
+		if err == nil {
+			next, err = next.place(round)
+		}
+		if err != nil {
+			return t, err
+		}
+		clear(round)
 	}
-	return t.place(jobs)
+	return next, nil
 }
 
 func (t Tree) run(j *job) (err error) {
@@ -82,14 +93,24 @@ func (t Tree) create(e change.Entry) (n *node, err error) {
 		Modes: []head[content.Mode]{{Change: e.Change, Value: e.Mode.Value}},
 	}
 	if h.Blob != nil {
-		n.Body = body{Kind: h.Blob.Kind, Size: h.Blob.Size, ID: h.Blob.ID}
+		n.Body = bodyOf(h.Blob)
 	} else if n.Body, err = t.saveBody(gap.Content{Text: h.Text}, body{}, nil); err != nil {
 		return nil, err
 	}
-	return n, t.extend(n, e)
+	if h.Text != "" {
+		return n, t.extend(n, e)
+	}
+	n.Origin = &origin{Signer: e.Signer, Time: e.Time}
+	return n, nil
 }
 
 func (f *Forest) advance(n *node, entries []change.Entry) error {
+	if n.Origin != nil {
+		if err := f.extend(n, n.firstEntry()); err != nil {
+			return err
+		}
+		n.Origin = nil
+	}
 	wereHeads := true
 	for _, e := range entries {
 		if e.Path != nil {
@@ -167,7 +188,7 @@ func (h *history) render() error {
 	if n.Body, err = h.forest.saveShown(view.Show(h.markers()), n.Body); err != nil {
 		return err
 	}
-	if n.Open = !view.Settled(); n.Open {
+	if n.Open, n.Quiet = !view.Settled(), view.HasQuiet(); n.Open {
 		return nil
 	}
 	return h.forest.saveLayout(n, view.Layout())

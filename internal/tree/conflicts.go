@@ -197,38 +197,6 @@ func (h *history) orderConflicts(at Entry, by func(change.ID) Side) ([]Conflict,
 	return found, nil
 }
 
-func (t Tree) sharedPath(e Entry) ([]Conflict, error) {
-	members, err := t.loadNodes(e.Nodes)
-	if err != nil {
-		return nil, err
-	}
-	sides, err := t.rivals(members)
-	if err != nil || len(sides) < 2 {
-		return nil, err
-	}
-	first := members[0].entry()
-	c := newConflict(members[0], TreeConflict, sides)
-	if slices.ContainsFunc(members, func(n *node) bool { return n.entry().ID != first.ID }) {
-		c.Kind = NameConflict
-	}
-	if e.ID != first.ID {
-		data, err := t.Bytes(e)
-		if err != nil {
-			return nil, err
-		}
-		c.Lines.End = content.CountLines(data)
-	}
-	return []Conflict{c}, nil
-}
-
-// Describe returns the file that has this content, under a mode register's value.
-func Describe(c gap.Content, mode content.Mode) content.File {
-	if c.Opaque != nil {
-		return body{Kind: c.Opaque.Kind, Size: c.Opaque.Size, ID: c.Opaque.ID}.entry(mode).File
-	}
-	return content.Describe(mode, []byte(c.Text))
-}
-
 // SideOf returns the file at a path with each conflict shown as one change's
 // side. A conflict that the change has no part in keeps its markers.
 func (t Tree) SideOf(path string, id change.ID) (Entry, error) {
@@ -261,6 +229,9 @@ func (t Tree) SideOf(path string, id change.ID) (Entry, error) {
 		}
 		b, err := t.saveShown(view.From(id).Show(h.markers()), body{})
 		_, mode := n.shown()
+		if own.Mode != nil && len(values(n.Modes)) > 1 {
+			mode = own.Mode.Value
+		}
 		e = b.entry(mode)
 		e.Path = path
 		return e, err

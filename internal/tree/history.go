@@ -30,6 +30,9 @@ func (f *Forest) extend(n *node, e change.Entry) (err error) {
 
 // walk visits a node's entries, the last to arrive first, until visit returns false.
 func (f *Forest) walk(n *node, visit func(change.Entry) bool) error {
+	if n.Origin != nil {
+		visit(n.firstEntry())
+	}
 	for ref := n.History; !ref.IsZero(); {
 		data, err := f.Read(record.Source{Ref: ref})
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -17,8 +18,10 @@ type node struct {
 	// Paths and Modes are the writes that nothing has replaced, in ID order.
 	Paths []head[string]       `cbor:"0,keyasint"`
 	Modes []head[content.Mode] `cbor:"1,keyasint"`
-	// History is the newest record in the chain of the node's entries.
-	History record.Ref `cbor:"2,keyasint"`
+	// History is the newest record in the chain of the node's entries. Most
+	// nodes have only their first, which Origin and the other fields then describe.
+	History record.Ref `cbor:"2,keyasint,omitzero"`
+	Origin  *origin    `cbor:"10,keyasint,omitempty"`
 
 	// Open says that the hunks have open pairs, so that there is no layout.
 	// Otherwise Layout is zero only while the first hunk, with its Atoms, is alone.
@@ -32,22 +35,34 @@ type node struct {
 	// Aside is where the node shows while its own path is a directory.
 	Aside string `cbor:"8,keyasint,omitempty"`
 
+	// Quiet says that some open pairs merge as text, and so await settling.
+	Quiet bool `cbor:"9,keyasint,omitempty"`
+
 	id change.NodeID
+}
+
+type origin struct {
+	_      struct{} `cbor:",toarray"`
+	Signer identity.KeyID
+	Time   int64
+}
+
+// firstEntry returns the one entry of a node that has an Origin.
+func (n *node) firstEntry() change.Entry {
+	h := change.Hunk{Atoms: n.Atoms}
+	if n.Atoms > 0 {
+		h.Blob = n.Body.blob()
+	}
+	return change.Entry{Change: n.id.Change, Signer: n.Origin.Signer, Time: n.Origin.Time, Edit: &change.Edit{
+		Node: n.id, Hunks: []change.Hunk{h},
+		Path: &change.PathWrite{Value: n.Paths[0].Value}, Mode: &change.ModeWrite{Value: n.Modes[0].Value},
+	}}
 }
 
 type head[V string | content.Mode] struct {
 	Change change.ID      `cbor:"0,keyasint"`
 	Value  V              `cbor:"1,keyasint,omitempty"`
 	Into   *change.NodeID `cbor:"2,keyasint,omitempty"`
-}
-
-type body struct {
-	Kind       change.Kind `cbor:"0,keyasint,omitempty"`
-	Size       int64       `cbor:"1,keyasint,omitempty"`
-	ID         content.ID  `cbor:"2,keyasint"`
-	Ref        record.Ref  `cbor:"3,keyasint,omitzero"`
-	Markers    int         `cbor:"4,keyasint,omitempty"`
-	Conflicted bool        `cbor:"5,keyasint,omitempty"`
 }
 
 type survivor struct {
@@ -147,16 +162,6 @@ func (n *node) entry() Entry {
 	return e
 }
 
-func (b body) entry(mode content.Mode) Entry {
-	switch b.Kind {
-	case change.Symlink:
-		mode = content.Symlink
-	case change.Submodule:
-		mode = content.Submodule
-	}
-	return Entry{File: content.File{Mode: mode, Size: b.Size, ID: b.ID}, Ref: b.Ref, Markers: b.Markers}
-}
-
 func (n *node) conflicted() bool { return n.Aside != "" || n.disputed() }
 
 // disputed reports whether the node has a conflict that involves no other node.
@@ -179,7 +184,13 @@ func (n *node) heir() (heir *change.NodeID, alsoDeleted bool) {
 // unsettled reports whether the node has a conflict, or something for a merge to settle.
 func (n *node) unsettled() bool {
 	heir, alsoDeleted := n.heir()
-	return n.Open || n.conflicted() || heir != nil && alsoDeleted
+	return n.awaitsSettling() || n.conflicted() || heir != nil && alsoDeleted
+}
+
+// awaitsSettling leaves out regions that nobody sees: those of a deleted file,
+// or of one whose conflict has no markers.
+func (n *node) awaitsSettling() bool {
+	return n.Quiet && !n.hasDeletion() && (!n.Body.Conflicted || n.Body.Markers > 0)
 }
 
 func (f *Forest) layout(n *node) (gap.Layout, error) {
@@ -195,46 +206,4 @@ func (f *Forest) layout(n *node) (gap.Layout, error) {
 		return nil, store.Corrupt("the index of node %s: %w", change.NodeName(n.id), err)
 	}
 	return layout, nil
-}
-
-func (f *Forest) content(b body) (gap.Content, error) {
-	if b.Kind != change.Text {
-		return gap.Content{Opaque: &change.Blob{Kind: b.Kind, Size: b.Size, ID: b.ID}}, nil
-	}
-	data, err := f.Bytes(b.entry(content.Regular))
-	return gap.Content{Text: string(data)}, err
-}
-
-// text is the gap graph's source.
-func (f *Forest) text(b *change.Blob) (string, error) {
-	data, err := f.Read(record.Source{Blob: b.ID})
-	return string(data), err
-}
-
-// saveBody stores content, as a delta against an earlier body where that pays.
-// hunks may hold it whole, in which case nothing need be stored.
-func (f *Forest) saveBody(c gap.Content, earlier body, hunks []change.Hunk) (b body, err error) {
-	if c.Opaque != nil {
-		return body{Kind: c.Opaque.Kind, Size: c.Opaque.Size, ID: c.Opaque.ID}, nil
-	}
-	data := []byte(c.Text)
-	b = body{Size: int64(len(data)), ID: content.Sum(data)}
-	var base record.Source
-	switch {
-	case b.Size == 0 || len(hunks) == 1 && hunks[0].Blob != nil && hunks[0].Blob.ID == b.ID:
-		return b, nil
-	case earlier.ID == b.ID:
-		b.Ref = earlier.Ref
-		return b, nil
-	case earlier.Kind == change.Text && earlier.Size > 0:
-		base = record.Source{Ref: earlier.Ref, Blob: earlier.ID}
-	}
-	b.Ref, err = f.Write(data, base)
-	return b, err
-}
-
-func (f *Forest) saveShown(s gap.Shown, earlier body) (body, error) {
-	b, err := f.saveBody(s.Content, earlier, nil)
-	b.Markers, b.Conflicted = s.Style.Width, len(s.Conflicts) > 0
-	return b, err
 }

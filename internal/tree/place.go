@@ -4,15 +4,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/btree"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
-	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
@@ -208,61 +205,4 @@ func (t Tree) update(files, nodes []btree.Item, notes map[string][]byte) (Tree, 
 	}
 	t.Root = Root{Files: maps[0].Root, Nodes: maps[1].Root, Notes: maps[2].Root}
 	return t, nil
-}
-
-// combine returns what nodes show that are at one path: their common content,
-// or else one conflict with a side for each.
-func (f *Forest) combine(members []*node) (Entry, error) {
-	slices.SortFunc(members, func(a, b *node) int { return change.Compare(a.id, b.id) })
-	e := members[0].entry()
-	differ, allText := false, true
-	for i, n := range members {
-		own := n.entry()
-		if i > 0 {
-			e.Nodes = append(e.Nodes, n.id)
-		}
-		e.Conflicted, differ = e.Conflicted || own.Conflicted || own.File != e.File, differ || own.ID != e.ID
-		shown, _ := n.shown()
-		allText = allText && shown.Kind == change.Text
-	}
-	if !differ || !allText {
-		return e, nil
-	}
-	sides, err := f.rivals(members)
-	if err != nil {
-		return e, err
-	}
-	whole := &conflict.Conflict{}
-	for _, s := range sides {
-		whole.Sides = append(whole.Sides, conflict.Side{Text: s.Text})
-	}
-	text := conflict.Text{{Conflict: whole}}
-	style := conflict.StyleFor(text)
-	lines, _ := style.Format(text, func(_ *conflict.Conflict, i int) string {
-		return f.label(change.Entry{Change: sides[i].Change, Signer: sides[i].Signer})
-	})
-	b, err := f.saveBody(gap.Content{Text: strings.Join(lines, "")}, body{}, nil)
-	e.Size, e.ID, e.Ref, e.Markers = b.Size, b.ID, b.Ref, style.Width
-	return e, err
-}
-
-// rivals returns a side for each node at one path. Equal files show once.
-func (f *Forest) rivals(members []*node) ([]Side, error) {
-	var sides []Side
-	seen := map[content.File]bool{}
-	for _, n := range members {
-		if file := n.entry().File; !seen[file] {
-			seen[file] = true
-			h, err := f.history(n)
-			if err != nil {
-				return nil, err
-			}
-			s, err := h.side(h.newest(func(change.Entry) bool { return true }).Change)
-			if err != nil {
-				return nil, err
-			}
-			sides = append(sides, s)
-		}
-	}
-	return sides, nil
 }

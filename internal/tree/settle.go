@@ -120,8 +120,7 @@ func (s settling) claimants(unsettled []*node) (map[string][]*node, error) {
 // settleRegions records the text of quiet regions as it shows.
 func (s settling) settleRegions(unsettled []*node) error {
 	for _, n := range unsettled {
-		// Nobody sees the regions of a deleted file, or of one whose conflict has no markers.
-		if !n.Open || s.fates[n.id] != nil || n.hasDeletion() || n.Body.Conflicted && n.Body.Markers == 0 {
+		if !n.awaitsSettling() || s.fates[n.id] != nil {
 			continue
 		}
 		f, err := s.fateOf(n)
