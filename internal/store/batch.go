@@ -159,7 +159,7 @@ func (b *Batch) stow(frame []byte) (_ []byte, err error) {
 		return frame, nil
 	}
 	if b.pack == nil {
-		if b.pack, err = b.db.packs.create(); err != nil {
+		if b.pack, err = b.db.packs.create(fromBatch); err != nil {
 			return nil, err
 		}
 	}

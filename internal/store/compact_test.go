@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/restic/chunker"
 	"github.com/stretchr/testify/assert"
@@ -92,6 +93,7 @@ func TestCompactKeepsOnlyWhatIsWanted(t *testing.T) {
 func TestCompactJoinsSmallPacksAndLeavesFullOnes(t *testing.T) {
 	db, blobs := newDB(t), [][]byte{noise(1, settledSize), noise(2, 100_000), noise(3, 100_000)}
 	commitBlobs(t, db, blobs[0])
+	require.NoError(t, db.Compact(t.Context(), Compaction{}))
 	full := packFiles(t, db)[0]
 	commitBlobs(t, db, blobs[1])
 	commitBlobs(t, db, blobs[2])
@@ -144,27 +146,39 @@ func TestCompactSparesAPackThatIsAboutToBeNamed(t *testing.T) {
 	requireBlob(t, writing, late)
 }
 
-func TestReadersFollowFramesThatMove(t *testing.T) {
+func TestAReaderFollowsAFrameThatMoves(t *testing.T) {
 	db, data := newDB(t), noise(1, 70_000)
 	commitBlobs(t, db, data)
-	id := content.Sum(data)
-	ctx, stop := context.WithCancel(t.Context())
-	var readers sync.WaitGroup
-	for range 4 {
-		reader := Open(db.gate.dir)
-		readers.Go(func() {
-			for ctx.Err() == nil {
-				b := reader.Begin(t.Context())
-				got, err := b.Blob(id)
-				b.Close()
-				assert.NoError(t, err)
-				assert.True(t, bytes.Equal(data, got))
-			}
-		})
+	reader := Open(db.gate.dir)
+	b := begin(t, reader)
+	reader.packs.mu.Lock() // stops it between finding the place and opening the pack
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		got, err := b.Blob(content.Sum(data))
+		assert.NoError(t, err)
+		assert.True(t, bytes.Equal(data, got))
+	})
+	require.Eventually(t, func() bool {
+		reader.gate.mu.Lock()
+		defer reader.gate.mu.Unlock()
+		return !reader.gate.opened.IsZero()
+	}, time.Minute, time.Millisecond)
+	assert.NoError(t, db.Compact(t.Context(), Compaction{}))
+	reader.packs.mu.Unlock()
+	reading.Wait()
+}
+
+func TestCompactCompressesFurther(t *testing.T) {
+	db, text := newDB(t), prose(1, 1<<20)
+	commitBlobs(t, db, text)
+	b := begin(t, db)
+	b.Put(Objects, []byte("k"), text)
+	require.NoError(t, b.Commit(nothing))
+	before := packedBytes(t, db)
+	for range 2 {
+		require.NoError(t, db.Compact(t.Context(), Compaction{}))
+		assert.Less(t, packedBytes(t, db), before*9/10)
+		requireBlob(t, b, text)
+		assert.True(t, contents(t, db, Objects)["k"] == string(text))
 	}
-	for range 20 {
-		assert.NoError(t, db.Compact(t.Context(), Compaction{}))
-	}
-	stop()
-	readers.Wait()
 }

@@ -19,7 +19,13 @@ const packHeader = "oxy pack 1\n"
 
 const packSuffix = ".pack"
 
+// A packName is random, but for its first byte, which is the pack's origin.
 type packName [16]byte
+
+const (
+	fromBatch = iota
+	fromCompaction
+)
 
 // A place says where a frame is. It is stored as a frame of its own.
 type place struct {

@@ -28,11 +28,11 @@ type packWriter struct {
 	synced  int64      // the size when the last sync started
 }
 
-func (p *packs) create() (*packWriter, error) {
+func (p *packs) create(origin byte) (*packWriter, error) {
 	for {
-		w := &packWriter{size: int64(len(packHeader)), syncing: make(chan error, 1)}
+		w := &packWriter{name: packName{origin}, size: int64(len(packHeader)), syncing: make(chan error, 1)}
 		w.syncing <- nil
-		rand.Read(w.name[:])
+		rand.Read(w.name[1:])
 		var err error
 		if w.file, err = os.OpenFile(p.path(w.name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 			return nil, err

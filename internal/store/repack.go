@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A pack of settledSize or more with no waste in it is not copied.
+	// A compacted pack of settledSize or more, with no waste in it, is not copied again.
 	settledSize = 1 << 20
 	// repackSize ends a new pack, so that later waste costs only its own pack a copy.
 	repackSize = 64 << 20
@@ -61,6 +61,9 @@ func (r *repacker) repack(ctx context.Context) error {
 		for _, at := range slices.SortedFunc(maps.Keys(places), func(a, b place) int { return cmp.Compare(a.offset, b.offset) }) {
 			frame, err := r.packs.read(places[at], &buffers)
 			if err == nil {
+				frame, err = tighten(frame, &buffers)
+			}
+			if err == nil {
 				places[at], err = r.add(frame)
 			}
 			if err := cmp.Or(err, ctx.Err()); err != nil {
@@ -82,12 +85,12 @@ func (r *repacker) isSettled(name packName) bool {
 		live += int64(at.length)
 	}
 	info, err := os.Stat(r.packs.path(name))
-	return err == nil && live >= settledSize && info.Size() == live
+	return err == nil && name[0] == fromCompaction && live >= settledSize && info.Size() == live
 }
 
 func (r *repacker) add(frame []byte) ([]byte, error) {
 	if n := len(r.written); n == 0 || r.written[n-1].size >= repackSize {
-		w, err := r.packs.create()
+		w, err := r.packs.create(fromCompaction)
 		if err != nil {
 			return nil, err
 		}

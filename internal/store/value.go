@@ -17,6 +17,7 @@ const (
 	tagS2            // the value as an S2 block
 	tagPacked        // the place of a frame in a pack
 	tagChunks        // the IDs of the blobs that make up a large blob
+	tagZstd          // the value as a Zstandard frame
 )
 
 const checksumSize = 4
@@ -69,22 +70,26 @@ func open(table Table, key, sealed []byte) ([]byte, error) {
 
 // decompress returns the value in a frame. It reuses the scratch space, if there is one.
 func decompress(frame []byte, scratch *scratch) (value []byte, err error) {
+	decode := s2.Decode
 	switch frame[0] {
 	case tagRaw:
 		return slices.Clip(frame[1:]), nil
+	case tagZstd:
+		decode = decodeZstd
 	case tagS2:
-		if scratch != nil {
-			value = scratch.value[:cap(scratch.value)]
-		}
-		if value, err = s2.Decode(value, frame[1:]); err != nil {
-			return nil, Corrupt("a value does not decompress: %w", err)
-		}
-		if scratch != nil {
-			scratch.value = value
-		}
-		return value, nil
+	default:
+		return nil, Corrupt("a value has the unknown form %d", frame[0])
 	}
-	return nil, Corrupt("a value has the unknown form %d", frame[0])
+	if scratch != nil {
+		value = scratch.value[:cap(scratch.value)]
+	}
+	if value, err = decode(value, frame[1:]); err != nil {
+		return nil, Corrupt("a value does not decompress: %w", err)
+	}
+	if scratch != nil {
+		scratch.value = value
+	}
+	return value, nil
 }
 
 // scratch holds buffers for values that are used once and then dropped.
