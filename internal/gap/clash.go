@@ -97,24 +97,19 @@ func (g *Graph) pairWithRivals(n number, sage []int) {
 	}
 }
 
-// settler returns a hunk that settles the pair and passes the test. It asks
-// the latest first, which is the likeliest to cover a whole group.
-func (g *Graph) settler(a, b number, test func(number) bool) (number, bool) {
+// settled reports whether a hunk that passes the test settles the pair. It
+// asks the latest first, which is the likeliest to cover a whole group.
+func (g *Graph) settled(a, b number, test func(number) bool) bool {
 	few, many := g.hunks[a].settlers, g.hunks[b].settlers
 	if len(few) > len(many) {
 		few, many = many, few
 	}
 	for _, r := range slices.Backward(few) {
 		if _, both := slices.BinarySearch(many, r); both && test(r) {
-			return r, true
+			return true
 		}
 	}
-	return 0, false
-}
-
-func (g *Graph) settled(a, b number, test func(number) bool) bool {
-	_, found := g.settler(a, b, test)
-	return found
+	return false
 }
 
 // openIn reports whether n forms a pair with one of the others that no

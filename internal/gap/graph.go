@@ -166,7 +166,7 @@ type atomRun struct {
 func (g *Graph) chains(h *hunk, self number) ([][]atomRun, error) {
 	switch {
 	case self == 0:
-		return [][]atomRun{{{atom{}, h.Atoms + 2}}}, nil
+		return [][]atomRun{{{startMark, h.Atoms + 2}}}, nil
 	case h.IsResolution():
 		return g.statedChains(h, self)
 	}
@@ -246,8 +246,10 @@ func (g *Graph) linksIn(s span) []link {
 	return links
 }
 
-// marks returns the atoms before the first line and after the last.
-func (g *Graph) marks() (start, end atom) { return atom{}, atom{0, g.hunks[0].Atoms + 1} }
+// startMark is the atom before the first line, and endMark the one after the last.
+var startMark atom
+
+func (g *Graph) endMark() atom { return atom{0, g.hunks[0].Atoms + 1} }
 
 // consumed returns the gaps that these hunks consume.
 func (g *Graph) consumed(hunks []number) spanSet {

@@ -85,12 +85,13 @@ func (c *cursor) distance(run change.Run) int {
 // knows which resolutions such a hunk must depend on.
 func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 	edits := []diff.Edit{{OldEnd: l.gaps() - 1}}
-	if have.Opaque == nil && want.Opaque == nil {
+	switch {
+	case have.Opaque == nil && want.Opaque == nil:
 		edits = diff.Texts(have.Text, want.Text)
-	} else if have.Equal(want) {
+	case have.Equal(want):
 		return nil, true
-	} else if want.Opaque == nil {
-		edits[0].NewEnd = len(diff.Lines(want.Text))
+	default:
+		edits[0].NewEnd = len(want.lines())
 	}
 	at, text := cursor{rest: l}, lineCursor{text: want.Text}
 	var scratch Layout
@@ -98,10 +99,7 @@ func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 		scratch = at.take(scratch[:0], e.OldStart-at.position)
 		scratch = at.take(scratch[:0], e.OldEnd-e.OldStart+1)
 		text.take(e.NewStart)
-		h := change.Hunk{Text: text.take(e.NewEnd), Atoms: uint32(e.NewEnd - e.NewStart)}
-		if want.Opaque != nil {
-			h.Blob, h.Atoms = want.Opaque, 1
-		}
+		h := change.Hunk{Text: text.take(e.NewEnd), Blob: want.Opaque, Atoms: uint32(e.NewLen())}
 		var contested change.HunkID
 		for _, s := range scratch {
 			h.Consumes = append(h.Consumes, s.Run)

@@ -36,6 +36,11 @@ func (s span) compare(t span) int {
 // before reports whether s lies wholly before t in (hunk, gap) order.
 func (s span) before(t span) bool { return s.hunk < t.hunk || s.hunk == t.hunk && s.end <= t.start }
 
+// atomSpan lets a span stand for atoms instead.
+func atomSpan(first atom, count uint32) span {
+	return span{first.hunk, first.index, first.index + count}
+}
+
 // A link is a span whose gaps follow one another: its kth gap joins atom
 // left+k to atom right+k.
 type link struct {

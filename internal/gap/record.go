@@ -2,7 +2,6 @@ package gap
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
@@ -100,18 +99,17 @@ func (v *View) clusters(edits []diff.Edit, conflicts []Conflict, reach Reach) []
 		}
 		c := cluster{shown: Lines{at, at}, want: Lines{Start: at + toWant}, lo: at + toBase}
 		record := false
-		for {
-			if len(edits) > 0 && edits[0].OldStart <= c.shown.End {
+		editTouches := func() bool { return len(edits) > 0 && edits[0].OldStart <= c.shown.End }
+		for editTouches() || len(regions) > 0 && placed[0].Start <= c.shown.End {
+			if editTouches() {
 				c.shown.End, toWant = max(c.shown.End, edits[0].OldEnd), edits[0].NewEnd-edits[0].OldEnd
 				edits, record = edits[1:], true
-			} else if len(regions) > 0 && placed[0].Start <= c.shown.End {
-				r := regions[0]
-				c.shown.End, toBase = max(c.shown.End, placed[0].End), r.hi-placed[0].End
-				c.regions, regions, placed = append(c.regions, r), regions[1:], placed[1:]
-				record = record || reach == All || reach == Quiet && r.quiet()
-			} else {
-				break
+				continue
 			}
+			r := regions[0]
+			c.shown.End, toBase = max(c.shown.End, placed[0].End), r.hi-placed[0].End
+			c.regions, regions, placed = append(c.regions, r), regions[1:], placed[1:]
+			record = record || reach == All || reach == Quiet && r.quiet()
 		}
 		if c.want.End, c.hi = c.shown.End+toWant, c.shown.End+toBase; record {
 			out = append(out, c)
@@ -135,104 +133,4 @@ func (v *View) placeRegions(conflicts []Conflict) []Lines {
 		placed[i].End = r.offset + len(r.text) + extra
 	}
 	return placed
-}
-
-// A builder collects one new hunk.
-type builder struct {
-	g        *Graph
-	self     change.HunkID
-	hunk     change.Hunk
-	lines    []string
-	deps     []number
-	settles  []number
-	resolved map[number]bool
-	// open says that the last chain may go on.
-	open bool
-}
-
-func (b *builder) consume(links []link) {
-	for _, l := range links {
-		b.hunk.Consumes = appendRun(b.hunk.Consumes, b.g.run(l.span))
-		b.deps = append(b.deps, l.hunk)
-	}
-}
-
-func appendRun(runs []change.Run, run change.Run) []change.Run {
-	if n := len(runs) - 1; n >= 0 && continues(runs[n], run) {
-		runs[n].Count += run.Count
-		return runs
-	}
-	return append(runs, run)
-}
-
-func (b *builder) need(hunks ...number) {
-	for _, n := range hunks {
-		b.hunk.Needs = append(b.hunk.Needs, b.g.hunks[n].id)
-	}
-	b.deps = append(b.deps, hunks...)
-}
-
-// needSettlers adds dependencies until the new hunk's closure has no open
-// pair, so that the change can be picked without causing a conflict.
-func (b *builder) needSettlers(usable func(number) bool) {
-	g := b.g
-	b.settles = sortedSet(b.settles)
-	closure, members := map[number]bool{}, map[int][]number{}
-	inClosure := func(n number) bool { return closure[n] }
-	settledHere := func(n number) bool {
-		_, found := slices.BinarySearch(b.settles, n)
-		return found
-	}
-	var unchecked []number
-	include := func(hunks ...number) {
-		g.spread(hunks, depsOf, func(n number) bool {
-			if closure[n] || !g.hunks[n].contested {
-				return false
-			}
-			closure[n], unchecked = true, append(unchecked, n)
-			return true
-		})
-	}
-	for include(b.deps...); len(unchecked) > 0; unchecked = unchecked[1:] {
-		n := unchecked[0]
-		for _, i := range g.hunks[n].groups {
-			for _, other := range members[i] {
-				if settledHere(n) && settledHere(other) || g.settled(n, other, inClosure) {
-					continue
-				}
-				var candidates []number
-				g.settler(n, other, func(r number) bool {
-					if usable(r) {
-						candidates = append(candidates, r)
-					}
-					return false
-				})
-				if len(candidates) > 0 {
-					lowest := slices.MinFunc(candidates, g.byID)
-					b.need(lowest)
-					include(lowest)
-				}
-			}
-			members[i] = append(members[i], n)
-		}
-	}
-}
-
-func (b *builder) finish(want Content) change.Hunk {
-	h := b.hunk
-	for _, n := range b.settles {
-		h.Settles = append(h.Settles, b.g.hunks[n].id)
-	}
-	slices.SortFunc(h.Settles, change.Compare)
-	slices.SortFunc(h.Needs, change.Compare)
-	h.Needs = slices.DeleteFunc(h.Needs, func(id change.HunkID) bool {
-		_, implied := slices.BinarySearchFunc(h.Settles, id, change.Compare)
-		return implied
-	})
-	if h.Atoms = uint32(len(b.lines)); want.Opaque != nil && h.Atoms > 0 {
-		h.Blob = want.Opaque
-	} else {
-		h.Text = strings.Join(b.lines, "")
-	}
-	return h
 }

@@ -72,10 +72,9 @@ func (b *builder) settle(hunks []number) {
 // startOver replaces everything in a file whose gaps form no path.
 func (b *builder) startOver(wanted []string) {
 	all := b.g.where(anyHunk)
-	start, end := b.g.marks()
-	b.linkFrom(start)
+	b.linkFrom(startMark)
 	b.linkToNew(wanted)
-	b.linkTo(end, 1)
+	b.linkTo(b.g.endMark(), 1)
 	b.consume(b.g.live(nil, all))
 	b.settle(all)
 }

@@ -32,8 +32,7 @@ func (g *Graph) Render() (*View, error) {
 
 func (v *View) render() (ok bool) {
 	g := v.g
-	start, end := g.marks()
-	if v.base, ok = walk(g.live(nil, g.where(func(n number) bool { return !v.tainted[n] })), start, end); !ok {
+	if v.base, ok = walk(g.live(nil, g.where(func(n number) bool { return !v.tainted[n] })), startMark, g.endMark()); !ok {
 		return false
 	}
 	if v.regions, ok = g.findRegions(v.base, v.tainted); !ok {
@@ -44,11 +43,42 @@ func (v *View) render() (ok bool) {
 			return false
 		}
 	}
+	if v.repeatsAtom() {
+		return false
+	}
 	v.text = v.assemble(func(r *region, offset int) conflict.Text {
 		r.offset = offset
 		return r.text
 	})
 	return true
+}
+
+// repeatsAtom reports whether a side links an atom that also stands outside
+// its region. A resolution that kept that side would tie the file in a loop.
+func (v *View) repeatsAtom() bool {
+	atoms := []span{atomSpan(v.g.endMark(), 1)}
+	add := func(atoms []span, links []link) []span {
+		for _, l := range links {
+			atoms = append(atoms, atomSpan(l.left, l.len()))
+		}
+		return atoms
+	}
+	at := 0
+	for _, r := range v.regions {
+		var own []span
+		for _, s := range r.sides {
+			own = add(own, s.path.links)
+		}
+		atoms, at = append(add(atoms, v.base.slice(at, r.lo)), newSpanSet(own)...), r.hi+1
+	}
+	atoms = add(atoms, v.base.slice(at, v.base.len()))
+	slices.SortFunc(atoms, span.compare)
+	for i := 1; i < len(atoms); i++ {
+		if !atoms[i-1].before(atoms[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // assemble returns the base's text with each region filled in.
@@ -81,11 +111,9 @@ func (v *View) wellFormed() bool {
 // salvage shows every atom that a live gap touches, as a conflict with a side for each hunk.
 func (v *View) salvage() {
 	g := v.g
-	var touched []span // of atoms, here
+	var touched []span
 	for _, l := range g.live(nil, g.where(anyHunk)) {
-		touched = append(touched,
-			span{l.left.hunk, l.left.index, l.left.index + l.len()},
-			span{l.right.hunk, l.right.index, l.right.index + l.len()})
+		touched = append(touched, atomSpan(l.left, l.len()), atomSpan(l.right, l.len()))
 	}
 	lines := map[number][]string{}
 	for _, s := range newSpanSet(touched) {

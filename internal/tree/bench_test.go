@@ -67,6 +67,7 @@ func BenchmarkOneLineEdit(b *testing.B) {
 
 func BenchmarkFight(b *testing.B) {
 	atTwoSizes(b, 200, func(b *testing.B, rounds int) {
+		b.Helper()
 		for b.Loop() {
 			editor := start(b, "f", "a\nv\nb\n")
 			merger := editor.fork("merger").write("f", "a\nmine\nb\n")
@@ -89,6 +90,7 @@ func BenchmarkRivals(b *testing.B) {
 	}
 	b.Run("AtOnce", func(b *testing.B) {
 		atTwoSizes(b, 200, func(b *testing.B, n int) {
+			b.Helper()
 			main, rivals := rivals(b, n)
 			var changes []*change.Change
 			for _, rival := range rivals {
@@ -101,6 +103,7 @@ func BenchmarkRivals(b *testing.B) {
 	})
 	b.Run("OneByOne", func(b *testing.B) {
 		atTwoSizes(b, 200, func(b *testing.B, n int) {
+			b.Helper()
 			main, rivals := rivals(b, n)
 			for b.Loop() {
 				owner := main.fork("owner")
@@ -114,6 +117,7 @@ func BenchmarkRivals(b *testing.B) {
 
 func BenchmarkLongRegion(b *testing.B) {
 	atTwoSizes(b, 5000, func(b *testing.B, hunks int) {
+		b.Helper()
 		ours := start(b, "f", "a\nv\nb\n")
 		theirs := ours.fork("agent")
 		for i := range hunks / 2 {
@@ -128,6 +132,7 @@ func BenchmarkLongRegion(b *testing.B) {
 
 func BenchmarkReformatAgainstManyEdits(b *testing.B) {
 	atTwoSizes(b, 1_000_000, func(b *testing.B, lines int) {
+		b.Helper()
 		base := start(b, "f", numbered(lines, func(i int) string { return fmt.Sprint(i) }))
 		edited := numbered(lines, func(i int) string { return fmt.Sprint(i, "x"[:i%2]) })
 		indented := numbered(lines, func(i int) string { return fmt.Sprint("\t", i) })
@@ -139,6 +144,7 @@ func BenchmarkReformatAgainstManyEdits(b *testing.B) {
 
 func BenchmarkRenames(b *testing.B) {
 	atTwoSizes(b, 10_000, func(b *testing.B, n int) {
+		b.Helper()
 		base := start(b).addMany(n)
 		for b.Loop() {
 			main, d := base.fork("owner"), base.Draft()
@@ -152,6 +158,7 @@ func BenchmarkRenames(b *testing.B) {
 
 func BenchmarkNewFiles(b *testing.B) {
 	atTwoSizes(b, 100_000, func(b *testing.B, n int) {
+		b.Helper()
 		for b.Loop() {
 			start(b).addMany(n)
 		}
@@ -160,6 +167,7 @@ func BenchmarkNewFiles(b *testing.B) {
 
 func BenchmarkChain(b *testing.B) {
 	atTwoSizes(b, 100_000, func(b *testing.B, n int) {
+		b.Helper()
 		main := start(b, "f", "a\nv\nb\n")
 		rival := main.fork("agent").write("f", "a\nrival\nb\n")
 		for i := range n {

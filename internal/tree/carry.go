@@ -35,14 +35,21 @@ func (s settling) carryOver(unsettled []*node) error {
 	return nil
 }
 
+// maxJoins bounds the search for an heir, since a forged chain can be as long as the tree is large.
+const maxJoins = 64
+
 // findHeir follows a joined node to the last of the nodes that took its place.
 func (t Tree) findHeir(n *node) (_ *node, err error) {
-	for id, _ := n.heir(); id != nil && err == nil; {
-		if n, err = t.node(*id); err == nil {
-			id, _ = n.heir()
+	for range maxJoins {
+		id, _ := n.heir()
+		if id == nil {
+			break
+		}
+		if n, err = t.node(*id); err != nil {
+			return nil, err
 		}
 	}
-	return n, err
+	return n, nil
 }
 
 func (s settling) carry(n *node) error {

@@ -62,18 +62,15 @@ func (d *Draft) Check(after Tree) (remarked []Entry, err error) {
 func (d *Draft) checkFates(after Tree) error {
 	for id, f := range d.fates {
 		n, err := after.node(id)
+		switch {
+		case err != nil || f.disputed:
+		case n.claim() != f.path:
+			err = misread(f.node.place())
+		case f.path != "" && n.entry().File != f.file():
+			err = after.checkRemarked(n.entry(), markedText{f.content.Text, f.node.Body.Markers}, f.mode)
+		}
 		if err != nil {
 			return err
-		}
-		is := n.entry()
-		if f.disputed {
-			continue
-		} else if n.claim() != f.path {
-			return misread(f.node.place())
-		} else if f.path != "" && is.File != f.file() {
-			if err := after.checkRemarked(is, markedText{f.content.Text, f.node.Body.Markers}, f.mode); err != nil {
-				return err
-			}
 		}
 	}
 	return nil

@@ -1,7 +1,7 @@
 package tree
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -47,29 +47,35 @@ func (t Tree) Conflicts() ([]Conflict, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []Conflict
+	byPath := map[string][]*node{}
 	for _, n := range nodes {
-		if n.place() == "" {
-			continue
-		}
-		e, err := t.Lookup(n.place())
-		if err != nil {
-			return nil, err
-		}
-		var own, shared []Conflict
-		if n.conflicted() {
-			own, err = t.conflictsOf(n, e)
-		}
-		if err == nil && e.Conflicted && len(e.Nodes) > 1 && e.Nodes[0] == n.id {
-			shared, err = t.sharedPath(e)
-		}
-		if err != nil {
-			return nil, err
-		}
-		all = append(append(all, shared...), own...)
+		byPath[n.place()] = append(byPath[n.place()], n)
 	}
-	slices.SortStableFunc(all, func(a, b Conflict) int { return cmp.Compare(a.Path, b.Path) })
+	delete(byPath, "")
+	var all []Conflict
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		found, err := t.conflictsAt(path, byPath[path])
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
 	return all, nil
+}
+
+func (t Tree) conflictsAt(path string, members []*node) (found []Conflict, err error) {
+	e, err := t.Lookup(path)
+	if err == nil && e.Conflicted && len(members) > 1 {
+		found, err = t.sharedPath(e, members)
+	}
+	for _, n := range members {
+		if err == nil && n.conflicted() {
+			var own []Conflict
+			own, err = t.conflictsOf(n, e)
+			found = append(found, own...)
+		}
+	}
+	return found, err
 }
 
 func newConflict(n *node, kind Kind, sides []Side) Conflict {

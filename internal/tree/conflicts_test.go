@@ -163,7 +163,7 @@ func TestEditsBesideAConflictLeaveItOpen(t *testing.T) {
 	assert.Equal(t, text, main.write("f", text).read("f"))
 	assert.Len(t, main.conflicts(), 2)
 
-	text = "first\n" + text[strings.Index(text, "a\nB\n"):]
+	text = "first\n" + strings.Join(strings.SplitAfter(text, "\n")[5:], "")
 	assert.Equal(t, text, main.write("f", text).read("f"))
 	assert.Equal(t, gap.Lines{Start: 4, End: 9}, main.onlyConflict(tree.OrderConflict).Lines)
 }

@@ -148,3 +148,17 @@ func TestForgedChangesRenderAndCanBeResolved(t *testing.T) {
 		c.resolveAll(b)
 	})
 }
+
+func TestALineLinkedInTwoPlacesCanBeResolved(t *testing.T) {
+	main := start(t, "f", "a\nb\nc\n")
+	node := main.entry("f").Nodes[0]
+	rivals := main.rivals("x\nb\nc\n", "y\nb\nc\n")
+	atom := func(i uint32) change.Run { return change.Run{Change: node.Change, Start: i, Count: 1} }
+	_, forged, err := main.sign([]change.Edit{{Node: node, Hunks: []change.Hunk{{
+		Consumes: []change.Run{{Change: rivals[0].last(), Count: 2}},
+		Settles:  []change.HunkID{{Change: rivals[0].last()}},
+		Chains:   [][]change.Run{{atom(0), atom(3), atom(2)}},
+	}}}})
+	require.NoError(t, err)
+	main.union(rivals...).receive(forged).resolve("f", regular("c\nb\nc\n")).shows(map[string]file{"f": regular("c\nb\nc\n")})
+}

@@ -114,9 +114,10 @@ func changesOf[V string | content.Mode](heads []head[V]) []change.ID {
 
 // replace makes a write, and reports whether all that it replaces were heads.
 func replace[V string | content.Mode](heads *[]head[V], write head[V], replaces []change.ID) bool {
-	rest := slices.DeleteFunc(slices.Clone(*heads), func(h head[V]) bool { return slices.Contains(replaces, h.Change) })
-	wereHeads := len(*heads)-len(rest) == len(replaces)
-	*heads = append(rest, write)
+	before := len(*heads)
+	*heads = slices.DeleteFunc(*heads, func(h head[V]) bool { return slices.Contains(replaces, h.Change) })
+	wereHeads := before-len(*heads) == len(replaces)
+	*heads = append(*heads, write)
 	slices.SortFunc(*heads, func(a, b head[V]) int { return a.Change.Compare(b.Change) })
 	return wereHeads
 }

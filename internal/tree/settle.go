@@ -93,13 +93,18 @@ func (s settling) claimants(unsettled []*node) (map[string][]*node, error) {
 	for _, n := range unsettled {
 		nodes[n.id] = n
 	}
+	seen := map[string]bool{}
 	for id, f := range s.fates {
+		if nodes[id] = f.node; seen[f.path] {
+			continue
+		}
+		seen[f.path] = true
 		e, err := s.tree.Lookup(f.path)
 		if err != nil {
 			return nil, err
 		}
 		// Only a node that is alone at its path can be missing from the unsettled ones.
-		if nodes[id] = f.node; len(e.Nodes) == 1 {
+		if len(e.Nodes) == 1 {
 			if nodes[e.Nodes[0]], err = s.tree.node(e.Nodes[0]); err != nil {
 				return nil, err
 			}

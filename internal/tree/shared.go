@@ -75,11 +75,7 @@ func (f *Forest) rivals(members []*node) ([]Side, error) {
 }
 
 // sharedPath returns the conflict between the nodes at one path, if they differ.
-func (t Tree) sharedPath(e Entry) ([]Conflict, error) {
-	members, err := t.loadNodes(e.Nodes)
-	if err != nil {
-		return nil, err
-	}
+func (t Tree) sharedPath(e Entry, members []*node) ([]Conflict, error) {
 	sides, err := t.rivals(members)
 	if err != nil || len(sides) < 2 {
 		return nil, err
