@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // A Table is a sorted map from keys to values.
@@ -68,7 +69,14 @@ var ErrCorrupt = errors.New("the repository is damaged")
 
 // Corrupt returns an ErrCorrupt that says what is wrong.
 func Corrupt(format string, args ...any) error {
-	return fmt.Errorf("%w: %w; run `oxy fsck`", ErrCorrupt, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: %w"+fsckHint, ErrCorrupt, fmt.Errorf(format, args...))
+}
+
+const fsckHint = "; run `oxy fsck`"
+
+// Problem returns the text of an error without what Corrupt adds to it.
+func Problem(err error) string {
+	return strings.NewReplacer(ErrCorrupt.Error()+": ", "", fsckHint, "").Replace(err.Error())
 }
 
 const (

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	_ "pgregory.net/rapid" // defines the flags that Seeded sets
 )
 
 // Program returns the path of an outside program, or calls Missing.

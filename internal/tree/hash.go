@@ -95,7 +95,7 @@ func (t Tree) forgetHashes(notes map[string][]byte, path string) {
 		return
 	}
 	notes[hashKey("")] = nil
-	for dir := range parents(path) {
+	for dir := range content.Parents(path) {
 		if _, done := notes[hashKey(dir)]; done {
 			return
 		}

@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"io"
 	"iter"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/btree"
@@ -237,21 +236,12 @@ func (f *Forest) Copy(w io.Writer, e Entry) error {
 	return err
 }
 
-// parents yields the directories above a path, nearest first, without the root.
-func parents(path string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i := strings.LastIndexByte(path, '/'); i > 0 && yield(path[:i]); i = strings.LastIndexByte(path[:i], '/') {
-			continue
-		}
-	}
-}
-
 // directoriesOf returns each directory above any of the paths, without the root.
 func directoriesOf(paths []string) []string {
 	var dirs []string
 	seen := map[string]bool{}
 	for _, path := range paths {
-		for dir := range parents(path) {
+		for dir := range content.Parents(path) {
 			if seen[dir] {
 				break
 			}

@@ -1,0 +1,195 @@
+package checkout
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/conflict"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
+)
+
+// A Manner says what a move does about files that hold something unexpected.
+type Manner int
+
+const (
+	// Careful merges edits, and gives a *BlockedError for untracked files in the way.
+	Careful Manner = iota
+	// Insistent merges edits, and renames untracked files that are in the way.
+	// It is for a move that can no longer be refused.
+	Insistent
+	// Sparing leaves such files exactly as they are.
+	Sparing
+)
+
+// Plan looks at the files, and collects the edits that the move touches as
+// blobs. It reports whether it found any. Only Insistent changes a file.
+func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error) {
+	updates := m.updates()
+	findings, err := m.files.Survey(ctx, updates)
+	if err != nil {
+		return false, err
+	}
+	var blocked []string
+	var dirty []worktree.Finding
+	for i, f := range findings {
+		u := updates[i]
+		expected := f.Reason == "" && (f.Found == u.From || f.Found == u.To)
+		switch {
+		case f.Reason == worktree.Folded || expected && f.Obstacle == "":
+		case f.Reason == worktree.Changing:
+			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
+		case manner == Sparing:
+			delete(m.steps, f.Path)
+			delete(m.edits, f.Path)
+		case f.Obstacle != "":
+			blocked = append(blocked, f.Obstacle)
+		case f.Reason != "" || !u.From.Exists():
+			blocked = append(blocked, f.Path)
+		default:
+			dirty = append(dirty, f)
+		}
+	}
+	if len(blocked) > 0 {
+		slices.Sort(blocked)
+		if blocked = slices.Compact(blocked); manner == Careful {
+			return false, &BlockedError{blocked}
+		}
+		return m.clearTheWay(ctx, blocked)
+	}
+	for _, f := range dirty {
+		if err := m.carry(ctx, f.Path, dirty); err != nil {
+			return false, err
+		}
+	}
+	return len(dirty) > 0, nil
+}
+
+func (m *Move) clearTheWay(ctx context.Context, blocked []string) (edited bool, err error) {
+	for _, path := range blocked {
+		moved, err := m.files.MoveAside(path)
+		if err != nil {
+			return false, err
+		}
+		if m.Aside = append(m.Aside, moved); m.steps[path] != nil {
+			m.steps[path].from.File = content.File{}
+			if e := m.edits[path]; e != nil {
+				e.Before = content.File{}
+			}
+		}
+	}
+	return m.Plan(ctx, Insistent)
+}
+
+// carry merges the edit at a path into where its file is going.
+func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding) error {
+	local, err := Save(ctx, m.files, m.to.Batch, path)
+	if err != nil {
+		return err
+	}
+	here := *m.steps[path]
+	there, err := m.destination(here, dirty)
+	if err != nil {
+		return err
+	}
+	if !local.Exists() {
+		there = here // a file that changed comes back, since nothing of it would be kept otherwise
+	}
+	after, markers, clean, err := m.merge(here.from, tree.Entry{File: local}, there.to)
+	if err != nil {
+		return err
+	}
+	if !clean {
+		m.Conflicts = append(m.Conflicts, there.to.Path)
+	}
+	if earlier := m.edits[path]; earlier != nil {
+		markers = append(markers, earlier.Markers...)
+	}
+	if there.to.Path == path {
+		return m.keep(Edit{Path: path, Markers: markers}, tree.Entry{File: local}, after)
+	}
+	if err := m.keep(Edit{Path: path, Markers: markers}, tree.Entry{File: local}, here.to); err != nil {
+		return err
+	}
+	return m.keep(Edit{Path: there.to.Path, Markers: markers}, there.from, after)
+}
+
+// destination follows a file that the move renames, unless the new path has an edit of its own.
+func (m *Move) destination(s step, dirty []worktree.Finding) (step, error) {
+	if len(s.from.Nodes) != 1 {
+		return s, nil
+	}
+	path, err := m.to.PlaceOf(s.from.Nodes[0])
+	_, edited := slices.BinarySearchFunc(dirty, path, func(f worktree.Finding, path string) int { return strings.Compare(f.Path, path) })
+	if there := m.steps[path]; there != nil && !edited && m.edits[path] == nil {
+		return *there, err
+	}
+	return s, err
+}
+
+// keep records an edit, and makes sure that blobs hold both of its ends.
+func (m *Move) keep(e Edit, before, after tree.Entry) error {
+	for _, end := range [...]tree.Entry{before, after} {
+		if err := Keep(m.to.Batch, m.to, end); err != nil {
+			return err
+		}
+	}
+	e.Before, e.After = before.File, after.File
+	m.set(e)
+	return nil
+}
+
+// merge is the three-way merge of a working file. What cannot be merged stays as the user has it.
+func (m *Move) merge(base, local, incoming tree.Entry) (after tree.Entry, markers []int, clean bool, err error) {
+	// Markers that were the old tree's are nobody's once that conflict is gone.
+	if base.Markers > 0 && base.Markers != incoming.Markers {
+		markers = []int{base.Markers}
+	}
+	if !local.Exists() {
+		return incoming, nil, true, nil
+	}
+	if !incoming.Exists() || !base.Mode.IsFile() || !local.Mode.IsFile() || !incoming.Mode.IsFile() {
+		return local, markers, false, nil
+	}
+	mode := local.Mode
+	if mode == base.Mode {
+		mode = incoming.Mode
+	}
+	switch {
+	case local.ID == base.ID || local.ID == incoming.ID:
+		incoming.Mode = mode
+		return incoming, nil, true, nil
+	case incoming.ID == base.ID:
+		local.Mode = mode
+		return local, markers, true, nil
+	}
+	var texts [3]string
+	for i, e := range [...]tree.Entry{base, local, incoming} {
+		if e.Size > content.TextLimit {
+			return local, markers, false, nil
+		}
+		data, err := m.to.Bytes(e)
+		if err != nil || !content.IsText(data) {
+			return local, markers, false, err
+		}
+		texts[i] = string(data)
+	}
+	text := conflict.Merge3(texts[0], texts[1], texts[2])
+	style := conflict.StyleFor(text)
+	lines, blocks := style.Format(text, func(c *conflict.Conflict, side int) string {
+		if slices.Contains(c.Sides[side].Sources, 0) {
+			return "uncommitted"
+		}
+		return "incoming"
+	})
+	if len(blocks) > 0 {
+		markers = append(markers, style.Width, incoming.Markers)
+	}
+	data := []byte(strings.Join(lines, ""))
+	if len(data) > 0 {
+		_, err = m.to.PutBlob(data)
+	}
+	return tree.Entry{File: content.Describe(mode, data)}, markers, len(blocks) == 0, err
+}

@@ -1,0 +1,238 @@
+package history
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// A Header is what is known of a change without parsing it.
+type Header struct {
+	ID     change.ID      `cbor:"0,keyasint"`
+	Signer identity.KeyID `cbor:"1,keyasint"`
+	Author identity.KeyID `cbor:"2,keyasint"`
+	Time   identity.Time  `cbor:"3,keyasint"`
+	Deps   []Number       `cbor:"4,keyasint,omitempty"`
+	Folds  []Number       `cbor:"5,keyasint,omitempty"`
+
+	// Seen is when the change arrived, by this machine's clock.
+	Seen identity.Time `cbor:"6,keyasint"`
+	// Birth is the first state that held it.
+	Birth StateID `cbor:"7,keyasint"`
+	// Session is the agent session that recorded it, if one did.
+	Session string `cbor:"8,keyasint,omitempty"`
+
+	// The signed bytes are in Envelope or, if they are large, in Blob.
+	Envelope []byte     `cbor:"9,keyasint,omitempty"`
+	Blob     content.ID `cbor:"10,keyasint,omitzero"`
+}
+
+// inlineEnvelope is the largest signed change that its header holds.
+const inlineEnvelope = 16 << 10
+
+// A Change is a parsed change with its local bookkeeping.
+type Change struct {
+	*change.Change
+	Number    Number
+	Header    Header
+	Signature []byte
+}
+
+// IsNew reports whether a change was added in this unit of work.
+func (h *History) IsNew(n Number) bool { return n >= h.provisional }
+
+// Header returns the header of a change.
+func (h *History) Header(n Number) (Header, error) {
+	if n >= h.provisional {
+		return h.unsaved[n-h.provisional].Header, nil
+	}
+	return loadHeader(h, n)
+}
+
+func loadHeader(from Getter, n Number) (header Header, err error) {
+	found, err := Load(from, store.Changes, n.key(), &header)
+	if err == nil && !found {
+		err = missing("change", n)
+	}
+	return header, err
+}
+
+// Change parses a change, and checks that its bytes have its ID.
+func (h *History) Change(n Number) (*Change, error) {
+	if n >= h.provisional {
+		return h.unsaved[n-h.provisional], nil
+	}
+	header, err := h.Header(n)
+	if err != nil {
+		return nil, err
+	}
+	data := header.Envelope
+	if data == nil {
+		if data, err = h.Blob(header.Blob); err != nil {
+			return nil, err
+		}
+	}
+	signed, err := identity.ParseSigned(data)
+	if err != nil {
+		return nil, fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
+	}
+	if change.ID(signed.ID(change.Domain)) != header.ID {
+		return nil, fmt.Errorf("%w %s: its bytes do not match its ID", change.ErrInvalid, header.ID)
+	}
+	parsed, err := change.Decode(header.ID, signed.Signer, signed.Body)
+	if err != nil {
+		return nil, fmt.Errorf("change %s: %w", header.ID, err)
+	}
+	return &Change{Change: parsed, Number: n, Header: header, Signature: signed.Signature}, nil
+}
+
+// Changes is Change for many at once.
+func (h *History) Changes(numbers []Number) ([]*Change, error) {
+	changes := make([]*Change, len(numbers))
+	return changes, parallel.For(h.Context(), len(numbers), func(i int) (err error) {
+		changes[i], err = h.Change(numbers[i])
+		return err
+	})
+}
+
+// Number returns the number of a change, or 0 if it is not here.
+func (h *History) Number(id change.ID) (Number, error) {
+	if i := slices.IndexFunc(h.unsaved, func(c *Change) bool { return c.ID == id }); i >= 0 {
+		return h.provisional + Number(i), nil
+	}
+	n, err := numberOf(h, id)
+	if n >= h.provisional {
+		return 0, ErrStale
+	}
+	return n, err
+}
+
+func numberOf(from Getter, id change.ID) (Number, error) {
+	data, err := from.Get(store.ChangeNumbers, id[:])
+	if len(data) != 4 {
+		return 0, err
+	}
+	return Number(binary.BigEndian.Uint32(data)), nil
+}
+
+// Find returns the first few changes whose IDs begin with these hexadecimal digits.
+func (h *History) Find(prefix string) (ids []change.ID, err error) {
+	const few = 5
+	prefix = strings.ToLower(prefix)
+	from, err := hex.DecodeString(prefix + "0"[:len(prefix)%2])
+	if err != nil || prefix == "" {
+		return nil, nil //nolint:nilerr // what is not hexadecimal names no change
+	}
+	err = h.View(func(tx *store.Tx) error {
+		return tx.Keys(store.ChangeNumbers, nil, from, func(key []byte) error {
+			if len(key) != len(change.ID{}) || len(ids) == few || !strings.HasPrefix(hex.EncodeToString(key), prefix) {
+				return store.Stop
+			}
+			ids = append(ids, change.ID(key))
+			return nil
+		})
+	})
+	return ids, err
+}
+
+// Provenance is how a change came to be here.
+type Provenance struct {
+	Seen    identity.Time
+	Session string
+}
+
+// Add takes in a change under its envelope, and gives it a provisional number.
+// It is saved once a saved state holds it.
+func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance) (added *Change, err error) {
+	header := Header{
+		ID: c.ID, Signer: c.Signer, Author: c.Author, Time: identity.Time(c.Time),
+		Seen: from.Seen, Session: from.Session, Envelope: signed.Encode(),
+	}
+	if len(header.Envelope) > inlineEnvelope {
+		if header.Blob, err = h.PutBlob(header.Envelope); err != nil {
+			return nil, err
+		}
+		header.Envelope = nil
+	}
+	if header.Deps, err = h.numbers(c.Deps); err != nil {
+		return nil, err
+	}
+	if header.Folds, err = h.numbers(c.Folds); err != nil {
+		return nil, err
+	}
+	added = &Change{Change: c, Number: h.provisional + Number(len(h.unsaved)), Header: header, Signature: signed.Signature}
+	h.unsaved = append(h.unsaved, added)
+	return added, nil
+}
+
+func (h *History) numbers(ids []change.ID) (numbers []Number, err error) {
+	numbers = make([]Number, len(ids))
+	for i, id := range ids {
+		if numbers[i], err = h.Number(id); err != nil {
+			return nil, err
+		} else if numbers[i] == 0 {
+			return nil, fmt.Errorf("%w: it refers to change %s, which is not here", change.ErrInvalid, id)
+		}
+	}
+	return numbers, nil
+}
+
+// IDs returns the IDs of changes.
+func (h *History) IDs(numbers []Number) ([]change.ID, error) {
+	ids := make([]change.ID, len(numbers))
+	for i, n := range numbers {
+		header, err := h.Header(n)
+		if err != nil {
+			return nil, err
+		}
+		ids[i] = header.ID
+	}
+	return ids, nil
+}
+
+// Closure returns the changes and all that they depend on, less those in have,
+// with dependencies first. neededBy says, of each dependency, which change brought it.
+func (h *History) Closure(numbers []Number, have *bitset.BitSet) (closure []Number, neededBy map[Number]Number, err error) {
+	set, neededBy := SetOf(numbers).Difference(have), map[Number]Number{}
+	for queue := NumbersIn(set); len(queue) > 0; queue = queue[1:] {
+		header, err := h.Header(queue[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, dep := range header.Deps {
+			if !have.Test(uint(dep)) && !set.Test(uint(dep)) {
+				set.Set(uint(dep))
+				queue, neededBy[dep] = append(queue, dep), queue[0]
+			}
+		}
+	}
+	return NumbersIn(set), neededBy, nil
+}
+
+// SetOf returns the numbers as a set.
+func SetOf(numbers []Number) *bitset.BitSet {
+	set := &bitset.BitSet{}
+	for _, n := range numbers {
+		set.Set(uint(n))
+	}
+	return set
+}
+
+// NumbersIn lists a set in order of arrival.
+func NumbersIn(set *bitset.BitSet) []Number {
+	numbers := make([]Number, 0, set.Count())
+	for n := range set.EachSet() {
+		numbers = append(numbers, Number(n))
+	}
+	return numbers
+}

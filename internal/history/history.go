@@ -1,0 +1,105 @@
+// Package history stores changes and states. A state is an ordered log of
+// changes, kept as the state before it and what it adds, so no operation
+// stores a list of all changes or of all heads.
+package history
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A Number is a change's place in the order of arrival, from 1. It follows the
+// numbers of its dependencies, and means nothing outside this repository.
+type Number uint32
+
+func (n Number) key() []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
+
+// ErrStale says that another process got in between, and that the work should begin again.
+var ErrStale = errors.New("the repository changed meanwhile")
+
+// A Getter is a store.Batch or a store.Tx.
+type Getter interface {
+	Get(table store.Table, key []byte) ([]byte, error)
+}
+
+// Load decodes a stored value, and reports whether there is one.
+func Load[T any](from Getter, table store.Table, key []byte, v *T) (found bool, err error) {
+	data, err := from.Get(table, key)
+	if data == nil {
+		return false, err
+	}
+	if err := codec.Decode(data, v); err != nil {
+		return false, store.Corrupt("entry %x of table %s: %w", key, table, err)
+	}
+	return true, nil
+}
+
+const countKey = "changes"
+
+// Count returns the highest change number that has been given out.
+func Count(from Getter) (n Number, err error) {
+	_, err = Load(from, store.Meta, []byte(countKey), &n)
+	return n, err
+}
+
+// headroom lies between the stored numbers and the provisional ones of changes
+// that are not yet saved, for what other processes save meanwhile.
+const headroom = 1 << 14
+
+// A History is one unit of work on changes and states. What it adds stays in
+// memory until Save. Reading is safe for concurrent use; adding is not.
+type History struct {
+	*tree.Forest
+	// provisional is the number of unsaved[0].
+	provisional Number
+	unsaved     []*Change
+	pending     map[StateID]*state
+
+	mu    sync.Mutex
+	trees map[StateID]tree.Root
+	// states remembers what has been read, since many bookmarks share their past.
+	states sync.Map
+}
+
+// New begins a unit of work. count is what Count returned.
+func New(forest *tree.Forest, count Number) *History {
+	return &History{Forest: forest, provisional: count + headroom, pending: map[StateID]*state{}, trees: map[StateID]tree.Root{}}
+}
+
+func missing(what string, name fmt.Stringer) error {
+	return store.Corrupt("%s %s is missing", what, name)
+}
+
+func (n Number) String() string { return fmt.Sprintf("number %d", uint32(n)) }
+
+// Sweep visits a table's values from a key on, in short transactions, so that visit may take its time.
+func (h *History) Sweep(table store.Table, from []byte, visit func(key, value []byte) error) error {
+	const maxItems, maxBytes = 1024, 4 << 20
+	for {
+		var keys, values [][]byte
+		size, more := 0, false
+		err := h.View(func(tx *store.Tx) error {
+			return tx.Scan(table, nil, from, func(key, value []byte) error {
+				keys, values, size = append(keys, bytes.Clone(key)), append(values, value), size+len(value)
+				if more = len(keys) == maxItems || size > maxBytes; more {
+					return store.Stop
+				}
+				return nil
+			})
+		})
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = visit(keys[i], values[i])
+		}
+		if err != nil || !more {
+			return err
+		}
+		from = append(keys[len(keys)-1], 0)
+	}
+}

@@ -1,0 +1,220 @@
+package history
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A Census is every stored state, and the header of every stored change without its bytes.
+type Census struct {
+	states  map[StateID]*state
+	Changes map[Number]*Header
+}
+
+// Census reads all states and headers.
+func (h *History) Census() (*Census, error) {
+	c := &Census{states: map[StateID]*state{}, Changes: map[Number]*Header{}}
+	// States first: the changes that they name were stored no later than they were.
+	err := h.Sweep(store.States, nil, func(key, value []byte) error {
+		s := &state{}
+		if len(key) != len(StateID{}) || codec.Decode(value, s) != nil {
+			return store.Corrupt("state %x is malformed", key)
+		}
+		c.states[StateID(key)] = s
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, h.Sweep(store.Changes, nil, func(key, value []byte) error {
+		n, header, err := parseHeader(key, value)
+		c.Changes[n] = header
+		return err
+	})
+}
+
+func parseHeader(key, value []byte) (Number, *Header, error) {
+	header := &Header{}
+	if len(key) != 4 || codec.Decode(value, header) != nil {
+		return 0, header, store.Corrupt("the header of change %x is malformed", key)
+	}
+	header.Envelope = nil
+	return Number(binary.BigEndian.Uint32(key)), header, nil
+}
+
+// States lists the states, each after its parent.
+func (c *Census) States() []StateID {
+	return slices.SortedFunc(maps.Keys(c.states), func(a, b StateID) int {
+		return cmp.Or(cmp.Compare(c.states[a].Depth, c.states[b].Depth), slices.Compare(a[:], b[:]))
+	})
+}
+
+// Has reports whether a state is stored. The empty state always is.
+func (c *Census) Has(id StateID) bool { return c.states[id] != nil || id == StateID{} }
+
+// Check reports each state whose parent or changes are missing.
+func (c *Census) Check(report func(error)) {
+	for _, id := range c.States() {
+		s := c.states[id]
+		if !c.Has(s.Parent) {
+			report(missing("state", stateName(s.Parent)))
+		}
+		for _, n := range s.Added {
+			if c.Changes[n] == nil {
+				report(missing("change", n))
+			}
+		}
+	}
+}
+
+// ReindexChanges derives the indexes of changes again, in a transaction that has cleared them.
+func ReindexChanges(tx *store.Tx, keep func(Number) bool) error {
+	return tx.Scan(store.Changes, nil, nil, func(key, value []byte) error {
+		n, header, err := parseHeader(key, value)
+		if err == nil && keep(n) {
+			indexChange(tx, n, header)
+		}
+		return err
+	})
+}
+
+// ReindexPages stores each full page of the table of changes.
+func ReindexPages(tx *store.Tx) error {
+	count, err := Count(tx)
+	for first := Number(0); err == nil && first+pageRows <= count+1; first += pageRows {
+		err = indexPage(tx, first)
+	}
+	return err
+}
+
+// ReindexStates derives the trees of states, which follow their parents, and collects
+// them. It remembers the hashes of those that a move signed.
+func (h *History) ReindexStates(ids []StateID, signed map[StateID]bool) error {
+	for _, id := range ids {
+		t, err := h.Tree(id)
+		if err == nil && signed[id] {
+			_, t, err = t.Hash()
+		}
+		if err != nil {
+			return err
+		}
+		h.SetTree(id, t)
+		h.Put(store.Trees, id[:], codec.Encode(&t.Root))
+		s, err := h.state(id)
+		if err == nil && s.Depth%checkpointEvery == 0 {
+			err = h.putCheckpoint(id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *History) putCheckpoint(id StateID) error {
+	set, err := h.Members(id)
+	if err != nil {
+		return err
+	}
+	data, err := set.MarshalBinary()
+	h.Put(store.Trees, checkpointKey(id), data)
+	return err
+}
+
+// Derive works out the trees of states from the changes alone, ignoring the
+// index. What they have in common is worked out once.
+func (h *History) Derive(c *Census, ids []StateID, visit func(StateID, tree.Tree) error) error {
+	wanted, stops, seen := map[StateID]bool{}, map[StateID]bool{}, map[StateID]bool{}
+	for _, id := range ids {
+		wanted[id], stops[id] = true, true
+		for ; c.states[id] != nil && !seen[id]; id = c.states[id].Parent {
+			seen[id] = true
+		}
+		stops[id] = true
+	}
+	derived := map[StateID]tree.Tree{{}: {Forest: h.Forest}}
+	for _, id := range c.States() {
+		if !stops[id] {
+			continue
+		}
+		var numbers []Number
+		at := id
+		for ; derived[at].Forest == nil; at = c.states[at].Parent {
+			if c.states[at] == nil {
+				return missing("state", stateName(at))
+			}
+			numbers = slices.AppendSeq(numbers, backward(c.states[at].Added))
+		}
+		slices.Reverse(numbers)
+		t, err := h.Replay(derived[at], numbers)
+		if derived[id] = t; err == nil && wanted[id] {
+			err = visit(id, t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reachable is what garbage collection keeps.
+type Reachable struct {
+	States  map[StateID]bool
+	Changes map[Number]bool
+	// Reborn gives a new birthplace to each kept change whose own is not kept.
+	Reborn map[Number]StateID
+}
+
+// Reach finds the states and changes that the roots lead to. A fold keeps its
+// sources, and the states where they were made, in which blame reads them.
+func (c *Census) Reach(roots []StateID) (*Reachable, error) {
+	r := &Reachable{States: map[StateID]bool{}, Changes: map[Number]bool{}, Reborn: map[Number]StateID{}}
+	for ; len(roots) > 0; roots = roots[1:] {
+		for id := roots[0]; id != (StateID{}) && !r.States[id]; id = c.states[id].Parent {
+			if r.States[id] = true; c.states[id] == nil {
+				return nil, missing("state", stateName(id))
+			}
+			for _, n := range c.states[id].Added {
+				if c.Changes[n] == nil {
+					return nil, missing("change", n)
+				}
+				r.Changes[n], r.Reborn[n] = true, id
+				for _, source := range c.Changes[n].Folds {
+					if c.Changes[source] == nil {
+						return nil, missing("change", source)
+					}
+					roots = append(roots, c.Changes[source].Birth)
+				}
+			}
+		}
+	}
+	maps.DeleteFunc(r.Reborn, func(n Number, _ StateID) bool { return r.States[c.Changes[n].Birth] })
+	return r, nil
+}
+
+// Keeps reports whether a key of store.States or store.Changes is reachable.
+func (r *Reachable) Keeps(table store.Table, key []byte) bool {
+	if table == store.States {
+		return len(key) == len(StateID{}) && r.States[StateID(key)]
+	}
+	return len(key) == 4 && r.Changes[Number(binary.BigEndian.Uint32(key))]
+}
+
+// Rehome stores the new birthplaces.
+func (r *Reachable) Rehome(tx *store.Tx) error {
+	for n, birth := range r.Reborn {
+		header, err := loadHeader(tx, n)
+		if err != nil {
+			return err
+		}
+		header.Birth = birth
+		tx.Put(store.Changes, n.key(), codec.Encode(&header))
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// A saver writes pending states, and gives their new changes final numbers.
+type saver struct {
+	*History
+	tx     *store.Tx
+	count  Number
+	final  map[Number]Number
+	states map[StateID]*state
+}
+
+// Save writes the given states, and the pending states and new changes that
+// they hold. What only served a trial is left out.
+func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
+	s := saver{History: h, tx: tx, final: map[Number]Number{}, states: map[StateID]*state{}}
+	if s.count, err = Count(tx); err != nil {
+		return err
+	}
+	before := s.count
+	for _, id := range ids {
+		var chain []StateID
+		for ; h.pending[id] != nil && s.states[id] == nil; id = h.pending[id].Parent {
+			chain = append(chain, id)
+		}
+		for _, id := range slices.Backward(chain) {
+			if err := s.saveState(id); err != nil {
+				return err
+			}
+		}
+	}
+	if s.count == before {
+		return nil
+	}
+	tx.Put(store.Meta, []byte(countKey), codec.Encode(&s.count))
+	return indexPageBefore(tx, before)
+}
+
+func (s *saver) saveState(id StateID) error {
+	saved := *s.pending[id]
+	saved.Added = slices.Clone(saved.Added)
+	for i, n := range saved.Added {
+		if n >= s.provisional && s.final[n] == 0 {
+			if err := s.saveChange(s.unsaved[n-s.provisional], id); err != nil {
+				return err
+			}
+		}
+		saved.Added[i] = s.settle(n)
+	}
+	s.states[id] = &saved
+	s.tx.Put(store.States, id[:], codec.Encode(&saved))
+	s.tx.Put(store.Trees, id[:], codec.Encode(new(s.trees[id])))
+	return checkpoint(s.tx, id, &saved, s.states)
+}
+
+// checkpoint indexes the members of every so-manieth state. recent holds
+// states that the transaction cannot read yet.
+func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) error {
+	if s.Depth%checkpointEvery != 0 {
+		return nil
+	}
+	set, err := members(tx, id, func(id StateID) (*state, error) {
+		if s := recent[id]; s != nil {
+			return s, nil
+		}
+		s := &state{}
+		found, err := Load(tx, store.States, id[:], s)
+		if err == nil && !found {
+			err = missing("state", stateName(id))
+		}
+		return s, err
+	})
+	if err != nil {
+		return err
+	}
+	data, err := set.MarshalBinary()
+	tx.Put(store.Trees, checkpointKey(id), data)
+	return err
+}
+
+func (s *saver) settle(n Number) Number {
+	if n >= s.provisional {
+		return s.final[n]
+	}
+	return n
+}
+
+func (s *saver) saveChange(c *Change, birth StateID) (err error) {
+	// The same edit, message and millisecond on another bookmark are the same change.
+	if s.final[c.Number], err = numberOf(s.tx, c.ID); err != nil || s.final[c.Number] != 0 {
+		return err
+	}
+	s.count++
+	s.final[c.Number] = s.count
+	header := c.Header
+	header.Birth, header.Deps, header.Folds = birth, slices.Clone(header.Deps), slices.Clone(header.Folds)
+	for _, numbers := range [...][]Number{header.Deps, header.Folds} {
+		for i, n := range numbers {
+			if numbers[i] = s.settle(n); numbers[i] == 0 {
+				return missing("change", n)
+			}
+		}
+	}
+	s.tx.Put(store.Changes, s.count.key(), codec.Encode(&header))
+	indexChange(s.tx, s.count, &header)
+	return nil
+}
+
+// Prefixes of this package's keys in store.Lookups.
+const (
+	foldLookup = 'f'
+	pageLookup = 'c'
+)
+
+func indexChange(tx *store.Tx, n Number, header *Header) {
+	tx.Put(store.ChangeNumbers, header.ID[:], n.key())
+	if len(header.Folds) > 0 {
+		tx.Put(store.Lookups, append([]byte{foldLookup}, n.key()...), []byte{1})
+	}
+}

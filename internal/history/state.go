@@ -1,0 +1,224 @@
+package history
+
+import (
+	"encoding/hex"
+	"iter"
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/record"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A StateID names a state in this repository. The zero StateID is the empty state.
+type StateID = [len(record.Ref{})]byte
+
+type stateName StateID
+
+func (id stateName) String() string { return hex.EncodeToString(id[:]) }
+
+type state struct {
+	Parent StateID  `cbor:"0,keyasint,omitzero"`
+	Added  []Number `cbor:"1,keyasint"`
+	Depth  int      `cbor:"2,keyasint"`
+}
+
+// checkpointEvery is how many states lie between two whose members are indexed as a bitmap.
+const checkpointEvery = 128
+
+func checkpointKey(id StateID) []byte { return append(id[:], 'm') }
+
+func (h *History) state(id StateID) (*state, error) {
+	if s := h.pending[id]; s != nil {
+		return s, nil
+	}
+	if s, ok := h.states.Load(id); ok {
+		return s.(*state), nil
+	}
+	s := &state{}
+	if id == (StateID{}) {
+		return s, nil
+	}
+	if found, err := Load(h, store.States, id[:], s); err != nil {
+		return nil, err
+	} else if !found || len(s.Added) == 0 {
+		return nil, missing("state", stateName(id))
+	}
+	if slices.Max(s.Added) >= h.provisional {
+		return nil, ErrStale
+	}
+	h.states.Store(id, s)
+	return s, nil
+}
+
+// Extend returns the state that adds these changes to another, in this order.
+func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
+	if len(changes) == 0 {
+		return parent, nil
+	}
+	before, err := h.state(parent)
+	if err != nil {
+		return parent, err
+	}
+	t, err := h.Tree(parent)
+	if err == nil {
+		t, err = apply(t, changes)
+	}
+	if err != nil {
+		return parent, err
+	}
+	id, s := h.NewRef(), &state{Parent: parent, Depth: before.Depth + 1}
+	for _, c := range changes {
+		s.Added = append(s.Added, c.Number)
+	}
+	h.pending[id] = s
+	h.SetTree(id, t)
+	return id, nil
+}
+
+// Include is Extend for changes by number.
+func (h *History) Include(parent StateID, numbers []Number) (StateID, error) {
+	changes, err := h.Changes(numbers)
+	if err != nil {
+		return parent, err
+	}
+	return h.Extend(parent, changes...)
+}
+
+func apply(t tree.Tree, changes []*Change) (tree.Tree, error) {
+	parsed := make([]*change.Change, len(changes))
+	for i, c := range changes {
+		parsed[i] = c.Change
+	}
+	return t.Apply(parsed)
+}
+
+// SetTree says what a state's tree is, or replaces it with an equal one.
+func (h *History) SetTree(id StateID, t tree.Tree) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.trees[id] = t.Root
+}
+
+// IndexedTree is Tree for when deriving it is not worth the cost.
+func (h *History) IndexedTree(id StateID) (t tree.Tree, found bool, err error) {
+	t.Forest = h.Forest
+	h.mu.Lock()
+	t.Root, found = h.trees[id]
+	h.mu.Unlock()
+	if found || id == (StateID{}) {
+		return t, true, nil
+	}
+	if found, err = Load(h, store.Trees, id[:], &t.Root); found {
+		h.SetTree(id, t)
+	}
+	return t, found, err
+}
+
+// Tree returns a state's files. If the index lacks them, it derives them from
+// the nearest earlier state that it has.
+func (h *History) Tree(id StateID) (tree.Tree, error) {
+	var lacking []Number // newest first
+	for at := id; ; {
+		t, found, err := h.IndexedTree(at)
+		if err != nil || found && at == id {
+			return t, err
+		}
+		if found {
+			slices.Reverse(lacking)
+			if t, err = h.Replay(t, lacking); err == nil {
+				h.SetTree(id, t)
+			}
+			return t, err
+		}
+		s, err := h.state(at)
+		if err != nil {
+			return t, err
+		}
+		lacking, at = slices.AppendSeq(lacking, backward(s.Added)), s.Parent
+	}
+}
+
+func backward(numbers []Number) iter.Seq[Number] {
+	return func(yield func(Number) bool) {
+		for i := len(numbers) - 1; i >= 0 && yield(numbers[i]); i-- {
+			continue
+		}
+	}
+}
+
+// Replay applies stored changes to a tree, a bounded number at a time.
+func (h *History) Replay(t tree.Tree, numbers []Number) (tree.Tree, error) {
+	const atOnce = 4096
+	for chunk := range slices.Chunk(numbers, atOnce) {
+		changes, err := h.Changes(chunk)
+		if err != nil {
+			return t, err
+		}
+		if t, err = apply(t, changes); err != nil {
+			return t, err
+		}
+	}
+	return t, nil
+}
+
+// Members returns the set of a state's changes.
+func (h *History) Members(id StateID) (*bitset.BitSet, error) {
+	return members(h, id, h.state)
+}
+
+func members(from Getter, id StateID, load func(StateID) (*state, error)) (*bitset.BitSet, error) {
+	set := &bitset.BitSet{}
+	for id != (StateID{}) {
+		s, err := load(id)
+		if err != nil {
+			return nil, err
+		}
+		if s.Depth%checkpointEvery == 0 {
+			data, err := from.Get(store.Trees, checkpointKey(id))
+			if err != nil {
+				return nil, err
+			}
+			if earlier := (&bitset.BitSet{}); data != nil && earlier.UnmarshalBinary(data) == nil {
+				set.InPlaceUnion(earlier)
+				break
+			}
+		}
+		for _, n := range s.Added {
+			set.Set(uint(n))
+		}
+		id = s.Parent
+	}
+	return set, nil
+}
+
+// Trees is Tree for several states.
+func (h *History) Trees(ids ...StateID) (trees []tree.Tree, err error) {
+	trees = make([]tree.Tree, len(ids))
+	for i, id := range ids {
+		if trees[i], err = h.Tree(id); err != nil {
+			return nil, err
+		}
+	}
+	return trees, nil
+}
+
+// TreesAround returns the files just before and just after a change, where it
+// was made. Unlike Around, it adds no state, and so is safe for concurrent use.
+func (h *History) TreesAround(c *Change) (before, after tree.Tree, err error) {
+	s, err := h.state(c.Header.Birth)
+	if err != nil {
+		return before, after, err
+	}
+	if before, err = h.Tree(s.Parent); err == nil && len(s.Added) == 1 {
+		after, err = h.Tree(c.Header.Birth)
+	} else if err == nil {
+		if before, err = h.Replay(before, s.Added[:max(slices.Index(s.Added, c.Number), 0)]); err == nil {
+			after, err = apply(before, []*Change{c})
+		}
+	}
+	return before, after, err
+}

@@ -1,0 +1,61 @@
+package trust
+
+import (
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// A Move is a signed move, with the state that it led to here.
+type Move struct {
+	Envelope identity.Cosigned `cbor:"0,keyasint"`
+	State    history.StateID   `cbor:"1,keyasint"`
+	// Seen is when the move arrived, by this machine's clock.
+	Seen identity.Time `cbor:"2,keyasint"`
+}
+
+func moveKey(id identity.ID) []byte { return append([]byte{moveObject}, id[:]...) }
+
+// MoveOf returns the move that a key of store.Objects names, if it names one.
+func MoveOf(key []byte) (id identity.ID, ok bool) {
+	if len(key) != 1+len(id) || key[0] != moveObject {
+		return id, false
+	}
+	return identity.ID(key[1:]), true
+}
+
+// EachMove visits every stored move.
+func EachMove(h *history.History, visit func(*Move)) error {
+	return h.Sweep(store.Objects, []byte{moveObject}, func(key, value []byte) error {
+		m := &Move{}
+		if _, ok := MoveOf(key); !ok {
+			return nil
+		} else if err := codec.Decode(value, m); err != nil {
+			return store.Corrupt("move %x: %w", key[1:], err)
+		}
+		visit(m)
+		return nil
+	})
+}
+
+// SaveMove collects a move.
+func SaveMove(b *store.Batch, m *Move) identity.ID {
+	id := m.Envelope.ID(policy.MoveDomain)
+	b.Put(store.Objects, moveKey(id), codec.Encode(m))
+	return id
+}
+
+// LoadMove returns a stored move. The zero ID gives the zero Move, at the empty state.
+func LoadMove(from history.Getter, id identity.ID) (*Move, error) {
+	m := &Move{}
+	if id == (identity.ID{}) {
+		return m, nil
+	}
+	found, err := history.Load(from, store.Objects, moveKey(id), m)
+	if err == nil && !found {
+		err = store.Corrupt("move %s is missing", id)
+	}
+	return m, err
+}

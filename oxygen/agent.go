@@ -1,0 +1,229 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// DefaultExpiry is how long a new agent key may sign, unless AgentOptions say otherwise.
+const DefaultExpiry = 8 * time.Hour
+
+// AgentOptions describe an agent's session.
+type AgentOptions struct {
+	// As names a live agent key to use. By default the key has the session's
+	// name, and is made if there is none. Using a live key needs no owner key.
+	As string
+	// Expires and Scope are the key's grant. The defaults are DefaultExpiry and
+	// identity.ScopeChanges for a new key, and what it has for a live one.
+	Expires time.Duration
+	Scope   identity.Scope
+
+	// Dir is where the files go, in place of .oxy/agents/NAME. It must be empty or absent.
+	Dir string
+	// InMemory keeps the files in memory: see [Session.FS].
+	InMemory bool
+}
+
+// StartAgent starts a session from the current bookmark: a workspace, a
+// bookmark under agents/, and a key that signs on the owner's behalf. It does
+// all of that or none of it. If the session exists and its key has expired,
+// StartAgent renews the key and returns that session.
+func (r *Repo) StartAgent(ctx context.Context, name string, options AgentOptions) (*Session, error) {
+	if err := r.personOnly("start agents"); err != nil {
+		return nil, err
+	}
+	if err := checkAgentOptions(name, options); err != nil {
+		return nil, err
+	}
+	held, err := r.core.lockWorkspace(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	return query(ctx, r.Workspace, func(k *work) (*Session, error) {
+		rec, err := k.startAgent(name, options)
+		if err != nil {
+			return nil, err
+		}
+		return r.session(rec, k.meta), nil
+	})
+}
+
+func checkAgentOptions(name string, options AgentOptions) error {
+	switch {
+	case options.Expires < 0:
+		return errorf(ErrInvalid, "an agent cannot expire in the past")
+	case options.InMemory && options.Dir != "":
+		return errorf(ErrInvalid, "an in-memory session has no directory")
+	case options.Scope != 0 && !options.Scope.Has(identity.ScopeChanges):
+		return errorf(ErrInvalid, "an agent's scope must include changes")
+	}
+	if err := checkWorkspaceName(name); err != nil || options.As == "" {
+		return err
+	}
+	return withKind(ErrInvalid, identity.CheckAgentName(options.As))
+}
+
+func (k *work) startAgent(name string, options AgentOptions) (_ *workspaceRecord, err error) {
+	existing, err := loadWorkspace(k, name)
+	if err != nil {
+		return nil, err
+	}
+	if existing != nil {
+		return existing, k.renew(existing, name, options)
+	}
+	rec := &workspaceRecord{Name: name, InMemory: options.InMemory, Base: k.record.Bookmark, State: k.current().State}
+	g, err := k.findGrant(cmp.Or(options.As, name), options)
+	if err != nil {
+		return nil, err
+	}
+	rec.Agent = g.Key
+	if rec.Bookmark, err = k.sessionBookmark(g.Name, name); err != nil {
+		return nil, err
+	}
+	k.setBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
+	if rec.Dir, err = k.ws.core.newDir(options.Dir); err != nil {
+		return nil, err
+	}
+	if err := k.grant(g); err != nil {
+		return nil, err
+	}
+	if g.fresh != nil {
+		forget, keepErr := k.ws.keys.keep(g.fresh)
+		if keepErr != nil {
+			return nil, keepErr
+		}
+		defer func() {
+			if err != nil && !k.mayHaveAdded(rec) {
+				forget()
+			}
+		}()
+	}
+	return rec, k.addWorkspace(rec, "start agent "+name)
+}
+
+// A grant is the key for a session, and what it should be allowed.
+type grant struct {
+	identity.Grant
+	person identity.KeyID
+	// fresh is the key, if it is new. due says that the owner has to sign.
+	fresh *identity.PrivateKey
+	due   bool
+}
+
+// findGrant returns the live agent key with a name, if this machine holds it, or else a new one.
+func (k *work) findGrant(name string, options AgentOptions) (g grant, err error) {
+	me, err := k.recorder()
+	if err != nil {
+		return g, err
+	}
+	view, err := k.present()
+	if err != nil {
+		return g, err
+	}
+	g.person = me.Person
+	live := view.People.Named(g.person, name, k.now)
+	i := slices.IndexFunc(live, func(g identity.Grant) bool {
+		_, err := k.ws.keys.agentKey(g.Key)()
+		return g.Kind == identity.KindAgent && err == nil
+	})
+	switch {
+	case i >= 0:
+		g.Grant = live[i]
+	case options.As != "":
+		return g, errorf(ErrNotFound, "no live agent key here is named %q: `oxy agent start %s` makes one", name, name)
+	default:
+		g.fresh = identity.GenerateKey()
+		g.Grant = identity.Grant{Key: g.fresh.Public().ID(), Name: name, Kind: identity.KindAgent}
+		options.Scope, options.Expires = cmp.Or(options.Scope, identity.ScopeChanges), cmp.Or(options.Expires, DefaultExpiry)
+	}
+	if options.Scope != 0 && options.Scope != g.Scope {
+		g.Scope, g.due = options.Scope, true
+	}
+	if options.Expires != 0 {
+		g.Expires, g.due = k.now.Add(max(options.Expires, time.Millisecond)), true
+	}
+	return g, nil
+}
+
+// grant has the owner sign a grant that is due, as part of the work.
+func (k *work) grant(g grant) error {
+	if !g.due {
+		return nil
+	}
+	owner, err := k.principal()
+	if err != nil {
+		return err
+	}
+	view, err := trust.Heads(k.Batch)
+	if err != nil {
+		return err
+	}
+	var newcomer identity.Signer
+	if g.fresh != nil {
+		newcomer = g.fresh
+	}
+	records, err := delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.now, Grant: []identity.Grant{g.Grant}}, newcomer)
+	k.also = append(k.also, func(tx *store.Tx) error { return trust.Save(tx, view.People, records...) })
+	return err
+}
+
+// renew gives an expired session's key a new grant.
+func (k *work) renew(rec *workspaceRecord, name string, options AgentOptions) error {
+	taken := errorf(ErrExists, "workspace %q already exists: choose another name, or drop it first", rec.Name)
+	if !rec.isAgent() || rec.Name != name {
+		return taken
+	}
+	signer, err := k.signer(rec.Agent)
+	if err != nil {
+		return err
+	}
+	view, err := k.present(rec.Agent)
+	if err != nil {
+		return err
+	}
+	old, listed := view.People.Member(signer.Person, rec.Agent)
+	if listed && old.Live(k.now) {
+		return taken
+	}
+	if old.Removed != 0 || old.Revoked != 0 {
+		return errorf(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
+	}
+	err = k.grant(grant{person: signer.Person, due: true, Grant: identity.Grant{
+		Key: rec.Agent, Name: signer.Label, Kind: identity.KindAgent,
+		Scope: cmp.Or(options.Scope, identity.ScopeChanges), Expires: k.now.Add(cmp.Or(options.Expires, DefaultExpiry)),
+	}})
+	if err != nil {
+		return err
+	}
+	k.op.Kind = oplog.Note
+	return k.commit("renew agent " + name)
+}
+
+// sessionBookmark returns a free name under the key's own agents/NAME/. It
+// passes over those of dropped sessions, which may come back.
+func (k *work) sessionBookmark(keyName, session string) (string, error) {
+	dropped, err := k.droppedAs(session)
+	for n := 1; err == nil; n++ {
+		name := fmt.Sprintf("agents/%s/s%d", keyName, n)
+		if keyName != session {
+			name = fmt.Sprintf("agents/%s/%s-s%d", keyName, session, n)
+		}
+		if slices.ContainsFunc(dropped, func(d *droppedRecord) bool { return d.Workspace.Bookmark == name }) {
+			continue
+		}
+		var taken *oplog.Target
+		if taken, err = k.loadBookmark(k, name); taken == nil {
+			return name, err
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,223 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// CommitOptions say what to commit.
+type CommitOptions struct {
+	Message string
+	// Paths limits the commit to these files and directories, and its cost to
+	// theirs. Each is relative to the workspace's root, or absolute.
+	Paths []string
+}
+
+// A CommitResult says what was committed, and what was not.
+type CommitResult struct {
+	// Change is empty if nothing changed.
+	Change ChangeID     `json:"change"`
+	Files  []FileStatus `json:"files"`
+	// Conflicts are those that remain.
+	Conflicts []Conflict `json:"conflicts"`
+	// Held lists files that stay uncommitted, because an edited conflict still has markers.
+	Held    []Held    `json:"held"`
+	Skipped []Skipped `json:"skipped"`
+}
+
+// Held is a stretch of a working file in which conflict markers remain.
+type Held struct {
+	Path  Path  `json:"path"`
+	Lines Lines `json:"lines"`
+}
+
+// Commit records the working files, new ones included, as a signed change on
+// the current bookmark. Editing a conflict's lines and committing resolves it.
+func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result CommitResult, err error) {
+	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
+		return result, err
+	}
+	return update(ctx, w, func(k *work) (CommitResult, error) {
+		result, err := k.recordFiles(options, nil)
+		if err != nil || result.Change == "" {
+			return result, err
+		}
+		return result, k.commit("commit " + result.Change.Short() + ": " + subject(options.Message))
+	})
+}
+
+// subject returns the start of a message, for an operation's description.
+func subject(message string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
+	return fmt.Sprintf("%.72s", strings.TrimSpace(line))
+}
+
+// A recording turns working files into a draft.
+type recording struct {
+	*work
+	scan
+	draft *tree.Draft
+	// accepted lists conflicted paths to resolve as they stand.
+	accepted []string
+}
+
+// An outcome is what became of one file.
+type outcome struct {
+	held     []gap.Lines
+	skipped  *worktree.SkipError
+	recorded bool
+}
+
+// recordFiles adds a change with the working files to the current bookmark, if they differ from it.
+func (k *work) recordFiles(options CommitOptions, accepted []string) (result CommitResult, err error) {
+	if err := k.mayPoint(k.record.Bookmark); err != nil {
+		return result, err
+	}
+	r := recording{work: k, accepted: accepted}
+	if r.scan, err = k.scan(options.Paths); err != nil {
+		return result, err
+	}
+	r.draft = r.tree.Draft()
+	if result, err = r.draftFiles(); err != nil {
+		return result, err
+	}
+	recorded, err := k.recordDraft(k.record.State, r.draft, signing{by: k.recorder, message: options.Message})
+	if err != nil {
+		return result, err
+	}
+	if recorded.change != nil {
+		result.Change, k.op.Files, k.record.State = changeID(recorded.change.ID), oplog.Recorded, recorded.state
+		k.setBookmark(k.record.Bookmark, &oplog.Target{State: recorded.state, Move: k.current().Move})
+		r.tidy(options.Paths, result)
+		if err := k.refresh(recorded.remarked); err != nil {
+			return result, err
+		}
+	}
+	result.Conflicts, err = k.workingConflicts()
+	return result, err
+}
+
+func (r *recording) draftFiles() (CommitResult, error) {
+	for _, path := range r.accepted {
+		if !slices.ContainsFunc(r.files, func(f pendingFile) bool { return f.from == path }) {
+			r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
+		}
+	}
+	outcomes, count := make([]outcome, len(r.files)), r.ws.core.counter("Recording files")
+	err := parallel.For(r.ctx, len(r.files), func(i int) (err error) {
+		defer count(len(r.files))
+		outcomes[i], err = r.draftFile(r.files[i])
+		if skip, ok := errors.AsType[*worktree.SkipError](err); ok {
+			outcomes[i].skipped, err = skip, nil
+		}
+		return err
+	})
+	result := CommitResult{Files: make([]FileStatus, 0, len(r.files)), Held: []Held{}, Skipped: r.skipped}
+	for i, o := range outcomes {
+		for _, lines := range o.held {
+			result.Held = append(result.Held, Held{Path(r.files[i].Path), linesOf(lines)})
+		}
+		if o.skipped != nil {
+			result.Skipped = append(result.Skipped, skipped(o.skipped.Skip))
+		} else if o.recorded {
+			result.Files = append(result.Files, r.files[i].status())
+		}
+	}
+	return result, err
+}
+
+func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
+	var old tree.Entry
+	if f.from != "" {
+		if old, err = r.tree.Lookup(f.from); err != nil {
+			return o, err
+		}
+	}
+	if f.Status == worktree.Deleted {
+		return outcome{recorded: true}, r.draft.Delete(old)
+	}
+	w, err := r.readWorking(f.Path)
+	if err != nil || w.Mode == 0 {
+		return o, err // a file that has just gone is for the next commit
+	}
+	if expected := cmp.Or(f.New.Mode, old.Mode); w.Mode.IsFile() && expected.IsFile() {
+		w.Mode = expected // the scan knows whether the file system keeps that bit
+	}
+	if widths := slices.Concat(r.record.Marked[f.Path], r.record.Marked[f.from]); len(widths) > 0 {
+		if o.held = tree.MarkedLines(string(w.Data), widths...); o.held != nil {
+			return o, nil
+		}
+	}
+	switch {
+	case f.from == "":
+		err = r.draft.Add(w)
+	case slices.Contains(r.accepted, f.from):
+		o.held, err = r.draft.Resolve(old, w)
+	default:
+		o.held, err = r.draft.Modify(old, w)
+	}
+	o.recorded = o.held == nil
+	return o, err
+}
+
+// readWorking reads a file. One that is too large for memory goes straight into the store.
+func (k *work) readWorking(path string) (tree.Working, error) {
+	data, file, err := k.ws.files.Read(k.ctx, path)
+	w := tree.Working{Path: path, Mode: file.Mode, Data: data}
+	if _, large := errors.AsType[*worktree.TooLargeError](err); large {
+		file, err = checkout.SaveLarge(k.ctx, k.ws.files, k.Batch, path)
+		w.Mode, w.Blob = file.Mode, &change.Blob{Kind: change.Binary, Size: file.Size, ID: file.ID}
+	}
+	return w, err
+}
+
+// tidy forgets what the workspace kept track of for files that are now committed or gone.
+func (r *recording) tidy(named []string, result CommitResult) {
+	for _, f := range result.Files {
+		delete(r.record.Marked, string(f.Path))
+		delete(r.record.Marked, string(f.From))
+	}
+	r.record.Untracked = slices.DeleteFunc(r.record.Untracked, func(path string) bool {
+		return selects(named, path) && !slices.ContainsFunc(result.Skipped, func(s Skipped) bool {
+			return selects([]string{path}, string(s.Path)) || selects([]string{string(s.Path)}, path)
+		})
+	})
+}
+
+// refresh rewrites files whose remaining conflicts now show differently from what was committed.
+func (k *work) refresh(remarked []tree.Entry) error {
+	if len(remarked) == 0 {
+		return nil
+	}
+	t, err := k.Tree(k.record.State)
+	if err != nil {
+		return err
+	}
+	k.record.Pending = &pendingCheckout{From: k.record.State}
+	for _, was := range remarked {
+		is, err := t.Lookup(was.Path)
+		if err == nil {
+			err = checkout.Keep(k.Batch, t, is)
+		}
+		if err == nil {
+			_, err = checkout.Save(k.ctx, k.ws.files, k.Batch, was.Path)
+		}
+		if err != nil {
+			return err
+		}
+		k.record.Pending.Edits = append(k.record.Pending.Edits, checkout.Edit{Path: was.Path, Before: was.File, After: is.File})
+	}
+	return nil
+}

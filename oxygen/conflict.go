@@ -1,0 +1,127 @@
+package oxygen
+
+import (
+	"maps"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A ConflictKind sorts conflicts by what is in dispute.
+type ConflictKind string
+
+// The kinds of conflict.
+const (
+	// OrderConflict is between lines, or between two versions of a binary file or link.
+	OrderConflict ConflictKind = "order"
+	// NameConflict is one file with two paths, or two different files with one.
+	NameConflict ConflictKind = "name"
+	// TreeConflict is an edit against a deletion, a file against a directory, or two modes.
+	TreeConflict ConflictKind = "tree"
+)
+
+// A Conflict is a place where changes disagree. It is part of a state, which
+// can be committed on, switched from and merged like any other.
+type Conflict struct {
+	Path Path `json:"path"`
+	// Node names the file, whatever its path.
+	Node string       `json:"node"`
+	Kind ConflictKind `json:"kind"`
+	// Changes are all that take part.
+	Changes []ChangeID `json:"changes"`
+	// Lines holds the markers in the committed file, or is nil if there are none.
+	Lines *Lines `json:"lines"`
+	// Ancestor is the text that stood there before.
+	Ancestor string `json:"ancestor"`
+	Sides    []Side `json:"sides"`
+	// Uncommitted says that the conflict is only in the working file, between an
+	// uncommitted edit and what came in. It then has no node, changes or sides.
+	Uncommitted bool `json:"uncommitted"`
+}
+
+// Lines is a range of lines, counted from 1, with both ends included.
+type Lines struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
+}
+
+func linesOf(l gap.Lines) Lines { return Lines{l.Start + 1, l.End} }
+
+// A Side is one alternative of a conflict. [Workspace.Cat] at its Change gives the whole file.
+type Side struct {
+	// Change is the side's newest.
+	Change ChangeID       `json:"change"`
+	Signer identity.KeyID `json:"signer"`
+	// SignerName is the agent's name or the person's. Agent is set for an agent.
+	SignerName string `json:"signer_name"`
+	Agent      Name   `json:"agent"`
+
+	Deleted bool   `json:"deleted"`
+	Path    Path   `json:"path,omitempty"`
+	Mode    string `json:"mode,omitempty"`
+	Text    string `json:"text"`
+	// Binary says that the side is not UTF-8 text, so that JSON cannot carry it.
+	Binary bool `json:"binary"`
+}
+
+func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
+	t, err := k.Tree(state)
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.Conflicts()
+	conflicts := make([]Conflict, len(found))
+	for i, c := range found {
+		conflicts[i] = Conflict{
+			Path: Path(c.Path), Node: change.NodeName(c.Node), Kind: ConflictKind(c.Kind),
+			Changes: changeIDs(c.Changes), Ancestor: c.Ancestor, Sides: make([]Side, len(c.Sides)),
+		}
+		if c.Lines.End > 0 {
+			conflicts[i].Lines = new(linesOf(c.Lines))
+		}
+		for j, s := range c.Sides {
+			if conflicts[i].Sides[j], err = k.side(s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return conflicts, err
+}
+
+func (k *work) side(s tree.Side) (Side, error) {
+	signer, err := k.signer(s.Signer)
+	side := Side{
+		Change: changeID(s.Change), Signer: s.Signer, SignerName: signer.Label, Agent: agentName(signer),
+		Deleted: s.Path == "", Path: Path(s.Path), Text: s.Text, Binary: s.Opaque != nil || !utf8.ValidString(s.Text),
+	}
+	if !side.Deleted {
+		side.Mode = s.Mode.String()
+	}
+	return side, err
+}
+
+// workingConflicts adds, to the conflicts of the workspace's state, those that only its files hold.
+func (k *work) workingConflicts() ([]Conflict, error) {
+	conflicts, err := k.conflicts(k.record.State)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range slices.Sorted(maps.Keys(k.record.Marked)) {
+		data, _, err := k.ws.files.Read(k.ctx, path)
+		if err := unlessSkipped(err); err != nil {
+			return nil, err
+		}
+		for _, lines := range tree.MarkedLines(string(data), k.record.Marked[path]...) {
+			conflicts = append(conflicts, Conflict{
+				Path: Path(path), Kind: OrderConflict, Lines: new(linesOf(lines)), Uncommitted: true,
+				Changes: []ChangeID{}, Sides: []Side{},
+			})
+		}
+	}
+	return conflicts, nil
+}

@@ -1,0 +1,321 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// A DropResult says what was kept of a workspace that is gone.
+type DropResult struct {
+	Name     string `json:"name"`
+	Bookmark string `json:"bookmark"`
+	// Saved lists the uncommitted files that were stored.
+	Saved []Path `json:"saved"`
+	// Leftovers is the directory that holds what Oxygen does not store, such as
+	// ignored files and nested repositories. It is empty if there was none of that.
+	Leftovers string `json:"leftovers"`
+}
+
+// DropAgent ends a session: it saves the uncommitted files, then removes the
+// workspace and its bookmark. [Repo.RestoreAgent] brings all of it back. The
+// agent's key stays delegated until it expires.
+func (r *Repo) DropAgent(ctx context.Context, name string) (DropResult, error) {
+	if _, err := r.Agent(ctx, name); err != nil {
+		return DropResult{}, err
+	}
+	return r.drop(ctx, name, oplog.Operation{Description: "drop agent " + name})
+}
+
+// RemoveWorkspace removes a workspace that AddWorkspace made, after saving its
+// uncommitted files. Its bookmark stays. Undo brings it back.
+func (r *Repo) RemoveWorkspace(ctx context.Context, name string) (DropResult, error) {
+	return r.drop(ctx, name, oplog.Operation{Description: "remove workspace " + name})
+}
+
+// drop removes a workspace, and logs that as op in this one.
+func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation) (result DropResult, err error) {
+	if err := r.personOnly("drop workspaces"); err != nil {
+		return result, err
+	}
+	target, err := r.other(ctx, name)
+	if err != nil {
+		return result, err
+	}
+	held, err := r.core.lockWorkspace(ctx, name)
+	if err != nil {
+		return result, err
+	}
+	defer held.Release()
+	_, gone := os.Stat(target.dir)
+	hasFiles := target.memory != nil || !errors.Is(gone, fs.ErrNotExist)
+	var dropped *droppedRecord
+	err = target.attempt(ctx, func(inside *work) error {
+		dropped = &droppedRecord{Workspace: *inside.record, Time: inside.now}
+		if dropped.Workspace.Pending = nil; hasFiles && inside.record.Pending != nil {
+			return again(inside.finishCheckout())
+		}
+		return r.attempt(ctx, func(k *work) (err error) {
+			if hasFiles {
+				if dropped.Edits, _, err = inside.uncommitted(k.Batch, nil); err != nil {
+					return err
+				}
+			}
+			k.op = op
+			return k.commitDrop(dropped)
+		})
+	})
+	if err != nil {
+		return result, err
+	}
+	r.forget(target.serial)
+	result = DropResult{Name: target.name, Bookmark: dropped.Workspace.Bookmark}
+	result.Saved = convert(dropped.Edits, func(e checkout.Edit) Path { return Path(e.Path) })
+	if hasFiles && target.memory == nil {
+		result.Leftovers, err = query(ctx, r.Workspace, func(k *work) (string, error) { return k.clearOut(dropped) })
+	}
+	return result, err
+}
+
+// other returns a workspace that this one may drop.
+func (r *Repo) other(ctx context.Context, name string) (*Workspace, error) {
+	return query(ctx, r.Workspace, func(k *work) (*Workspace, error) {
+		rec, err := loadWorkspace(k, name)
+		switch {
+		case err != nil:
+			return nil, err
+		case rec == nil:
+			return nil, errorf(ErrNotFound, "there is no workspace %q: `oxy workspace list` shows them", name)
+		case rec.Name == rootName:
+			return nil, errorf(ErrInvalid, "the first workspace holds the repository, and cannot be removed")
+		case rec.Serial == r.serial:
+			return nil, errorf(ErrInvalid, "a workspace cannot remove itself: do that from another")
+		case rec.isAgent():
+			return r.session(rec, k.meta).Workspace, nil
+		}
+		return r.core.workspace(rec, k.meta, r.keys), nil
+	})
+}
+
+// uncommitted collects the uncommitted files among the named paths in a batch.
+// Each edit leads from the committed file to the working one.
+func (k *work) uncommitted(into *store.Batch, paths []string) (edits []checkout.Edit, unmatched []string, err error) {
+	found, err := k.ws.files.Scan(k.ctx, k.baseline(), worktree.ScanOptions{Paths: paths, Untracked: k.record.Untracked})
+	if err != nil {
+		return nil, nil, k.ws.checkDir(err)
+	}
+	edits = make([]checkout.Edit, len(found.Changes))
+	err = parallel.For(k.ctx, len(edits), func(i int) (err error) {
+		c := found.Changes[i]
+		edits[i] = checkout.Edit{Path: c.Path, Before: c.Old, Markers: k.record.Marked[c.Path]}
+		if err := k.keepCommitted(into, c.Path); err != nil {
+			return err
+		}
+		if edits[i].After, err = checkout.Save(k.ctx, k.ws.files, into, c.Path); err != nil {
+			edits[i].After = c.Old // it stays where it is
+		}
+		return unlessSkipped(err)
+	})
+	return slices.DeleteFunc(edits, func(e checkout.Edit) bool { return e.Before == e.After }), found.Unmatched, err
+}
+
+// keepCommitted collects a path's committed content as a blob, as both ends of an edit must be.
+func (k *work) keepCommitted(into *store.Batch, path string) error {
+	t, err := k.Tree(k.record.State)
+	if err != nil {
+		return err
+	}
+	e, err := t.Lookup(path)
+	if err != nil {
+		return err
+	}
+	return checkout.Keep(into, t, e)
+}
+
+func (k *work) commitDrop(dropped *droppedRecord) error {
+	rec := &dropped.Workspace
+	if rec.isAgent() {
+		target, err := k.bookmark(rec.Bookmark)
+		if err != nil {
+			return err
+		}
+		// An agent with refs scope may have switched to a bookmark that is not its own.
+		if signer, err := k.signer(rec.Agent); err != nil {
+			return err
+		} else if content.Covers("agents/"+signer.Label, rec.Bookmark) {
+			dropped.Target = &target
+			k.setBookmark(rec.Bookmark, nil)
+		}
+	}
+	k.op.Workspaces = []oplog.WorkspaceEffect{{Name: rec.Name, Serial: rec.Serial, Agent: rec.Agent}}
+	k.also = append(k.also, func(tx *store.Tx) error {
+		tx.Delete(store.Workspaces, workspaceKey(rec.Name))
+		tx.Put(store.Dropped, droppedKey(rec.Name, rec.Serial), codec.Encode(dropped))
+		return nil
+	})
+	return k.commit(k.op.Description)
+}
+
+func (c *core) leftovers(rec *workspaceRecord) string {
+	if rec.Dir != "" {
+		return rec.Dir
+	}
+	return c.path(droppedDir, fmt.Sprintf("%s-%d", rec.Name, rec.Serial))
+}
+
+// clearOut deletes the files of a dropped workspace that the store holds, and
+// no others. It returns the directory with the rest, if there is a rest.
+func (k *work) clearOut(dropped *droppedRecord) (leftovers string, err error) {
+	c, rec := k.ws.core, &dropped.Workspace
+	if leftovers = c.leftovers(rec); rec.Dir == "" {
+		err = errors.Join(os.MkdirAll(c.path(droppedDir), 0o777), os.Rename(c.dirOf(rec), leftovers))
+	}
+	if err != nil {
+		return c.dirOf(rec), err
+	}
+	move, err := k.newMove(c.filesAt(leftovers, rec.Name, k.meta), rec.State, history.StateID{},
+		convert(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, Before: e.After} }))
+	if err == nil {
+		_, err = move.Apply(k.ctx, worktree.ApplyOptions{})
+	}
+	if err != nil {
+		return leftovers, err
+	}
+	_ = os.Remove(c.workFile(rec.Name, ".stat")) // only a cache
+	// Where files remain, so does the marker: it keeps an enclosing workspace from taking them for its own.
+	if !removeEmptyDirs(leftovers, rec.Dir != "") {
+		return leftovers, nil
+	}
+	return "", nil
+}
+
+// removeEmptyDirs removes a directory that holds nothing but directories and,
+// if it is marked, its marker. It reports whether the directory is gone.
+func removeEmptyDirs(dir string, marked bool) bool {
+	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed below either
+	empty := true
+	for _, entry := range entries {
+		if !marked || entry.Name() != storeDir {
+			empty = entry.IsDir() && removeEmptyDirs(filepath.Join(dir, entry.Name()), false) && empty
+		}
+	}
+	if empty && marked {
+		_ = os.Remove(filepath.Join(dir, storeDir)) // if this fails, so does the next
+	}
+	return empty && os.Remove(dir) == nil
+}
+
+// droppedAs returns the dropped workspaces of a name, oldest first.
+func (k *work) droppedAs(name string) (records []*droppedRecord, err error) {
+	err = k.View(func(tx *store.Tx) error {
+		return scanTable(tx, store.Dropped, droppedPrefix(name), func(_ string, d *droppedRecord) { records = append(records, d) })
+	})
+	return records, err
+}
+
+// RestoreAgent brings back the latest dropped session of a name: its
+// bookmark, its log, its uncommitted files and its leftovers.
+func (r *Repo) RestoreAgent(ctx context.Context, name string) (*Session, error) {
+	if err := checkWorkspaceName(name); err != nil {
+		return nil, err
+	}
+	pick := func(d *droppedRecord) bool { return d.Workspace.isAgent() }
+	if err := r.restore(ctx, name, pick, oplog.Operation{Description: "restore agent " + name}); err != nil {
+		return nil, err
+	}
+	return r.Agent(ctx, name)
+}
+
+// restore brings back the latest dropped workspace that passes the test, and logs that as op in this one.
+func (r *Repo) restore(ctx context.Context, name string, pick func(*droppedRecord) bool, op oplog.Operation) error {
+	if err := r.personOnly("restore workspaces"); err != nil {
+		return err
+	}
+	held, err := r.core.lockWorkspace(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
+	filled := false
+	return r.attempt(ctx, func(k *work) error {
+		records, err := k.droppedAs(name)
+		if err == nil {
+			err = k.checkNameFree(name)
+		}
+		if records = slices.DeleteFunc(records, func(d *droppedRecord) bool { return !pick(d) }); err != nil {
+			return err
+		} else if len(records) == 0 {
+			return errorf(ErrNotFound, "no dropped workspace is named %q", name)
+		}
+		dropped := records[len(records)-1]
+		rec := &dropped.Workspace
+		if err := k.reviveBookmark(dropped); err != nil {
+			return err
+		}
+		if rec.InMemory && len(dropped.Edits) > 0 {
+			rec.Pending = &pendingCheckout{From: rec.State, Edits: dropped.Edits}
+		} else if !rec.InMemory && !filled {
+			if err := k.moveBack(dropped); err != nil {
+				return err
+			}
+			filled = true
+		}
+		k.op = op
+		k.op.Workspaces = []oplog.WorkspaceEffect{{Name: rec.Name, Serial: rec.Serial, Agent: rec.Agent, Added: true}}
+		k.also = append(k.also, func(tx *store.Tx) error {
+			tx.Delete(store.Dropped, droppedKey(rec.Name, rec.Serial))
+			return k.insertWorkspace(tx, rec)
+		})
+		return k.commit(op.Description)
+	})
+}
+
+func (k *work) reviveBookmark(dropped *droppedRecord) error {
+	rec := &dropped.Workspace
+	existing, err := k.loadBookmark(k, rec.Bookmark)
+	switch {
+	case err != nil:
+		return err
+	case existing == nil && dropped.Target == nil:
+		k.setBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
+	case existing == nil:
+		k.setBookmark(rec.Bookmark, dropped.Target)
+	case dropped.Target != nil:
+		return errorf(ErrExists, "the session's bookmark, %q, has been made again: rename that first", rec.Bookmark)
+	}
+	return nil
+}
+
+func (k *work) moveBack(dropped *droppedRecord) error {
+	c, rec := k.ws.core, &dropped.Workspace
+	if rec.Dir != "" {
+		if at, found, _ := workspaceAt(rec.Dir); !found || at.name != rec.Name || at.root != c.root {
+			if _, err := c.newDir(rec.Dir); err != nil {
+				return err
+			}
+		}
+	}
+	if err := c.prepareDir(rec); err != nil {
+		return err
+	}
+	if _, err := os.Stat(c.leftovers(rec)); err == nil && rec.Dir == "" {
+		if err := errors.Join(os.Remove(c.dirOf(rec)), os.Rename(c.leftovers(rec), c.dirOf(rec))); err != nil {
+			return err
+		}
+	}
+	edits := convert(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, After: e.After} })
+	return k.fill(rec, edits, worktree.ApplyOptions{})
+}

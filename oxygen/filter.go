@@ -1,0 +1,208 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/diff"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/revset"
+)
+
+// columns holds the table of all changes once a query has needed it.
+type columns struct{ loaded *history.Table }
+
+func (v *graphView) table() (_ *history.Table, err error) {
+	if v.loaded == nil {
+		v.loaded, err = v.Table()
+	}
+	return v.loaded, err
+}
+
+func (v *graphView) Times(context.Context, *bitset.BitSet) (func(uint32) time.Time, error) {
+	table, err := v.table()
+	return func(n uint32) time.Time { return table.Time[n].Time() }, err
+}
+
+func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revset.Predicate) (*bitset.BitSet, error) {
+	switch p := p.(type) {
+	case revset.SignedBy:
+		return v.bySigner(candidates, func(_ identity.Kind, who revset.Identity) bool { return p.Match(who) })
+	case revset.Agents:
+		return v.bySigner(candidates, func(kind identity.Kind, who revset.Identity) bool { return kind == identity.KindAgent && p.Match(who) })
+	case revset.Author:
+		return v.byOrigin(candidates, func(o history.Origin) (bool, error) {
+			author, err := v.profile(o.Author)
+			return p.Match(revset.Identity{Name: author.Name, Email: author.Email, KeyID: o.Author.String()}), err
+		})
+	case revset.Mine:
+		me, err := v.person()
+		return v.byOrigin(candidates, func(o history.Origin) (bool, error) { return o.Author == me, err })
+	case revset.Session:
+		return v.byOrigin(candidates, func(o history.Origin) (bool, error) { return o.Session != "" && p.Match(o.Session), nil })
+	case revset.Date:
+		table, err := v.table()
+		if err != nil {
+			return nil, err
+		}
+		return keep(candidates, func(n uint) bool { return p.Match(table.Time[n].Time()) }), nil
+	case revset.Sealed:
+		return &bitset.BitSet{}, nil // nothing makes seals yet
+	case revset.Conflicts:
+		return v.conflicted()
+	case revset.Description:
+		return v.byChange(candidates, func(c *history.Change) (bool, error) { return p.Match(c.Message), nil })
+	case revset.Empty:
+		return v.byChange(candidates, func(c *history.Change) (bool, error) { return len(c.Edits) == 0, nil })
+	case revset.Files:
+		return v.byFiles(candidates, p.Match, func(*history.Change) (bool, error) { return true, nil })
+	case revset.DiffLines:
+		return v.byFiles(candidates, p.MatchPath, func(c *history.Change) (bool, error) { return v.changesLine(c, p) })
+	}
+	return nil, fmt.Errorf("%w: %T", errors.ErrUnsupported, p)
+}
+
+func keep(candidates *bitset.BitSet, test func(n uint) bool) *bitset.BitSet {
+	kept := bitset.New(candidates.Len())
+	for n := range candidates.EachSet() {
+		if test(n) {
+			kept.Set(n)
+		}
+	}
+	return kept
+}
+
+// person returns who this workspace acts for.
+func (k *work) person() (identity.KeyID, error) {
+	key := k.record.Agent
+	if !k.record.isAgent() {
+		everyday, err := k.ws.keys.everydayKey()
+		if err != nil {
+			return key, err
+		}
+		key = everyday.Public().ID()
+	}
+	signer, err := k.signer(key)
+	return signer.Person, err
+}
+
+func (v *graphView) byOrigin(candidates *bitset.BitSet, test func(history.Origin) (bool, error)) (*bitset.BitSet, error) {
+	table, err := v.table()
+	if err != nil {
+		return nil, err
+	}
+	passes := make([]bool, len(table.Origins))
+	for i, origin := range table.Origins {
+		if passes[i], err = test(origin); err != nil {
+			return nil, err
+		}
+	}
+	return keep(candidates, func(n uint) bool { return table.Origin[n] >= 0 && passes[table.Origin[n]] }), nil
+}
+
+func (v *graphView) bySigner(candidates *bitset.BitSet, test func(identity.Kind, revset.Identity) bool) (*bitset.BitSet, error) {
+	return v.byOrigin(candidates, func(o history.Origin) (bool, error) {
+		signer, err := v.signer(o.Signer)
+		who := revset.Identity{KeyID: o.Signer.String()}
+		if signer.Kind == identity.KindAgent || signer.Kind == identity.KindHost {
+			who.Name = signer.Label
+		} else if signer.Kind != "" && err == nil {
+			var person identity.Profile
+			person, err = v.profile(signer.Person)
+			who.Name, who.Email = person.Name, person.Email
+		}
+		return test(signer.Kind, who), err
+	})
+}
+
+func (v *graphView) byChange(candidates *bitset.BitSet, test func(*history.Change) (bool, error)) (*bitset.BitSet, error) {
+	numbers := history.NumbersIn(candidates)
+	err := parallel.For(v.ctx, len(numbers), func(i int) error {
+		c, err := v.Change(numbers[i])
+		if err != nil {
+			return err
+		}
+		passes, err := test(c)
+		if !passes {
+			numbers[i] = 0
+		}
+		return err
+	})
+	return history.SetOf(numbers).Clear(0), err
+}
+
+// byFiles keeps the changes that touch a matching path, and then pass a further test.
+func (v *graphView) byFiles(candidates *bitset.BitSet, match func(string) bool, test func(*history.Change) (bool, error)) (*bitset.BitSet, error) {
+	names, err := v.newNamer(v.current().State)
+	if err != nil {
+		return nil, err
+	}
+	return v.byChange(candidates, func(c *history.Change) (bool, error) {
+		paths, err := names.paths(c)
+		if err != nil || !slices.ContainsFunc(paths, func(p Path) bool { return match(string(p)) }) {
+			return false, err
+		}
+		return test(c)
+	})
+}
+
+func (k *work) changesLine(c *history.Change, p revset.DiffLines) (bool, error) {
+	before, after, err := k.TreesAround(c)
+	if err != nil {
+		return false, err
+	}
+	pairs, err := before.Compare(after)
+	for _, pair := range pairs {
+		if !p.MatchPath(pair.Was.Path) && !p.MatchPath(pair.Is.Path) {
+			continue
+		}
+		var lines [2][]string
+		for i, e := range [...]tree.Entry{pair.Was, pair.Is} {
+			side, err := k.storedSide(e)
+			if err != nil {
+				return false, err
+			}
+			if content.IsText(side.Data) {
+				lines[i] = diff.Lines(string(side.Data))
+			}
+		}
+		for _, e := range diff.Edits(lines[0], lines[1]) {
+			if slices.ContainsFunc(lines[0][e.OldStart:e.OldEnd], p.MatchLine) || slices.ContainsFunc(lines[1][e.NewStart:e.NewEnd], p.MatchLine) {
+				return true, nil
+			}
+		}
+	}
+	return false, err
+}
+
+func (v *graphView) conflicted() (*bitset.BitSet, error) {
+	target, moved := v.past[v.here]
+	if !moved {
+		target = v.bookmarks[v.here].After
+	}
+	t, err := v.Tree(target.State)
+	if err != nil {
+		return nil, err
+	}
+	conflicts, err := t.Conflicts()
+	set := &bitset.BitSet{}
+	for _, c := range conflicts {
+		for _, id := range c.Changes {
+			n, err := v.Number(id)
+			if err != nil {
+				return nil, err
+			}
+			set.Set(uint(n))
+		}
+	}
+	return set, err
+}

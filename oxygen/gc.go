@@ -1,0 +1,276 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lock"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// DefaultRetention is how long garbage collection keeps operations and dropped workspaces.
+const DefaultRetention = 30 * 24 * time.Hour
+
+// GCOptions say how much of the past to keep.
+type GCOptions struct {
+	// Keep is how long operations stay undoable, and dropped workspaces can be
+	// restored. The default is DefaultRetention; anything negative keeps none.
+	Keep time.Duration
+}
+
+// A GCResult counts what was dropped.
+type GCResult struct {
+	Changes     int   `json:"changes"`
+	Operations  int   `json:"operations"`
+	Workspaces  int   `json:"workspaces"`
+	BytesBefore int64 `json:"bytes_before"`
+	BytesAfter  int64 `json:"bytes_after"`
+}
+
+// GC drops what no bookmark, workspace, fold or kept operation reaches, and
+// gives the space back. It cannot be undone. Others may go on working meanwhile.
+func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {
+	if err := r.personOnly("collect garbage"); err != nil {
+		return result, err
+	}
+	c := r.core
+	if result.BytesBefore, err = c.db.Size(); err != nil {
+		return result, err
+	}
+	var keep *keeping
+	var held []*lock.Lock
+	release := func() {
+		for _, l := range held {
+			l.Release()
+		}
+		held = nil
+	}
+	err = c.anonymous().attempt(ctx, func(k *work) (err error) {
+		// If others wrote during the last try, have them wait for this one.
+		if release(); keep != nil {
+			if held, err = k.pauseWorkspaces(); err != nil {
+				return err
+			}
+		}
+		if keep, err = k.mark(k.now.Add(-cmp.Or(options.Keep, DefaultRetention))); err != nil {
+			return err
+		}
+		return k.compact(keep, keep.catchUp(k))
+	})
+	if release(); err != nil {
+		return result, err
+	}
+	result.Changes, result.Operations, result.Workspaces = keep.droppedChanges, keep.droppedOperations, len(keep.expired)
+	for _, d := range keep.expired {
+		if d.Workspace.Dir == "" {
+			err = errors.Join(err, os.RemoveAll(c.leftovers(&d.Workspace)))
+		}
+	}
+	if err = errors.Join(err, c.reindex(ctx)); err == nil {
+		result.BytesAfter, err = c.db.Size()
+	}
+	return result, err
+}
+
+// pauseWorkspaces takes each workspace's lock. It passes over one that is long
+// in coming, since its holder may be waiting for another of them.
+func (k *work) pauseWorkspaces() (held []*lock.Lock, err error) {
+	const patience = 2 * time.Second
+	records, err := k.workspaces()
+	k.Yield()
+	for _, rec := range records {
+		ctx, cancel := context.WithTimeout(k.ctx, patience)
+		if l, err := k.ws.core.lockWorkspace(ctx, rec.Name); err == nil {
+			held = append(held, l)
+		}
+		cancel()
+	}
+	return held, err
+}
+
+// roots is what bookmarks, workspaces and operations refer to.
+type roots struct {
+	// live holds the states that are in use now, and states all.
+	live, states []history.StateID
+	blobs        map[content.ID]bool
+	moves        map[identity.ID]bool
+
+	firstOperation, lastOperation oplog.Number
+	droppedOperations             int
+	// expired holds the dropped workspaces that are too old, by key.
+	expired map[string]*droppedRecord
+}
+
+// roots collects references. Operations and dropped workspaces from before the cutoff do not count.
+func (k *work) roots(cutoff identity.Time) (*roots, error) {
+	r := &roots{blobs: map[content.ID]bool{}, moves: map[identity.ID]bool{}, expired: map[string]*droppedRecord{}}
+	r.firstOperation = k.meta.FirstOperation
+	// Only the start of the log goes, so that what stays has no holes.
+	err := k.eachOperation(0, func(op *oplog.Operation) {
+		if op.Time < cutoff && len(r.states) == 0 {
+			r.firstOperation, r.droppedOperations = op.Number+1, r.droppedOperations+1
+		} else {
+			r.addOperation(op)
+		}
+		r.lastOperation = op.Number
+	})
+	if err == nil {
+		err = k.View(func(tx *store.Tx) error { return r.addPresent(tx, cutoff) })
+	}
+	return r, errors.Join(err, r.followMoves(k))
+}
+
+func (r *roots) addTarget(target *oplog.Target) {
+	if target != nil {
+		r.states, r.moves[target.Move] = append(r.states, target.State), true
+	}
+}
+
+func (r *roots) addEdits(edits []checkout.Edit) {
+	for _, e := range edits {
+		for _, file := range [...]content.File{e.Before, e.After} {
+			if file.Size > 0 {
+				r.blobs[file.ID] = true
+			}
+		}
+	}
+}
+
+func (r *roots) addOperation(op *oplog.Operation) {
+	r.states = append(r.states, op.Before.State, op.After.State)
+	for _, effect := range op.Bookmarks {
+		r.addTarget(effect.Before)
+		r.addTarget(effect.After)
+	}
+	r.addEdits(convert(op.Saved, undoEdit))
+}
+
+func (r *roots) addWorkspace(rec *workspaceRecord) {
+	if r.states = append(r.states, rec.State); rec.Pending != nil {
+		r.states = append(r.states, rec.Pending.From)
+		r.addEdits(rec.Pending.Edits)
+	}
+}
+
+func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
+	return errors.Join(
+		scanTable(tx, store.Bookmarks, nil, func(_ string, target *oplog.Target) {
+			r.addTarget(target)
+			r.live = append(r.live, target.State)
+		}),
+		scanTable(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) {
+			r.addWorkspace(rec)
+			r.live = append(r.live, rec.State)
+		}),
+		scanTable(tx, store.Dropped, nil, func(key string, d *droppedRecord) {
+			if d.Time < cutoff {
+				r.expired[key] = d
+				return
+			}
+			r.addWorkspace(&d.Workspace)
+			r.addTarget(d.Target)
+			r.addEdits(d.Edits)
+		}),
+	)
+}
+
+// followMoves adds the moves before those found, and the states that they led to.
+func (r *roots) followMoves(from history.Getter) error {
+	delete(r.moves, identity.ID{})
+	for queue := slices.Collect(maps.Keys(r.moves)); len(queue) > 0; queue = queue[1:] {
+		stored, err := trust.LoadMove(from, queue[0])
+		if err != nil {
+			return err
+		}
+		r.states = append(r.states, stored.State)
+		if move, err := policy.ParseMove(stored.Envelope.Body); err == nil && move.Previous != (identity.ID{}) && !r.moves[move.Previous] {
+			r.moves[move.Previous], queue = true, append(queue, move.Previous)
+		}
+	}
+	return nil
+}
+
+// keeping is all that garbage collection keeps.
+type keeping struct {
+	*roots
+	*history.Reachable
+	droppedChanges int
+}
+
+func (k *work) mark(cutoff identity.Time) (*keeping, error) {
+	r, err := k.roots(cutoff)
+	if err != nil {
+		return nil, err
+	}
+	census, err := k.Census()
+	if err != nil {
+		return nil, err
+	}
+	reachable, err := census.Reach(r.states)
+	if err != nil {
+		return nil, err
+	}
+	numbers := slices.Collect(maps.Keys(reachable.Changes))
+	var mu sync.Mutex
+	err = parallel.For(k.ctx, len(numbers), func(i int) error {
+		c, err := k.Change(numbers[i])
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		r.blobs[c.Header.Blob] = true
+		for blob := range c.Blobs {
+			r.blobs[blob.ID] = true
+		}
+		return nil
+	})
+	return &keeping{r, reachable, len(census.Changes) - len(numbers)}, err
+}
+
+// catchUp runs under the lock. If anything has been written since the marking
+// began, that may refer to whatever is stored, so the marking begins again.
+func (keep *keeping) catchUp(k *work) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		err := tx.Keys(store.Operations, nil, operationKey(keep.lastOperation+1), func([]byte) error { return history.ErrStale })
+		if m, metaErr := loadMeta(tx); err == nil && (metaErr != nil || m.Epoch != k.meta.Epoch) {
+			err = cmp.Or(metaErr, history.ErrStale)
+		}
+		if err != nil {
+			return err
+		}
+		return keep.Rehome(tx)
+	}
+}
+
+func (keep *keeping) keeps(table store.Table, key []byte) bool {
+	switch table {
+	case store.States, store.Changes:
+		return keep.Keeps(table, key)
+	case store.Blobs:
+		return len(key) == len(content.ID{}) && keep.blobs[content.ID(key)]
+	case store.Operations:
+		return len(key) == 8 && oplog.Number(binary.BigEndian.Uint64(key)) >= keep.firstOperation
+	case store.Dropped:
+		return keep.expired[string(key)] == nil
+	case store.Objects:
+		id, isMove := trust.MoveOf(key)
+		return !isMove || keep.moves[id]
+	}
+	return true
+}

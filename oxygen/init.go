@@ -1,0 +1,263 @@
+package oxygen
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lock"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// InitOptions describe a new repository. Options.Owner or Options.Home must be set.
+type InitOptions struct {
+	Options
+	// Name and Email are the owner's. They default to those that Home was made with.
+	Name, Email string
+	// Bookmark is the first bookmark, where work lands by default. The default is "main".
+	Bookmark string
+}
+
+// unfinished is the name of a file that exists while Init is at work.
+const unfinished = "unfinished"
+
+// Init makes a repository in dir, and records the files there as its first
+// change. If Home holds no keys yet, it makes them.
+func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err error) {
+	options.Bookmark = cmp.Or(options.Bookmark, "main")
+	if err := policy.CheckBookmark(options.Bookmark); err != nil {
+		return nil, withKind(ErrInvalid, err)
+	}
+	if at, err := locate(dir); err == nil && at.name != rootName && sameDir(at.dir, dir) {
+		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.dir, at.root)
+	}
+	if made, err := isRepository(ctx, dir); made || err != nil {
+		return nil, cmp.Or(err, errAlreadyMade(dir))
+	}
+	keys := newKeyring(options.Options)
+	founding, err := found(keys, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	if dir, err = resolveDir(dir); err != nil {
+		return nil, err
+	}
+	c := newCore(dir, options.Options)
+	release, err := c.claim(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, release(err == nil)) }()
+	m := meta{Version: formatVersion, Trunk: options.Bookmark, NoExecutableBit: !keepsExecutableBit(c.path(unfinished))}
+	rec := &workspaceRecord{Name: rootName, Bookmark: options.Bookmark}
+	w := c.workspace(rec, m, keys)
+	k := w.newWork(ctx)
+	defer k.Close()
+	k.meta, k.record, k.locked, k.founding, k.op.Kind = m, rec, true, founding.view, oplog.Begin
+	k.bookmarks[rec.Bookmark] = &oplog.BookmarkEffect{Name: rec.Bookmark, After: &oplog.Target{}}
+	k.also = append(k.also, func(tx *store.Tx) error {
+		saveMeta(tx, m)
+		trust.SaveGenesis(tx, founding.genesis)
+		return trust.Save(tx, founding.view.People, founding.records...)
+	})
+	if _, err := k.recordFiles(CommitOptions{Message: "Start the repository"}, nil); err != nil {
+		return nil, err
+	}
+	if err := k.commit("init"); err != nil {
+		return nil, err
+	}
+	return newRepo(w), shieldFromGit(c)
+}
+
+func sameDir(resolved, dir string) bool {
+	other, err := resolveDir(dir)
+	return err == nil && other == resolved
+}
+
+func errAlreadyMade(dir string) error {
+	return errorf(ErrExists, "%s is already an Oxygen repository", dir)
+}
+
+// isRepository is false where there is no .oxy, or only what an Init left that was cut short.
+func isRepository(ctx context.Context, dir string) (bool, error) {
+	path := filepath.Join(dir, storeDir)
+	entries, err := os.ReadDir(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if _, err := os.Stat(filepath.Join(path, unfinished)); err != nil {
+		return true, nil //nolint:nilerr // without that file, nothing here may be thrown away
+	}
+	return store.Open(path).View(ctx, func(tx *store.Tx) error {
+		_, err := loadMeta(tx)
+		return err
+	}) == nil, nil
+}
+
+// claim makes an empty store for this process alone. release keeps it, or takes it away again.
+func (c *core) claim(ctx context.Context) (release func(keep bool) error, err error) {
+	if err := os.MkdirAll(c.path(), 0o777); err != nil {
+		return nil, err
+	}
+	held, err := lock.Acquire(ctx, c.path(unfinished), lock.Exclusive)
+	if err != nil {
+		return nil, err
+	}
+	if made, err := isRepository(ctx, c.root); made || err != nil {
+		_ = os.Remove(c.path(unfinished)) // another process finished first
+		held.Release()
+		return nil, cmp.Or(err, errAlreadyMade(c.root))
+	}
+	release = func(keep bool) error {
+		defer held.Release()
+		if !keep {
+			return errors.Join(c.db.Close(), os.RemoveAll(c.path()))
+		}
+		return errors.Join(os.Remove(c.path(unfinished)), store.SyncDir(c.path()), store.SyncDir(c.root))
+	}
+	entries, err := os.ReadDir(c.path())
+	for _, entry := range entries {
+		if entry.Name() != unfinished {
+			err = errors.Join(err, os.RemoveAll(c.path(entry.Name())))
+		}
+	}
+	if err = errors.Join(err, os.Mkdir(c.path(workDir), 0o777), os.Mkdir(c.path(agentsDir), 0o777)); err == nil {
+		c.db, err = store.Create(c.path())
+	}
+	if err != nil {
+		c.db = store.Open(c.path())
+		return nil, errors.Join(err, release(false))
+	}
+	return release, nil
+}
+
+func keepsExecutableBit(path string) bool {
+	for _, mode := range [...]fs.FileMode{0o755, 0o644} {
+		if os.Chmod(path, mode) != nil {
+			return false
+		}
+		if info, err := os.Stat(path); err != nil || info.Mode()&0o100 != mode&0o100 {
+			return false
+		}
+	}
+	return true
+}
+
+// A founding is the signed records that begin a repository.
+type founding struct {
+	genesis *policy.Genesis
+	records []identity.Record
+	view    *trust.View
+}
+
+func found(keys *keyring, options InitOptions) (*founding, error) {
+	profile, err := ownerProfile(options)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := keys.ownerKey()
+	if err != nil {
+		return nil, err
+	}
+	everyday, err := keys.everydayKey()
+	if err != nil {
+		return nil, err
+	}
+	person := owner.Public().ID()
+	var nonce [32]byte
+	rand.Read(nonce[:]) //nolint:errcheck // documented never to fail
+	genesis, err := policy.NewGenesis(nonce, []*identity.PublicKey{owner.Public()}, policy.Default(person, options.Bookmark))
+	if err != nil {
+		return nil, err
+	}
+	f := &founding{genesis: genesis, view: &trust.View{Policy: genesis.First, People: identity.NewDirectory(genesis.Repo)}}
+	edit := identity.Edit{Time: identity.At(newCore("", options.Options).clock()), Profile: &profile}
+	var newcomer identity.Signer
+	if device := everyday.Public().ID(); device != person {
+		newcomer, edit.Grant = everyday, []identity.Grant{{Key: device, Scope: identity.ScopeChanges, Name: "device", Kind: identity.KindDevice}}
+	}
+	f.records, err = delegate(f.view.People, person, owner, edit, newcomer)
+	return f, err
+}
+
+func ownerProfile(options InitOptions) (identity.Profile, error) {
+	profile := identity.Profile{Name: options.Name, Email: options.Email}
+	if options.Owner == nil && options.Home == "" {
+		return profile, errorf(ErrInvalid, "a repository needs an owner key: set Options.Owner or Options.Home")
+	}
+	if options.Owner == nil {
+		stored, err := options.Home.Profile()
+		if errors.Is(err, identity.ErrNoKey) && profile.Name != "" {
+			if err = options.Home.Init(profile, options.Passphrase); err == nil {
+				stored, err = options.Home.Profile()
+			}
+		}
+		if err != nil && !errors.Is(err, identity.ErrNoKey) {
+			return profile, err
+		}
+		profile.Name, profile.Email = cmp.Or(profile.Name, stored.Name), cmp.Or(profile.Email, stored.Email)
+	}
+	if profile.Name == "" {
+		return profile, errorf(ErrInvalid, "the owner needs a name: set InitOptions.Name")
+	}
+	return profile, nil
+}
+
+// delegate signs a person's next identity and, for a key that is new, its
+// introduction. It loads both into the directory.
+func delegate(people *identity.Directory, person identity.KeyID, owner identity.Signer, edit identity.Edit, newcomer identity.Signer) ([]identity.Record, error) {
+	next, err := people.Next(person, owner, edit)
+	if err != nil {
+		return nil, signingError(err)
+	}
+	records := []identity.Record{next}
+	if newcomer != nil {
+		introduction, err := people.Introduce(newcomer, identity.Introduction{Person: person, Kind: edit.Grant[0].Kind, Name: edit.Grant[0].Name})
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, introduction)
+	}
+	return records, people.Restore(convert(records, func(r identity.Record) []byte { return r.Data })...)
+}
+
+// shieldFromGit keeps git and the store out of each other's way. Git then takes
+// .oxy for a repository of its own: `git clean` spares it, and git run in an
+// agent's workspace cannot reach a checkout around it.
+func shieldFromGit(c *core) error {
+	err := errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
+		os.WriteFile(c.path(".git", "HEAD"), []byte("ref: refs/heads/none\n"), 0o666),
+		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\tbare = true\n"), 0o666))
+	if info, statErr := os.Stat(filepath.Join(c.root, ".git")); err != nil || statErr != nil || !info.IsDir() {
+		return err
+	}
+	const line = "/.oxy/\n"
+	exclude := c.excludeFiles[0]
+	rules, err := os.ReadFile(exclude)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Contains(rules, []byte(line)) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(exclude), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(exclude, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n" + line)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,323 @@
+package oxygen
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A Change is one signed change.
+type Change struct {
+	ID ChangeID `json:"id"`
+	// Author is the person, and Signer the key that signed for them.
+	Author identity.KeyID `json:"author"`
+	Signer identity.KeyID `json:"signer"`
+	// AuthorName and AuthorEmail are empty unless the author vouches for the signer.
+	AuthorName  string `json:"author_name"`
+	AuthorEmail string `json:"author_email"`
+	// Agent is the signer's name, if it is an agent, and Session where it was recorded.
+	Agent   Name          `json:"agent"`
+	Session Name          `json:"session"`
+	Time    identity.Time `json:"time"`
+	Message string        `json:"message"`
+	Deps    []ChangeID    `json:"deps"`
+	Folds   []ChangeID    `json:"folds"`
+	Files   []Path        `json:"files"`
+	// Elsewhere says that the change is not on the current bookmark.
+	Elsewhere bool `json:"elsewhere"`
+}
+
+// LogOptions select changes.
+type LogOptions struct {
+	// Revset defaults to the current bookmark and, in a person's workspace, the
+	// work that agents have not yet landed.
+	Revset string
+	// Paths keeps the changes that touch these files or directories. Files are followed through renames.
+	Paths []string
+	// Limit is the most changes to return, or 0 for all.
+	Limit int
+}
+
+// Log lists changes, the last to arrive first. [Runs] folds the list for display.
+func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, err error) {
+	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
+		return nil, err
+	}
+	if options.Limit < 0 {
+		return nil, errorf(ErrInvalid, "the limit cannot be negative")
+	}
+	return query(ctx, w, func(k *work) ([]Change, error) {
+		order, err := k.logOrder(options.Revset)
+		if err != nil {
+			return nil, err
+		}
+		l := logging{work: k, LogOptions: options, list: []Change{}}
+		if l.names, err = k.newNamer(k.current().State); err == nil {
+			l.nodes, err = l.names.nodesUnder(options.Paths)
+		}
+		if err != nil {
+			return nil, err
+		}
+		var page []logged
+		for entry, err := range order {
+			if err != nil {
+				return nil, err
+			}
+			const pageSize = 512
+			if page = append(page, entry); len(page) == pageSize || len(l.Paths) == 0 && len(l.list)+len(page) == l.Limit {
+				if err := l.add(page); err != nil || l.full() {
+					return l.list, err
+				}
+				page = page[:0]
+			}
+		}
+		err = l.add(page)
+		return l.list, err
+	})
+}
+
+// logged is a change to list.
+type logged struct {
+	number    history.Number
+	elsewhere bool
+}
+
+// logOrder yields the current bookmark's changes in the order of its log, with
+// those from elsewhere between them by arrival.
+func (k *work) logOrder(revset string) (iter.Seq2[logged, error], error) {
+	here, elsewhere, err := k.logSets(revset)
+	others := history.NumbersIn(elsewhere)
+	return func(yield func(logged, error) bool) {
+		flush := func(after history.Number) bool {
+			for ; len(others) > 0 && others[len(others)-1] > after; others = others[:len(others)-1] {
+				if !yield(logged{others[len(others)-1], true}, nil) {
+					return false
+				}
+			}
+			return true
+		}
+		left := -1
+		if here != nil {
+			left = int(here.Count())
+		}
+		for place, err := range k.Log(k.current().State) {
+			if left == 0 {
+				break
+			}
+			if err == nil && here != nil && !here.Test(uint(place.Number)) {
+				continue
+			}
+			if left--; !flush(place.Number) || !yield(logged{number: place.Number}, err) {
+				return
+			}
+		}
+		flush(0)
+	}, err
+}
+
+// logSets divides the selection. A nil here is the whole current bookmark.
+func (k *work) logSets(revset string) (here, elsewhere *bitset.BitSet, err error) {
+	elsewhere = &bitset.BitSet{}
+	if revset != "" {
+		here, err = k.choose(revset)
+	} else if !k.record.isAgent() {
+		elsewhere, err = k.allUnlanded()
+	}
+	if err != nil || here == nil && elsewhere.None() {
+		return nil, &bitset.BitSet{}, err
+	}
+	members, err := k.Members(k.current().State)
+	if err != nil {
+		return nil, elsewhere, err
+	}
+	if here != nil {
+		return here.Intersection(members), here.Difference(members), nil
+	}
+	return nil, elsewhere.Difference(members), nil
+}
+
+func (k *work) allUnlanded() (*bitset.BitSet, error) {
+	records, err := k.sessions()
+	set := &bitset.BitSet{}
+	for _, rec := range records {
+		numbers, err := k.unlanded(rec)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range numbers {
+			set.Set(uint(n))
+		}
+	}
+	return set, err
+}
+
+type logging struct {
+	*work
+	LogOptions
+	names *namer
+	// nodes are the files now at Paths.
+	nodes map[change.NodeID]bool
+	list  []Change
+}
+
+func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
+
+func (l *logging) add(page []logged) error {
+	described := make([]*Change, len(page))
+	err := parallel.For(l.ctx, len(page), func(i int) error {
+		c, err := l.Change(page[i].number)
+		if err != nil {
+			return err
+		}
+		d, err := l.describe(c, l.names)
+		if d.Elsewhere = page[i].elsewhere; l.touches(c, d.Files) {
+			described[i] = &d
+		}
+		return err
+	})
+	for _, d := range described {
+		if d != nil && !l.full() {
+			l.list = append(l.list, *d)
+		}
+	}
+	return err
+}
+
+func (l *logging) touches(c *history.Change, files []Path) bool {
+	return len(l.Paths) == 0 ||
+		slices.ContainsFunc(files, func(p Path) bool { return selects(l.Paths, string(p)) }) ||
+		slices.ContainsFunc(c.Edits, func(e change.Edit) bool { return l.nodes[e.Node] })
+}
+
+func (k *work) describe(c *history.Change, names *namer) (Change, error) {
+	d := Change{
+		ID: changeID(c.ID), Author: c.Author, Signer: c.Signer, Session: Name(c.Header.Session),
+		Time: identity.Time(c.Time), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
+	}
+	agent, author, err := k.credit(c.Signer, c.Author)
+	if d.Agent, d.AuthorName, d.AuthorEmail = agent, author.Name, author.Email; err == nil {
+		d.Files, err = names.paths(c)
+	}
+	return d, err
+}
+
+// credit names a change's agent and author. A key that the author does not vouch for is nobody.
+func (k *work) credit(key, author identity.KeyID) (agent Name, person identity.Profile, err error) {
+	signer, err := k.signer(key)
+	if err != nil || signer.Person != author {
+		return "", person, err
+	}
+	person, err = k.profile(author)
+	return agentName(signer), person, err
+}
+
+func (k *work) profile(person identity.KeyID) (identity.Profile, error) {
+	view, err := k.present()
+	if err != nil {
+		return identity.Profile{}, err
+	}
+	p, _ := view.People.Person(person)
+	return p.Profile, nil
+}
+
+// A namer tells what a change's files were called when it was made.
+type namer struct {
+	*work
+	// near is a tree that is likely to be cached, and to know the files.
+	near tree.Tree
+}
+
+func (k *work) newNamer(state history.StateID) (*namer, error) {
+	t, err := k.Tree(state)
+	return &namer{k, t}, err
+}
+
+func (n *namer) paths(c *history.Change) ([]Path, error) {
+	paths := make([]Path, len(c.Edits))
+	for i := range c.Edits {
+		path, err := n.path(c, &c.Edits[i])
+		if err != nil {
+			return nil, err
+		}
+		paths[i] = Path(path)
+	}
+	return sortedSet(paths), nil
+}
+
+func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
+	if e.Path != nil && !e.Deletes() {
+		return e.Path.Value, nil
+	}
+	if path, err := n.near.OnlyPath(e.Node); path != "" || err != nil {
+		return path, err
+	}
+	t, err := n.Tree(c.Header.Birth)
+	if err != nil {
+		return "", err
+	}
+	if e.Deletes() {
+		return t.PathBefore(e)
+	}
+	return t.PathOf(e.Node)
+}
+
+func (n *namer) nodesUnder(paths []string) (map[change.NodeID]bool, error) {
+	nodes := map[change.NodeID]bool{}
+	for _, path := range paths {
+		for e, err := range n.near.Under(path) {
+			if err != nil {
+				return nil, err
+			}
+			for _, id := range e.Nodes {
+				nodes[id] = true
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// A Run is changes to show on one line: one of a person's, or any number of one agent's.
+type Run struct {
+	// Changes is newest first.
+	Changes []Change `json:"changes"`
+	Files   []Path   `json:"files"`
+}
+
+// Runs folds a log for display. An agent's run goes on past other agents'
+// changes, and ends at a person's change on the same bookmark.
+func Runs(log []Change) []Run {
+	type key struct {
+		signer    identity.KeyID
+		session   Name
+		elsewhere bool
+	}
+	runs := []Run{}
+	open := [2]map[key]int{{}, {}} // on the current bookmark, and elsewhere
+	for _, c := range log {
+		k, among := key{c.Signer, c.Session, c.Elsewhere}, open[0]
+		if c.Elsewhere {
+			among = open[1]
+		}
+		i, found := among[k]
+		if !found {
+			i, runs = len(runs), append(runs, Run{Files: []Path{}})
+		}
+		if runs[i].Changes, runs[i].Files = append(runs[i].Changes, c), append(runs[i].Files, c.Files...); c.Agent != "" {
+			among[k] = i
+		} else if !c.Elsewhere {
+			clear(among)
+		}
+	}
+	for i := range runs {
+		runs[i].Files = sortedSet(runs[i].Files)
+	}
+	return runs
+}

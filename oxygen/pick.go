@@ -1,0 +1,207 @@
+package oxygen
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/history"
+)
+
+// PickOptions adjust a pick.
+type PickOptions struct {
+	// DryRun says what would come and why, and changes nothing.
+	DryRun bool
+}
+
+// A PickResult is a MergeResult that explains itself.
+type PickResult struct {
+	MergeResult
+	// Dependencies are the changes that come without having been selected.
+	Dependencies []Dependency `json:"dependencies"`
+}
+
+// A Dependency is a change that another cannot do without.
+type Dependency struct {
+	Change  ChangeID `json:"change"`
+	Message string   `json:"message"`
+	// NeededBy builds on it in Files.
+	NeededBy ChangeID `json:"needed_by"`
+	Files    []Path   `json:"files"`
+}
+
+// Pick adds the selected changes, and those that they depend on, to the current
+// bookmark. They keep their IDs and signatures, so a later merge does not repeat them.
+func (w *Workspace) Pick(ctx context.Context, revset string, options PickOptions) (PickResult, error) {
+	pick := func(k *work) (result PickResult, err error) {
+		k.trial = options.DryRun
+		m := merging{into: k.current().State, description: "pick " + subject(revset)}
+		if m.from, result.Dependencies, err = k.picked(revset); err != nil {
+			return result, err
+		}
+		if !options.DryRun {
+			result.MergeResult, err = k.merge(m)
+			return result, err
+		}
+		state, err := k.union(m)
+		if err == nil {
+			result.MergeResult, err = k.describeMove(m.into, state)
+		}
+		return result, err
+	}
+	if options.DryRun {
+		return query(ctx, w, pick)
+	}
+	return update(ctx, w, pick)
+}
+
+// picked returns a state with the selection, to merge, and what else that brings.
+func (k *work) picked(revset string) (state history.StateID, dependencies []Dependency, err error) {
+	set, err := k.choose(revset)
+	if err != nil {
+		return state, nil, err
+	}
+	have, err := k.absorbed(k.record.Bookmark)
+	if err != nil {
+		return state, nil, err
+	}
+	closure, neededBy, err := k.Closure(history.NumbersIn(set), have)
+	if err != nil {
+		return state, nil, err
+	}
+	// Only against a state without this bookmark's folds can a merge see that they overlap.
+	folding, err := k.Folding()
+	if err != nil {
+		return state, nil, err
+	}
+	if folding.IntersectionCardinality(have.Union(history.SetOf(closure))) == 0 {
+		state = k.current().State
+	}
+	if state, err = k.withClosure(state, closure); err != nil {
+		return state, nil, err
+	}
+	dependencies = []Dependency{}
+	for _, n := range closure {
+		if by, brought := neededBy[n]; brought {
+			d, err := k.dependency(n, by, state)
+			if err != nil {
+				return state, nil, err
+			}
+			dependencies = append(dependencies, d)
+		}
+	}
+	return state, dependencies, nil
+}
+
+func (k *work) dependency(n, by history.Number, state history.StateID) (d Dependency, err error) {
+	changes, err := k.Changes([]history.Number{n, by})
+	if err != nil {
+		return d, err
+	}
+	names, err := k.newNamer(state)
+	if err != nil {
+		return d, err
+	}
+	needed, needing := changes[0], changes[1]
+	d = Dependency{Change: changeID(needed.ID), Message: needed.Message, NeededBy: changeID(needing.ID)}
+	for i := range needing.Edits {
+		e, refers := &needing.Edits[i], false
+		if e.Refs(func(id change.ID) { refers = refers || id == needed.ID }); refers {
+			path, err := names.path(needing, e)
+			if err != nil {
+				return d, err
+			}
+			d.Files = append(d.Files, Path(path))
+		}
+	}
+	return d, nil
+}
+
+// RevertOptions describe the change that takes others back.
+type RevertOptions struct {
+	// Message defaults to one that names what is reverted.
+	Message string
+}
+
+// A RevertResult is the new change, and what merging it into the bookmark gave.
+type RevertResult struct {
+	// Change is empty if the selection has no effect to take back.
+	Change ChangeID `json:"change"`
+	MergeResult
+}
+
+// Revert records the inverse of the selected changes as one new change. Where
+// later changes have edited the same lines, the result is a conflict.
+func (w *Workspace) Revert(ctx context.Context, revset string, options RevertOptions) (RevertResult, error) {
+	return update(ctx, w, func(k *work) (result RevertResult, err error) {
+		if err := k.mayPoint(k.record.Bookmark); err != nil {
+			return result, err
+		}
+		inverse, err := k.inverse(revset, options.Message)
+		state, description := k.current().State, "revert "+subject(revset)
+		if err == nil && inverse != nil {
+			result.Change = changeID(inverse.ID)
+			if state, err = k.Extend(state, inverse); err == nil {
+				state, err = k.settle(state, description)
+			}
+		}
+		if err == nil {
+			result.MergeResult, err = k.moveTo(state, description)
+		}
+		return result, err
+	})
+}
+
+// inverse records the inverse just after the selection, so that it is concurrent with all that came later.
+func (k *work) inverse(revset, message string) (*history.Change, error) {
+	set, err := k.choose(revset)
+	if err != nil || set.None() {
+		return nil, err
+	}
+	if members, err := k.Members(k.current().State); err != nil {
+		return nil, err
+	} else if !members.IsSuperSet(set) {
+		return nil, errorf(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.record.Bookmark)
+	}
+	without, with, err := k.Isolate(k.current().State, set)
+	if err == nil {
+		err = k.checkConvex(without, with, set)
+	}
+	if err != nil {
+		return nil, err
+	}
+	trees, err := k.Trees(without, with)
+	if err != nil {
+		return nil, err
+	}
+	draft := trees[1].Draft()
+	if mirrored, err := draft.Mirror(trees[1], trees[0]); err != nil {
+		return nil, err
+	} else if !mirrored {
+		return nil, errorf(ErrBlocked, "reverting that would bring back a conflict, which a change cannot hold: edit the file instead")
+	}
+	if message == "" {
+		if message, err = k.revertMessage(history.NumbersIn(set)); err != nil {
+			return nil, err
+		}
+	}
+	r, err := k.recordDraft(with, draft, signing{by: k.recorder, message: message})
+	return r.change, err
+}
+
+func (k *work) revertMessage(numbers []history.Number) (string, error) {
+	const listed = 100
+	changes, err := k.Changes(numbers[:min(len(numbers), listed)])
+	if err != nil {
+		return "", err
+	}
+	message := fmt.Sprintf("Revert %d changes\n", len(numbers))
+	if len(numbers) == 1 {
+		message = "Revert: " + subject(changes[0].Message) + "\n"
+	}
+	for _, c := range slices.Backward(changes) {
+		message += "\nReverts: " + c.ID.String()
+	}
+	return message, nil
+}

@@ -1,0 +1,348 @@
+package oxygen
+
+import (
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/history"
+)
+
+// sources returns all that a change folds, through other folds too.
+func (k *work) sources(n history.Number) (*bitset.BitSet, error) {
+	set := &bitset.BitSet{}
+	for queue := []history.Number{n}; len(queue) > 0; queue = queue[1:] {
+		header, err := k.Header(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, source := range header.Folds {
+			if !set.Test(uint(source)) {
+				set.Set(uint(source))
+				queue = append(queue, source)
+			}
+		}
+	}
+	return set, nil
+}
+
+// absorbed returns the changes of a bookmark, and those that its folds replaced.
+func (k *work) absorbed(bookmark string) (*bitset.BitSet, error) {
+	if set := k.absorbing[bookmark]; set != nil {
+		return set, nil
+	}
+	target, err := k.bookmark(bookmark)
+	if err != nil {
+		return nil, err
+	}
+	set, err := k.Members(target.State)
+	if err != nil {
+		return nil, err
+	}
+	folding, err := k.Folding()
+	if err != nil {
+		return nil, err
+	}
+	for n := range folding.Intersection(set).EachSet() {
+		sources, err := k.sources(history.Number(n))
+		if err != nil {
+			return nil, err
+		}
+		set.InPlaceUnion(sources)
+	}
+	k.absorbing[bookmark] = set
+	return set, nil
+}
+
+// A claim is a change, and the first-hand changes that it stands for.
+type claim struct {
+	number history.Number
+	id     change.ID
+	roots  map[history.Number]bool
+	// through holds the folds between it and its roots.
+	through map[history.Number]bool
+}
+
+// claimOf follows a change's folds, as far as they count: under an owner key,
+// or under the key that signed what they fold.
+func (k *work) claimOf(n history.Number) (*claim, error) {
+	c := &claim{number: n, roots: map[history.Number]bool{}, through: map[history.Number]bool{}}
+	for queue := []history.Number{n}; len(queue) > 0; queue = queue[1:] {
+		header, err := k.Header(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		if queue[0] == n {
+			c.id = header.ID
+		}
+		if counts, err := k.foldCounts(header); err != nil {
+			return nil, err
+		} else if !counts {
+			c.roots[queue[0]] = true
+		} else if !c.through[queue[0]] {
+			c.through[queue[0]], queue = true, append(queue, header.Folds...)
+		}
+	}
+	return c, nil
+}
+
+func (k *work) foldCounts(fold history.Header) (bool, error) {
+	signer, err := k.signer(fold.Signer)
+	// A trial's changes have no signer.
+	if err != nil || len(fold.Folds) == 0 || signer.Kind == identity.KindOwner || fold.Signer == (identity.KeyID{}) {
+		return len(fold.Folds) > 0, err
+	}
+	for _, n := range fold.Folds {
+		if source, err := k.Header(n); err != nil || source.Signer != fold.Signer {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (c *claim) covers(other *claim) bool {
+	for n := range other.roots {
+		if !c.roots[n] {
+			return false
+		}
+	}
+	return true
+}
+
+// A side is one state of a union: its own changes, and which of them give way to the other's.
+type side struct {
+	state   history.StateID
+	byRoot  map[history.Number]*claim
+	folds   []*claim
+	drop    bitset.BitSet
+	winners []history.Number
+}
+
+func (k *work) sideOf(state history.StateID, own, folding *bitset.BitSet) (*side, error) {
+	s := &side{state: state, byRoot: map[history.Number]*claim{}}
+	for n := range own.Intersection(folding).EachSet() {
+		c, err := k.claimOf(history.Number(n))
+		if err != nil {
+			return nil, err
+		}
+		s.folds = append(s.folds, c)
+		for root := range c.roots {
+			s.byRoot[root] = c
+		}
+	}
+	return s, nil
+}
+
+// reconcileFolds returns both states of a union such that no work is in them
+// twice: where one has a fold and the other its sources, the other gets the fold.
+func (k *work) reconcileFolds(m merging) (into, from history.StateID, err error) {
+	folding, err := k.Folding()
+	if err != nil || folding.None() {
+		return m.into, m.from, err
+	}
+	var members [2]*bitset.BitSet
+	for i, state := range [...]history.StateID{m.into, m.from} {
+		if members[i], err = k.Members(state); err != nil {
+			return m.into, m.from, err
+		}
+	}
+	var sides [2]*side
+	for i, state := range [...]history.StateID{m.into, m.from} {
+		if sides[i], err = k.sideOf(state, members[i].Difference(members[1-i]), folding); err != nil {
+			return m.into, m.from, err
+		}
+	}
+	for i, s := range sides {
+		if err := s.prevail(sides[1-i], members[1-i], m.theirsStands == (i == 1)); err != nil {
+			return m.into, m.from, err
+		}
+	}
+	for _, s := range sides {
+		if s.drop.Any() {
+			if s.state, err = k.replace(s.state, &s.drop, s.winners); err != nil {
+				return m.into, m.from, err
+			}
+		}
+	}
+	return sides[0].state, sides[1].state, nil
+}
+
+// prevail notes which of the other side's changes this side's folds replace.
+func (s *side) prevail(other *side, members *bitset.BitSet, winsTies bool) error {
+	for _, fold := range s.folds {
+		wins := false
+		for root := range fold.roots {
+			rival := other.byRoot[root]
+			switch {
+			case rival == nil:
+				if root != fold.number && members.Test(uint(root)) {
+					wins = true
+					other.drop.Set(uint(root))
+				}
+			case other.drop.Test(uint(rival.number)):
+			case !fold.covers(rival) && !rival.covers(fold):
+				return errorf(ErrBlocked, "folds %s and %s share some of their sources and not others, so merging them would repeat work: undo one, or fold the rest of their sources into it",
+					changeID(fold.id).Short(), changeID(rival.id).Short())
+			case !rival.covers(fold) || fold.covers(rival) && (fold.through[rival.number] || winsTies && !rival.through[fold.number]):
+				wins = true
+				other.drop.Set(uint(rival.number))
+			}
+		}
+		if wins {
+			other.winners = append(other.winners, fold.number)
+		}
+	}
+	return nil
+}
+
+// A replacing rewrites a log. It follows two worlds: the old one, which keeps
+// the dropped changes, and the new one, which has their folds.
+type replacing struct {
+	*work
+	// before and after are the old world without and with the waiting changes.
+	before, after, state history.StateID
+	waiting              []*history.Change
+	// independent changes are applied in batches.
+	independent []history.Number
+}
+
+// replace returns a log with folds in place of some changes. Each change that
+// depended on those is recorded again, and lists its original as its source.
+func (k *work) replace(log history.StateID, drop *bitset.BitSet, folds []history.Number) (history.StateID, error) {
+	base, rest, err := k.Rewind(log, drop)
+	if err != nil {
+		return log, err
+	}
+	dependants, err := k.Dependants(rest, drop)
+	if err != nil {
+		return log, err
+	}
+	// The folds go where the last of their sources was, or before the first dependant.
+	cut := 0
+	for i, n := range rest {
+		if dependants.Test(uint(n)) {
+			break
+		} else if drop.Test(uint(n)) {
+			cut = i + 1
+		}
+	}
+	r := replacing{work: k}
+	if r.state, err = k.Include(base, without(rest[:cut], drop)); err != nil {
+		return log, err
+	}
+	have, err := k.Members(r.state)
+	if err != nil {
+		return log, err
+	}
+	lead, _, err := k.Closure(folds, have)
+	if err != nil {
+		return log, err
+	}
+	if history.SetOf(lead).IntersectionCardinality(drop.Union(dependants)) > 0 {
+		return log, errorf(ErrBlocked, "each side has folded work that the other's folds depend on: undo one of the folds, and merge first")
+	}
+	if r.state, err = k.Include(r.state, lead); err != nil {
+		return log, err
+	}
+	later := without(rest[cut:], drop)
+	if dependants.None() {
+		return k.withClosure(r.state, later)
+	}
+	if r.before, err = k.Include(base, rest[:cut]); err == nil {
+		r.before, err = k.withClosure(r.before, history.NumbersIn(drop))
+	}
+	if r.after = r.before; err != nil {
+		return log, err
+	}
+	return r.run(later, dependants)
+}
+
+func without(numbers []history.Number, set *bitset.BitSet) []history.Number {
+	return slices.DeleteFunc(slices.Clone(numbers), func(n history.Number) bool { return set.Test(uint(n)) })
+}
+
+func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (history.StateID, error) {
+	for _, n := range later {
+		if !dependants.Test(uint(n)) {
+			r.independent = append(r.independent, n)
+		} else if err := r.rerecord(n); err != nil {
+			return r.state, err
+		}
+	}
+	if len(r.waiting) > 0 {
+		return r.state, errorf(ErrBlocked, "change %s builds on work that has been folded, and conflicts with the fold: pick the fold's other sources, resolve the conflict, and try again",
+			changeID(r.waiting[0].ID).Short())
+	}
+	return r.withClosure(r.state, r.independent)
+}
+
+// rerecord carries a change over to the new world. One that conflicts there
+// waits, and goes together with the later ones that resolve that.
+func (r *replacing) rerecord(n history.Number) (err error) {
+	for _, world := range [...]*history.StateID{&r.state, &r.after, &r.before} {
+		if world == &r.before && len(r.waiting) == 0 {
+			r.before = r.after
+		} else if len(r.independent) > 0 {
+			if *world, err = r.withClosure(*world, r.independent); err != nil {
+				return err
+			}
+		}
+	}
+	r.independent = nil
+	c, err := r.Change(n)
+	if err != nil {
+		return err
+	}
+	if r.after, err = r.withClosure(r.after, []history.Number{n}); err != nil {
+		return err
+	}
+	r.waiting = append(r.waiting, c)
+	s := signing{by: r.signerFor(r.waiting...), message: c.Message}
+	if len(r.waiting) > 1 {
+		s.message = summary(r.waiting)
+	}
+	again, mirrored, err := r.mirror(r.before, r.after, r.state, r.waiting, s)
+	if mirrored {
+		r.state, r.waiting = again.state, nil
+	}
+	return err
+}
+
+// signerFor returns the weakest key at hand under which a fold of these changes counts.
+func (k *work) signerFor(sources ...*history.Change) func() (actor, error) {
+	return func() (actor, error) {
+		by, err := k.recorder()
+		if err != nil || !slices.ContainsFunc(sources, func(c *history.Change) bool { return c.Signer != by.Key }) {
+			return by, err
+		}
+		return k.principal()
+	}
+}
+
+// mirror records on a state what leads from before to after, as a fold of the
+// sources. It reports false if that would conflict.
+func (k *work) mirror(before, after, onto history.StateID, sources []*history.Change, s signing) (r recorded, mirrored bool, err error) {
+	trees, err := k.Trees(before, after, onto)
+	if err != nil {
+		return r, false, err
+	}
+	draft := trees[2].Draft()
+	if mirrored, err = draft.Mirror(trees[0], trees[1]); !mirrored {
+		return r, false, err
+	}
+	by := s.by
+	s.folds = convert(sources, func(c *history.Change) change.ID { return c.ID })
+	s.by = func() (actor, error) {
+		signer, err := by()
+		i := slices.IndexFunc(sources, func(c *history.Change) bool { return c.Signer != signer.Key })
+		if err == nil && i >= 0 && signer.Kind == identity.KindAgent {
+			err = errorf(ErrRefused, "agent %q can fold or re-record only its own changes, and %s is another's: its owner can, with `oxy fold` or `oxy land`",
+				signer.Name, changeID(sources[i].ID).Short())
+		}
+		return signer, err
+	}
+	r, err = k.recordDraft(onto, draft, s)
+	return r, err == nil, err
+}

@@ -1,0 +1,141 @@
+package oxygen
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/record"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+)
+
+// Options say which keys act, and connect the library to its surroundings.
+// The zero value is enough to read a repository.
+type Options struct {
+	// Home is where keys are kept. Each is read when it is first needed.
+	// Without a Home, the keys of new agents live only as long as the Repo.
+	Home identity.Home
+	// Passphrase is asked when the owner key in Home is needed, and is locked.
+	Passphrase identity.PassphraseFunc
+	// Owner and Device take the place of the keys in Home. The device key signs
+	// everyday changes; without one, the owner key does. Both are ignored in
+	// an agent's workspace.
+	Owner, Device identity.Signer
+
+	// ExcludeFiles are ignore files outside the repository, such as git's global one.
+	ExcludeFiles []string
+	// RevsetAliases returns the aliases for revsets. It is called when one is parsed.
+	RevsetAliases func() (map[string]string, error)
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+	// Progress is told how long steps are getting on. Calls do not overlap.
+	Progress func(Progress)
+}
+
+// Progress is how far a step has come.
+type Progress struct {
+	Step        string
+	Done, Total int
+}
+
+// A Repo is a repository, seen from the workspace in which it was opened. It
+// holds no lock and no database open between calls.
+type Repo struct {
+	*Workspace
+
+	mu       sync.Mutex
+	sessions map[uint64]*Session
+}
+
+// A core is what the workspaces of an open repository share. It holds no key.
+type core struct {
+	root    string // the first workspace
+	db      *store.DB
+	records record.Cache
+	trust   trust.Cache
+
+	excludeFiles []string
+	aliases      func() (map[string]string, error)
+	clock        func() time.Time
+
+	progressMu sync.Mutex
+	progress   func(Progress)
+}
+
+// Names in and of the repository's own directory.
+const (
+	storeDir   = ".oxy"
+	agentsDir  = "agents"
+	droppedDir = "dropped"
+	workDir    = "work"
+)
+
+func newCore(root string, options Options) *core {
+	c := &core{
+		root: root, db: store.Open(filepath.Join(root, storeDir)),
+		excludeFiles: append([]string{filepath.Join(root, ".git", "info", "exclude")}, options.ExcludeFiles...),
+		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress,
+	}
+	if c.clock == nil {
+		c.clock = time.Now
+	}
+	return c
+}
+
+func (c *core) path(parts ...string) string {
+	return filepath.Join(c.root, storeDir, filepath.Join(parts...))
+}
+
+// counter returns a function that reports one more of a step's items as done.
+func (c *core) counter(step string) func(total int) {
+	done := 0
+	return func(total int) {
+		if c.progress != nil {
+			c.progressMu.Lock()
+			defer c.progressMu.Unlock()
+			done++
+			c.progress(Progress{step, done, total})
+		}
+	}
+}
+
+// Open opens the repository that dir lies in. In an agent's workspace, the
+// Repo acts with that agent's key and can reach no other.
+func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
+	at, err := locate(dir)
+	if err != nil {
+		return nil, err
+	}
+	c := newCore(at.root, options)
+	var rec *workspaceRecord
+	var m meta
+	err = c.db.View(ctx, func(tx *store.Tx) (err error) {
+		if m, err = loadMeta(tx); err == nil {
+			rec, err = loadWorkspace(tx, at.name)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if rec == nil || c.dirOf(rec) != at.dir {
+		return nil, errorf(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.dir, at.root)
+	}
+	w := c.workspace(rec, m, newKeyring(options))
+	w.subdir = at.subdir
+	return newRepo(w), nil
+}
+
+func newRepo(w *Workspace) *Repo {
+	w.repo = &Repo{Workspace: w, sessions: map[uint64]*Session{}}
+	return w.repo
+}
+
+// Root returns the directory of the repository's first workspace, which holds .oxy.
+func (r *Repo) Root() string { return r.core.root }
+
+// Close lets go of open files. In-memory sessions lose what they have not committed when the program ends.
+func (r *Repo) Close() error { return r.core.db.Close() }

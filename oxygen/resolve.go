@@ -1,0 +1,160 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// ResolveOptions say how to end conflicts. With neither Take nor Keep, Resolve only reports.
+type ResolveOptions struct {
+	// Paths limits the conflicts to these files and directories.
+	Paths []string
+	// Take is the side to take: its number from 1, its change's ID or a prefix, or its signer's name.
+	Take string
+	// Keep ends the conflicts in favour of the working files as they are.
+	Keep    bool
+	Message string
+}
+
+// A ResolveResult divides the conflicts.
+type ResolveResult struct {
+	// Change is the resolution, if one was committed.
+	Change ChangeID `json:"change"`
+	// Resolved are those that it ended or, in a report, that committing the files would end.
+	Resolved []Conflict `json:"resolved"`
+	// Conflicts are the rest.
+	Conflicts []Conflict `json:"conflicts"`
+	Held      []Held     `json:"held"`
+}
+
+// Resolve reports which conflicts the working files resolve, or commits a
+// resolution that editing cannot express: of a binary file, a name or a deletion.
+func (w *Workspace) Resolve(ctx context.Context, options ResolveOptions) (result ResolveResult, err error) {
+	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
+		return result, err
+	}
+	if options.Take != "" && options.Keep {
+		return result, errorf(ErrInvalid, "take a side, or keep the files, but not both")
+	}
+	resolve := func(k *work) (ResolveResult, error) { return k.resolve(options) }
+	if options.Take == "" && !options.Keep {
+		return inspect(ctx, w, resolve)
+	}
+	return update(ctx, w, resolve)
+}
+
+func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error) {
+	before, err := k.workingConflicts()
+	if err != nil {
+		return result, err
+	}
+	var paths []string
+	for _, c := range before {
+		if selects(options.Paths, string(c.Path)) && !c.Uncommitted {
+			paths = append(paths, string(c.Path))
+		}
+	}
+	paths = slices.Compact(paths)
+	message, report := cmp.Or(options.Message, "Resolve "+subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
+	done := CommitResult{Conflicts: before, Held: []Held{}}
+	switch {
+	case len(paths) == 0 && len(options.Paths) > 0 && !report:
+		return result, errorf(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
+	case len(paths) == 0:
+	case report:
+		k.trial = true
+		done, err = k.recordFiles(CommitOptions{}, nil)
+		done.Change = ""
+	case options.Keep:
+		done, err = k.recordFiles(CommitOptions{Message: message, Paths: paths}, paths)
+	default:
+		done, err = k.take(paths, options.Take, message)
+	}
+	if err != nil {
+		return result, err
+	}
+	outside := func(c Conflict) bool { return !selects(options.Paths, string(c.Path)) }
+	result = ResolveResult{Change: done.Change, Held: done.Held}
+	result.Resolved = slices.DeleteFunc(slices.Clone(before), func(c Conflict) bool { return outside(c) || slices.ContainsFunc(done.Conflicts, c.sameAs) })
+	if result.Conflicts = slices.DeleteFunc(done.Conflicts, outside); result.Change == "" {
+		return result, nil
+	}
+	return result, k.commit("resolve " + subject(strings.Join(paths, ", ")))
+}
+
+// sameAs reports whether two conflicts are one dispute, wherever its lines have moved.
+func (c Conflict) sameAs(other Conflict) bool {
+	return c.Node == other.Node && c.Kind == other.Kind && c.Ancestor == other.Ancestor && (!c.Uncommitted || c.Path == other.Path) &&
+		slices.EqualFunc(c.Sides, other.Sides, func(a, b Side) bool { return a.Change == b.Change && (c.Kind != OrderConflict || a.Text == b.Text) })
+}
+
+// take commits one side of each conflict at the paths, and moves the files along.
+func (k *work) take(paths []string, side, message string) (result CommitResult, err error) {
+	if err := k.mayPoint(k.record.Bookmark); err != nil {
+		return result, err
+	}
+	t, err := k.Tree(k.record.State)
+	if err != nil {
+		return result, err
+	}
+	conflicts, err := t.Conflicts()
+	if err != nil {
+		return result, err
+	}
+	draft := t.Draft()
+	for _, path := range paths {
+		here := slices.DeleteFunc(slices.Clone(conflicts), func(c tree.Conflict) bool { return c.Path != path })
+		choices := make([]int, len(here))
+		for i, c := range here {
+			if choices[i], err = k.findSide(c, side); err != nil {
+				return result, err
+			}
+		}
+		if err := draft.Take(here, choices); errors.Is(err, tree.ErrCannotTake) {
+			return result, withKind(ErrBlocked, err)
+		} else if err != nil {
+			return result, err
+		}
+	}
+	r, err := k.recordDraft(k.record.State, draft, signing{by: k.recorder, message: message})
+	if err != nil || r.change == nil {
+		return result, err
+	}
+	target := k.current()
+	target.State = r.state
+	if err := k.advance(k.record.Bookmark, target); err != nil {
+		return result, err
+	}
+	result = CommitResult{Change: changeID(r.change.ID), Held: []Held{}}
+	result.Conflicts, err = k.conflicts(r.state)
+	return result, err
+}
+
+func (k *work) findSide(c tree.Conflict, name string) (int, error) {
+	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(c.Sides) {
+		return n - 1, nil
+	}
+	const shortestID = 4
+	var matches []int
+	var offered []string
+	for i, s := range c.Sides {
+		signer, err := k.signer(s.Signer)
+		if err != nil {
+			return 0, err
+		}
+		if signer.Label == name || len(name) >= shortestID && strings.HasPrefix(s.Change.String(), strings.ToLower(name)) {
+			matches = append(matches, i)
+		}
+		offered = append(offered, strconv.Itoa(i+1)+" ("+changeID(s.Change).Short()+", "+signer.Label+")")
+	}
+	if len(matches) != 1 {
+		return 0, errorf(ErrInvalid, "%q does not name one side of the conflict in %q: its sides are %s", name, c.Path, strings.Join(offered, ", "))
+	}
+	return matches[0], nil
+}

@@ -1,0 +1,167 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/rename"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
+)
+
+// Status is how a workspace's files differ from what is committed.
+type Status struct {
+	Bookmark  string       `json:"bookmark"`
+	Files     []FileStatus `json:"files"`
+	Conflicts []Conflict   `json:"conflicts"`
+	Skipped   []Skipped    `json:"skipped"`
+	// Behind says that the bookmark was moved from elsewhere, and touches files
+	// with uncommitted edits. The next writing call merges those.
+	Behind bool `json:"behind"`
+}
+
+// A FileStatus is one file that differs.
+type FileStatus struct {
+	Path   Path     `json:"path"`
+	Status FileVerb `json:"status"`
+	// From is the earlier path of a renamed file.
+	From Path `json:"from,omitempty"`
+}
+
+// A FileVerb says what happened to a file.
+type FileVerb string
+
+// What can happen to a file. One that is renamed may be edited too.
+const (
+	Added    FileVerb = "added"
+	Modified FileVerb = "modified"
+	Deleted  FileVerb = "deleted"
+	Renamed  FileVerb = "renamed"
+)
+
+// Skipped is a file or directory that was left as it is, neither committed nor taken for deleted.
+type Skipped struct {
+	Path   Path   `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// Status compares the working files with the current bookmark. It writes no operation.
+func (w *Workspace) Status(ctx context.Context) (Status, error) {
+	return inspect(ctx, w, func(k *work) (Status, error) {
+		s, err := k.scan(nil)
+		if err != nil {
+			return Status{}, err
+		}
+		conflicts, err := k.workingConflicts()
+		return Status{
+			Bookmark: k.record.Bookmark, Files: convert(s.files, pendingFile.status),
+			Conflicts: conflicts, Skipped: s.skipped, Behind: k.behind(),
+		}, err
+	})
+}
+
+// A pendingFile is a file with an uncommitted difference.
+type pendingFile struct {
+	worktree.Change
+	// from is the tracked path: "" for a new file, and another for a renamed one.
+	from string
+}
+
+func (f pendingFile) status() FileStatus {
+	if f.Status == worktree.Deleted {
+		return statusOf(f.from, "")
+	}
+	return statusOf(f.from, f.Path)
+}
+
+type scan struct {
+	tree    tree.Tree
+	files   []pendingFile
+	skipped []Skipped
+}
+
+// scan finds what differs among the named paths, or anywhere, and pairs up renames.
+func (k *work) scan(paths []string) (s scan, err error) {
+	if s.tree, err = k.Tree(k.record.State); err != nil {
+		return s, err
+	}
+	found, err := k.ws.files.Scan(k.ctx, k.baseline(), worktree.ScanOptions{Paths: paths, Untracked: k.record.Untracked})
+	if err != nil {
+		return s, k.ws.checkDir(err)
+	}
+	if len(found.Unmatched) > 0 {
+		return s, errUnmatched(found.Unmatched[0])
+	}
+	s.skipped = convert(found.Skipped, skipped)
+	for _, path := range found.Ignored {
+		s.skipped = append(s.skipped, Skipped{Path(path), "ignored"})
+	}
+	s.files = convert(found.Changes, func(c worktree.Change) pendingFile {
+		if c.Status == worktree.Added {
+			return pendingFile{Change: c}
+		}
+		return pendingFile{c, c.Path}
+	})
+	return s, k.pairRenames(&s)
+}
+
+func errUnmatched(path string) error {
+	return errorf(ErrNotFound, "%q is neither tracked nor among the working files", path)
+}
+
+func skipped(s worktree.Skip) Skipped { return Skipped{Path(s.Path), string(s.Reason)} }
+
+func (k *work) pairRenames(s *scan) error {
+	var deleted, added []rename.File
+	for _, f := range s.files {
+		switch f.Status {
+		case worktree.Deleted:
+			deleted = append(deleted, rename.File{Path: f.Path, File: f.Old})
+		case worktree.Added:
+			added = append(added, rename.File{Path: f.Path, File: f.New})
+		}
+	}
+	if len(deleted) == 0 || len(added) == 0 {
+		return nil
+	}
+	err := parallel.For(k.ctx, len(added), func(i int) error {
+		file, err := k.ws.files.Inspect(k.ctx, added[i].Path)
+		added[i].File = file
+		return unlessSkipped(err)
+	})
+	if err != nil {
+		return err
+	}
+	added = slices.DeleteFunc(added, func(f rename.File) bool { return !f.Exists() })
+	pairs, err := rename.Detect(deleted, added, func(f rename.File) ([]byte, error) {
+		old, err := s.tree.Lookup(f.Path)
+		if err != nil || old.Exists() {
+			data, readErr := k.Bytes(old)
+			return data, errors.Join(err, readErr)
+		}
+		data, _, err := k.ws.files.Read(k.ctx, f.Path)
+		return data, unlessSkipped(err)
+	})
+	find := func(path string) *pendingFile {
+		i, _ := slices.BinarySearchFunc(s.files, path, func(f pendingFile, path string) int { return strings.Compare(f.Path, path) })
+		return &s.files[i]
+	}
+	for _, pair := range pairs {
+		from, to := find(pair.From), find(pair.To)
+		to.from, to.Old, from.Status = pair.From, from.Old, 0
+	}
+	s.files = slices.DeleteFunc(s.files, func(f pendingFile) bool { return f.Status == 0 })
+	return err
+}
+
+// unlessSkipped drops the errors of a file that cannot be read whole just now.
+func unlessSkipped(err error) error {
+	_, skip := errors.AsType[*worktree.SkipError](err)
+	if _, large := errors.AsType[*worktree.TooLargeError](err); skip || large {
+		return nil
+	}
+	return err
+}

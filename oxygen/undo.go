@@ -1,0 +1,310 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// An Operation is one write, in the log of the workspace that made it.
+type Operation struct {
+	ID          string        `json:"id"`
+	Time        identity.Time `json:"time"`
+	Description string        `json:"description"`
+}
+
+func describeOperation(op *oplog.Operation) Operation {
+	return Operation{op.ID(), op.Time, op.Description}
+}
+
+// OperationsOptions limit a listing.
+type OperationsOptions struct {
+	// Limit is the most operations to return, or 0 for all.
+	Limit int
+}
+
+// Operations lists this workspace's operations, newest first.
+func (w *Workspace) Operations(ctx context.Context, options OperationsOptions) ([]Operation, error) {
+	return query(ctx, w, func(k *work) ([]Operation, error) {
+		list := []Operation{}
+		for op, err := range oplog.Walk(k.operation, k.record.Head) {
+			if err != nil {
+				return nil, err
+			}
+			if list = append(list, describeOperation(op)); len(list) == options.Limit {
+				break
+			}
+		}
+		return list, nil
+	})
+}
+
+// eachOperation visits every workspace's operations from a number on, oldest first.
+func (k *work) eachOperation(from oplog.Number, visit func(*oplog.Operation)) error {
+	return k.Sweep(store.Operations, operationKey(from), func(_, data []byte) error {
+		op, err := oplog.Parse(data)
+		if err == nil {
+			visit(op)
+		}
+		return err
+	})
+}
+
+// UndoOptions say how far to go back.
+type UndoOptions struct {
+	// To is the ID, or a unique prefix, of the operation to return to. The
+	// files then return too. By default one operation is undone.
+	To string
+}
+
+// An UndoResult says what was reversed.
+type UndoResult struct {
+	// Reversed is newest first, and empty if there was nothing to reverse.
+	Reversed  []Operation `json:"reversed"`
+	Bookmark  string      `json:"bookmark"`
+	Conflicts []Conflict  `json:"conflicts"`
+	// Unmerged is as in [MergeResult].
+	Unmerged []Path `json:"unmerged"`
+}
+
+// Undo reverses this workspace's latest operation, and each further call the
+// one before. What other workspaces have done stays. Undoing a commit leaves
+// its edits in the files, uncommitted.
+func (w *Workspace) Undo(ctx context.Context, options UndoOptions) (UndoResult, error) {
+	return w.reverse(ctx, reversing{kind: oplog.Undo, rewinds: options.To != ""}, func(k *work) ([]*oplog.Operation, error) {
+		if options.To == "" {
+			return alone(oplog.Undoable(k.operation, k.record.Head))
+		}
+		_, later, err := oplog.Since(k.operation, k.record.Head, options.To)
+		if errors.Is(err, oplog.ErrUnknown) {
+			err = errorf(ErrNotFound, "%q: %w; `oxy op log` shows them", options.To, err)
+		} else if errors.Is(err, oplog.ErrAmbiguous) {
+			err = withKind(ErrInvalid, err)
+		}
+		return later, err
+	})
+}
+
+// Redo reverses the latest undo, unless another command has come since.
+func (w *Workspace) Redo(ctx context.Context) (UndoResult, error) {
+	return w.reverse(ctx, reversing{kind: oplog.Redo}, func(k *work) ([]*oplog.Operation, error) {
+		return alone(oplog.Redoable(k.operation, k.record.Head))
+	})
+}
+
+func alone(op *oplog.Operation, err error) ([]*oplog.Operation, error) {
+	if op == nil {
+		return nil, err
+	}
+	return []*oplog.Operation{op}, err
+}
+
+type reversing struct {
+	kind oplog.Kind
+	// rewinds says that the files go back even where a commit is undone.
+	rewinds bool
+}
+
+func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work) ([]*oplog.Operation, error)) (UndoResult, error) {
+	return update(ctx, w, func(k *work) (result UndoResult, err error) {
+		ops, err := find(k)
+		if err != nil {
+			return result, err
+		}
+		ops = slices.DeleteFunc(ops, func(op *oplog.Operation) bool { return op.Kind == oplog.Note })
+		if len(ops) > 0 {
+			k.op.Kind, k.op.Reverses, k.op.Description = how.kind, ops[len(ops)-1].Number, reversal(how.kind, ops)
+			if err := k.reverse(ops, how); err != nil {
+				return result, err
+			}
+		}
+		result = UndoResult{Reversed: convert(ops, describeOperation), Bookmark: k.record.Bookmark, Unmerged: k.unmerged()}
+		result.Conflicts, err = k.conflicts(k.record.State)
+		return result, err
+	})
+}
+
+func reversal(kind oplog.Kind, ops []*oplog.Operation) string {
+	verb := map[oplog.Kind]string{oplog.Undo: "undo", oplog.Redo: "redo"}[kind]
+	what := strings.TrimPrefix(strings.TrimPrefix(ops[len(ops)-1].Description, "undo "), "redo ")
+	if len(ops) > 1 {
+		return verb + " everything from: " + what
+	}
+	return verb + " " + what
+}
+
+// reverse takes back operations, newest first.
+func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
+	if len(ops) == 1 && onlyWorkspace(ops[0]) {
+		return k.reverseWorkspace(ops[0].Workspaces[0], k.op)
+	}
+	for _, op := range ops {
+		if err := k.reverseBookmarks(op); err != nil {
+			return err
+		}
+	}
+	if target, err := k.bookmark(k.record.Bookmark); err != nil {
+		return errorf(ErrBlocked, "the bookmark to return to is gone: %w", err)
+	} else if err := k.reverseFiles(ops, target.State, how); err != nil {
+		return err
+	}
+	effects := netWorkspaces(ops)
+	if len(effects) == 0 {
+		return k.commit(k.op.Description)
+	}
+	// Each workspace comes or goes under its own lock, and so in a write of its own.
+	for _, effect := range effects {
+		if err := k.reverseWorkspace(effect, oplog.Operation{Kind: oplog.Note, Description: k.op.Description}); err != nil {
+			return err
+		}
+	}
+	k.op.Workspaces = convert(effects, func(e oplog.WorkspaceEffect) oplog.WorkspaceEffect {
+		e.Added = !e.Added
+		return e
+	})
+	stored, err := loadWorkspace(k, k.record.Name)
+	if err != nil {
+		return err
+	}
+	k.record.Head = stored.Head
+	return k.commit(k.op.Description)
+}
+
+// onlyWorkspace reports whether an operation added or removed another workspace, and left its own alone.
+func onlyWorkspace(op *oplog.Operation) bool {
+	return len(op.Workspaces) == 1 && op.After.Bookmark == ""
+}
+
+// netWorkspaces returns the workspaces that operations add or remove in the end, newest first.
+func netWorkspaces(ops []*oplog.Operation) []oplog.WorkspaceEffect {
+	net := map[uint64]oplog.WorkspaceEffect{}
+	for _, op := range ops {
+		for _, e := range op.Workspaces {
+			if _, cancels := net[e.Serial]; cancels {
+				delete(net, e.Serial)
+			} else {
+				net[e.Serial] = e
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(net), func(a, b oplog.WorkspaceEffect) int { return int(b.Serial) - int(a.Serial) })
+}
+
+// reverseWorkspace drops a workspace that was added, or restores one that was dropped.
+func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation) error {
+	repo := k.ws.repo
+	rec, err := loadWorkspace(k, e.Name)
+	if err != nil {
+		return err
+	}
+	// Another workspace may have done it already.
+	if running := rec != nil && rec.Serial == e.Serial; running != e.Added {
+		if op.Kind == oplog.Note {
+			return nil
+		}
+		return k.commit(op.Description)
+	}
+	k.Yield()
+	op.Before, op.After = oplog.Position{}, oplog.Position{}
+	if e.Added {
+		_, err := repo.drop(k.ctx, e.Name, op)
+		return err
+	}
+	return repo.restore(k.ctx, e.Name, func(d *droppedRecord) bool { return d.Workspace.Serial == e.Serial }, op)
+}
+
+func (k *work) reverseBookmarks(op *oplog.Operation) error {
+	if onlyWorkspace(op) {
+		return nil // a session's bookmark comes and goes with it
+	}
+	for _, effect := range op.Bookmarks {
+		if err := k.mayPoint(effect.Name); err != nil {
+			return err
+		}
+		now, err := k.loadBookmark(k, effect.Name)
+		if err != nil {
+			return err
+		}
+		target := effect.Before
+		if !sameTarget(now, effect.After) {
+			if target, err = k.subtract(effect, now, op); err != nil {
+				return err
+			}
+		}
+		k.setBookmark(effect.Name, target)
+	}
+	if op.Before.Bookmark != op.After.Bookmark {
+		k.record.Bookmark = op.Before.Bookmark
+		return k.mayPoint(k.record.Bookmark)
+	}
+	return nil
+}
+
+// subtract takes one operation's effect off a bookmark that has moved since.
+func (k *work) subtract(effect oplog.BookmarkEffect, now *oplog.Target, op *oplog.Operation) (*oplog.Target, error) {
+	blocked := func(why string) error {
+		return errorf(ErrBlocked, "cannot undo %q: %s; `oxy revert` takes a change back without removing it", op.Description, why)
+	}
+	if now == nil || effect.After == nil {
+		return nil, blocked("bookmark " + effect.Name + " has been deleted or made again since")
+	}
+	later, err := k.Beyond(now.State, effect.After.State)
+	if err != nil {
+		return nil, err
+	}
+	if now.Move != effect.After.Move || effect.Before == nil && len(later) > 0 {
+		return nil, blocked("other work has landed on " + effect.Name + " since")
+	}
+	if effect.Before == nil {
+		return nil, nil
+	}
+	added, err := k.Beyond(effect.After.State, effect.Before.State)
+	if err != nil {
+		return nil, err
+	}
+	state, dependants, err := k.Without(now.State, history.SetOf(added))
+	if err != nil {
+		return nil, err
+	}
+	if dependants.Any() {
+		ids, err := k.changeIDs(history.NumbersIn(dependants)[:1])
+		return nil, errors.Join(err, blocked("change "+ids[0].Short()+" on "+effect.Name+" depends on it"))
+	}
+	removed, err := k.Beyond(effect.Before.State, effect.After.State)
+	if err == nil {
+		state, err = k.withClosure(state, removed)
+	}
+	return &oplog.Target{State: state, Move: effect.Before.Move}, err
+}
+
+// reverseFiles plans the working files' way back.
+func (k *work) reverseFiles(ops []*oplog.Operation, to history.StateID, how reversing) error {
+	op := ops[0]
+	switch {
+	case how.rewinds && (len(ops) > 1 || op.Files != oplog.Follow):
+		return k.planCheckout(to, nil, checkout.Careful)
+	case op.Files == oplog.Recorded:
+		k.op.Files, k.record.State = oplog.Withdrawn, to
+		return nil
+	case op.Files == oplog.Withdrawn:
+		k.op.Files = oplog.Recorded
+		return k.planCheckout(to, nil, checkout.Sparing)
+	}
+	var edits []checkout.Edit
+	if k.record.State == op.After.State && to == op.Before.State {
+		edits = convert(op.Saved, undoEdit)
+	}
+	return k.planCheckout(to, edits, checkout.Careful)
+}
+
+func undoEdit(s oplog.SavedFile) checkout.Edit {
+	return checkout.Edit{Path: s.Path, Before: workingFile(s.After), After: workingFile(s.Before), Markers: s.Markers}
+}
