@@ -46,8 +46,9 @@ func (r *Repo) RemoveWorkspace(ctx context.Context, name string) (DropResult, er
 	return r.drop(ctx, name, oplog.Operation{Description: "remove workspace " + name})
 }
 
-// drop removes a workspace, and logs that as op in this one.
-func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation) (result DropResult, err error) {
+// drop removes a workspace, and logs that as op in this one. For an undo,
+// undone holds the effects of the operations that are reversed.
+func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation, undone ...oplog.BookmarkEffect) (result DropResult, err error) {
 	if err := r.personOnly("drop workspaces"); err != nil {
 		return result, err
 	}
@@ -75,7 +76,7 @@ func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation) (resul
 				}
 			}
 			k.op = op
-			return k.commitDrop(dropped)
+			return k.commitDrop(dropped, undone)
 		})
 	})
 	if err != nil {
@@ -145,20 +146,27 @@ func (k *work) keepCommitted(into *store.Batch, path string) error {
 	return checkout.Keep(into, t, e)
 }
 
-func (k *work) commitDrop(dropped *droppedRecord) error {
+func (k *work) commitDrop(dropped *droppedRecord, undone []oplog.BookmarkEffect) error {
 	rec := &dropped.Workspace
+	target, err := k.bookmark(rec.Bookmark)
+	if err != nil {
+		return err
+	}
+	// Undoing the addition of a workspace also takes back the bookmark made for it, if that is still unused.
+	own := slices.ContainsFunc(undone, func(e oplog.BookmarkEffect) bool {
+		return e.Name == rec.Bookmark && e.Before == nil && sameTarget(e.After, &target)
+	})
 	if rec.isAgent() {
-		target, err := k.bookmark(rec.Bookmark)
+		signer, err := k.signer(rec.Agent)
 		if err != nil {
 			return err
 		}
 		// An agent with refs scope may have switched to a bookmark that is not its own.
-		if signer, err := k.signer(rec.Agent); err != nil {
-			return err
-		} else if content.Covers("agents/"+signer.Label, rec.Bookmark) {
-			dropped.Target = &target
-			k.setBookmark(rec.Bookmark, nil)
-		}
+		own = content.Covers("agents/"+signer.Label, rec.Bookmark)
+	}
+	if own {
+		dropped.Target = &target
+		k.setBookmark(rec.Bookmark, nil)
 	}
 	k.op.Workspaces = []oplog.WorkspaceEffect{{Name: rec.Name, Serial: rec.Serial, Agent: rec.Agent}}
 	k.also = append(k.also, func(tx *store.Tx) error {

@@ -27,21 +27,36 @@ type files map[string]string
 // A fixture is a repository whose clock ticks a second at each reading. It is checked when its test ends.
 type fixture struct {
 	*oxygen.Repo
-	t       *testing.T
+	t       testingT
 	ctx     context.Context
 	options oxygen.Options
 	clock   *atomic.Int64
 }
 
-func newFixture(t *testing.T, start files) *fixture {
+// testingT is a *testing.T or a *rapid.T.
+type testingT interface {
+	require.TestingT
+	Helper()
+	Failed() bool
+	Cleanup(func())
+}
+
+func tempDir(t testingT) string {
+	dir, err := os.MkdirTemp("", "oxy") //nolint:usetesting // rapid.T has no TempDir
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	return dir
+}
+
+func newFixture(t testingT, start files) *fixture {
 	t.Helper()
-	f := &fixture{t: t, ctx: context.WithoutCancel(t.Context()), clock: &atomic.Int64{}}
+	f := &fixture{t: t, ctx: context.Background(), clock: &atomic.Int64{}}
 	f.clock.Store(int64(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Sub(time.Unix(0, 0))))
 	f.options = oxygen.Options{
-		Home: identity.Home(t.TempDir()),
+		Home: identity.Home(tempDir(t)),
 		Now:  func() time.Time { return time.Unix(0, f.clock.Add(int64(time.Second))) },
 	}
-	dir := t.TempDir()
+	dir := tempDir(t)
 	f.writeAt(dir, start)
 	var err error
 	f.Repo, err = oxygen.Init(f.ctx, dir, oxygen.InitOptions{Options: f.options, Name: "Owner", Email: "owner@example.com"})
@@ -130,27 +145,28 @@ func (f *fixture) commit(w workspace, edits files) oxygen.ChangeID {
 // read returns a workspace's files. A link reads as "-> TARGET".
 func (f *fixture) read(w workspace) files {
 	f.t.Helper()
-	fsys := os.DirFS(w.Dir())
-	if w.Dir() == "" {
-		fsys = w.(*oxygen.Session).FS()
-	}
 	found := files{}
-	require.NoError(f.t, fs.WalkDir(fsys, ".", func(path string, d fs.DirEntry, err error) error {
-		switch {
+	if w.Dir() == "" {
+		fsys := w.(*oxygen.Session).FS()
+		require.NoError(f.t, fs.WalkDir(fsys, ".", func(path string, d fs.DirEntry, err error) error {
+			if err == nil && !d.IsDir() {
+				found[path] = string(must(fs.ReadFile(fsys, path))(f))
+			}
+			return err
+		}))
+		return found
+	}
+	require.NoError(f.t, filepath.WalkDir(w.Dir(), func(path string, d fs.DirEntry, err error) error {
+		switch name := strings.TrimPrefix(filepath.ToSlash(path[len(w.Dir()):]), "/"); {
 		case err != nil:
-			return err
-		case path == ".oxy" && d.IsDir():
+		case name == ".oxy" && d.IsDir():
 			return fs.SkipDir
-		case d.Type() == fs.ModeSymlink && w.Dir() != "":
-			target, err := fs.ReadLink(fsys, path)
-			found[path] = "-> " + target
-			return err
-		case !d.IsDir() && path != ".oxy":
-			data, err := fs.ReadFile(fsys, path)
-			found[path] = string(data)
-			return err
+		case d.Type() == fs.ModeSymlink:
+			found[name] = "-> " + must(os.Readlink(path))(f)
+		case !d.IsDir() && name != ".oxy":
+			found[name] = string(must(os.ReadFile(path))(f))
 		}
-		return nil
+		return err
 	}))
 	return found
 }
@@ -195,3 +211,16 @@ func (f *fixture) log(revset string) []oxygen.ChangeID {
 
 // lines turns "a b c" into three lines.
 func lines(words string) string { return strings.Join(strings.Fields(words), "\n") + "\n" }
+
+func (f *fixture) path(name string) string { return filepath.Join(f.Dir(), name) }
+
+func (f *fixture) branch(name string) {
+	f.t.Helper()
+	must(f.CreateBookmark(f.ctx, name, oxygen.BookmarkOptions{}))(f)
+	f.switchTo(name)
+}
+
+func (f *fixture) switchTo(name string) oxygen.SwitchResult {
+	f.t.Helper()
+	return must(f.Switch(f.ctx, name))(f)
+}

@@ -1,6 +1,8 @@
 package oxygen
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +18,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tree"
-	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
 // FsckOptions adjust a check of the store.
@@ -106,7 +107,7 @@ func (f *checking) run() error {
 	if err = f.note(err); err != nil {
 		return err
 	}
-	if _, err := trust.Heads(f.Batch); err != nil {
+	if err := f.note(f.checkIdentities()); err != nil {
 		return err
 	}
 	// Roots come first, so that the census has all that they name.
@@ -177,10 +178,8 @@ func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) err
 	if err != nil {
 		return err
 	}
-	if indexed, err := f.Number(c.ID); err != nil {
+	if err := f.checkIndexed(c.Index); err != nil {
 		return err
-	} else if indexed != n {
-		return errIndex("does not have change %s", c.ID)
 	}
 	ids, err := f.IDs(slices.Concat(c.Header.Deps, c.Header.Folds))
 	if err != nil {
@@ -202,6 +201,29 @@ func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) err
 		}
 	}
 	return nil
+}
+
+func (f *checking) checkIdentities() error {
+	j := judge{work: f.work}
+	if err := j.loadWhole(); err != nil {
+		return err
+	}
+	// Heads come and go as agents start, so a difference counts only if none has.
+	if err := f.checkIndexed(j.view.Index); err != nil && j.view.CheckFresh(f) == nil {
+		return err
+	}
+	return nil
+}
+
+// checkIndexed compares the entries that an index should have with those it has.
+func (f *checking) checkIndexed(list func(history.Put)) (err error) {
+	list(func(table store.Table, key, value []byte) {
+		stored, getErr := f.Get(table, key)
+		if err = cmp.Or(err, getErr); err == nil && !bytes.Equal(stored, value) {
+			err = errIndex("of %s is incomplete", table)
+		}
+	})
+	return err
 }
 
 func errIndex(format string, args ...any) error {

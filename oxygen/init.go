@@ -241,7 +241,7 @@ func delegate(people *identity.Directory, person identity.KeyID, owner identity.
 func shieldFromGit(c *core) error {
 	err := errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
 		os.WriteFile(c.path(".git", "HEAD"), []byte("ref: refs/heads/none\n"), 0o666),
-		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\tbare = true\n"), 0o666))
+		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"), 0o666))
 	if info, statErr := os.Stat(filepath.Join(c.root, ".git")); err != nil || statErr != nil || !info.IsDir() {
 		return err
 	}

@@ -61,7 +61,8 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 				tx.Clear(table)
 			}
 		}
-		return errors.Join(prepare(tx), trust.Reindex(tx, view),
+		view.Index(tx.Put)
+		return errors.Join(prepare(tx), view.CheckFresh(tx),
 			history.ReindexChanges(tx, func(n history.Number) bool { return keep == nil || keep.Changes[n] }))
 	}}
 	if keep != nil {

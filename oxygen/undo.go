@@ -10,53 +10,8 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
-
-// An Operation is one write, in the log of the workspace that made it.
-type Operation struct {
-	ID          string        `json:"id"`
-	Time        identity.Time `json:"time"`
-	Description string        `json:"description"`
-}
-
-func describeOperation(op *oplog.Operation) Operation {
-	return Operation{op.ID(), op.Time, op.Description}
-}
-
-// OperationsOptions limit a listing.
-type OperationsOptions struct {
-	// Limit is the most operations to return, or 0 for all.
-	Limit int
-}
-
-// Operations lists this workspace's operations, newest first.
-func (w *Workspace) Operations(ctx context.Context, options OperationsOptions) ([]Operation, error) {
-	return query(ctx, w, func(k *work) ([]Operation, error) {
-		list := []Operation{}
-		for op, err := range oplog.Walk(k.operation, k.record.Head) {
-			if err != nil {
-				return nil, err
-			}
-			if list = append(list, describeOperation(op)); len(list) == options.Limit {
-				break
-			}
-		}
-		return list, nil
-	})
-}
-
-// eachOperation visits every workspace's operations from a number on, oldest first.
-func (k *work) eachOperation(from oplog.Number, visit func(*oplog.Operation)) error {
-	return k.Sweep(store.Operations, operationKey(from), func(_, data []byte) error {
-		op, err := oplog.Parse(data)
-		if err == nil {
-			visit(op)
-		}
-		return err
-	})
-}
 
 // UndoOptions say how far to go back.
 type UndoOptions struct {
@@ -144,10 +99,17 @@ func reversal(kind oplog.Kind, ops []*oplog.Operation) string {
 // reverse takes back operations, newest first.
 func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
 	if len(ops) == 1 && onlyWorkspace(ops[0]) {
-		return k.reverseWorkspace(ops[0].Workspaces[0], k.op)
+		return k.reverseWorkspace(ops[0].Workspaces[0], k.op, ops[0].Bookmarks...)
 	}
+	// A session's bookmark comes and goes with it.
+	vanishing := map[string]bool{}
 	for _, op := range ops {
-		if err := k.reverseBookmarks(op); err != nil {
+		if onlySession(op) && len(op.Bookmarks) == 1 {
+			vanishing[op.Bookmarks[0].Name] = op.Workspaces[0].Added
+		}
+	}
+	for _, op := range slices.DeleteFunc(slices.Clone(ops), onlySession) {
+		if err := k.reverseBookmarks(op, vanishing); err != nil {
 			return err
 		}
 	}
@@ -183,6 +145,10 @@ func onlyWorkspace(op *oplog.Operation) bool {
 	return len(op.Workspaces) == 1 && op.After.Bookmark == ""
 }
 
+func onlySession(op *oplog.Operation) bool {
+	return onlyWorkspace(op) && op.Workspaces[0].Agent != identity.KeyID{}
+}
+
 // netWorkspaces returns the workspaces that operations add or remove in the end, newest first.
 func netWorkspaces(ops []*oplog.Operation) []oplog.WorkspaceEffect {
 	net := map[uint64]oplog.WorkspaceEffect{}
@@ -199,7 +165,7 @@ func netWorkspaces(ops []*oplog.Operation) []oplog.WorkspaceEffect {
 }
 
 // reverseWorkspace drops a workspace that was added, or restores one that was dropped.
-func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation) error {
+func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation, undone ...oplog.BookmarkEffect) error {
 	repo := k.ws.repo
 	rec, err := loadWorkspace(k, e.Name)
 	if err != nil {
@@ -215,17 +181,17 @@ func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation) err
 	k.Yield()
 	op.Before, op.After = oplog.Position{}, oplog.Position{}
 	if e.Added {
-		_, err := repo.drop(k.ctx, e.Name, op)
+		_, err := repo.drop(k.ctx, e.Name, op, undone...)
 		return err
 	}
 	return repo.restore(k.ctx, e.Name, func(d *droppedRecord) bool { return d.Workspace.Serial == e.Serial }, op)
 }
 
-func (k *work) reverseBookmarks(op *oplog.Operation) error {
-	if onlyWorkspace(op) {
-		return nil // a session's bookmark comes and goes with it
-	}
+func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) error {
 	for _, effect := range op.Bookmarks {
+		if except[effect.Name] {
+			continue
+		}
 		if err := k.mayPoint(effect.Name); err != nil {
 			return err
 		}
@@ -234,7 +200,7 @@ func (k *work) reverseBookmarks(op *oplog.Operation) error {
 			return err
 		}
 		target := effect.Before
-		if !sameTarget(now, effect.After) {
+		if !sameTarget(now, effect.After) && !sameTarget(now, effect.Before) {
 			if target, err = k.subtract(effect, now, op); err != nil {
 				return err
 			}

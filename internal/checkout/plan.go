@@ -42,8 +42,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		case f.Reason == worktree.Changing:
 			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
 		case manner == Sparing:
-			delete(m.steps, f.Path)
-			delete(m.edits, f.Path)
+			m.set(Edit{Path: f.Path}) // equal ends: nothing to do
 		case f.Obstacle != "":
 			blocked = append(blocked, f.Obstacle)
 		case f.Reason != "" || !u.From.Exists():

@@ -29,6 +29,9 @@ type Getter interface {
 	Get(table store.Table, key []byte) ([]byte, error)
 }
 
+// A Put takes an entry of an index: to store it, or to compare it with the stored one.
+type Put func(table store.Table, key, value []byte)
+
 // Load decodes a stored value, and reports whether there is one.
 func Load[T any](from Getter, table store.Table, key []byte, v *T) (found bool, err error) {
 	data, err := from.Get(table, key)

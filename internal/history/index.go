@@ -73,16 +73,19 @@ func (c *Census) Check(report func(error)) {
 	}
 }
 
-// ReindexChanges derives the indexes of changes again, in a transaction that has cleared them.
+// ReindexChanges derives the indexes of changes again, for those that are kept.
 func ReindexChanges(tx *store.Tx, keep func(Number) bool) error {
 	return tx.Scan(store.Changes, nil, nil, func(key, value []byte) error {
 		n, header, err := parseHeader(key, value)
 		if err == nil && keep(n) {
-			indexChange(tx, n, header)
+			indexChange(tx.Put, n, header)
 		}
 		return err
 	})
 }
+
+// Index lists the index entries of a change.
+func (c *Change) Index(put Put) { indexChange(put, c.Number, &c.Header) }
 
 // ReindexPages stores each full page of the table of changes.
 func ReindexPages(tx *store.Tx) error {

@@ -108,7 +108,7 @@ func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 		}
 	}
 	s.tx.Put(store.Changes, s.count.key(), codec.Encode(&header))
-	indexChange(s.tx, s.count, &header)
+	indexChange(s.tx.Put, s.count, &header)
 	return nil
 }
 
@@ -118,9 +118,9 @@ const (
 	pageLookup = 'c'
 )
 
-func indexChange(tx *store.Tx, n Number, header *Header) {
-	tx.Put(store.ChangeNumbers, header.ID[:], n.key())
+func indexChange(put Put, n Number, header *Header) {
+	put(store.ChangeNumbers, header.ID[:], n.key())
 	if len(header.Folds) > 0 {
-		tx.Put(store.Lookups, append([]byte{foldLookup}, n.key()...), []byte{1})
+		put(store.Lookups, append([]byte{foldLookup}, n.key()...), []byte{1})
 	}
 }

@@ -88,6 +88,9 @@ func (d *Draft) pinDisplaced() error {
 		return err
 	}
 	for _, n := range nodes {
+		if file, touched := d.want[n.Aside]; touched && !file.Exists() {
+			continue // it is deleted or renamed, perhaps to its own path
+		}
 		if aside, err := asideOf(n.claim(), d.willBeDir); err != nil {
 			return err
 		} else if aside == n.Aside {

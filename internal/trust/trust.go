@@ -65,7 +65,7 @@ func Save(tx *store.Tx, people *identity.Directory, records ...identity.Record) 
 				tx.Delete(store.Lookups, slices.Concat([]byte{headLookup}, r.Subject[:], id[:]))
 			}
 		}
-		indexSigner(tx, people, r.Subject)
+		indexSigner(tx.Put, people, r.Subject)
 	}
 	return err
 }
@@ -78,10 +78,10 @@ type Signer struct {
 	Label  string
 }
 
-func indexSigner(tx *store.Tx, people *identity.Directory, key identity.KeyID) {
+func indexSigner(put history.Put, people *identity.Directory, key identity.KeyID) {
 	if members := people.Lookup(key); len(members) > 0 {
 		m := members[0]
-		tx.Put(store.Lookups, append([]byte{signerLookup}, key[:]...), codec.Encode(&Signer{Person: m.Person, Kind: m.Kind, Label: m.Label}))
+		put(store.Lookups, append([]byte{signerLookup}, key[:]...), codec.Encode(&Signer{Person: m.Person, Kind: m.Kind, Label: m.Label}))
 	}
 }
 
@@ -212,24 +212,25 @@ func (v *View) Introduce(b *store.Batch, keys ...identity.KeyID) error {
 	return nil
 }
 
-// Reindex derives this package's lookups again, from a verified view.
-func Reindex(tx *store.Tx, v *View) error {
+// Index lists this package's index entries, from a verified view.
+func (v *View) Index(put history.Put) {
 	for _, id := range v.People.People() {
 		person, _ := v.People.Person(id)
 		for _, head := range person.Heads {
-			tx.Put(store.Lookups, slices.Concat([]byte{headLookup}, id[:], head[:]), []byte{1})
+			put(store.Lookups, slices.Concat([]byte{headLookup}, id[:], head[:]), []byte{1})
 		}
-		indexSigner(tx, v.People, id)
-	}
-	if generation, err := Generation(tx); err != nil {
-		return err
-	} else if generation != v.generation {
-		return history.ErrStale
-	}
-	return tx.Keys(store.Objects, []byte{introductionObject}, nil, func(key []byte) error {
-		if len(key) > len(identity.KeyID{}) {
-			indexSigner(tx, v.People, identity.KeyID(key[1:]))
+		indexSigner(put, v.People, id)
+		for _, m := range v.People.Delegates(id) {
+			indexSigner(put, v.People, m.Key)
 		}
-		return nil
-	})
+	}
+}
+
+// CheckFresh returns history.ErrStale if an identity record has been stored since the view was loaded.
+func (v *View) CheckFresh(from history.Getter) error {
+	generation, err := Generation(from)
+	if err == nil && generation != v.generation {
+		err = history.ErrStale
+	}
+	return err
 }

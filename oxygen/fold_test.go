@@ -1,0 +1,181 @@
+package oxygen_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+// blame returns "text:writer" for each line.
+func (f *fixture) blame(path string) string {
+	f.t.Helper()
+	var words []string
+	for _, line := range must(f.Blame(f.ctx, path, oxygen.BlameOptions{}))(f) {
+		who := line.Author
+		if line.Agent != "" {
+			who = string(line.Agent)
+		}
+		words = append(words, strings.TrimSpace(line.Text)+":"+who)
+	}
+	return strings.Join(words, " ")
+}
+
+func TestFoldAnAgentsBookmark(t *testing.T) {
+	f := newFixture(t, files{"a": lines("1 2 3")})
+	a := must(f.StartAgent(f.ctx, "claude-code", oxygen.AgentOptions{}))(f)
+	sources := []oxygen.ChangeID{f.commit(a, files{"a": lines("1 x 3"), "new": "n\n"}), f.commit(a, files{"a": lines("1 y 3 z")})}
+	want := f.read(a)
+	result := must(f.Fold(f.ctx, "signed_by(claude-code) & main..agents/claude-code/s1", oxygen.FoldOptions{Message: "One change"}))(f)
+	require.Equal(t, a.Bookmark(), result.Bookmark)
+	require.ElementsMatch(t, sources, result.Folds)
+	require.Empty(t, f.status(a))
+	require.Equal(t, want, f.read(a))
+
+	require.Equal(t, []oxygen.ChangeID{result.Change}, f.land("claude-code").Added)
+	fold := must(f.Show(f.ctx, string(result.Change)))(f)
+	require.Equal(t, fold.Author, fold.Signer, "the owner key signs")
+	require.Equal(t, fmt.Sprintf("One change\n\nFolded-from: %s\nFolded-from: %s", sources[0], sources[1]), fold.Message)
+	require.ElementsMatch(t, sources, f.log("folded_from(@)"))
+	require.Equal(t, "1:Owner y:claude-code 3:Owner z:claude-code", f.blame("a"))
+	require.Equal(t, "n:claude-code", f.blame("new"))
+
+	require.ErrorIs(t, errOf(f.Fold(f.ctx, "main", oxygen.FoldOptions{})), oxygen.ErrRefused, "what has landed stays")
+}
+
+func TestFoldedWorkNeverComesBackTwice(t *testing.T) {
+	for _, steps := range []string{"sync land", "land", "fold", "sync fold", "land sync land", "fold fold sync", "fold sync fold", "merge", "land fold sync"} {
+		t.Run(steps, func(t *testing.T) {
+			f := newFixture(t, files{"a": lines("1 2 3 4 5")})
+			a := f.agent("a")
+			f.commit(a, files{"a": lines("1 x y 3 4 5"), "new": lines("n m")})
+			f.commit(a, files{"a": lines("1 x y z 3 4 5")})
+			f.commit(f, files{"a": lines("1 2 3 4 owner")})
+			require.Len(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true}))(f).Added, 1)
+
+			own, count := "y", 0
+			for _, step := range strings.Fields(steps + " land") {
+				// The agent goes on editing and deleting the same lines.
+				count++
+				next := fmt.Sprint("y", count)
+				f.commit(a, files{"a": strings.Replace(strings.Replace(f.read(a)["a"], "x\n", "", 1), own+"\n", next+"\n", 1), "new": lines("n " + next)})
+				own = next
+				switch step {
+				case "sync":
+					require.Empty(t, must(a.Sync(f.ctx))(f).Conflicts)
+					require.Equal(t, files{"a": lines("1 " + own + " z 3 4 owner"), "new": lines("n " + own)}, f.read(a))
+					continue
+				case "merge":
+					require.Empty(t, must(f.Merge(f.ctx, "a"))(f).Conflicts)
+				default:
+					require.True(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: step == "fold"}))(f).Landed)
+				}
+				require.Equal(t, files{"a": lines("1 " + own + " z 3 4 owner"), "new": lines("n " + own)}, f.read(f))
+				require.Empty(t, must(f.Agents(f.ctx))(f)[0].Changes)
+			}
+			require.False(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{}))(f).Landed)
+			require.Empty(t, must(a.Sync(f.ctx))(f).Conflicts)
+			require.Equal(t, f.read(f), f.read(a))
+			require.ElementsMatch(t, f.log("main"), f.log(a.Bookmark()))
+			require.Equal(t, "1:Owner "+own+":a z:a 3:Owner 4:Owner owner:Owner", f.blame("a"))
+		})
+	}
+}
+
+func TestLaterWorkConflictsAcrossAFold(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	a := f.agent("a")
+	f.commit(a, files{"a": "2\n"})
+	must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true}))(f)
+	f.commit(f, files{"a": "owner\n"})
+	f.commit(a, files{"a": "agent\n"})
+	conflicts := must(a.Sync(f.ctx))(f).Conflicts
+	require.Len(t, conflicts, 1)
+	require.Equal(t, "2\n", conflicts[0].Ancestor)
+	f.commit(a, files{"a": "both\n"})
+	must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true}))(f)
+	require.Equal(t, files{"a": "both\n"}, f.read(f))
+}
+
+func TestFoldRefusals(t *testing.T) {
+	f := newFixture(t, files{"a": "0\n", "b": "0\n"})
+	f.branch("one")
+	first, middle, last := f.commit(f, files{"a": "1\n"}), f.commit(f, files{"a": "2\n"}), f.commit(f, files{"a": "3\n"})
+	apart := f.commit(f, files{"b": "1\n"})
+	must(f.CreateBookmark(f.ctx, "two", oxygen.BookmarkOptions{}))(f)
+	both := func(a, b oxygen.ChangeID) string { return string(a + "|" + b) }
+
+	err := errOf(f.Fold(f.ctx, both(first, last), oxygen.FoldOptions{}))
+	require.ErrorIs(t, err, oxygen.ErrBlocked)
+	require.ErrorContains(t, err, middle.Short())
+	require.ErrorIs(t, errOf(f.Squash(f.ctx, string(apart), string(first), oxygen.FoldOptions{})), oxygen.ErrInvalid)
+
+	squashed := must(f.Squash(f.ctx, string(middle), string(first), oxygen.FoldOptions{}))(f)
+	require.Len(t, squashed.Rerecorded, 1)
+	require.Equal(t, []oxygen.ChangeID{last}, must(f.Show(f.ctx, string(squashed.Rerecorded[0])))(f).Folds)
+	require.Equal(t, []oxygen.ChangeID{apart, squashed.Rerecorded[0], squashed.Change}, f.log("main..@"))
+	require.Equal(t, files{"a": "3\n", "b": "1\n"}, f.read(f))
+	require.Empty(t, must(f.Pick(f.ctx, string(middle), oxygen.PickOptions{}))(f).Added)
+
+	must(f.Fold(f.ctx, both(middle, last), oxygen.FoldOptions{Bookmark: "two"}))(f)
+	err = errOf(f.Merge(f.ctx, "two"))
+	require.ErrorIs(t, err, oxygen.ErrBlocked)
+	require.ErrorContains(t, err, "share some of their sources")
+}
+
+func TestPickExplainsWhatItDragsIn(t *testing.T) {
+	f := newFixture(t, files{"a": "0\n", "b": "0\n"})
+	x := f.agent("x")
+	needed := f.commit(x, files{"a": "1\n"})
+	f.commit(x, files{"b": "1\n"})
+	wanted := f.commit(x, files{"a": "2\n", "c": "c\n"})
+	before := f.picture()
+
+	plan := must(f.Pick(f.ctx, string(wanted), oxygen.PickOptions{DryRun: true}))(f)
+	require.Equal(t, []oxygen.ChangeID{needed, wanted}, plan.Added)
+	require.Equal(t, []oxygen.Dependency{{Change: needed, Message: "edit", NeededBy: wanted, Files: []oxygen.Path{"a"}}}, plan.Dependencies)
+	require.Equal(t, before, f.picture())
+
+	require.Equal(t, plan, must(f.Pick(f.ctx, string(wanted), oxygen.PickOptions{}))(f))
+	require.Equal(t, files{"a": "2\n", "b": "0\n", "c": "c\n"}, f.read(f))
+	f.undo()
+	require.Equal(t, before, f.picture())
+}
+
+func TestRevert(t *testing.T) {
+	text := lines("1 2 3 4 5 6")
+	start := files{"a": text, "deleted": text + "d\n", "old": lines("p q r s")}
+	f := newFixture(t, start)
+	x := f.agent("x")
+	bad := f.commit(f, files{"a": lines("bad 2 3 4 5 6"), "deleted": gone, "old": gone, "renamed": lines("p q r s"), "added": "x\n"})
+	f.commit(f, files{"a": lines("bad 2 3 4 5 later")})
+	result := must(f.Revert(f.ctx, string(bad), oxygen.RevertOptions{}))(f)
+	require.Empty(t, result.Conflicts)
+	start["a"] = lines("1 2 3 4 5 later")
+	require.Equal(t, start, f.read(f))
+
+	f.commit(x, files{"old": lines("p q r s t")})
+	f.land("x")
+	require.Equal(t, lines("p q r s t"), f.read(f)["old"], "it is the same node")
+	require.Len(t, must(f.Log(f.ctx, oxygen.LogOptions{Paths: []string{"deleted"}}))(f), 3)
+
+	early := f.commit(f, files{"a": lines("1 2 early 4 5 later")})
+	f.commit(f, files{"a": lines("1 2 late 4 5 later")})
+	require.Len(t, must(f.Revert(f.ctx, string(early), oxygen.RevertOptions{}))(f).Conflicts, 1)
+}
+
+func TestBlameSeesThroughResolutions(t *testing.T) {
+	f := newFixture(t, files{"a": lines("1 2 3 4 5 6")})
+	x, y := f.agent("x"), f.agent("y")
+	f.commit(x, files{"a": lines("x1 2 3 4 x5 6")})
+	f.commit(y, files{"a": lines("1 y2 3 4 y5 6")})
+	f.land("x")
+	must(f.Merge(f.ctx, "y"))(f)
+	require.Regexp(t, `^x1:x y2:y 3:Owner 4:Owner <<<<<<< .*\): (x5:x|y5:y) =======: (x5:x|y5:y) >>>>>>> .*\): 6:Owner$`, f.blame("a"))
+	f.commit(f, files{"a": lines("x1 y2 3 4 x5 y5 own 6")})
+	f.commit(f, files{"a": gone, "b": lines("x1 y2 3 4 x5 y5 own 6")})
+	require.Equal(t, "x1:x y2:y 3:Owner 4:Owner x5:x y5:y own:Owner 6:Owner", f.blame("b"))
+}

@@ -1,0 +1,53 @@
+package oxygen
+
+import (
+	"context"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// An Operation is one write, in the log of the workspace that made it.
+type Operation struct {
+	ID          string        `json:"id"`
+	Time        identity.Time `json:"time"`
+	Description string        `json:"description"`
+}
+
+func describeOperation(op *oplog.Operation) Operation {
+	return Operation{op.ID(), op.Time, op.Description}
+}
+
+// OperationsOptions limit a listing.
+type OperationsOptions struct {
+	// Limit is the most operations to return, or 0 for all.
+	Limit int
+}
+
+// Operations lists this workspace's operations, newest first.
+func (w *Workspace) Operations(ctx context.Context, options OperationsOptions) ([]Operation, error) {
+	return query(ctx, w, func(k *work) ([]Operation, error) {
+		list := []Operation{}
+		for op, err := range oplog.Walk(k.operation, k.record.Head) {
+			if err != nil {
+				return nil, err
+			}
+			if list = append(list, describeOperation(op)); len(list) == options.Limit {
+				break
+			}
+		}
+		return list, nil
+	})
+}
+
+// eachOperation visits every workspace's operations from a number on, oldest first.
+func (k *work) eachOperation(from oplog.Number, visit func(*oplog.Operation)) error {
+	return k.Sweep(store.Operations, operationKey(from), func(_, data []byte) error {
+		op, err := oplog.Parse(data)
+		if err == nil {
+			visit(op)
+		}
+		return err
+	})
+}
