@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type bookmarkCmd struct {
+	List   bookmarkListCmd   `cmd:"" default:"1" help:"List the bookmarks."`
+	Create bookmarkCreateCmd `cmd:"" help:"Make a bookmark, and stay on this one."`
+	Delete bookmarkDeleteCmd `cmd:"" help:"Delete a bookmark. Its changes stay stored."`
+	Rename bookmarkRenameCmd `cmd:"" help:"Give a bookmark another name."`
+}
+
+type bookmarkListCmd struct{}
+
+func (*bookmarkListCmd) run(a *app) error {
+	bookmarks, err := a.repo.Bookmarks(a.ctx)
+	return report(a, bookmarks, err, func(bookmarks []oxygen.Bookmark) {
+		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span {
+			return []span{starred(b.Name, b.Current), shortID(b.Latest), plain.of(count(b.Changes, "change"))}
+		}))
+	})
+}
+
+func starred(name string, current bool) span {
+	if current {
+		return green.of("* " + name)
+	}
+	return plain.of("  " + name)
+}
+
+type bookmarkCreateCmd struct {
+	Name string `arg:"" help:"The new bookmark."`
+	At   string `placeholder:"REVSET" complete:"bookmark" help:"Start at this bookmark or change. The default is the current bookmark."`
+}
+
+func (c *bookmarkCreateCmd) run(a *app) error {
+	bookmark, err := a.repo.CreateBookmark(a.ctx, c.Name, oxygen.BookmarkOptions{At: c.At})
+	return report(a, bookmark, err, func(b oxygen.Bookmark) {
+		a.chat.line("Made bookmark %s, with %s.", bold.of(b.Name), count(b.Changes, "change"))
+		a.chat.hint("`oxy switch %s` moves you to it.", shellWord(b.Name))
+	})
+}
+
+// namedBookmark is the result of a call that returns none.
+type namedBookmark struct {
+	Name string `json:"name"`
+	From string `json:"from,omitempty"`
+}
+
+type bookmarkDeleteCmd struct {
+	Name string `arg:"" complete:"bookmark" help:"The bookmark."`
+}
+
+func (c *bookmarkDeleteCmd) run(a *app) error {
+	return report(a, namedBookmark{Name: c.Name}, a.repo.DeleteBookmark(a.ctx, c.Name), func(b namedBookmark) {
+		a.chat.line("Deleted bookmark %s. `oxy undo` brings it back.", bold.of(b.Name))
+	})
+}
+
+type bookmarkRenameCmd struct {
+	Name    string `arg:"" complete:"bookmark" help:"The bookmark."`
+	NewName string `arg:"" help:"Its new name."`
+}
+
+func (c *bookmarkRenameCmd) run(a *app) error {
+	return report(a, namedBookmark{c.NewName, c.Name}, a.repo.RenameBookmark(a.ctx, c.Name, c.NewName), func(b namedBookmark) {
+		a.chat.line("Renamed bookmark %s to %s.", b.From, bold.of(b.Name))
+	})
+}
+
+type switchCmd struct {
+	Bookmark string `arg:"" complete:"bookmark" help:"The bookmark to work on."`
+}
+
+func (c *switchCmd) run(a *app) error {
+	result, err := a.repo.Switch(a.ctx, c.Bookmark)
+	return report(a, result, err, func(r oxygen.SwitchResult) {
+		a.chat.line("Now on %s.", bold.of(r.Bookmark))
+		a.showOutcome(r.Conflicts, r.Unmerged)
+	})
+}

@@ -1,0 +1,158 @@
+// Package cli is the oxy command. Each command is a struct that kong fills in
+// from the arguments, and whose run method calls the public library once and
+// reports the result.
+//
+// The program starts for every tool call of every agent, so whatever a quick
+// command can do without is put off until it is needed.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+// An app is one run of the program.
+type app struct {
+	globalFlags
+	ctx       context.Context
+	interrupt func() // makes Ctrl-C cancel ctx from now on
+
+	dir  string       // the current directory after -C: absolute, and free of links
+	repo *oxygen.Repo // nil for a standalone command
+
+	out *printer
+	// chat is for confirmations and hints. It is out, unless -q discards it.
+	chat     *printer
+	errOut   *printer
+	progress progressBar
+	// aliasOrigins gives the file and line of each revset alias that was read.
+	aliasOrigins map[string]string
+}
+
+// Main runs a command line, less the program's name, and returns the exit
+// code. It owns the process: its streams, signals and garbage collector.
+func Main(args []string) int {
+	delayCollection()
+	a := &app{out: newPrinter(os.Stdout), errOut: newPrinter(os.Stderr)}
+	a.ctx, a.interrupt = interruptible()
+	err := a.run(args)
+	a.progress.clear()
+	if err != nil && a.JSON && !errors.Is(err, errCheckFailed) {
+		a.printJSON(a.describe(err).asJSON())
+	}
+	if closeErr := a.out.close(); err == nil {
+		err = closeErr
+	}
+	if err == nil || a.out.readerLeft() {
+		return exitDone
+	}
+	f := a.describe(err)
+	if !a.JSON || a.out.failed() {
+		f.print(a.errOut)
+	}
+	return f.exit
+}
+
+func (a *app) run(args []string) error {
+	call, err := a.parse(args)
+	if err != nil || call.runner == nil {
+		return err
+	}
+	if a.chat = a.out; a.Quiet {
+		a.chat = discardingPrinter()
+	}
+	if !call.has(instant) {
+		defer whenSlow(a.interrupt, governMemory).Stop()
+	}
+	if call.has(paged) && !a.JSON {
+		a.out.page(a.interrupt)
+	}
+	if err := a.enter(a.Directory); err != nil {
+		return err
+	}
+	if !call.has(standalone) {
+		if err := a.open(); err != nil {
+			return err
+		}
+		defer a.repo.Close()
+	}
+	return call.run(a)
+}
+
+// enter sets the directory that relative paths start from, without changing the process's.
+func (a *app) enter(steps []string) (err error) {
+	if len(steps) == 0 || !filepath.IsAbs(steps[0]) {
+		if a.dir, err = os.Getwd(); err != nil {
+			return failf(codeNotFound, "the current directory is gone or unreadable: change to another (%v)", err)
+		}
+	}
+	dir := a.dir
+	for _, step := range steps {
+		if filepath.IsAbs(step) {
+			dir = step
+		} else {
+			dir += string(filepath.Separator) + step // Join would undo "link/.." as text
+		}
+	}
+	a.dir, err = filepath.EvalSymlinks(dir + string(filepath.Separator))
+	if errors.Is(err, fs.ErrNotExist) {
+		return failf(codeNotFound, "there is no directory %s", dir)
+	} else if err != nil {
+		return failf(codeFailed, "cannot work in %s: %v", dir, err)
+	}
+	return nil
+}
+
+// path makes an argument absolute, and follows no link in it. An empty one
+// stays empty, so that it is never taken for the whole directory.
+func (a *app) path(arg string) string {
+	if arg == "" || filepath.IsAbs(arg) {
+		return arg
+	}
+	return filepath.Join(a.dir, arg)
+}
+
+func (a *app) paths(args []string) []string { return mapped(args, a.path) }
+
+// nearby shortens a directory that lies below the current one. An in-memory session has none.
+func (a *app) nearby(dir string) string {
+	if rel, err := filepath.Rel(a.dir, dir); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return cmp.Or(dir, "(in memory)")
+}
+
+// report passes on a call's error, or prints its result: as JSON, or else with show.
+func report[T any](a *app, result T, err error, show func(T)) error {
+	a.progress.clear()
+	switch {
+	case err != nil:
+		return err
+	case a.JSON:
+		a.printJSON(result)
+	default:
+		show(result)
+	}
+	return nil
+}
+
+func (a *app) printJSON(value any) {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetEscapeHTML(false)
+	a.out.remember(encoder.Encode(value))
+}
+
+func mapped[A, B any](in []A, f func(A) B) []B {
+	out := make([]B, len(in))
+	for i := range in {
+		out[i] = f(in[i])
+	}
+	return out
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type diffCmd struct {
+	Revset string   `short:"r" placeholder:"REVSET" complete:"bookmark" help:"Show the combined effect of these changes."`
+	Stat   bool     `help:"Count the lines of each file, and leave the patch out."`
+	Paths  []string `arg:"" optional:"" name:"path" help:"Only these files and directories."`
+}
+
+func (c *diffCmd) run(a *app) error {
+	diff, err := a.repo.Diff(a.ctx, oxygen.DiffOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Stat: c.Stat})
+	if c.Stat {
+		return report(a, diff, err, a.showStat)
+	}
+	return report(a, diff, err, a.showPatches)
+}
+
+func (a *app) showStat(diff []oxygen.FileDiff) {
+	if len(diff) == 0 {
+		return
+	}
+	var added, removed int
+	a.out.table("", mapped(diff, func(f oxygen.FileDiff) []span {
+		name := plain.of(fileLabel(f.FileStatus))
+		if f.Binary {
+			return []span{name, dim.of("binary")}
+		}
+		added, removed = added+f.Added, removed+f.Removed
+		return []span{name, green.of(fmt.Sprint("+", f.Added)), red.of(fmt.Sprint("-", f.Removed))}
+	}))
+	a.out.line("%s, %s added, %d removed", count(len(diff), "file"), count(added, "line"), removed)
+}
+
+// showPatches is byte-exact for programs, and coloured and escaped for a terminal.
+func (a *app) showPatches(diff []oxygen.FileDiff) {
+	for _, f := range diff {
+		if !a.out.terminal {
+			a.out.raw(f.Patch)
+			continue
+		}
+		inHunks := false
+		for line := range strings.Lines(f.Patch) {
+			if line == "GIT binary patch\n" {
+				a.out.line("%s", dim.of("(binary)"))
+				break
+			}
+			// A change of type is two patches in one.
+			inHunks = strings.HasPrefix(line, "@@") || inHunks && !strings.HasPrefix(line, "diff ")
+			a.out.line("%s", patchStyle(line[0], inHunks).content(strings.TrimSuffix(line, "\n")))
+		}
+	}
+}
+
+func patchStyle(first byte, inHunks bool) style {
+	switch {
+	case !inHunks:
+		return bold
+	case first == '@':
+		return cyan
+	case first == '+':
+		return green
+	case first == '-':
+		return red
+	}
+	return plain
+}
+
+type showCmd struct {
+	Change string `arg:"" optional:"" default:"latest(@)" help:"An ID, or a revset of one change. The default is this bookmark's newest."`
+}
+
+func (c *showCmd) run(a *app) error {
+	shown, err := a.repo.Show(a.ctx, c.Change)
+	return report(a, shown, err, func(s oxygen.Shown) {
+		field := func(name string, value span) {
+			if value.text != "" {
+				a.out.line("%s %s", pad(name, 7), value)
+			}
+		}
+		field("Change", yellow.of(string(s.ID)))
+		field("By", creditStyle(s.Agent).of(credit(s.Agent, nameAndEmail(authorName(s.Change), s.AuthorEmail))))
+		field("Key", plain.of(s.Signer.Short()))
+		field("Time", plain.of(s.Time.Time().Local().Format("2006-01-02 15:04:05 -0700")))
+		field("Needs", plain.of(shortIDs(s.Deps)))
+		if len(s.Folds) > 0 {
+			field("Folds", plain.of(count(len(s.Folds), "change")))
+		}
+		a.out.line("")
+		// Indented, so that no line of a message passes for a field or a patch.
+		for line := range strings.Lines(s.Message) {
+			a.out.line("    %s", plain.content(withoutLineEnd(line)))
+		}
+		if len(s.Diff) > 0 {
+			a.out.line("")
+		}
+		a.showPatches(s.Diff)
+	})
+}
+
+func withoutLineEnd(line string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+}

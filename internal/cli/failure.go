@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/revset"
+)
+
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+	exitRefused
+	exitUnverified
+)
+
+// A code is a kind of failure. Scripts rely on both halves.
+type code struct {
+	name string
+	exit int
+}
+
+var (
+	codeFailed       = code{"failed", exitFailed}
+	codeNoRepository = code{"no_repository", exitFailed}
+	codeNotFound     = code{"not_found", exitFailed}
+	codeExists       = code{"exists", exitFailed}
+	codeBlocked      = code{"blocked", exitFailed}
+	codeCorrupt      = code{"corrupt", exitFailed}
+	codeConfig       = code{"config", exitFailed}
+	codeInterrupted  = code{"interrupted", exitFailed}
+	codeUsage        = code{"usage", exitUsage}
+	codeRevset       = code{"revset", exitUsage}
+	codeInvalid      = code{"invalid", exitUsage}
+	codeRefused      = code{"refused", exitRefused}
+	codeLocked       = code{"locked", exitRefused}
+	codeUnverified   = code{"unverified", exitUnverified}
+)
+
+// errCheckFailed ends a check that has already printed its findings.
+var errCheckFailed = errors.New("the check failed")
+
+// A failure is an error as it is shown. Its text is not yet escaped.
+type failure struct {
+	code
+	message string
+	detail  []string // further lines, for people
+}
+
+func failf(c code, format string, args ...any) *failure {
+	return &failure{code: c, message: fmt.Sprintf(format, args...)}
+}
+
+func (f *failure) Error() string { return f.message }
+
+func (f *failure) print(p *printer) {
+	if f.message != "" {
+		p.line("%s %s", red.of("oxy:"), f.message)
+	}
+	for _, line := range f.detail {
+		p.line("  %s", line)
+	}
+	_ = p.close() // there is nowhere left to complain to
+}
+
+type jsonFailure struct {
+	Error struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+	} `json:"error"`
+}
+
+func (f *failure) asJSON() (j jsonFailure) {
+	j.Error.Code, j.Error.Message = f.name, strings.Join(append([]string{f.message}, f.detail...), "\n")
+	return j
+}
+
+func (a *app) describe(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	f := &failure{code: classify(err), message: oneLine(err)}
+	if errors.Is(err, errCheckFailed) {
+		f.message = ""
+	} else if f.code == codeInterrupted {
+		f.message = "interrupted"
+	} else if mistake, ok := errors.AsType[*revset.Error](err); ok {
+		f.detail = strings.Split(strings.TrimRight(mistake.Caret(), "\n"), "\n")
+		if origin := a.aliasOrigins[mistake.Alias]; origin != "" {
+			f.message = origin + ": " + f.message
+		}
+	} else if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && len(refusal.Decision.Unmet()) > 1 {
+		f.message = fmt.Sprintf("policy refuses to move %q:", refusal.Decision.Bookmark)
+		f.detail = mapped(refusal.Decision.Unmet(), func(r policy.Requirement) string { return r.Reason })
+	}
+	return f
+}
+
+func classify(err error) code {
+	if mistake, ok := errors.AsType[*revset.Error](err); ok {
+		if errors.Is(mistake, revset.ErrNotFound) {
+			return codeNotFound
+		}
+		return codeRevset
+	}
+	for _, kind := range []struct {
+		err error
+		code
+	}{
+		{context.Canceled, codeInterrupted},
+		{errCheckFailed, codeUnverified},
+		{oxygen.ErrUnverified, codeUnverified},
+		{identity.ErrNoPassphrase, codeLocked},
+		{identity.ErrWrongPassphrase, codeLocked},
+		{oxygen.ErrRefused, codeRefused},
+		{oxygen.ErrInvalid, codeInvalid},
+		{oxygen.ErrNoRepository, codeNoRepository},
+		{oxygen.ErrNotFound, codeNotFound},
+		{oxygen.ErrExists, codeExists},
+		{oxygen.ErrBlocked, codeBlocked},
+		{oxygen.ErrCorrupt, codeCorrupt},
+	} {
+		if errors.Is(err, kind.err) {
+			return kind.code
+		}
+	}
+	return codeFailed
+}
+
+// oneLine undoes the line breaks of errors.Join. Any others come from data, and get escaped.
+func oneLine(err error) string {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		if parts := joined.Unwrap(); strings.Join(mapped(parts, error.Error), "\n") == err.Error() {
+			return strings.Join(mapped(parts, oneLine), "; ")
+		}
+	}
+	return err.Error()
+}

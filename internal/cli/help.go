@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"runtime/debug"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+func (a *app) showHelp(trace *kong.Context) error {
+	var text strings.Builder
+	var err error
+	if trace.Selected() == nil {
+		writeOverview(&text)
+	} else {
+		trace.Stdout = &text
+		err = kong.DefaultHelpPrinter(kong.HelpOptions{WrapUpperBound: 100}, trace)
+	}
+	type help struct {
+		Help string `json:"help"`
+	}
+	return report(a, help{text.String()}, err, func(h help) { a.out.raw(h.Help) })
+}
+
+func writeOverview(text *strings.Builder) {
+	text.WriteString("Oxygen is version control for people who work with many AI coding agents.\n\n" +
+		"Usage: oxy [-C DIR] [--json] [-q] COMMAND ...\n")
+	for _, group := range commandGroups() {
+		text.WriteString("\n" + group.title + ":\n")
+		for _, c := range group.commands {
+			text.WriteString("  " + pad(c.name, 12) + c.summary + "\n")
+		}
+	}
+	text.WriteString("\nBegin with `oxy init`, then `oxy agent start NAME`. `oxy help COMMAND` says more.\n")
+}
+
+// usageFailure adds where to look next to a mistake in the arguments, which begin at the command.
+func usageFailure(err error, trace *kong.Context, args []string) error {
+	message := strings.Replace(err.Error(), "missing flags: ", "missing ", 1)
+	if node := trace.Selected(); node != nil {
+		f := failf(codeUsage, "%s", message)
+		f.detail = []string{"Usage: oxy " + node.Summary(), "`" + node.FullPath() + " --help` says more."}
+		if strings.HasPrefix(message, "unknown flag") && len(node.Positional) > 0 {
+			f.detail = append(f.detail, "Put -- before an argument that begins with a dash.")
+		}
+		return f
+	}
+	if len(args) > 0 && strings.HasPrefix(message, "unexpected argument") {
+		message = strings.Replace(message, "unexpected argument", "there is no command", 1)
+		if advice := adviceForHabit(args[0]); advice != "" {
+			message = "there is no command " + args[0] + ": " + advice
+		}
+	}
+	f := failf(codeUsage, "%s", message)
+	f.detail = []string{"`oxy help` lists the commands."}
+	return f
+}
+
+// adviceForHabit answers a command of git's.
+func adviceForHabit(name string) string {
+	switch name {
+	case "add", "rm", "mv":
+		return "nothing is staged; edit, move or delete the files, and `oxy commit -m MSG` records that"
+	case "checkout":
+		return "`oxy switch` changes bookmark, and `oxy restore` puts files back"
+	case "branch":
+		return "branches are bookmarks here; see `oxy bookmark`"
+	case "reset":
+		return "`oxy undo` reverses a command, and `oxy restore` puts files back"
+	case "stash":
+		return "`oxy switch` carries uncommitted edits along"
+	case "cherry-pick":
+		return "use `oxy pick`"
+	case "rebase":
+		return "changes need no rebasing; `oxy merge` and `oxy agent sync` bring in others' work"
+	case "reflog":
+		return "use `oxy op log`"
+	case "worktree":
+		return "use `oxy workspace`"
+	}
+	return ""
+}
+
+type versionCmd struct{}
+
+func (*versionCmd) run(a *app) error {
+	type version struct {
+		Version string `json:"version"`
+	}
+	v := version{"unknown"}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		v.Version = info.Main.Version
+	}
+	return report(a, v, nil, func(v version) { a.out.line("oxy %s", v.Version) })
+}

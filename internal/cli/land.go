@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+type landCmd struct {
+	Source string `arg:"" complete:"source" help:"An agent or a bookmark."`
+	Into   string `placeholder:"BOOKMARK" complete:"bookmark" help:"Where it lands. The default is the repository's first bookmark."`
+	Fold   bool   `help:"Land it as one change, under your key."`
+	messageFlag
+	Accept string `placeholder:"REVSET" help:"Let these late or revoked changes land."`
+	DryRun bool   `help:"List what policy requires, as met or unmet. Change nothing."`
+}
+
+func (c *landCmd) run(a *app) error {
+	if len(c.Message) > 0 && !c.Fold {
+		return failf(codeUsage, "-m describes the one change that --fold makes: add --fold, or leave -m out")
+	}
+	result, err := a.repo.Land(a.ctx, c.Source, oxygen.LandOptions{Into: c.Into, Fold: c.Fold, Message: c.message(), Accept: c.Accept, DryRun: c.DryRun})
+	return report(a, result, err, func(r oxygen.LandResult) {
+		switch {
+		case len(r.Conflicts) > 0 && !r.Landed:
+			c.showClash(a, r)
+		case r.Landed:
+			c.showLanded(a, r)
+		case c.DryRun && len(r.Added) > 0:
+			c.showRequirements(a, r)
+		default:
+			a.chat.line("Nothing to land: %s has everything that %s has committed.", r.Into, c.Source)
+		}
+	})
+}
+
+// fromAgent reports whether the source was named as an agent, and not as a bookmark.
+func (c *landCmd) fromAgent(r oxygen.LandResult) bool { return c.Source != r.From }
+
+func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
+	if c.Fold && len(r.Added) == 1 {
+		a.chat.line("Landed %s on %s, folded into %s.", c.Source, bold.of(r.Into), shortID(r.Added[0]))
+	} else {
+		a.chat.line("Landed %s from %s on %s.", count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	}
+	if r.GitCommit != "" {
+		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))
+	}
+	a.showOutcome(r.Conflicts, r.Unmerged)
+	if c.fromAgent(r) && a.repo.Bookmark() != r.From {
+		a.chat.hint("When the agent is done, `oxy agent drop %s` removes its workspace.", c.Source)
+	}
+}
+
+func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
+	a.out.line("Nothing landed: %s conflicts with %s.", c.Source, r.Into)
+	a.listConflicts(r.Conflicts)
+	if c.fromAgent(r) {
+		a.chat.hint("Run `oxy agent sync %s`, resolve and commit in the agent's workspace, then land again.", c.Source)
+	} else {
+		a.chat.hint("On %s, run `oxy merge %s`, resolve and commit, then land again.", r.From, shellWord(r.Into))
+	}
+}
+
+func (c *landCmd) showRequirements(a *app, r oxygen.LandResult) {
+	verdict := "Would land"
+	if slices.ContainsFunc(r.Requirements, func(r policy.Requirement) bool { return !r.Met }) {
+		verdict = "Policy would refuse to land"
+	}
+	a.out.line("%s %s from %s on %s.", verdict, count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	a.out.table("  ", mapped(r.Requirements, func(r policy.Requirement) []span {
+		standing := green.of("met")
+		if !r.Met {
+			standing = red.of("unmet")
+		}
+		return []span{standing, plain.of(strings.TrimSpace(string(r.Kind) + " " + r.Receipt)), plain.of(r.Reason)}
+	}))
+}

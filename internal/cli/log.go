@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type logCmd struct {
+	Revset string   `short:"r" placeholder:"REVSET" complete:"bookmark" help:"The changes to list. The default is this bookmark, and agents' unlanded work."`
+	Limit  *uint32  `short:"n" placeholder:"N" help:"List at most N changes."`
+	Expand bool     `help:"Give each of an agent's changes its own line."`
+	Paths  []string `arg:"" optional:"" name:"path" help:"Only changes that touch these files and directories."`
+}
+
+// limited calls list with -n as the library takes it, where 0 is no limit.
+func limited[T any](n *uint32, list func(limit int) ([]T, error)) ([]T, error) {
+	if n == nil {
+		return list(0)
+	}
+	items, err := list(max(1, int(*n)))
+	return items[:min(len(items), int(*n))], err
+}
+
+func (c *logCmd) run(a *app) error {
+	log, err := limited(c.Limit, func(limit int) ([]oxygen.Change, error) {
+		return a.repo.Log(a.ctx, oxygen.LogOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Limit: limit})
+	})
+	return report(a, log, err, func(log []oxygen.Change) {
+		if len(log) == 0 && len(c.Paths) > 0 {
+			a.chat.hint("No change touches that path. To list a bookmark's changes, use `oxy log -r NAME`.")
+		}
+		if c.Expand {
+			for _, change := range log {
+				a.showLogLine(change, subject(change.Message))
+			}
+			return
+		}
+		for _, run := range oxygen.Runs(log) {
+			newest := run.Changes[0]
+			if len(run.Changes) == 1 {
+				a.showLogLine(newest, subject(newest.Message))
+			} else {
+				a.showLogLine(newest, fmt.Sprintf("%s: %s, %s", newest.Agent, count(len(run.Changes), "change"), count(len(run.Files), "file")))
+			}
+		}
+	})
+}
+
+func (a *app) showLogLine(c oxygen.Change, text string) {
+	var mark string
+	if c.Elsewhere {
+		mark = " [not on " + a.repo.Bookmark() + "]"
+	}
+	a.out.line("%s %s %s  %s%s", shortID(c.ID), dim.of(localTime(c.Time)), text,
+		creditStyle(c.Agent).of("("+credit(c.Agent, authorName(c))+")"), magenta.of(mark))
+}
+
+func authorName(c oxygen.Change) string { return cmp.Or(c.AuthorName, "unknown key "+c.Signer.Short()) }
+
+// credit names who made a change.
+func credit(agent oxygen.Name, person string) string {
+	if agent == "" {
+		return person
+	}
+	return fmt.Sprintf("agent: %s on behalf of %s", agent, person)
+}
+
+func creditStyle(agent oxygen.Name) style {
+	if agent == "" {
+		return green
+	}
+	return cyan
+}

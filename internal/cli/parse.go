@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// A call is a parsed command line. It has no runner if it only asked for help.
+type call struct {
+	runner
+	traits
+}
+
+func (a *app) parse(args []string) (call, error) {
+	at := commandIndex(args)
+	if at < len(args) {
+		switch args[at] {
+		case completeCommand:
+			return call{&completeCmd{args[at+1:]}, standalone | instant}, nil
+		case "help":
+			return a.parse(slices.Concat(args[:at], []string{"--help"}, args[at+1:]))
+		case "--version":
+			return a.parse(slices.Concat(args[:at], []string{"version"}, args[at+1:]))
+		}
+	}
+	// Building a grammar is most of what parsing costs, so build only the named command's.
+	var named []command
+	if at < len(args) {
+		if c, found := findCommand(args[at]); found {
+			named = []command{c}
+		} else {
+			named = allCommands() // for kong to suggest from
+		}
+	}
+	trace, err := a.trace(named, args)
+	if err == nil && (a.Help || len(named) == 0 && !a.JSON) {
+		return call{}, a.showHelp(trace)
+	}
+	if err == nil && len(named) == 0 {
+		err = errors.New("name a command")
+	}
+	if err == nil {
+		err = trace.Validate()
+	}
+	if err != nil {
+		a.JSON = a.JSON || asksForJSON(args)
+		return call{}, usageFailure(err, trace, args[at:])
+	}
+	return call{trace.Selected().Target.Addr().Interface().(runner), named[0].traits}, nil
+}
+
+// commandIndex finds the first argument that is not a global flag or its value.
+func commandIndex(args []string) int {
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		switch {
+		case !strings.HasPrefix(arg, "-") || arg == "--version":
+			return i
+		case arg == "--directory" || strings.TrimLeft(arg[1:], "qh") == "C":
+			i++
+		}
+	}
+	return len(args)
+}
+
+// asksForJSON looks in arguments that do not parse.
+func asksForJSON(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	return slices.Contains(args, "--json")
+}
+
+// trace fills in the global flags and a command. It does not check that nothing is missing.
+func (a *app) trace(commands []command, args []string) (*kong.Context, error) {
+	options := []kong.Option{
+		kong.Name("oxy"), kong.NoDefaultHelp(),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeText)),
+		kong.TypeMapper(reflect.TypeFor[[]string](), kong.MapperFunc(decodeText)),
+	}
+	for _, c := range commands {
+		options = append(options, kong.DynamicCommand(c.name, c.summary+".", "", c.grammar))
+	}
+	// The grammars are fixed, and a test builds each: only the arguments can be wrong.
+	trace, err := kong.Trace(kong.Must(&a.globalFlags, options...), args)
+	if err = cmp.Or(err, trace.Error); err == nil {
+		err = trace.Reset()
+	}
+	if err == nil {
+		_, err = trace.Apply()
+	}
+	return trace, err
+}
+
+// decodeText takes arguments byte for byte. Kong's own decoder refuses a
+// leading dash, splits at commas and replaces what is not UTF-8.
+func decodeText(ctx *kong.DecodeContext, target reflect.Value) error {
+	for {
+		token := ctx.Scan.Pop()
+		if token.IsEOL() {
+			return errors.New("a value must follow it")
+		}
+		text, _ := token.Value.(string)
+		if target.Kind() == reflect.String {
+			if text == "" {
+				// Most likely an unset variable, which must not stand for a default.
+				return errors.New("it is empty")
+			}
+			target.SetString(text)
+			return nil
+		}
+		target.Set(reflect.Append(target, reflect.ValueOf(text)))
+		if ctx.Value.Flag != nil || !ctx.Scan.Peek().IsValue() {
+			return nil
+		}
+	}
+}
+
+// messageFlag is the -m of every command that makes a change.
+type messageFlag struct {
+	Message []string `short:"m" placeholder:"MSG" help:"Describe the change. Each further -m is a paragraph."`
+}
+
+func (f messageFlag) message() string { return strings.Join(f.Message, "\n\n") }
+
+func (f messageFlag) require() error {
+	if strings.TrimSpace(f.message()) == "" {
+		return errors.New(`describe the change with -m "MESSAGE"`)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/oxygen-vcs/oxy/identity"
+)
+
+const (
+	passphraseVariable = "OXY_PASSPHRASE"
+	passphraseTries    = 3
+)
+
+func (a *app) canPrompt() bool { return a.errOut.terminal && isTerminal(os.Stdin) }
+
+// passphrase unlocks the owner key. The library asks only if that is locked, and needed.
+func (a *app) passphrase() (string, error) {
+	if given := os.Getenv(passphraseVariable); given != "" {
+		return given, nil
+	}
+	if !a.canPrompt() {
+		return "", failf(codeLocked, "this needs the owner key, which is locked: set %s, or run it on a terminal", passphraseVariable)
+	}
+	return a.prompt("Passphrase for the owner key: ")
+}
+
+// choosePassphrase locks a new owner key, or returns "" to leave it open.
+func (a *app) choosePassphrase() (string, error) {
+	if given, set := os.LookupEnv(passphraseVariable); set || !a.canPrompt() {
+		return given, nil
+	}
+	a.errOut.line("Your owner key lands work and delegates to agents. A passphrase keeps agents from using it.")
+	for range passphraseTries {
+		first, err := a.prompt("New passphrase (empty for none): ")
+		if err != nil || first == "" {
+			return "", err
+		}
+		if second, err := a.prompt("The same again: "); err != nil || second == first {
+			return first, err
+		}
+		a.errOut.line("Those differ.")
+	}
+	return "", failf(codeFailed, "no passphrase was chosen, and nothing was made")
+}
+
+// prompt reads a line without echo. Ctrl-C leaves the terminal as it was.
+func (a *app) prompt(question string) (string, error) {
+	terminal := int(os.Stdin.Fd())
+	before, err := term.GetState(terminal)
+	if err != nil {
+		return "", err
+	}
+	a.interrupt()
+	a.progress.clear()
+	a.errOut.raw(question)
+	a.errOut.flush()
+	defer a.errOut.flush()
+	defer a.errOut.raw("\n")
+
+	var answer []byte
+	answered := make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = term.ReadPassword(terminal)
+		answered <- err
+	}()
+	select {
+	case err := <-answered:
+		if errors.Is(err, io.EOF) {
+			err = identity.ErrNoPassphrase
+		}
+		return string(answer), err
+	case <-a.ctx.Done():
+		return "", errors.Join(a.ctx.Err(), term.Restore(terminal, before))
+	}
+}

@@ -1,0 +1,48 @@
+package cli
+
+import "github.com/oxygen-vcs/oxy/oxygen"
+
+type opCmd struct {
+	Log opLogCmd `cmd:"" default:"1" help:"List this workspace's operations, newest first."`
+}
+
+type opLogCmd struct {
+	Limit *uint32 `short:"n" placeholder:"N" help:"List at most N operations."`
+}
+
+func (c *opLogCmd) run(a *app) error {
+	operations, err := limited(c.Limit, func(limit int) ([]oxygen.Operation, error) {
+		return a.repo.Operations(a.ctx, oxygen.OperationsOptions{Limit: limit})
+	})
+	return report(a, operations, err, func(operations []oxygen.Operation) {
+		for _, op := range operations {
+			a.out.line("%s %s %s", shortID(oxygen.ChangeID(op.ID)), dim.of(localTime(op.Time)), op.Description)
+		}
+	})
+}
+
+type undoCmd struct {
+	To string `placeholder:"OP" help:"Return, files included, to just after this operation of 'oxy op log'."`
+}
+
+func (c *undoCmd) run(a *app) error {
+	result, err := a.repo.Undo(a.ctx, oxygen.UndoOptions{To: c.To})
+	return report(a, result, err, func(r oxygen.UndoResult) { a.showReversal(r, "Undid", "Nothing to undo.") })
+}
+
+type redoCmd struct{}
+
+func (*redoCmd) run(a *app) error {
+	result, err := a.repo.Redo(a.ctx)
+	return report(a, result, err, func(r oxygen.UndoResult) { a.showReversal(r, "Reversed", "Nothing to redo.") })
+}
+
+func (a *app) showReversal(r oxygen.UndoResult, verb, nothing string) {
+	if len(r.Reversed) == 0 {
+		a.chat.line("%s", nothing)
+	}
+	for _, op := range r.Reversed {
+		a.chat.line("%s: %s", verb, op.Description)
+	}
+	a.showOutcome(r.Conflicts, r.Unmerged)
+}
