@@ -69,7 +69,7 @@ func (a *app) run(args []string) error {
 		a.chat = discardingPrinter()
 	}
 	if !call.has(instant) {
-		defer whenSlow(a.interrupt, governMemory).Stop()
+		defer whenSlow(a.interrupt, limitHeap).Stop()
 	}
 	if call.has(paged) && !a.JSON {
 		a.out.page(a.interrupt)

@@ -21,7 +21,7 @@ type config struct {
 // revsetAliases reads the user's aliases and then the repository's, which win.
 func (a *app) revsetAliases() (map[string]string, error) {
 	aliases, origins := map[string]string{}, map[string]string{}
-	for _, dir := range []string{string(keyHome()), filepath.Join(a.repo.Root(), ".oxy")} {
+	for _, dir := range []string{string(keyHome()), filepath.Join(a.repo.Root(), storeDir)} {
 		if dir == "" {
 			continue
 		}

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"os/user"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/cli/account"
+	"github.com/oxygen-vcs/oxy/internal/cli/gitconfig"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -25,14 +26,20 @@ type initResult struct {
 
 func (c *initCmd) run(a *app) (err error) {
 	dir := cmp.Or(a.path(c.Dir), a.dir)
-	options := oxygen.InitOptions{Options: a.options(), Bookmark: c.Bookmark}
+	options := oxygen.InitOptions{Bookmark: c.Bookmark}
+	if options.Options, err = a.options(dir); err != nil {
+		return err
+	}
 	if options.Home == "" {
 		return failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
 	}
 	var result initResult
 	if _, err := options.Home.Profile(); errors.Is(err, identity.ErrNoKey) {
 		result.NewKeys = oxygen.Name(options.Home)
-		options.Name, options.Email = newProfile()
+		options.Name, options.Email = newProfile(dir)
+		if options.Name == "" {
+			return failf(codeConfig, "your keys need a name: set OXY_NAME")
+		}
 		// The library asks once to lock the new key, and again to use it.
 		options.Passphrase = sync.OnceValues(a.choosePassphrase)
 	}
@@ -67,12 +74,12 @@ func (a *app) warnIfUnlocked(home identity.Home) {
 	a.errOut.flush()
 }
 
-func newProfile() (name, email string) {
-	name, email = os.Getenv("OXY_NAME"), os.Getenv("OXY_EMAIL")
-	if account, err := user.Current(); name == "" && err == nil {
-		name = cmp.Or(account.Name, account.Username)
+func newProfile(dir string) (name, email string) {
+	if git, err := gitconfig.Read(dir); err == nil {
+		name, _ = git.Get("user.name")
+		email, _ = git.Get("user.email")
 	}
-	return name, email
+	return cmp.Or(os.Getenv("OXY_NAME"), name, account.Name()), cmp.Or(os.Getenv("OXY_EMAIL"), email)
 }
 
 func nameAndEmail(name, email string) string {

@@ -5,8 +5,11 @@ import (
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/cli/gitconfig"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
+
+const storeDir = ".oxy"
 
 // keyHome is empty if the environment names no place for it. Reading needs none.
 func keyHome() identity.Home {
@@ -23,14 +26,51 @@ func keyHome() identity.Home {
 	return identity.Home(filepath.Join(dir, "oxy"))
 }
 
-func (a *app) options() oxygen.Options {
-	return oxygen.Options{
+// options are for the repository whose first workspace is root.
+func (a *app) options(root string) (oxygen.Options, error) {
+	options := oxygen.Options{
 		Home: keyHome(), Passphrase: a.passphrase,
 		RevsetAliases: a.revsetAliases, Progress: a.progressFunc(),
 	}
+	var excludes string
+	git, err := gitconfig.Read(root)
+	if err == nil {
+		excludes, err = git.ExcludesFile()
+	}
+	if err != nil {
+		// To go on would commit what the user has told git to ignore.
+		return options, failf(codeConfig, "cannot tell from git's config which files to ignore: %v", err)
+	}
+	if excludes != "" {
+		options.ExcludeFiles = []string{excludes}
+	}
+	return options, nil
 }
 
-func (a *app) open() (err error) {
-	a.repo, err = oxygen.Open(a.ctx, a.dir, a.options())
+// open needs the repository's root for its options, and the options to learn
+// the root for certain. A guess is right except in a workspace that lies elsewhere.
+func (a *app) open() error {
+	root := likelyRoot(a.dir)
+	if err := a.openWithRoot(root); err != nil || a.repo.Root() == root {
+		return err
+	}
+	defer a.repo.Close()
+	return a.openWithRoot(a.repo.Root())
+}
+
+func (a *app) openWithRoot(root string) error {
+	options, err := a.options(root)
+	if err == nil {
+		a.repo, err = oxygen.Open(a.ctx, a.dir, options)
+	}
 	return err
+}
+
+func likelyRoot(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, storeDir)); err == nil {
+			break
+		}
+	}
+	return dir
 }

@@ -6,7 +6,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"syscall"
 	"time"
@@ -46,8 +45,10 @@ func interruptible() (_ context.Context, listen func()) {
 const (
 	// lazyGCPercent puts the first collection at 32 MB, which most commands never reach.
 	lazyGCPercent = 800
-	// softMemoryLimit leaves room, under 200 MB, for the program and its mapped files.
-	softMemoryLimit = 128 << 20
+	// eagerGCPercent is as hard as the collector is driven, however large the heap.
+	eagerGCPercent = 40
+	// softHeapLimit leaves room, under 200 MB, for the program and its mapped files.
+	softHeapLimit = 96 << 20
 )
 
 func userTunesMemory() bool { return os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" }
@@ -58,15 +59,20 @@ func delayCollection() {
 	}
 }
 
-// governMemory sets the soft limit, now and after each collection. It rises
-// with the live heap, since a limit below that would have the collector run
-// without pause.
-func governMemory() {
-	if userTunesMemory() {
-		return
+func limitHeap() {
+	if !userTunesMemory() {
+		aimAtLimit(lazyGCPercent)
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetMemoryLimit(max(softMemoryLimit, int64(live[0].Value.Uint64())*3/2))
-	runtime.AddCleanup(new(*byte), func(struct{}) { governMemory() }, struct{}{})
+}
+
+// aimAtLimit paces the next collection for softHeapLimit, and does so again
+// after each. The runtime's own limit would collect without pause once a large
+// repository needs more, and runtime/metrics would slow every start.
+func aimAtLimit(percent int) {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	live := float64(stats.NextGC) / (1 + float64(percent)/100)
+	percent = min(max(int((softHeapLimit/live-1)*100), eagerGCPercent), lazyGCPercent)
+	debug.SetGCPercent(percent)
+	runtime.AddCleanup(new(*byte), aimAtLimit, percent)
 }
