@@ -1,7 +1,6 @@
 package conflict_test
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -10,15 +9,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/oxygen-vcs/oxy/conflict"
+	"github.com/oxygen-vcs/oxy/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// Properties are repeatable unless -rapid.seed asks for others.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Seeded(m) }
 
 // choose returns t with each conflict as its side from source, if it has one.
 func choose(t conflict.Text, source int) string {

@@ -2,8 +2,6 @@ package identity
 
 import (
 	"crypto/sha512"
-	"flag"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -11,15 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// These are defaults: the command line is parsed later.
-	if flag.Set("rapid.seed", "1") != nil || flag.Set("rapid.nofailfile", "true") != nil {
-		os.Exit(2)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Seeded(m) }
 
 const (
 	hour       = Time(time.Hour / time.Millisecond)

@@ -42,7 +42,7 @@ type testingT interface {
 }
 
 func tempDir(t testingT) string {
-	dir, err := os.MkdirTemp("", "oxy") //nolint:usetesting // rapid.T has no TempDir
+	dir, err := os.MkdirTemp("", "oxy")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
 	return dir

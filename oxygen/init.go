@@ -179,7 +179,7 @@ func found(keys *keyring, options InitOptions) (*founding, error) {
 	}
 	person := owner.Public().ID()
 	var nonce [32]byte
-	rand.Read(nonce[:]) //nolint:errcheck // documented never to fail
+	rand.Read(nonce[:])
 	genesis, err := policy.NewGenesis(nonce, []*identity.PublicKey{owner.Public()}, policy.Default(person, options.Bookmark))
 	if err != nil {
 		return nil, err

@@ -2,23 +2,17 @@ package policy_test
 
 import (
 	"crypto/sha512"
-	"flag"
-	"os"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
-func TestMain(m *testing.M) {
-	// These are defaults: the command line is parsed later.
-	must(0, flag.Set("rapid.seed", "1"))
-	must(0, flag.Set("rapid.nofailfile", "true"))
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { testenv.Seeded(m) }
 
 const (
 	start identity.Time = 1_800_000_000_000

@@ -1,21 +1,15 @@
 package diff
 
 import (
-	"flag"
 	"strings"
 	"testing"
 
+	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 )
 
-func TestMain(m *testing.M) {
-	// Properties are repeatable unless -rapid.seed asks for others.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Seeded(m) }
 
 // checkDiff asserts all that is promised of any diff.
 func checkDiff(t require.TestingT, before, after string) []Edit {

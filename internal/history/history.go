@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -103,6 +104,6 @@ func (h *History) Sweep(table store.Table, from []byte, visit func(key, value []
 		if err != nil || !more {
 			return err
 		}
-		from = append(keys[len(keys)-1], 0)
+		from = slices.Concat(keys[len(keys)-1], []byte{0})
 	}
 }

@@ -105,7 +105,8 @@ func (h *History) Table() (t *Table, err error) {
 		}
 		places := map[Origin]int32{}
 		for first := Number(0); err == nil && first <= count; first += pageRows {
-			p, found := &page{}, false
+			var found bool
+			p := &page{}
 			if found, err = Load(tx, store.Lookups, pageKey(first), p); !found && err == nil {
 				p, err = buildPage(tx, first)
 			}

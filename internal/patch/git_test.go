@@ -3,7 +3,6 @@ package patch
 import (
 	"bytes"
 	"crypto/sha1"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,13 +17,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// Properties are repeatable unless -rapid.seed asks for others.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testenv.Seeded(m) }
 
 // An oracle applies patches to the index of a real git repository, which takes
 // names and modes that some file systems do not.
