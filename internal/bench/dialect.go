@@ -1,0 +1,86 @@
+package main
+
+// A script is a tool's command lines, with "; " between them. $1 and $2 stand for arguments.
+type script string
+
+// A probe is a script, and what its output holds when all is well.
+type probe struct {
+	script
+	want string
+}
+
+// A dialect is how one program is told to do each piece of work.
+type dialect struct {
+	init script
+	// pack brings a new repository to the state in which a clone would be.
+	pack   script
+	commit script // message
+	// latest prints the newest change's ID, message and paths.
+	latest       script
+	hasSignature probe
+	startAgent   script // name, directory
+	dropAgent    script // name, directory
+
+	// The rest is asked only of oxy and git.
+
+	// verify prints what it wants once for each valid change.
+	verify                      probe
+	branch, deleteBranch, merge script // name
+	land, syncAgent             script // name
+	undo, listAgents            script
+	fsck                        probe
+	// collected is for a gc whose own output does not show its effect.
+	gc, collected probe
+}
+
+var oxyDialect = dialect{
+	init:         "init",
+	commit:       "commit -m $1",
+	latest:       "log -r @ -n 1 --json",
+	hasSignature: probe{"verify --json", `"valid"`},
+	startAgent:   "agent start $1 --dir $2",
+	dropAgent:    "agent drop $1",
+
+	verify:       probe{"verify --json", `"valid"`},
+	branch:       "bookmark create $1",
+	deleteBranch: "bookmark delete $1",
+	merge:        "merge $1",
+	land:         "land $1",
+	syncAgent:    "agent sync $1",
+	undo:         "undo",
+	listAgents:   "agent list",
+	fsck:         probe{"fsck --json", `"blobs"`},
+	gc:           probe{"gc --json", `"bytes_after"`},
+}
+
+var gitDialect = dialect{
+	init:         "init -b main; add -A; commit -q -m Start",
+	pack:         "gc",
+	commit:       "commit -a -m $1",
+	latest:       "log -n 1 --name-only",
+	hasSignature: probe{"cat-file commit HEAD", "SSH SIGNATURE"},
+	startAgent:   "worktree add -b $1 $2",
+	dropAgent:    "worktree remove $2; branch -D $1",
+
+	verify:       probe{"log --format=%G?", "G"},
+	branch:       "branch $1",
+	deleteBranch: "branch -D $1",
+	merge:        "merge --no-edit $1",
+	land:         "merge --no-edit $1",
+	syncAgent:    "merge --no-edit main",
+	undo:         "reset --soft HEAD~",
+	listAgents:   "worktree list",
+	fsck:         probe{"fsck --root", "root "},
+	gc:           probe{script: "gc"},
+	collected:    probe{"count-objects", "0 objects, 0 "},
+}
+
+var jjDialect = dialect{
+	init:         "git init; commit -m Start",
+	pack:         "util gc",
+	commit:       "commit -m $1",
+	latest:       "log -r @- --name-only",
+	hasSignature: probe{`log -r @- -T if(signature,"signed")`, "signed"},
+	startAgent:   "workspace add --name $1 $2",
+	dropAgent:    "workspace forget $1",
+}

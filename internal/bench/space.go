@@ -1,0 +1,101 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// launchVariable makes this program run another, and print that one's peak memory.
+// Linux counts a parent's peak into its child's, so the parent has to be small.
+const launchVariable = "OXY_BENCH_LAUNCH"
+
+func launchIfAsked() {
+	if os.Getenv(launchVariable) == "" {
+		return
+	}
+	cmd := exec.Command(os.Args[1], os.Args[2:]...)
+	if err := attempt(func() { output(cmd) }); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(peakMemory(cmd.ProcessState))
+	os.Exit(0)
+}
+
+// memoryUnder runs one command, and holds its peak resident memory to a limit.
+func (c *checkout) memoryUnder(work string, limit int64, s script, args ...string) result {
+	cmd := c.commands(s, args...)[0]
+	cmd.Path = must(os.Executable())
+	cmd.Args = append([]string{cmd.Path}, cmd.Args...)
+	cmd.Env = append([]string{launchVariable + "=1"}, cmd.Env...)
+	var printed string
+	elapsed := c.b.timed(func() { printed = output(cmd) })
+	r := under("Peak memory: "+work, must(strconv.ParseInt(strings.TrimSpace(printed), 10, 64)), limit, size)
+	r.oxygen += ", in " + duration(elapsed.Round(time.Millisecond))
+	return r
+}
+
+func (b *bench) wideInit() []result {
+	c := b.wide(b.manyFiles)
+	check(os.RemoveAll(filepath.Join(c.dir, ".oxy")))
+	r := c.memoryUnder(fmt.Sprintf("`oxy init` of %d files", b.manyFiles), 300*megabyte, c.init)
+	expectText(c.run(c.latest), b.widePath(0), b.widePath(b.manyFiles-1))
+	return []result{r}
+}
+
+func (b *bench) largeFile() []result {
+	const name, limit = "large.bin", 200 * megabyte
+	c := b.checkoutAt(b.cli, b.rowDir())
+	c.run(c.init)
+	// Random bytes neither compress nor repeat.
+	file := must(os.Create(filepath.Join(c.dir, name)))
+	must(io.CopyN(file, rand.NewChaCha8([32]byte{}), int64(b.largeFileMB)*megabyte))
+	check(file.Close())
+
+	agent := c.planAgent(b.rowDir())
+	results := []result{
+		c.memoryUnder(fmt.Sprintf("commit a file of %d MB", b.largeFileMB), limit, c.commit, "Add a large file"),
+		c.memoryUnder("check it out", limit, c.startAgent, agent.agentName, agent.dir),
+	}
+	expect(digest(filepath.Join(c.dir, name)) == digest(filepath.Join(agent.dir, name)), "the large file came back changed")
+	return results
+}
+
+func digest(path string) string {
+	file, hash := must(os.Open(path)), sha256.New()
+	defer file.Close()
+	must(io.Copy(hash, file))
+	return string(hash.Sum(nil))
+}
+
+func (b *bench) commitSize() []result {
+	c := b.private(b.cli)
+	repo, store := b.open(c.dir), filepath.Join(c.dir, ".oxy")
+	before := diskUsage(store)
+	for range b.smallCommits {
+		b.commitNamed(repo.Workspace, c.edit())
+	}
+	each := (diskUsage(store) - before) / int64(b.smallCommits)
+	return []result{under(fmt.Sprintf("Disk space for a one-line commit, over %d", b.smallCommits), each, 8*kilobyte, size)}
+}
+
+// diskUsage counts blocks and not lengths, since the database reserves its length in large steps.
+func diskUsage(dir string) (total int64) {
+	flushDisks()
+	check(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			total += allocated(must(entry.Info()))
+		}
+		return err
+	}))
+	return total
+}
