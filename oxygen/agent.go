@@ -178,9 +178,8 @@ func (k *work) grant(g grant) error {
 
 // renew gives an expired session's key a new grant.
 func (k *work) renew(rec *workspaceRecord, name string, options AgentOptions) error {
-	taken := errorf(ErrExists, "workspace %q already exists: choose another name, or drop it first", rec.Name)
 	if !rec.isAgent() || rec.Name != name {
-		return taken
+		return errTaken(rec)
 	}
 	signer, err := k.signer(rec.Agent)
 	if err != nil {
@@ -192,7 +191,7 @@ func (k *work) renew(rec *workspaceRecord, name string, options AgentOptions) er
 	}
 	old, listed := view.People.Member(signer.Person, rec.Agent)
 	if listed && old.Live(k.now) {
-		return taken
+		return errTaken(rec)
 	}
 	if old.Removed != 0 || old.Revoked != 0 {
 		return errorf(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)

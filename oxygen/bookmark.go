@@ -104,7 +104,7 @@ func (k *work) createBookmark(name string, target oplog.Target) error {
 	if existing, err := k.loadBookmark(k, name); err != nil {
 		return err
 	} else if existing != nil {
-		return errorf(ErrExists, "bookmark %q already exists", name)
+		return errorf(ErrExists, "bookmark %q already exists: switch to it, or choose another name", name)
 	}
 	k.setBookmark(name, &target)
 	return nil

@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -56,7 +57,7 @@ func (k *work) fileAt(path, at string) (t tree.Tree, e tree.Entry, err error) {
 	if isDir, err := t.IsDir(path); err != nil {
 		return t, e, err
 	} else if isDir {
-		return t, e, errorf(ErrInvalid, "%q is a directory", path)
+		return t, e, errorf(ErrInvalid, "%q is a directory: name a file", cmp.Or(path, "."))
 	}
 	return t, e, errorf(ErrNotFound, "there is no file %q %s", path, where)
 }

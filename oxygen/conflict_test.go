@@ -167,3 +167,14 @@ func TestEditFollowsRenameAndMode(t *testing.T) {
 	require.Equal(t, []oxygen.ChangeID{edit, rename}, []oxygen.ChangeID{log[0].ID, log[1].ID})
 	require.Equal(t, [][]oxygen.Path{{"old"}, {"dir/new"}, {"old"}}, [][]oxygen.Path{log[0].Files, log[1].Files, log[2].Files})
 }
+
+func TestTakeSparesEditsInTheConflict(t *testing.T) {
+	f, _, _, _ := clash(t, files{"f": lines("1 2 3")}, files{"f": lines("owner 2 3")}, files{"f": lines("agent 2 3")})
+	marked := f.read(f)["f"]
+	f.write(f, files{"f": strings.Replace(marked, "agent\n", "half done\n", 1)})
+	require.ErrorIs(t, errOf(f.Resolve(f.ctx, oxygen.ResolveOptions{Take: "aider"})), oxygen.ErrBlocked)
+	f.write(f, files{"f": marked + "4\n"})
+	must(f.Resolve(f.ctx, oxygen.ResolveOptions{Take: "aider"}))(f)
+	require.Equal(t, lines("agent 2 3 4"), f.read(f)["f"])
+	require.Equal(t, lines("agent 2 3"), f.cat("f", ""))
+}

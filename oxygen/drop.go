@@ -266,7 +266,7 @@ func (r *Repo) restore(ctx context.Context, name string, pick func(*droppedRecor
 		if records = slices.DeleteFunc(records, func(d *droppedRecord) bool { return !pick(d) }); err != nil {
 			return err
 		} else if len(records) == 0 {
-			return errorf(ErrNotFound, "no dropped workspace is named %q", name)
+			return errorf(ErrNotFound, "nothing named %q has been dropped, or garbage collection has removed it: `oxy agent start` begins a new session", name)
 		}
 		dropped := records[len(records)-1]
 		rec := &dropped.Workspace

@@ -131,6 +131,9 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 	if err := k.advance(k.record.Bookmark, target); err != nil {
 		return result, err
 	}
+	if unmerged := k.unmerged(); len(unmerged) > 0 {
+		return result, errorf(ErrBlocked, "%q has uncommitted edits in the conflict: finish them and commit, or discard them with `oxy restore`", unmerged[0])
+	}
 	result = CommitResult{Change: changeID(r.change.ID), Held: []Held{}}
 	result.Conflicts, err = k.conflicts(r.state)
 	return result, err

@@ -98,9 +98,16 @@ func checkWorkspaceName(name string) error {
 func (k *work) checkNameFree(name string) error {
 	existing, err := loadWorkspace(k, name)
 	if existing != nil {
-		return errorf(ErrExists, "workspace %q already exists: choose another name, or drop it first", existing.Name)
+		return errTaken(existing)
 	}
 	return err
+}
+
+func errTaken(rec *workspaceRecord) error {
+	if rec.isAgent() {
+		return errorf(ErrExists, "agent %q already exists: choose another name, or end it with `oxy agent drop %[1]s`", rec.Name)
+	}
+	return errorf(ErrExists, "workspace %q already exists: choose another name, or remove it with `oxy workspace remove %[1]s`", rec.Name)
 }
 
 // newDir returns the real path of a directory that a workspace may move into. It passes "" on.

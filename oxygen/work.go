@@ -130,7 +130,7 @@ func (k *work) bookmark(name string) (oplog.Target, error) {
 	target, err := k.loadBookmark(k, name)
 	if target == nil {
 		if err == nil {
-			err = errorf(ErrNotFound, "there is no bookmark %q: `oxy bookmark list` shows them", name)
+			err = errorf(ErrNotFound, "there is no bookmark %q: `oxy bookmark list` shows them, and `oxy bookmark create` makes one", name)
 		}
 		return oplog.Target{}, err
 	}
