@@ -171,7 +171,7 @@ func TestEditFollowsRenameAndMode(t *testing.T) {
 func TestTakeSparesEditsInTheConflict(t *testing.T) {
 	f, _, _, _ := clash(t, files{"f": lines("1 2 3")}, files{"f": lines("owner 2 3")}, files{"f": lines("agent 2 3")})
 	marked := f.read(f)["f"]
-	f.write(f, files{"f": strings.Replace(marked, "agent\n", "half done\n", 1)})
+	f.write(f, files{"f": strings.Replace(marked, "owner\n", "half done\n", 1)})
 	require.ErrorIs(t, errOf(f.Resolve(f.ctx, oxygen.ResolveOptions{Take: "aider"})), oxygen.ErrBlocked)
 	f.write(f, files{"f": marked + "4\n"})
 	must(f.Resolve(f.ctx, oxygen.ResolveOptions{Take: "aider"}))(f)
