@@ -7,8 +7,14 @@ type globalFlags struct {
 	Directory []string `short:"C" placeholder:"DIR" help:"Work as if started in DIR."`
 	JSON      bool     `help:"Print one JSON value."`
 	Quiet     bool     `short:"q" help:"Leave out confirmations, hints and progress."`
-	Help      bool     `short:"h" help:"Show help."`
+	Help      helpFlag `short:"h" help:"Show help."`
 }
+
+// A helpFlag takes the place of kong's, which would exit the process.
+type helpFlag bool
+
+// IgnoreDefault has "oxy agent --help" describe all of agent, and not its default subcommand.
+func (helpFlag) IgnoreDefault() {}
 
 // A runner is a command, or a subcommand, with its arguments filled in.
 type runner interface {

@@ -81,7 +81,7 @@ func dispute(c oxygen.Conflict) string {
 		return "your uncommitted edit, against what came in"
 	case c.Kind == oxygen.NameConflict:
 		return "the sides disagree on which file has which name"
-	case slices.ContainsFunc(c.Sides, func(s oxygen.Side) bool { return s.Deleted }):
+	case deletes(c):
 		return "deleted on one side, and changed on another"
 	case c.Kind == oxygen.TreeConflict:
 		return "the sides disagree on its type or mode"
@@ -91,6 +91,10 @@ func dispute(c oxygen.Conflict) string {
 	return "the sides edit the same lines"
 }
 
+func deletes(c oxygen.Conflict) bool {
+	return slices.ContainsFunc(c.Sides, func(s oxygen.Side) bool { return s.Deleted })
+}
+
 // stance says what a side wants, where the markers cannot.
 func stance(c oxygen.Conflict, side oxygen.Side) string {
 	switch {
@@ -98,6 +102,8 @@ func stance(c oxygen.Conflict, side oxygen.Side) string {
 		return "deletes it"
 	case c.Kind == oxygen.NameConflict:
 		return string(side.Path)
+	case deletes(c):
+		return "keeps it"
 	case c.Kind == oxygen.TreeConflict:
 		return side.Mode
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
 )
 
 const day = 24 * time.Hour
@@ -11,8 +13,12 @@ const day = 24 * time.Hour
 // A duration is written as for time.ParseDuration, and may begin with days: 90d, 1d12h.
 type duration time.Duration
 
-func (d *duration) UnmarshalText(text []byte) error {
-	parsed, ok := parseDuration(string(text))
+func (d *duration) Decode(ctx *kong.DecodeContext) error {
+	text, err := nextArgument(ctx)
+	if err != nil {
+		return err
+	}
+	parsed, ok := parseDuration(text)
 	if !ok {
 		return fmt.Errorf("%q is not a length of time such as 30m, 8h or 90d", text)
 	}

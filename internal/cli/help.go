@@ -14,7 +14,7 @@ func (a *app) showHelp(trace *kong.Context) error {
 		writeOverview(&text)
 	} else {
 		trace.Stdout = &text
-		err = kong.DefaultHelpPrinter(kong.HelpOptions{WrapUpperBound: 100}, trace)
+		err = kong.DefaultHelpPrinter(kong.HelpOptions{WrapUpperBound: 100, ValueFormatter: kong.DefaultHelpValueFormatter}, trace)
 	}
 	type help struct {
 		Help string `json:"help"`
@@ -36,12 +36,18 @@ func writeOverview(text *strings.Builder) {
 
 // usageFailure adds where to look next to a mistake in the arguments, which begin at the command.
 func usageFailure(err error, trace *kong.Context, args []string) error {
-	message := strings.Replace(err.Error(), "missing flags: ", "missing ", 1)
+	message := strings.NewReplacer("missing flags: ", "missing ", `expected "<`, "missing <", `>"`, ">", `..."`, "...").Replace(err.Error())
 	if node := trace.Selected(); node != nil {
 		f := failf(codeUsage, "%s", message)
 		f.detail = []string{"Usage: oxy " + node.Summary(), "`" + node.FullPath() + " --help` says more."}
-		if strings.HasPrefix(message, "unknown flag") && len(node.Positional) > 0 {
-			f.detail = append(f.detail, "Put -- before an argument that begins with a dash.")
+		if flag, unknown := strings.CutPrefix(message, "unknown flag -"); unknown && !strings.HasPrefix(flag, "-") {
+			f.message, _, _ = strings.Cut(message, ", did you mean") // every letter is near every other
+			if node.Name == "commit" && f.message == "unknown flag -a" {
+				f.message += ": every edit is committed without it"
+			}
+			if len(node.Positional) > 0 {
+				f.detail = append(f.detail, "Put -- before an argument that begins with a dash.")
+			}
 		}
 		return f
 	}

@@ -9,23 +9,14 @@ import (
 
 type logCmd struct {
 	Revset string   `short:"r" placeholder:"REVSET" complete:"bookmark" help:"The changes to list. The default is this bookmark, and agents' unlanded work."`
-	Limit  *uint32  `short:"n" placeholder:"N" help:"List at most N changes."`
+	Limit  limit    `short:"n" placeholder:"N" help:"List at most N changes."`
 	Expand bool     `help:"Give each of an agent's changes its own line."`
 	Paths  []string `arg:"" optional:"" name:"path" help:"Only changes that touch these files and directories."`
 }
 
-// limited calls list with -n as the library takes it, where 0 is no limit.
-func limited[T any](n *uint32, list func(limit int) ([]T, error)) ([]T, error) {
-	if n == nil {
-		return list(0)
-	}
-	items, err := list(max(1, int(*n)))
-	return items[:min(len(items), int(*n))], err
-}
-
 func (c *logCmd) run(a *app) error {
-	log, err := limited(c.Limit, func(limit int) ([]oxygen.Change, error) {
-		return a.repo.Log(a.ctx, oxygen.LogOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Limit: limit})
+	log, err := limited(c.Limit, func(most int) ([]oxygen.Change, error) {
+		return a.repo.Log(a.ctx, oxygen.LogOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Limit: most})
 	})
 	return report(a, log, err, func(log []oxygen.Change) {
 		if len(log) == 0 && len(c.Paths) > 0 {

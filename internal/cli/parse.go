@@ -38,7 +38,7 @@ func (a *app) parse(args []string) (call, error) {
 		}
 	}
 	trace, err := a.trace(named, args)
-	if err == nil && (a.Help || len(named) == 0 && !a.JSON) {
+	if err == nil && (bool(a.Help) || len(named) == 0 && !a.JSON) {
 		return call{}, a.showHelp(trace)
 	}
 	if err == nil && len(named) == 0 {
@@ -80,8 +80,8 @@ func asksForJSON(args []string) bool {
 func (a *app) trace(commands []command, args []string) (*kong.Context, error) {
 	options := []kong.Option{
 		kong.Name("oxy"), kong.NoDefaultHelp(),
-		kong.KindMapper(reflect.String, kong.MapperFunc(decodeText)),
-		kong.TypeMapper(reflect.TypeFor[[]string](), kong.MapperFunc(decodeText)),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeString)),
+		kong.TypeMapper(reflect.TypeFor[[]string](), kong.MapperFunc(decodeStrings)),
 	}
 	for _, c := range commands {
 		options = append(options, kong.DynamicCommand(c.name, c.summary+".", "", c.grammar))
@@ -95,42 +95,4 @@ func (a *app) trace(commands []command, args []string) (*kong.Context, error) {
 		_, err = trace.Apply()
 	}
 	return trace, err
-}
-
-// decodeText takes arguments byte for byte. Kong's own decoder refuses a
-// leading dash, splits at commas and replaces what is not UTF-8.
-func decodeText(ctx *kong.DecodeContext, target reflect.Value) error {
-	for {
-		token := ctx.Scan.Pop()
-		if token.IsEOL() {
-			return errors.New("a value must follow it")
-		}
-		text, _ := token.Value.(string)
-		if target.Kind() == reflect.String {
-			if text == "" {
-				// Most likely an unset variable, which must not stand for a default.
-				return errors.New("it is empty")
-			}
-			target.SetString(text)
-			return nil
-		}
-		target.Set(reflect.Append(target, reflect.ValueOf(text)))
-		if ctx.Value.Flag != nil || !ctx.Scan.Peek().IsValue() {
-			return nil
-		}
-	}
-}
-
-// messageFlag is the -m of every command that makes a change.
-type messageFlag struct {
-	Message []string `short:"m" placeholder:"MSG" help:"Describe the change. Each further -m is a paragraph."`
-}
-
-func (f messageFlag) message() string { return strings.Join(f.Message, "\n\n") }
-
-func (f messageFlag) require() error {
-	if strings.TrimSpace(f.message()) == "" {
-		return errors.New(`describe the change with -m "MESSAGE"`)
-	}
-	return nil
 }

@@ -25,7 +25,23 @@ func (a *app) passphrase() (string, error) {
 	if !a.canPrompt() {
 		return "", failf(codeLocked, "this needs the owner key, which is locked: set %s, or run it on a terminal", passphraseVariable)
 	}
-	return a.prompt("Passphrase for the owner key: ")
+	// Once the library has a wrong answer, the command fails. So try each here.
+	var answer string
+	key, err := keyHome().Owner(func() (_ string, err error) {
+		answer, err = a.prompt("Passphrase for the owner key: ")
+		return answer, err
+	})
+	if err != nil {
+		return "", err
+	}
+	for range passphraseTries - 1 {
+		if err := key.Unlock(); !errors.Is(err, identity.ErrWrongPassphrase) {
+			return answer, err
+		}
+		a.errOut.line("That is not it.")
+	}
+	err = key.Unlock()
+	return answer, err
 }
 
 // choosePassphrase locks a new owner key, or returns "" to leave it open.

@@ -89,11 +89,11 @@ func showRest(p *printer, left int) {
 	}
 }
 
-func showPaths(p *printer, paths []oxygen.Path, limit int) {
-	for _, path := range paths[:min(len(paths), limit)] {
+func showPaths(p *printer, paths []oxygen.Path, most int) {
+	for _, path := range paths[:min(len(paths), most)] {
 		p.line("  %s", path)
 	}
-	showRest(p, len(paths)-limit)
+	showRest(p, len(paths)-most)
 }
 
 type restoreCmd struct {

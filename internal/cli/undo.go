@@ -1,18 +1,22 @@
 package cli
 
-import "github.com/oxygen-vcs/oxy/oxygen"
+import (
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 type opCmd struct {
 	Log opLogCmd `cmd:"" default:"1" help:"List this workspace's operations, newest first."`
 }
 
 type opLogCmd struct {
-	Limit *uint32 `short:"n" placeholder:"N" help:"List at most N operations."`
+	Limit limit `short:"n" placeholder:"N" help:"List at most N operations."`
 }
 
 func (c *opLogCmd) run(a *app) error {
-	operations, err := limited(c.Limit, func(limit int) ([]oxygen.Operation, error) {
-		return a.repo.Operations(a.ctx, oxygen.OperationsOptions{Limit: limit})
+	operations, err := limited(c.Limit, func(most int) ([]oxygen.Operation, error) {
+		return a.repo.Operations(a.ctx, oxygen.OperationsOptions{Limit: most})
 	})
 	return report(a, operations, err, func(operations []oxygen.Operation) {
 		for _, op := range operations {
@@ -34,7 +38,15 @@ type redoCmd struct{}
 
 func (*redoCmd) run(a *app) error {
 	result, err := a.repo.Redo(a.ctx)
-	return report(a, result, err, func(r oxygen.UndoResult) { a.showReversal(r, "Reversed", "Nothing to redo.") })
+	return report(a, result, err, func(r oxygen.UndoResult) {
+		// What a redo reverses is an undo, and people think of what that undid.
+		for i, op := range r.Reversed {
+			if undone, found := strings.CutPrefix(op.Description, "undo "); found {
+				r.Reversed[i].Description = undone
+			}
+		}
+		a.showReversal(r, "Redid", "Nothing to redo.")
+	})
 }
 
 func (a *app) showReversal(r oxygen.UndoResult, verb, nothing string) {
