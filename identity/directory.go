@@ -19,14 +19,9 @@ type Directory struct {
 	loaded     map[ID]bool
 	keys       map[KeyID]*PublicKey
 	people     map[KeyID]*person
-	introduced map[introduced]bool
-	actsFor    map[KeyID][]KeyID // the people that each key has named, sorted
+	introduced map[KeyID][]Introduction // sorted
+	actsFor    map[KeyID][]KeyID        // the people that each key has named, sorted
 	revoked    map[revoked]Time
-}
-
-type introduced struct {
-	key KeyID
-	Introduction
 }
 
 // revoked names a key, for one person or, if that is zero, for everyone.
@@ -39,7 +34,7 @@ func NewDirectory(repo RepoID) *Directory {
 		loaded:     map[ID]bool{},
 		keys:       map[KeyID]*PublicKey{},
 		people:     map[KeyID]*person{},
-		introduced: map[introduced]bool{},
+		introduced: map[KeyID][]Introduction{},
 		actsFor:    map[KeyID][]KeyID{},
 		revoked:    map[revoked]Time{},
 	}
@@ -145,7 +140,7 @@ func (d *Directory) loadIntroduction(r parsed, v *verifier) error {
 	if err != nil {
 		return err
 	}
-	d.introduced[introduced{key.ID(), Introduction{body.Person, body.Kind, body.Name}}] = true
+	d.introduced[key.ID()] = including(d.introduced[key.ID()], Introduction{body.Person, body.Kind, body.Name}, Introduction.compare)
 	d.link(key, body.Person)
 	return nil
 }
@@ -200,10 +195,15 @@ func (d *Directory) parseKey(id KeyID, encoded []byte) (*PublicKey, error) {
 
 func (d *Directory) link(key *PublicKey, person KeyID) {
 	d.keys[key.ID()] = key
-	people := d.actsFor[key.ID()]
-	if i, found := slices.BinarySearchFunc(people, person, KeyID.Compare); !found {
-		d.actsFor[key.ID()] = slices.Insert(people, i, person)
+	d.actsFor[key.ID()] = including(d.actsFor[key.ID()], person, KeyID.Compare)
+}
+
+// including adds an item to a sorted set.
+func including[T any](set []T, item T, compare func(a, b T) int) []T {
+	if i, found := slices.BinarySearchFunc(set, item, compare); !found {
+		return slices.Insert(set, i, item)
 	}
+	return set
 }
 
 // revokedAt returns when key was revoked for person, or zero.

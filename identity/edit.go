@@ -18,6 +18,18 @@ type Introduction struct {
 	Name   string
 }
 
+func (a Introduction) compare(b Introduction) int {
+	return cmp.Or(a.Person.Compare(b.Person), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+// Introductions returns what a key says of itself, in order of person. It
+// proves no right: [Directory.Lookup] tells what was granted.
+func (d *Directory) Introductions(key KeyID) []Introduction {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return slices.Clone(d.introduced[key])
+}
+
 // Introduce returns the record in which key publishes its public half and
 // names its person. It does not load the record.
 func (d *Directory) Introduce(key Signer, as Introduction) (Record, error) {

@@ -28,6 +28,22 @@ var (
 // A VersionError reports an object or key file from a newer program.
 type VersionError = codec.VersionError
 
+// A RivalRotationError reports two records that replace the same owner key. It
+// matches [ErrRivalRotation].
+type RivalRotationError struct {
+	Person KeyID
+	// Loaded and Offered are the two new owner keys.
+	Loaded, Offered KeyID
+}
+
+func (e *RivalRotationError) Error() string {
+	return fmt.Sprintf("%s of %s, with %s and with %s: a policy root must pick one",
+		ErrRivalRotation, e.Person.Short(), e.Loaded.Short(), e.Offered.Short())
+}
+
+// Unwrap returns [ErrRivalRotation].
+func (e *RivalRotationError) Unwrap() error { return ErrRivalRotation }
+
 // A NameError reports a name or email address that cannot be recorded.
 type NameError struct {
 	What, Name, Reason string

@@ -15,6 +15,7 @@ import (
 // A Home is the path of a directory that keeps one person's keys:
 //
 //	person/owner.key  person/device.key  person/profile
+//	person/owners/N/owner.key
 //	agents/KEYID/agent.key
 //
 // Any number of processes may use it at once. Keys are never overwritten.
@@ -23,7 +24,7 @@ type Home string
 const (
 	personDir, agentsDir             = "person", "agents"
 	ownerFile, deviceFile, agentFile = "owner.key", "device.key", "agent.key"
-	profileFile                      = "profile"
+	profileFile, ownersDir           = "profile", "owners"
 )
 
 var errNoHome = errors.New("no key directory is set: give its path")
@@ -76,11 +77,6 @@ func (h Home) Profile() (Profile, error) {
 		}
 		return wire.Profile, wire.Profile.check()
 	})
-}
-
-// Owner returns the owner key, which calls ask when it needs its passphrase.
-func (h Home) Owner(ask PassphraseFunc) (*StoredKey, error) {
-	return h.readKey(filepath.Join(h.PersonDir(), ownerFile), ask)
 }
 
 // Device returns the device key.

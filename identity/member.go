@@ -149,7 +149,7 @@ func (d *Directory) grants(person, key KeyID) []Grant {
 	}
 	var grants []Grant
 	for _, e := range p.versions(key) {
-		if !d.introduced[introduced{key, Introduction{person, e.Kind, e.Name}}] {
+		if !slices.Contains(d.introduced[key], Introduction{person, e.Kind, e.Name}) {
 			break
 		}
 		grants = append(grants, e.Grant)

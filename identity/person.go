@@ -48,9 +48,10 @@ func (p *person) admits(body *identityBody) error {
 	if body.Label != p.latest.Label {
 		return fmt.Errorf("%w: the first name on record is %q", ErrInvalidEdit, p.latest.Label)
 	}
-	shared := min(len(body.Rotations), len(p.latest.Rotations))
-	if !slices.Equal(body.Rotations[:shared], p.latest.Rotations[:shared]) {
-		return fmt.Errorf("%w of %q: a policy root must find out which is theirs", ErrRivalRotation, body.Label)
+	for i := range min(len(body.Rotations), len(p.latest.Rotations)) {
+		if loaded, offered := p.latest.Rotations[i], body.Rotations[i]; loaded != offered {
+			return &RivalRotationError{body.Subject, loaded.Key, offered.Key}
+		}
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (v *verifier) rotation(base, next *identityBody) error {
 		return nil
 	case next.Rotations[kept].Time != next.Time:
 		return malformed("the rotation and its identity differ in time")
-	case !v.introduced[introduced{next.ownerKey(), Introduction{Person: next.Subject, Kind: KindOwner}}]:
+	case !slices.Contains(v.introduced[next.ownerKey()], Introduction{Person: next.Subject, Kind: KindOwner}):
 		// Otherwise anyone could claim, and then revoke, someone else's key.
 		return fmt.Errorf("%w: load the introduction of the new owner key first", ErrMissingRecord)
 	}

@@ -15,6 +15,7 @@ const (
 	KindRepo       Kind = "repository" // made for this repository
 	KindPolicy     Kind = "policy"     // made under this revision
 	KindSequence   Kind = "sequence"   // follows the last move or policy
+	KindTag        Kind = "tag"        // a tag has no earlier move
 	KindRule       Kind = "rule"       // some rule matches the bookmark
 	KindSigner     Kind = "signer"     // the key may move the bookmark
 	KindSignatures Kind = "signatures" // no signature is forged or damaged

@@ -68,6 +68,10 @@ func (r *Revision) Evaluate(envelope identity.Cosigned, facts Facts) (Decision, 
 		fmt.Sprintf("not made under the current policy, number %d: make the move again", r.Number))
 	e.require(KindSequence, move.Previous == facts.Previous,
 		"follows the bookmark's last move", "does not follow the bookmark's last move: make it again from there")
+	if strings.HasPrefix(move.Bookmark, TagPrefix) {
+		e.require(KindTag, facts.Previous == identity.ID{} && move.Previous == identity.ID{},
+			"the tag is new", "the tag exists, and a tag never moves: use another name")
+	}
 	e.checkSigners(envelope)
 	if len(move.Removed) > 0 {
 		e.require(KindRewrite, e.rule.Rewrite, "the rule lets a move remove changes",

@@ -93,7 +93,7 @@ func ParseReceipt(body []byte) (Receipt, error) {
 }
 
 // signEvidence signs only what parses again.
-func signEvidence[T Approval | Receipt](signer identity.Signer, domain string, body []byte, parse func([]byte) (T, error)) (identity.Signed, error) {
+func signEvidence[T Approval | Receipt | Seal](signer identity.Signer, domain string, body []byte, parse func([]byte) (T, error)) (identity.Signed, error) {
 	if _, err := parse(body); err != nil {
 		return identity.Signed{}, err
 	}

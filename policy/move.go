@@ -12,6 +12,9 @@ import (
 // MoveDomain is the domain of a move's [identity.Cosigned] envelope.
 const MoveDomain = "oxy/move/v1"
 
+// TagPrefix begins the name of a tag: a bookmark that has exactly one move.
+const TagPrefix = "tags/"
+
 // A Move is the statement that a bookmark goes from one state to the next.
 type Move struct {
 	Repo     identity.RepoID `cbor:"1,keyasint" json:"repo"`

@@ -97,13 +97,14 @@ func (d *Delegates) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Default returns the policy of a new repository: its first bookmark and
-// release/* are protected, and the rest are open to the owner's delegates.
+// Default returns the policy of a new repository: its first bookmark, release/*
+// and tags are protected, and the rest are open to the owner's delegates.
 func Default(owner identity.KeyID, bookmark string) Policy {
 	only := func() []identity.KeyID { return []identity.KeyID{owner} }
 	return Policy{Roots: only(), RootThreshold: 1, Rules: []Rule{
 		{Pattern: Literal(bookmark), Keys: only(), Threshold: 1, RequireSigned: true},
 		{Pattern: "release/*", Keys: only(), Threshold: 1, RequireSigned: true},
+		{Pattern: TagPrefix + "**", Keys: only(), Threshold: 1, RequireSigned: true},
 		{Pattern: "**", Keys: only(), Threshold: 1, Delegates: DelegatesAny, Rewrite: true},
 	}}
 }
