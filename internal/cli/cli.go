@@ -72,7 +72,7 @@ func (a *app) run(args []string) error {
 		defer whenSlow(a.interrupt, limitHeap).Stop()
 	}
 	if call.has(paged) && !a.JSON {
-		a.out.page(a.interrupt)
+		a.out.page()
 	}
 	if err := a.enter(a.Directory); err != nil {
 		return err

@@ -4,7 +4,7 @@ import "slices"
 
 // globalFlags are accepted before and after the command.
 type globalFlags struct {
-	Directory []string `short:"C" placeholder:"DIR" help:"Work as if started in DIR."`
+	Directory []string `short:"C" sep:"none" placeholder:"DIR" help:"Work as if started in DIR."`
 	JSON      bool     `help:"Print one JSON value."`
 	Quiet     bool     `short:"q" help:"Leave out confirmations, hints and progress."`
 	Help      helpFlag `short:"h" help:"Show help."`

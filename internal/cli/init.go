@@ -42,29 +42,27 @@ func (c *initCmd) run(a *app) (err error) {
 		}
 		// The library asks once to lock the new key, and again to use it.
 		options.Passphrase = sync.OnceValues(a.choosePassphrase)
+		defer a.warnIfUnlocked(options.Home) // the keys stay even if the rest fails
 	}
 	if a.repo, err = oxygen.Init(a.ctx, dir, options); err != nil {
 		return err
 	}
 	defer a.repo.Close()
 	result.Dir, result.Bookmark = a.repo.Dir(), a.repo.Bookmark()
-	err = report(a, result, nil, func(r initResult) {
+	return report(a, result, nil, func(r initResult) {
 		if r.NewKeys != "" {
 			a.chat.line("Made keys for %s in %s.", nameAndEmail(options.Name, options.Email), r.NewKeys)
 		}
 		a.chat.line("Made a repository in %s, with its files as the first change on %s.", r.Dir, bold.of(r.Bookmark))
 		a.chat.hint("Next: `oxy agent start NAME` gives an agent a workspace, and `oxy commit -m MSG` records your own edits.")
 	})
-	if result.NewKeys != "" {
-		a.warnIfUnlocked(options.Home)
-	}
-	return err
 }
 
 func (a *app) warnIfUnlocked(home identity.Home) {
 	if key, err := home.Owner(nil); err != nil || key.Protected() || a.Quiet {
 		return
 	}
+	a.progress.clear()
 	a.out.flush()
 	a.errOut.line("%s the owner key has no passphrase. Any program that can read %s, an agent included, can land work as you.",
 		yellow.of("Warning:"), home.PersonDir())

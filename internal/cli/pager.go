@@ -5,35 +5,35 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
 )
 
 // A pager starts at the first write, so that a failure or an empty result shows none.
 type pager struct {
-	command  string
-	starting func()
-	process  *exec.Cmd
-	input    io.WriteCloser
+	command string
+	process *exec.Cmd
+	input   io.WriteCloser
 }
 
 // page sends what follows through the user's pager, if the stream is a terminal.
-func (p *printer) page(starting func()) {
+func (p *printer) page() {
 	if !p.terminal || dumbTerminal() {
 		return
 	}
 	for _, name := range []string{"OXY_PAGER", "PAGER"} {
 		if command, set := os.LookupEnv(name); set {
-			p.pageWith(command, starting)
+			p.pageWith(command)
 			return
 		}
 	}
-	p.pageWith("less", starting)
+	p.pageWith("less")
 }
 
-func (p *printer) pageWith(command string, starting func()) {
+func (p *printer) pageWith(command string) {
 	if command = strings.TrimSpace(command); command != "" && command != "cat" {
-		p.pager = &pager{command: command, starting: starting}
+		p.pager = &pager{command: command}
 		p.buffer.Reset(p.pager)
 	}
 }
@@ -57,9 +57,10 @@ func (p *pager) start() {
 	process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, passphraseVariable+"=") })
 	// Quit if it fits on the screen, pass colour through, and leave the text there.
 	process.Env = append(process.Env, "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
-	p.starting()
 	if input, err := process.StdinPipe(); err == nil && process.Start() == nil {
 		p.process, p.input = process, input
+		// Ctrl-C is now the pager's. Ending first would leave it to fight the shell for the terminal.
+		signal.Ignore(os.Interrupt)
 	}
 }
 

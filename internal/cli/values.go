@@ -71,7 +71,7 @@ func limited[T any](l limit, list func(most int) ([]T, error)) ([]T, error) {
 
 // messageFlag is the -m of every command that makes a change.
 type messageFlag struct {
-	Message []string `short:"m" placeholder:"MSG" help:"Describe the change. Each further -m is a paragraph."`
+	Message []string `short:"m" sep:"none" placeholder:"MSG" help:"Describe the change. Each further -m is a paragraph."`
 }
 
 func (f messageFlag) message() string { return strings.Join(f.Message, "\n\n") }
