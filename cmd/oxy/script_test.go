@@ -129,6 +129,6 @@ func needs(ts *testscript.TestScript, _ bool, programs []string) {
 // oxy returns a command that runs in dir, with its keys in home.
 func oxy(home, dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command("oxy", args...)
-	cmd.Dir, cmd.Env = dir, append(environment(home), "PATH="+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = dir, append(environment(home), "PATH="+os.Getenv("PATH"), "GOCOVERDIR="+os.Getenv("GOCOVERDIR"))
 	return cmd
 }
