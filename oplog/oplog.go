@@ -38,6 +38,7 @@ const (
 	Redo              // reverses the undo Reverses
 	Begin             // makes the workspace; undo stops here
 	Note              // saves edits or does housekeeping; undo passes over it
+	Final             // makes a signed statement that others may rely on; it is never reversed
 )
 
 // Files says what an operation did with the working files.
@@ -68,6 +69,7 @@ type Operation struct {
 	// Saved holds the uncommitted edits that the operation had to rewrite.
 	Saved      []SavedFile       `cbor:"11,keyasint,omitempty"`
 	Workspaces []WorkspaceEffect `cbor:"12,keyasint,omitempty"`
+	Objects    []ObjectEffect    `cbor:"13,keyasint,omitempty"`
 }
 
 // A Position is a workspace's bookmark, and the state that its files are based on.
@@ -117,6 +119,13 @@ type WorkspaceEffect struct {
 	// Agent is the session's key, or zero for a person's workspace.
 	Agent identity.KeyID
 	Added bool
+}
+
+// An ObjectEffect stores, replaces or deletes a signed object that has not yet taken effect, such as an approval.
+type ObjectEffect struct {
+	_             struct{} `cbor:",toarray"`
+	Key           []byte
+	Before, After []byte // empty for none
 }
 
 // Encode returns the bytes to store.

@@ -2,8 +2,10 @@ package oxygen
 
 import (
 	"context"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -21,7 +23,7 @@ type Bookmark struct {
 // allBookmarks loads every bookmark, and returns their names in order.
 func (k *work) allBookmarks() (names []string, err error) {
 	err = k.View(func(tx *store.Tx) error {
-		return scanTable(tx, store.Bookmarks, nil, func(name string, target *oplog.Target) {
+		return history.Scan(tx, store.Bookmarks, nil, func(name string, target *oplog.Target) {
 			if k.bookmarks[name] == nil {
 				k.bookmarks[name] = &oplog.BookmarkEffect{Name: name, Before: target, After: target}
 			}
@@ -35,11 +37,16 @@ func (k *work) allBookmarks() (names []string, err error) {
 
 // Bookmarks lists the repository's bookmarks by name.
 func (w *Workspace) Bookmarks(ctx context.Context) ([]Bookmark, error) {
+	return w.listBookmarks(ctx, func(name string) bool { return !isTag(name) })
+}
+
+func (w *Workspace) listBookmarks(ctx context.Context, wanted func(string) bool) ([]Bookmark, error) {
 	return query(ctx, w, func(k *work) ([]Bookmark, error) {
 		names, err := k.allBookmarks()
 		if err != nil {
 			return nil, err
 		}
+		names = slices.DeleteFunc(names, func(name string) bool { return !wanted(name) })
 		list := make([]Bookmark, len(names))
 		for i, name := range names {
 			if list[i], err = k.describeBookmark(name); err != nil {

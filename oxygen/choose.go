@@ -5,11 +5,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/revset"
 )
 
@@ -137,12 +139,20 @@ func (v *graphView) Visible(ctx context.Context) (*bitset.BitSet, error) {
 
 func (v *graphView) Refs(context.Context) ([]revset.Ref, error) {
 	names, err := v.names()
-	return convert(names, func(name string) revset.Ref { return revset.Ref{Name: name} }), err
+	return convert(names, func(name string) revset.Ref {
+		if tag, ok := strings.CutPrefix(name, policy.TagPrefix); ok {
+			return revset.Ref{Kind: revset.Tag, Name: tag}
+		}
+		return revset.Ref{Name: name}
+	}), err
 }
 
 func (v *graphView) Resolve(_ context.Context, ref revset.Ref) (_ *bitset.BitSet, err error) {
-	if ref.Kind == revset.Current {
+	switch ref.Kind {
+	case revset.Current:
 		ref = revset.Ref{Name: v.here}
+	case revset.Tag:
+		ref = revset.Ref{Name: policy.TagPrefix + ref.Name}
 	}
 	target, moved := v.past[ref.Name]
 	if !moved && ref.Kind == revset.Bookmark {

@@ -229,7 +229,7 @@ func removeEmptyDirs(dir string, marked bool) bool {
 // droppedAs returns the dropped workspaces of a name, oldest first.
 func (k *work) droppedAs(name string) (records []*droppedRecord, err error) {
 	err = k.View(func(tx *store.Tx) error {
-		return scanTable(tx, store.Dropped, droppedPrefix(name), func(_ string, d *droppedRecord) { records = append(records, d) })
+		return history.Scan(tx, store.Dropped, droppedPrefix(name), func(_ string, d *droppedRecord) { records = append(records, d) })
 	})
 	return records, err
 }

@@ -50,3 +50,7 @@ func withKind(kind, err error) error {
 }
 
 func isBlocked(err error) bool { return errors.Is(err, ErrBlocked) }
+
+func isNotFound(err error) bool { return errors.Is(err, ErrNotFound) }
+
+func isDamage(err error) bool { return errors.Is(err, ErrCorrupt) }

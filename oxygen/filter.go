@@ -56,7 +56,7 @@ func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revse
 		}
 		return keep(candidates, func(n uint) bool { return p.Match(table.Time[n].Time()) }), nil
 	case revset.Sealed:
-		return &bitset.BitSet{}, nil // nothing makes seals yet
+		return v.sealed()
 	case revset.Conflicts:
 		return v.conflicted()
 	case revset.Description:
@@ -79,20 +79,6 @@ func keep(candidates *bitset.BitSet, test func(n uint) bool) *bitset.BitSet {
 		}
 	}
 	return kept
-}
-
-// person returns who this workspace acts for.
-func (k *work) person() (identity.KeyID, error) {
-	key := k.record.Agent
-	if !k.record.isAgent() {
-		everyday, err := k.ws.keys.everydayKey()
-		if err != nil {
-			return key, err
-		}
-		key = everyday.Public().ID()
-	}
-	signer, err := k.signer(key)
-	return signer.Person, err
 }
 
 func (v *graphView) byOrigin(candidates *bitset.BitSet, test func(history.Origin) (bool, error)) (*bitset.BitSet, error) {

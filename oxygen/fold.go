@@ -126,7 +126,7 @@ func (k *work) foldingBookmark(set *bitset.BitSet, name string) (string, error) 
 		return name, err
 	}
 	holders, err := k.holders(set)
-	switch {
+	switch holders = slices.DeleteFunc(holders, isTag); {
 	case err != nil:
 		return "", err
 	case len(holders) == 0:
@@ -165,6 +165,9 @@ func withoutFooter(c *history.Change) string {
 // recordFold records, on one state, the change that gives it the files of another.
 func (k *work) recordFold(onto, want history.StateID, sources []history.Number, s signing) (recorded, error) {
 	changes, err := k.Changes(sources)
+	if err == nil {
+		err = k.checkUnsealed(history.SetOf(sources))
+	}
 	if err != nil {
 		return recorded{}, err
 	}

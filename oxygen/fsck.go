@@ -204,12 +204,12 @@ func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) err
 }
 
 func (f *checking) checkIdentities() error {
-	j := judge{work: f.work}
-	if err := j.loadWhole(); err != nil {
+	view, err := f.verified()
+	if err != nil {
 		return err
 	}
 	// Heads come and go as agents start, so a difference counts only if none has.
-	if err := f.checkIndexed(j.view.Index); err != nil && j.view.CheckFresh(f) == nil {
+	if err := f.checkIndexed(view.Index); err != nil && view.CheckFresh(f) == nil {
 		return err
 	}
 	return nil

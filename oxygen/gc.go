@@ -158,6 +158,9 @@ func (r *roots) addOperation(op *oplog.Operation) {
 		r.addTarget(effect.After)
 	}
 	r.addEdits(convert(op.Saved, undoEdit))
+	for _, e := range op.Objects {
+		r.states = append(r.states, trust.StateIn(e.Key, e.Before), trust.StateIn(e.Key, e.After))
+	}
 }
 
 func (r *roots) addWorkspace(rec *workspaceRecord) {
@@ -169,15 +172,19 @@ func (r *roots) addWorkspace(rec *workspaceRecord) {
 
 func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 	return errors.Join(
-		scanTable(tx, store.Bookmarks, nil, func(_ string, target *oplog.Target) {
+		tx.Scan(store.Objects, trust.WaitingMoveKey(""), nil, func(key, value []byte) error {
+			r.states = append(r.states, trust.StateIn(key, value))
+			return nil
+		}),
+		history.Scan(tx, store.Bookmarks, nil, func(_ string, target *oplog.Target) {
 			r.addTarget(target)
 			r.live = append(r.live, target.State)
 		}),
-		scanTable(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) {
+		history.Scan(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) {
 			r.addWorkspace(rec)
 			r.live = append(r.live, rec.State)
 		}),
-		scanTable(tx, store.Dropped, nil, func(key string, d *droppedRecord) {
+		history.Scan(tx, store.Dropped, nil, func(key string, d *droppedRecord) {
 			if d.Time < cutoff {
 				r.expired[key] = d
 				return
@@ -220,6 +227,15 @@ func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 	census, err := k.Census()
 	if err != nil {
 		return nil, err
+	}
+	sealed, err := k.sealed()
+	if err != nil {
+		return nil, err
+	}
+	for n := range sealed.EachSet() {
+		if header := census.Changes[history.Number(n)]; header != nil {
+			r.states = append(r.states, header.Birth)
+		}
 	}
 	reachable, err := census.Reach(r.states)
 	if err != nil {

@@ -1,7 +1,6 @@
 package oxygen
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -36,6 +35,8 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	options.Bookmark = cmp.Or(options.Bookmark, "main")
 	if err := policy.CheckBookmark(options.Bookmark); err != nil {
 		return nil, withKind(ErrInvalid, err)
+	} else if isTag(options.Bookmark) {
+		return nil, errTag(options.Bookmark)
 	}
 	if at, err := locate(dir); err == nil && at.name != rootName && sameDir(at.dir, dir) {
 		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.dir, at.root)
@@ -165,99 +166,21 @@ type founding struct {
 }
 
 func found(keys *keyring, options InitOptions) (*founding, error) {
-	profile, err := ownerProfile(options)
+	profile, err := keys.profile(identity.Profile{Name: options.Name, Email: options.Email})
 	if err != nil {
 		return nil, err
 	}
-	owner, err := keys.ownerKey()
+	owner, err := keys.ownerKey(identity.KeyID{})
 	if err != nil {
 		return nil, err
 	}
-	everyday, err := keys.everydayKey()
-	if err != nil {
-		return nil, err
-	}
-	person := owner.Public().ID()
 	var nonce [32]byte
 	rand.Read(nonce[:])
-	genesis, err := policy.NewGenesis(nonce, []*identity.PublicKey{owner.Public()}, policy.Default(person, options.Bookmark))
+	genesis, err := policy.NewGenesis(nonce, []*identity.PublicKey{owner.Public()}, policy.Default(owner.Public().ID(), options.Bookmark))
 	if err != nil {
 		return nil, err
 	}
 	f := &founding{genesis: genesis, view: &trust.View{Policy: genesis.First, People: identity.NewDirectory(genesis.Repo)}}
-	edit := identity.Edit{Time: identity.At(newCore("", options.Options).clock()), Profile: &profile}
-	var newcomer identity.Signer
-	if device := everyday.Public().ID(); device != person {
-		newcomer, edit.Grant = everyday, []identity.Grant{{Key: device, Scope: identity.ScopeChanges, Name: "device", Kind: identity.KindDevice}}
-	}
-	f.records, err = delegate(f.view.People, person, owner, edit, newcomer)
+	_, f.records, err = keys.introduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).clock()))
 	return f, err
-}
-
-func ownerProfile(options InitOptions) (identity.Profile, error) {
-	profile := identity.Profile{Name: options.Name, Email: options.Email}
-	if options.Owner == nil && options.Home == "" {
-		return profile, errorf(ErrInvalid, "a repository needs an owner key: set Options.Owner or Options.Home")
-	}
-	if options.Owner == nil {
-		stored, err := options.Home.Profile()
-		if errors.Is(err, identity.ErrNoKey) && profile.Name != "" {
-			if err = options.Home.Init(profile, options.Passphrase); err == nil {
-				stored, err = options.Home.Profile()
-			}
-		}
-		if err != nil && !errors.Is(err, identity.ErrNoKey) {
-			return profile, err
-		}
-		profile.Name, profile.Email = cmp.Or(profile.Name, stored.Name), cmp.Or(profile.Email, stored.Email)
-	}
-	if profile.Name == "" {
-		return profile, errorf(ErrInvalid, "the owner needs a name: set InitOptions.Name")
-	}
-	return profile, nil
-}
-
-// delegate signs a person's next identity and, for a key that is new, its
-// introduction. It loads both into the directory.
-func delegate(people *identity.Directory, person identity.KeyID, owner identity.Signer, edit identity.Edit, newcomer identity.Signer) ([]identity.Record, error) {
-	next, err := people.Next(person, owner, edit)
-	if err != nil {
-		return nil, signingError(err)
-	}
-	records := []identity.Record{next}
-	if newcomer != nil {
-		introduction, err := people.Introduce(newcomer, identity.Introduction{Person: person, Kind: edit.Grant[0].Kind, Name: edit.Grant[0].Name})
-		if err != nil {
-			return nil, err
-		}
-		records = append(records, introduction)
-	}
-	return records, people.Restore(convert(records, func(r identity.Record) []byte { return r.Data })...)
-}
-
-// shieldFromGit keeps git and the store out of each other's way. Git then takes
-// .oxy for a repository of its own: `git clean` spares it, and git run in an
-// agent's workspace cannot reach a checkout around it.
-func shieldFromGit(c *core) error {
-	err := errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
-		os.WriteFile(c.path(".git", "HEAD"), []byte("ref: refs/heads/none\n"), 0o666),
-		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"), 0o666))
-	if info, statErr := os.Stat(filepath.Join(c.root, ".git")); err != nil || statErr != nil || !info.IsDir() {
-		return err
-	}
-	const line = "/.oxy/\n"
-	exclude := c.excludeFiles[0]
-	rules, err := os.ReadFile(exclude)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Contains(rules, []byte(line)) {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(exclude), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(exclude, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString("\n" + line)
-	return errors.Join(err, file.Close())
 }

@@ -1,8 +1,10 @@
 package oxygen
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
@@ -20,25 +22,31 @@ type judge struct {
 	// whole says that the view has every identity record, and not just the latest.
 	whole    bool
 	verdicts map[history.Number]*verdict
+	// then replaces the view's people, for judging as at an earlier time.
+	then *identity.Directory
+
+	sealsOnce *sync.Once
+	seals     []checkedSeal
+	sealsErr  error
 }
+
+func (j *judge) people() *identity.Directory { return cmp.Or(j.then, j.view.People) }
 
 type verdict struct {
 	identity.Verdict
-	id             change.ID
-	author, signer identity.KeyID
-	resolves       bool
+	id                    change.ID
+	author, signer        identity.KeyID
+	resolves, settlesOnly bool
 }
 
-func (k *work) newJudge(keys ...identity.KeyID) (*judge, error) {
-	view, err := k.present(keys...)
-	return &judge{work: k, view: view, verdicts: map[history.Number]*verdict{}}, err
+func (k *work) newJudge() (*judge, error) {
+	view, err := k.present()
+	return &judge{work: k, view: view, verdicts: map[history.Number]*verdict{}, sealsOnce: &sync.Once{}}, err
 }
 
 func (j *judge) loadWhole() (err error) {
-	if j.view, err = trust.Verified(j.Batch); err != nil && !errors.Is(err, ErrCorrupt) && j.ctx.Err() == nil {
-		err = errorf(ErrUnverified, "an identity record does not verify: %w", err)
-	}
-	j.whole = true
+	j.view, err = j.verified()
+	j.whole, j.sealsOnce = true, &sync.Once{}
 	return err
 }
 
@@ -83,29 +91,29 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	v := &verdict{id: c.ID, author: c.Author, signer: c.Signer, resolves: c.Resolves()}
+	v := &verdict{id: c.ID, author: c.Author, signer: c.Signer, resolves: c.Resolves(), settlesOnly: c.SettlesOnly()}
 	if j.IsNew(n) && len(c.Signature) == 0 {
 		// A dry run's own change, which the lander would sign.
-		lander, err := j.principal()
+		lander, err := j.recorder()
 		v.author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
 		return v, err
 	}
-	if !j.whole {
-		if err := j.view.Introduce(j.Batch, c.Signer); err != nil {
-			return nil, err
-		}
+	if err := j.view.Introduce(j.Batch, c.Signer); err != nil {
+		return nil, err
 	}
-	v.Verdict = j.view.People.Verify(change.Domain, identity.ID(c.ID), c.Signature, identity.Act{
-		Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: c.Header.Seen,
-	})
-	return v, nil
+	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: c.Header.Seen}
+	v.Verdict = j.people().Verify(change.Domain, identity.ID(c.ID), c.Signature, act)
+	if v.Status == identity.StatusLate || len(c.Signature) == 0 {
+		v.Verdict, err = j.vouch(c, act, v.Verdict)
+	}
+	return v, err
 }
 
 // severity orders the statuses, so that a fold is as doubtful as its worst source.
 var severity = []identity.Status{identity.StatusValid, identity.StatusLate, identity.StatusRevoked, identity.StatusInvalid}
 
 // facts tells policy about changes. A fold counts as all that it folds.
-func (j *judge) facts(numbers []history.Number) ([]policy.Change, error) {
+func (j *judge) facts(numbers []history.Number, listed []identity.KeyID) ([]policy.Change, error) {
 	folding, err := j.Folding()
 	if err != nil {
 		return nil, err
@@ -129,8 +137,8 @@ func (j *judge) facts(numbers []history.Number) ([]policy.Change, error) {
 		c := policy.Change{ID: identity.ID(v.id), Author: v.author, Signer: v.signer, Status: v.Status}
 		for _, part := range append(sources[n], n) {
 			v := j.verdicts[part]
-			// Work that nobody here vouches for may be an agent's.
-			if agent := v.Member.Kind == identity.KindAgent || v.Status == identity.StatusUnknown; agent {
+			// Work that nobody listed vouches for may be an agent's.
+			if v.Member.Kind == identity.KindAgent || v.Status == identity.StatusUnknown || !slices.Contains(listed, v.author) {
 				c.Agent, c.Resolves = true, c.Resolves || v.resolves
 			}
 			if c.Status != identity.StatusUnknown && slices.Index(severity, v.Status) > slices.Index(severity, c.Status) {

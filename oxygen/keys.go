@@ -1,66 +1,155 @@
 package oxygen
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
 // A keyring is a person's keys, and those of their agents.
 type keyring struct {
 	home       identity.Home
 	passphrase identity.PassphraseFunc
-
-	mu            sync.Mutex
-	owner, device identity.Signer
 	// given says that the caller supplied the person's keys, so Home's are not theirs.
-	given  bool
+	given bool
+
+	mu     sync.Mutex
+	device identity.Signer
+	// owners holds the owner keys that have been loaded, so each is unlocked once. The zero ID is the newest.
+	owners map[identity.KeyID]identity.Signer
 	agents map[identity.KeyID]identity.Signer
 }
 
 func newKeyring(o Options) *keyring {
-	return &keyring{
-		home: o.Home, passphrase: o.Passphrase, owner: o.Owner, device: o.Device,
-		given: o.Owner != nil, agents: map[identity.KeyID]identity.Signer{},
+	k := &keyring{
+		home: o.Home, passphrase: o.Passphrase, device: o.Device, given: o.Owner != nil,
+		owners: map[identity.KeyID]identity.Signer{}, agents: map[identity.KeyID]identity.Signer{},
 	}
+	if k.given {
+		k.addOwner(o.Owner)
+	}
+	return k
 }
 
-func (k *keyring) ownerKey() (identity.Signer, error) {
+func (k *keyring) addOwner(key identity.Signer) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.owner == nil {
-		if k.home == "" {
-			return nil, errorf(ErrRefused, "this needs the owner key: set Options.Owner or Options.Home")
-		}
-		key, err := k.home.Owner(k.passphrase)
-		if err != nil {
-			return nil, k.explain("owner", err)
-		}
-		k.owner = key
-	}
-	return k.owner, nil
+	k.owners[identity.KeyID{}], k.owners[key.Public().ID()] = key, key
 }
 
-// everydayKey returns the device key or, if there is none, the owner key.
-func (k *keyring) everydayKey() (identity.Signer, error) {
+// ownerKey returns the owner key with an ID or, if there is none, the newest.
+func (k *keyring) ownerKey(id identity.KeyID) (identity.Signer, error) {
 	k.mu.Lock()
+	defer k.mu.Unlock()
+	if key := k.owners[id]; key != nil || k.given {
+		return cmp.Or(key, k.owners[identity.KeyID{}]), nil
+	}
+	if k.home == "" {
+		return nil, errorf(ErrRefused, "this needs the owner key: set Options.Owner or Options.Home")
+	}
+	key, err := k.home.OwnerKey(id, k.passphrase)
+	if errors.Is(err, identity.ErrNoKey) {
+		key, err = k.home.Owner(k.passphrase)
+	}
+	if err != nil {
+		return nil, k.explain("owner", err)
+	}
+	own := key.Public().ID()
+	k.owners[own] = cmp.Or(k.owners[own], identity.Signer(key))
+	return k.owners[own], nil
+}
+
+// nextOwnerKey returns the key to rotate to: the newest in Home if it is not yet used, or else a new one.
+func (k *keyring) nextOwnerKey(current identity.KeyID, used func(identity.KeyID) bool, ask identity.PassphraseFunc) (identity.Signer, error) {
+	if k.given {
+		return nil, errorf(ErrInvalid, "the owner key is not kept in Home, so the next must be given too: set RotateOptions.NewOwner")
+	}
+	old, err := k.ownerKey(current)
+	if err != nil {
+		return nil, err
+	}
+	// Only who can use the old key may add one that new repositories will use.
+	locked, _ := old.(*identity.StoredKey)
+	if locked != nil {
+		if err := locked.Unlock(); err != nil {
+			return nil, signingError(err)
+		}
+	}
+	if newest, err := k.ownerKey(identity.KeyID{}); err != nil || !used(newest.Public().ID()) {
+		return newest, err
+	}
+	var passphrase string
+	if ask == nil {
+		ask = k.passphrase
+	}
+	if ask != nil {
+		if passphrase, err = ask(); err != nil {
+			return nil, signingError(err)
+		}
+	}
+	if passphrase == "" && locked != nil && locked.Protected() {
+		return nil, errorf(ErrInvalid, "the old owner key has a passphrase, so the new one needs one too")
+	}
+	key := identity.GenerateKey()
+	return key, k.home.AddOwner(key, passphrase)
+}
+
+// deviceKey returns nil if there is none.
+func (k *keyring) deviceKey() (identity.Signer, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	if k.device == nil && !k.given && k.home != "" {
 		key, err := k.home.Device()
 		if err != nil {
-			k.mu.Unlock()
 			return nil, k.explain("device", err)
 		}
 		k.device = key
 	}
-	device := k.device
-	k.mu.Unlock()
-	if device != nil {
-		return device, nil
+	return k.device, nil
+}
+
+// profile completes a profile from Home, and makes the keys there if it has none.
+func (k *keyring) profile(profile identity.Profile) (identity.Profile, error) {
+	if !k.given && k.home == "" {
+		return profile, errorf(ErrInvalid, "an identity needs an owner key: set Options.Owner or Options.Home")
 	}
-	return k.ownerKey()
+	if !k.given {
+		stored, err := k.home.Profile()
+		if errors.Is(err, identity.ErrNoKey) && profile.Name != "" {
+			if err = k.home.Init(profile, k.passphrase); err == nil {
+				stored, err = k.home.Profile()
+			}
+		}
+		if err != nil && !errors.Is(err, identity.ErrNoKey) {
+			return profile, identityError(err)
+		}
+		profile.Name, profile.Email = cmp.Or(profile.Name, stored.Name), cmp.Or(profile.Email, stored.Email)
+	}
+	if profile.Name == "" {
+		return profile, errorf(ErrInvalid, "the owner needs a name: set the Name option")
+	}
+	return profile, nil
+}
+
+// introduceOwner signs a person's first identity, with their device as a delegate, and loads it.
+func (k *keyring) introduceOwner(people *identity.Directory, profile identity.Profile, now identity.Time) (identity.KeyID, []identity.Record, error) {
+	owner, err := k.ownerKey(identity.KeyID{})
+	if err != nil {
+		return identity.KeyID{}, nil, err
+	}
+	device, err := k.deviceKey()
+	if err != nil {
+		return identity.KeyID{}, nil, err
+	}
+	person, edit := owner.Public().ID(), identity.Edit{Time: now, Profile: &profile}
+	if device != nil {
+		edit.Grant = []identity.Grant{{Key: device.Public().ID(), Scope: identity.ScopeChanges, Name: "device", Kind: identity.KindDevice}}
+	}
+	records, err := delegate(people, person, owner, edit, device)
+	return person, records, err
 }
 
 func (k *keyring) explain(what string, err error) error {
@@ -106,72 +195,4 @@ func (k *keyring) keep(key *identity.PrivateKey) (forget func(), err error) {
 			_ = k.home.RemoveAgent(id) // a key that nobody delegated is harmless
 		}
 	}, nil
-}
-
-// An actor is a key that may sign now, and whom it signs for.
-type actor struct {
-	identity.Signer
-	identity.Member
-}
-
-// present returns the policy and identities as they stand, with these keys' roles loaded.
-func (k *work) present(keys ...identity.KeyID) (*trust.View, error) {
-	if k.founding != nil {
-		return k.founding, nil
-	}
-	return k.ws.core.trust.Present(k.Batch, k.generation, keys...)
-}
-
-// act checks that a key may sign changes now.
-func (k *work) act(key identity.Signer, err error) (actor, error) {
-	if err != nil {
-		return actor{}, err
-	}
-	id := key.Public().ID()
-	view, err := k.present(id)
-	if err != nil {
-		return actor{}, err
-	}
-	for _, m := range view.People.Lookup(id) {
-		if m.Live(k.now) && m.Scope.Has(identity.ScopeChanges) {
-			return actor{key, m}, nil
-		}
-	}
-	if k.record.isAgent() {
-		return actor{}, errorf(ErrRefused, "the key of agent %q has expired, or may not sign changes: its owner can renew it with `oxy agent start %s`; the files are untouched",
-			k.record.Name, k.record.Name)
-	}
-	return actor{}, errorf(ErrRefused, "key %s may not sign in this repository: use the keys (OXY_HOME) that it was made with", id.Short())
-}
-
-// recorder returns who signs this workspace's changes.
-func (k *work) recorder() (actor, error) {
-	if k.ws.agentKey != nil {
-		return k.act(k.ws.agentKey())
-	}
-	return k.act(k.ws.keys.everydayKey())
-}
-
-// principal returns the strongest key at hand: the owner's or, in its workspace, the agent's.
-func (k *work) principal() (actor, error) {
-	if k.ws.agentKey != nil {
-		return k.recorder()
-	}
-	return k.act(k.ws.keys.ownerKey())
-}
-
-// personOnly refuses an action in an agent's workspace.
-func (w *Workspace) personOnly(action string) error {
-	if w.agentKey != nil {
-		return errorf(ErrRefused, "agent %q may not %s: its owner can, from their own workspace", w.name, action)
-	}
-	return nil
-}
-
-// signingError gives a failure to unlock a key the kind of a refusal.
-func signingError(err error) error {
-	if errors.Is(err, identity.ErrNoPassphrase) || errors.Is(err, identity.ErrWrongPassphrase) {
-		return errorf(ErrRefused, "this needs the owner key: %w", err)
-	}
-	return err
 }

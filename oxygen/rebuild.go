@@ -42,7 +42,7 @@ func (c *core) rebuild(ctx context.Context) (repairs []string, err error) {
 
 // compact writes the store anew without its trees, and with only what is kept; nil keeps all.
 func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
-	view, err := trust.Verified(k.Batch)
+	view, err := k.verified()
 	if err != nil {
 		return err
 	}

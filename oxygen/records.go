@@ -140,22 +140,10 @@ func (k *work) operation(n oplog.Number) (*oplog.Operation, error) {
 	return oplog.Parse(data)
 }
 
-// scanTable decodes each value of a table whose key has the prefix.
-func scanTable[T any](tx *store.Tx, table store.Table, prefix []byte, visit func(key string, value *T)) error {
-	return tx.Scan(table, prefix, nil, func(key, data []byte) error {
-		value := new(T)
-		if err := codec.Decode(data, value); err != nil {
-			return store.Corrupt("entry %q of table %s: %w", key, table, err)
-		}
-		visit(string(key), value)
-		return nil
-	})
-}
-
 // workspaces returns all workspace records, by name.
 func (k *work) workspaces() (records []*workspaceRecord, err error) {
 	err = k.View(func(tx *store.Tx) error {
-		return scanTable(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) { records = append(records, rec) })
+		return history.Scan(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) { records = append(records, rec) })
 	})
 	return records, err
 }

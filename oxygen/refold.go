@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
@@ -46,11 +47,11 @@ func (k *work) absorbed(bookmark string) (*bitset.BitSet, error) {
 		return nil, err
 	}
 	for n := range folding.Intersection(set).EachSet() {
-		sources, err := k.sources(history.Number(n))
+		c, err := k.claimOf(history.Number(n))
 		if err != nil {
 			return nil, err
 		}
-		set.InPlaceUnion(sources)
+		set.InPlaceUnion(history.SetOf(slices.AppendSeq(slices.Collect(maps.Keys(c.roots)), maps.Keys(c.through))))
 	}
 	k.absorbing[bookmark] = set
 	return set, nil
@@ -216,6 +217,9 @@ func (k *work) replace(log history.StateID, drop *bitset.BitSet, folds []history
 		return log, err
 	}
 	dependants, err := k.Dependants(rest, drop)
+	if err == nil {
+		err = k.checkUnsealed(drop.Union(dependants))
+	}
 	if err != nil {
 		return log, err
 	}

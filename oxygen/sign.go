@@ -85,10 +85,18 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 	return k.Add(c, envelope, from)
 }
 
-// mayPoint refuses to let an agent move a bookmark without a signed move,
+// mayPoint says whether a bookmark may be made or moved without a signed move.
+func (k *work) mayPoint(bookmark string) error {
+	if isTag(bookmark) {
+		return errTag(bookmark)
+	}
+	return k.agentMayPoint(bookmark)
+}
+
+// agentMayPoint refuses to let an agent move a bookmark without a signed move,
 // unless its signature alone would satisfy policy. A person's own bookmarks
 // are theirs to move: policy judges them when they land or leave the machine.
-func (k *work) mayPoint(bookmark string) error {
+func (k *work) agentMayPoint(bookmark string) error {
 	if !k.record.isAgent() || k.trial {
 		return nil
 	}

@@ -50,7 +50,7 @@ func (r *Repo) AddWorkspace(ctx context.Context, dir string, options WorkspaceOp
 	defer held.Release()
 	return query(ctx, r.Workspace, func(k *work) (*Repo, error) {
 		rec := &workspaceRecord{Name: name, Dir: dir, Bookmark: cmp.Or(options.Bookmark, k.record.Bookmark)}
-		if err := k.checkNameFree(name); err != nil {
+		if err := cmp.Or(k.checkNameFree(name), k.mayPoint(rec.Bookmark)); err != nil {
 			return nil, err
 		}
 		target, err := k.loadBookmark(k, rec.Bookmark)

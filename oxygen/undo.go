@@ -1,6 +1,8 @@
 package oxygen
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -74,7 +77,10 @@ func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work)
 		if err != nil {
 			return result, err
 		}
-		ops = slices.DeleteFunc(ops, func(op *oplog.Operation) bool { return op.Kind == oplog.Note })
+		if !how.rewinds && len(ops) > 0 && ops[0].Kind == oplog.Final {
+			return result, errorf(ErrBlocked, "%q is signed and in force, and cannot be undone: sign another that replaces it; `oxy undo --to` goes back past it", ops[0].Description)
+		}
+		ops = slices.DeleteFunc(ops, func(op *oplog.Operation) bool { return op.Kind == oplog.Note || op.Kind == oplog.Final })
 		if len(ops) > 0 {
 			k.op.Kind, k.op.Reverses, k.op.Description = how.kind, ops[len(ops)-1].Number, reversal(how.kind, ops)
 			if err := k.reverse(ops, how); err != nil {
@@ -110,6 +116,9 @@ func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
 	}
 	for _, op := range slices.DeleteFunc(slices.Clone(ops), onlySession) {
 		if err := k.reverseBookmarks(op, vanishing); err != nil {
+			return err
+		}
+		if err := k.reverseObjects(op); err != nil {
 			return err
 		}
 	}
@@ -192,7 +201,7 @@ func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) err
 		if except[effect.Name] {
 			continue
 		}
-		if err := k.mayPoint(effect.Name); err != nil {
+		if err := k.agentMayPoint(effect.Name); err != nil {
 			return err
 		}
 		now, err := k.loadBookmark(k, effect.Name)
@@ -210,6 +219,23 @@ func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) err
 	if op.Before.Bookmark != op.After.Bookmark {
 		k.record.Bookmark = op.Before.Bookmark
 		return k.mayPoint(k.record.Bookmark)
+	}
+	return nil
+}
+
+// reverseObjects takes back approvals, receipts and waiting signatures, unless something has replaced them.
+func (k *work) reverseObjects(op *oplog.Operation) error {
+	for _, effect := range op.Objects {
+		now, err := k.Get(store.Objects, effect.Key)
+		if i := slices.IndexFunc(k.op.Objects, func(e oplog.ObjectEffect) bool { return bytes.Equal(e.Key, effect.Key) }); i >= 0 {
+			now = k.op.Objects[i].After
+		}
+		if err == nil && !bytes.Equal(now, effect.After) {
+			err = errorf(ErrBlocked, "cannot undo %q: others have signed or acted on it since", op.Description)
+		}
+		if err = cmp.Or(err, k.setObject(effect.Key, effect.Before)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -20,11 +22,13 @@ type VerifyOptions struct {
 
 // A Verification is the standing of changes and moves.
 type Verification struct {
-	// OK is false if a change is invalid or unknown, or a move is invalid. Late
+	// OK is false if a change is invalid or unknown, or a move or seal is. Late
 	// and revoked changes are real, and only need a second look before they land.
 	OK      bool             `json:"ok"`
 	Changes []VerifiedChange `json:"changes"`
-	Moves   []VerifiedMove   `json:"moves"`
+	// Moves includes those of tags, whose bookmark is tags/NAME.
+	Moves []VerifiedMove `json:"moves"`
+	Seals []VerifiedSeal `json:"seals"`
 }
 
 // A VerifiedChange is the standing of one change.
@@ -52,6 +56,15 @@ type VerifiedMove struct {
 	Reason  string            `json:"reason,omitempty"`
 }
 
+// A VerifiedSeal is the standing of one seal.
+type VerifiedSeal struct {
+	ID      identity.ID     `json:"id"`
+	Status  identity.Status `json:"status"`
+	Signer  identity.Member `json:"signer"`
+	Changes int             `json:"changes"`
+	Reason  string          `json:"reason,omitempty"`
+}
+
 // Verify checks both halves of every signature, the delegation behind each,
 // and every signed move against policy and the files that it led to.
 func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verification, error) {
@@ -66,12 +79,22 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verifica
 		if v.Moves, err = j.verifyMoves(); err != nil {
 			return v, err
 		}
-		v.OK = !slices.ContainsFunc(v.Moves, func(m VerifiedMove) bool { return m.Status == identity.StatusInvalid }) &&
-			!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool {
-				return c.Status == identity.StatusInvalid || c.Status == identity.StatusUnknown
-			})
+		seals, err := j.checkSeals()
+		if err != nil {
+			return v, err
+		}
+		v.Seals = convert(seals, func(s checkedSeal) VerifiedSeal {
+			return VerifiedSeal{s.id, s.Status, s.Member, len(s.Changes), s.Reason}
+		})
+		v.OK = !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return failing(s.Status) }) &&
+			!slices.ContainsFunc(v.Moves, func(m VerifiedMove) bool { return failing(m.Status) }) &&
+			!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool { return failing(c.Status) })
 		return v, nil
 	})
+}
+
+func failing(s identity.Status) bool {
+	return s == identity.StatusInvalid || s == identity.StatusUnknown
 }
 
 func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
@@ -143,24 +166,25 @@ func (j *judge) verifyMove(bookmark string, id identity.ID) (v VerifiedMove, pre
 	return v, move.Previous, nil
 }
 
-// replay judges a stored move as it was judged when it arrived.
+// replay judges a stored move as it was judged when it arrived. What has
+// landed stays landed, whatever has been revoked or ruled since.
 func (j *judge) replay(move policy.Move, stored *trust.Move) (decision policy.Decision, err error) {
-	before, err := trust.LoadMove(j, move.Previous)
+	rules, people, err := j.view.In(stored.Generation)
 	if err != nil {
 		return decision, err
 	}
-	actual, added, err := j.stateMove(before.State, stored.State)
+	if people != j.view.People {
+		j = &judge{work: j.work, view: j.view, whole: true, then: people, verdicts: map[history.Number]*verdict{}, sealsOnce: &sync.Once{}}
+	}
+	p, err := j.gather(rules, move.Bookmark, move.Previous, stored.State)
 	if err != nil {
 		return decision, err
 	}
-	if actual.Tree != move.Tree || !slices.Equal(actual.Added, move.Added) || !slices.Equal(actual.Removed, move.Removed) {
-		return decision, errorf(ErrUnverified, "the changes or files that it led to are not those that were signed")
+	if same, err := p.adopt(stored.Envelope); !same {
+		return decision, cmp.Or(err, errorf(ErrUnverified, "the changes or files that it led to are not those that were signed"))
 	}
-	facts := policy.Facts{People: j.view.People, Previous: move.Previous, Seen: stored.Seen}
-	if facts.Changes, err = j.facts(added); err != nil {
-		return decision, err
-	}
-	if decision, err = j.view.Policy.Evaluate(stored.Envelope, facts); err == nil {
+	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = stored.Seen, stored.Evidence.Approvals, stored.Evidence.Receipts
+	if decision, err = p.decide(); err == nil {
 		err = decision.Err()
 	}
 	return decision, withKind(ErrUnverified, err)

@@ -1,6 +1,8 @@
 package oxygen
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -37,6 +39,8 @@ type work struct {
 
 	bookmarks map[string]*oplog.BookmarkEffect
 	op        oplog.Operation
+	// keep lists new states to save besides those that bookmarks point at.
+	keep []history.StateID
 	// also holds further writes for the transaction.
 	also []func(*store.Tx) error
 	// carried reports on uncommitted edits that a checkout touches.
@@ -145,6 +149,34 @@ func (k *work) behind() bool { return k.record.State != k.current().State }
 // setBookmark moves or, with nil, deletes a bookmark that has been loaded.
 func (k *work) setBookmark(name string, target *oplog.Target) { k.bookmarks[name].After = target }
 
+// setObject stores or, with nil, deletes a signed object in a way that can be undone.
+func (k *work) setObject(key, value []byte) error {
+	i := slices.IndexFunc(k.op.Objects, func(e oplog.ObjectEffect) bool { return bytes.Equal(e.Key, key) })
+	if i >= 0 {
+		k.op.Objects[i].After = value
+		return nil
+	}
+	stored, err := k.Get(store.Objects, key)
+	if !bytes.Equal(stored, value) {
+		k.op.Objects = append(k.op.Objects, oplog.ObjectEffect{Key: key, Before: stored, After: value})
+	}
+	return err
+}
+
+func writeObjects(tx *store.Tx, effects []oplog.ObjectEffect) error {
+	for _, e := range effects {
+		if stored, err := tx.Get(store.Objects, e.Key); err != nil || !bytes.Equal(stored, e.Before) {
+			return cmp.Or(err, history.ErrStale)
+		}
+		if len(e.After) == 0 {
+			tx.Delete(store.Objects, e.Key)
+		} else {
+			tx.Put(store.Objects, e.Key, e.After)
+		}
+	}
+	return nil
+}
+
 func sameTarget(a, b *oplog.Target) bool { return a == b || a != nil && b != nil && *a == *b }
 
 // commit writes the work as one operation.
@@ -215,7 +247,7 @@ func (k *work) write(tx *store.Tx, op *oplog.Operation) error {
 		if err := k.writeBookmarks(tx, &rec); err != nil {
 			return err
 		}
-		if err := numberWorkspaces(tx, op); err != nil {
+		if err := cmp.Or(writeObjects(tx, op.Objects), numberWorkspaces(tx, op)); err != nil {
 			return err
 		}
 		if err := appendOperation(tx, &rec, op); err != nil {
@@ -244,7 +276,7 @@ func appendOperation(tx *store.Tx, rec *workspaceRecord, op *oplog.Operation) er
 }
 
 func (k *work) writeBookmarks(tx *store.Tx, rec *workspaceRecord) error {
-	var states []history.StateID
+	states := slices.Clone(k.keep)
 	for name, effect := range k.bookmarks {
 		moved := !sameTarget(effect.Before, effect.After)
 		if !moved && (name != rec.Bookmark || !k.locked) {
@@ -275,7 +307,7 @@ func (k *work) writeBookmarks(tx *store.Tx, rec *workspaceRecord) error {
 // checkUnused refuses to leave a workspace without its bookmark.
 func (k *work) checkUnused(tx *store.Tx, bookmark string, own *workspaceRecord) error {
 	user := ""
-	err := scanTable(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) {
+	err := history.Scan(tx, store.Workspaces, nil, func(_ string, rec *workspaceRecord) {
 		if rec.Serial == own.Serial {
 			rec = own
 		}

@@ -118,6 +118,14 @@ func (c *Change) Resolves() bool {
 	return false
 }
 
+// SettlesOnly reports whether the change does nothing but settle what others left open.
+func (c *Change) SettlesOnly() bool {
+	joins := slices.ContainsFunc(c.Edits, func(e Edit) bool { return e.Into != nil })
+	return joins || len(c.Edits) > 0 && !slices.ContainsFunc(c.Edits, func(e Edit) bool {
+		return e.Path != nil || e.Mode != nil || slices.ContainsFunc(e.Hunks, func(h Hunk) bool { return !h.IsResolution() })
+	})
+}
+
 // Blobs lists the content that is stored beside the change, with the hunk that holds each.
 func (c *Change) Blobs(yield func(*Blob, *Hunk) bool) {
 	for i := range c.Edits {

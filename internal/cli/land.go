@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
-	"github.com/oxygen-vcs/oxy/policy"
 )
 
 type landCmd struct {
@@ -66,11 +65,11 @@ func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
 
 func (c *landCmd) showRequirements(a *app, r oxygen.LandResult) {
 	verdict := "Would land"
-	if slices.ContainsFunc(r.Requirements, func(r policy.Requirement) bool { return !r.Met }) {
+	if slices.ContainsFunc(r.Requirements, func(r oxygen.Requirement) bool { return !r.Met }) {
 		verdict = "Policy would refuse to land"
 	}
 	a.out.line("%s %s from %s on %s.", verdict, count(len(r.Added), "change"), c.Source, bold.of(r.Into))
-	a.out.table("  ", mapped(r.Requirements, func(r policy.Requirement) []span {
+	a.out.table("  ", mapped(r.Requirements, func(r oxygen.Requirement) []span {
 		standing := green.of("met")
 		if !r.Met {
 			standing = red.of("unmet")

@@ -107,3 +107,15 @@ func (h *History) Sweep(table store.Table, from []byte, visit func(key, value []
 		from = slices.Concat(keys[len(keys)-1], []byte{0})
 	}
 }
+
+// Scan decodes each value of a table whose key has the prefix.
+func Scan[T any](tx *store.Tx, table store.Table, prefix []byte, visit func(key string, value *T)) error {
+	return tx.Scan(table, prefix, nil, func(key, data []byte) error {
+		value := new(T)
+		if err := codec.Decode(data, value); err != nil {
+			return store.Corrupt("entry %q of table %s: %w", key, table, err)
+		}
+		visit(string(key), value)
+		return nil
+	})
+}

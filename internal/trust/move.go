@@ -5,6 +5,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -14,6 +15,29 @@ type Move struct {
 	State    history.StateID   `cbor:"1,keyasint"`
 	// Seen is when the move arrived, by this machine's clock.
 	Seen identity.Time `cbor:"2,keyasint"`
+	// Generation says which policy was then in force, and which revocations had arrived.
+	Generation uint64 `cbor:"3,keyasint"`
+	// Evidence is the approvals and receipts that it was judged with.
+	Evidence Evidence `cbor:"4,keyasint"`
+}
+
+// Waiting is a move that lacks signatures.
+type Waiting struct {
+	Move
+	// From is where its bookmark stood, or nil if that does not exist yet.
+	From *oplog.Target `cbor:"5,keyasint,omitempty"`
+}
+
+// WaitingMoveKey is where, in store.Objects, a bookmark's Waiting is.
+func WaitingMoveKey(bookmark string) []byte { return append([]byte{waitingMoveObject}, bookmark...) }
+
+// StateIn returns the state that a value of store.Objects needs, if it is a Waiting.
+func StateIn(key, value []byte) history.StateID {
+	var w Waiting
+	if len(key) == 0 || key[0] != waitingMoveObject || codec.Decode(value, &w) != nil {
+		return history.StateID{}
+	}
+	return w.State
 }
 
 func moveKey(id identity.ID) []byte { return append([]byte{moveObject}, id[:]...) }

@@ -1,10 +1,10 @@
-// Package trust stores a repository's genesis, identity records and moves, and
-// loads as little of them as a question needs.
+// Package trust stores a repository's signed statements other than changes:
+// identities, policies, moves, approvals, receipts and seals. It loads as
+// little of them as a question needs.
 package trust
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -13,14 +13,24 @@ import (
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
-// Prefixes of the keys in store.Objects. The subject's key follows that of an
-// identity record, and then its ID.
+// Prefixes of the keys in store.Objects.
 const (
-	genesisObject      = 'g'
+	genesisObject = 'g'
+	// These go on with the record's subject, and then its ID.
 	identityObject     = 'i'
 	introductionObject = 'k'
 	revocationObject   = 'r'
-	moveObject         = 'm'
+	pickObject         = 'q'
+	// arrivalObject, by ID, holds the generation in which a revocation arrived.
+	arrivalObject = 'v'
+
+	policyObject        = 'p'
+	moveObject          = 'm'
+	approvalObject      = 'a'
+	receiptObject       = 'e'
+	sealObject          = 's'
+	waitingMoveObject   = 'w'
+	waitingPolicyObject = 'x'
 )
 
 // Prefixes of this package's keys in store.Lookups.
@@ -29,20 +39,32 @@ const (
 	signerLookup = 's'
 )
 
-// generationKey, in store.Meta, counts the writes of identity records.
+// generationKey, in store.Meta, counts the writes of identity records and policies.
 const generationKey = "trust"
 
-// Generation returns a number that changes whenever an identity record is stored.
+// Generation returns a number that grows whenever an identity record or a policy is stored.
 func Generation(from history.Getter) (n uint64, err error) {
 	_, err = history.Load(from, store.Meta, []byte(generationKey), &n)
 	return n, err
 }
 
+func nextGeneration(tx *store.Tx) (uint64, error) {
+	generation, err := Generation(tx)
+	generation++
+	tx.Put(store.Meta, []byte(generationKey), codec.Encode(&generation))
+	return generation, err
+}
+
 func recordKey(r identity.Record) []byte {
 	prefix := map[identity.RecordType]byte{
-		identity.TypeIdentity: identityObject, identity.TypeIntroduction: introductionObject, identity.TypeRevocation: revocationObject,
+		identity.TypeIdentity: identityObject, identity.TypeIntroduction: introductionObject,
+		identity.TypeRevocation: revocationObject, identity.TypePick: pickObject,
 	}[r.Type]
 	return slices.Concat([]byte{prefix}, r.Subject[:], r.ID[:])
+}
+
+func headKey(person identity.KeyID, id identity.ID) []byte {
+	return slices.Concat([]byte{headLookup}, person[:], id[:])
 }
 
 // SaveGenesis stores the record that begins a repository.
@@ -50,23 +72,43 @@ func SaveGenesis(tx *store.Tx, g *policy.Genesis) {
 	tx.Put(store.Objects, []byte{genesisObject}, g.Data)
 }
 
-// Save stores records that the directory has loaded, predecessors first.
+// Save stores records that the directory has loaded, predecessors first. An
+// identity that another process has stored meanwhile stays a head beside them.
 func Save(tx *store.Tx, people *identity.Directory, records ...identity.Record) error {
-	if len(records) == 0 {
-		return nil
-	}
-	generation, err := Generation(tx)
-	tx.Put(store.Meta, []byte(generationKey), codec.Encode(new(generation+1)))
+	generation, err := nextGeneration(tx)
 	for _, r := range records {
 		tx.Put(store.Objects, recordKey(r), r.Data)
-		if r.Type == identity.TypeIdentity {
-			tx.Put(store.Lookups, slices.Concat([]byte{headLookup}, r.Subject[:], r.ID[:]), []byte{1})
+		switch r.Type {
+		case identity.TypeIdentity:
+			tx.Put(store.Lookups, headKey(r.Subject, r.ID), []byte{1})
 			for _, id := range r.Predecessors {
-				tx.Delete(store.Lookups, slices.Concat([]byte{headLookup}, r.Subject[:], id[:]))
+				tx.Delete(store.Lookups, headKey(r.Subject, id))
 			}
+		case identity.TypeRevocation:
+			tx.Put(store.Objects, append([]byte{arrivalObject}, r.ID[:]...), codec.Encode(&generation))
 		}
 		indexSigner(tx.Put, people, r.Subject)
 	}
+	return err
+}
+
+// SaveAll is Save for records in any order, which a verified view has loaded.
+// It gives history.ErrStale if anything has been stored since that was made.
+func (v *View) SaveAll(tx *store.Tx, records ...identity.Record) error {
+	if err := v.CheckFresh(tx); err != nil {
+		return err
+	}
+	err := Save(tx, v.People, records...)
+	for _, r := range records {
+		tx.Delete(store.Lookups, headKey(r.Subject, r.ID))
+	}
+	if err == nil {
+		err = tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
+			tx.Delete(store.Lookups, key)
+			return nil
+		})
+	}
+	v.Index(tx.Put)
 	return err
 }
 
@@ -78,138 +120,13 @@ type Signer struct {
 	Label  string
 }
 
+func signerKey(key identity.KeyID) []byte { return append([]byte{signerLookup}, key[:]...) }
+
 func indexSigner(put history.Put, people *identity.Directory, key identity.KeyID) {
 	if members := people.Lookup(key); len(members) > 0 {
 		m := members[0]
-		put(store.Lookups, append([]byte{signerLookup}, key[:]...), codec.Encode(&Signer{Person: m.Person, Kind: m.Kind, Label: m.Label}))
+		put(store.Lookups, signerKey(key), codec.Encode(&Signer{Person: m.Person, Kind: m.Kind, Label: m.Label}))
 	}
-}
-
-// A Cache keeps what has been loaded between units of work. The zero value is
-// ready, and safe for concurrent use.
-type Cache struct {
-	signers sync.Map
-
-	mu      sync.Mutex
-	present *View
-}
-
-// Signer describes a key. One that nobody here vouches for has no Kind, and its ID as its label.
-func (c *Cache) Signer(from history.Getter, key identity.KeyID) (Signer, error) {
-	if known, ok := c.signers.Load(key); ok {
-		return known.(Signer), nil
-	}
-	s := Signer{Label: key.Short()}
-	found, err := history.Load(from, store.Lookups, append([]byte{signerLookup}, key[:]...), &s)
-	if found {
-		c.signers.Store(key, s)
-	}
-	return s, err
-}
-
-// A View is the policy in force, and a directory of identities.
-type View struct {
-	Policy *policy.Revision
-	People *identity.Directory
-
-	generation uint64
-	introduced sync.Map
-}
-
-// Present returns a view that answers questions about the present, for the
-// given keys. It is shared: load nothing into it.
-func (c *Cache) Present(b *store.Batch, generation uint64, keys ...identity.KeyID) (*View, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.present == nil || c.present.generation < generation {
-		v, err := Heads(b)
-		if err != nil {
-			return nil, err
-		}
-		c.present = v
-	}
-	return c.present, c.present.Introduce(b, keys...)
-}
-
-// Heads loads a view of its own with each person's latest identities, and all revocations.
-func Heads(b *store.Batch) (*View, error) {
-	return load(b, (*identity.Directory).Restore, func(tx *store.Tx, add func(key, data []byte) error) error {
-		err := tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
-			data, err := tx.Get(store.Objects, append([]byte{identityObject}, key[1:]...))
-			if err != nil {
-				return err
-			}
-			return add(nil, data)
-		})
-		if err != nil {
-			return err
-		}
-		return tx.Scan(store.Objects, []byte{revocationObject}, nil, add)
-	})
-}
-
-// Verified loads every identity record, and checks its signature and authority.
-func Verified(b *store.Batch) (*View, error) { return load(b, (*identity.Directory).Add, scanRecords) }
-
-func scanRecords(tx *store.Tx, visit func(key, data []byte) error) error {
-	for _, prefix := range [...]byte{introductionObject, identityObject, revocationObject} {
-		if err := tx.Scan(store.Objects, []byte{prefix}, nil, visit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func load(b *store.Batch, take func(*identity.Directory, ...[]byte) error, scan func(*store.Tx, func(key, data []byte) error) error) (*View, error) {
-	v := &View{}
-	var first []byte
-	var records [][]byte
-	err := b.View(func(tx *store.Tx) (err error) {
-		if v.generation, err = Generation(tx); err != nil {
-			return err
-		}
-		if first, err = tx.Get(store.Objects, []byte{genesisObject}); err != nil {
-			return err
-		}
-		return scan(tx, func(_, data []byte) error {
-			records = append(records, data)
-			return nil
-		})
-	})
-	if err != nil {
-		return nil, err
-	}
-	genesis, err := policy.ParseGenesis(first)
-	if err != nil {
-		return nil, store.Corrupt("the genesis record: %w", err)
-	}
-	v.Policy, v.People = genesis.First, identity.NewDirectory(genesis.Repo)
-	v.People.SetRoots(v.Policy.Roots)
-	return v, take(v.People, records...)
-}
-
-// Introduce loads the records in which these keys name their person.
-func (v *View) Introduce(b *store.Batch, keys ...identity.KeyID) error {
-	for _, key := range keys {
-		if _, done := v.introduced.Load(key); done {
-			continue
-		}
-		var records [][]byte
-		err := b.View(func(tx *store.Tx) error {
-			return tx.Scan(store.Objects, append([]byte{introductionObject}, key[:]...), nil, func(_, data []byte) error {
-				records = append(records, data)
-				return nil
-			})
-		})
-		if err == nil {
-			err = v.People.Restore(records...)
-		}
-		if err != nil {
-			return err
-		}
-		v.introduced.Store(key, true)
-	}
-	return nil
 }
 
 // Index lists this package's index entries, from a verified view.
@@ -217,20 +134,10 @@ func (v *View) Index(put history.Put) {
 	for _, id := range v.People.People() {
 		person, _ := v.People.Person(id)
 		for _, head := range person.Heads {
-			put(store.Lookups, slices.Concat([]byte{headLookup}, id[:], head[:]), []byte{1})
-		}
-		indexSigner(put, v.People, id)
-		for _, m := range v.People.Delegates(id) {
-			indexSigner(put, v.People, m.Key)
+			put(store.Lookups, headKey(id, head), []byte{1})
 		}
 	}
-}
-
-// CheckFresh returns history.ErrStale if an identity record has been stored since the view was loaded.
-func (v *View) CheckFresh(from history.Getter) error {
-	generation, err := Generation(from)
-	if err == nil && generation != v.generation {
-		err = history.ErrStale
+	for _, key := range v.Keys() {
+		indexSigner(put, v.People, key)
 	}
-	return err
 }

@@ -1,0 +1,94 @@
+package trust
+
+import (
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// evidencePrefix keeps together all that was signed for a bookmark's next move, stale or not.
+func evidencePrefix(kind byte, bookmark string, base identity.ID) []byte {
+	sum := codec.Sum("oxy/evidence-key/v1", base[:], []byte(bookmark))
+	return append([]byte{kind}, sum[:16]...)
+}
+
+// evidenceKey has one place for each signer and name, so a newer statement replaces an older.
+func evidenceKey(kind byte, c policy.Candidate, signer identity.KeyID, name string) []byte {
+	return slices.Concat(evidencePrefix(kind, c.Bookmark, c.Base), c.Sources[:], c.Tree[:], signer[:], []byte(name))
+}
+
+// ApprovalKey is where, in store.Objects, an approval's envelope goes.
+func ApprovalKey(c policy.Candidate, signer identity.KeyID) []byte {
+	return evidenceKey(approvalObject, c, signer, "")
+}
+
+// ReceiptKey is where, in store.Objects, a receipt's envelope goes.
+func ReceiptKey(c policy.Candidate, signer identity.KeyID, name string) []byte {
+	return evidenceKey(receiptObject, c, signer, name)
+}
+
+// Evidence is approvals and receipts.
+type Evidence struct {
+	Approvals []identity.Signed `cbor:"0,keyasint,omitempty"`
+	Receipts  []identity.Signed `cbor:"1,keyasint,omitempty"`
+}
+
+// LoadEvidence returns what has been signed for the move that follows base on a bookmark.
+func LoadEvidence(b *store.Batch, bookmark string, base identity.ID) (e Evidence, err error) {
+	err = b.View(func(tx *store.Tx) error {
+		for kind, list := range map[byte]*[]identity.Signed{approvalObject: &e.Approvals, receiptObject: &e.Receipts} {
+			err := tx.Scan(store.Objects, evidencePrefix(kind, bookmark, base), nil, func(_, data []byte) error {
+				// What does not parse counts for nothing.
+				if envelope, err := identity.ParseSigned(data); err == nil {
+					*list = append(*list, envelope)
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return e, err
+}
+
+// About keeps the evidence for one candidate.
+func (e Evidence) About(c policy.Candidate) Evidence {
+	return Evidence{
+		Approvals: slices.DeleteFunc(slices.Clone(e.Approvals), func(s identity.Signed) bool {
+			a, err := policy.ParseApproval(s.Body)
+			return err != nil || a.Candidate != c
+		}),
+		Receipts: slices.DeleteFunc(slices.Clone(e.Receipts), func(s identity.Signed) bool {
+			r, err := policy.ParseReceipt(s.Body)
+			return err != nil || r.Candidate != c
+		}),
+	}
+}
+
+// A Seal is a signed seal, with the numbers that its changes have here.
+type Seal struct {
+	Envelope identity.Signed  `cbor:"0,keyasint"`
+	Seen     identity.Time    `cbor:"1,keyasint"`
+	Numbers  []history.Number `cbor:"2,keyasint"`
+}
+
+// SaveSeal collects a seal.
+func SaveSeal(b *store.Batch, s *Seal) identity.ID {
+	id := s.Envelope.ID(policy.SealDomain)
+	b.Put(store.Objects, append([]byte{sealObject}, id[:]...), codec.Encode(s))
+	return id
+}
+
+// Seals returns all stored seals.
+func Seals(b *store.Batch) (seals []*Seal, err error) {
+	err = b.View(func(tx *store.Tx) error {
+		return history.Scan(tx, store.Objects, []byte{sealObject}, func(_ string, s *Seal) { seals = append(seals, s) })
+	})
+	return seals, err
+}

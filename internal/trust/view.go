@@ -1,0 +1,244 @@
+package trust
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// A Cache keeps what has been loaded between units of work. The zero value is
+// ready, and safe for concurrent use.
+type Cache struct {
+	signers sync.Map
+
+	mu      sync.Mutex
+	present *View
+}
+
+// Signer describes a key. One that nobody here vouches for has no Kind, and its ID as its label.
+func (c *Cache) Signer(from history.Getter, key identity.KeyID) (Signer, error) {
+	if known, ok := c.signers.Load(key); ok {
+		return known.(Signer), nil
+	}
+	s := Signer{Label: key.Short()}
+	found, err := history.Load(from, store.Lookups, signerKey(key), &s)
+	if found {
+		c.signers.Store(key, s)
+	}
+	return s, err
+}
+
+// Present returns a view that answers questions about the present, for the
+// given keys. It is shared: load nothing into it.
+func (c *Cache) Present(b *store.Batch, generation uint64, keys ...identity.KeyID) (*View, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.present == nil || c.present.generation < generation {
+		v, err := Heads(b)
+		if err != nil {
+			return nil, err
+		}
+		if c.present != nil {
+			c.signers.Clear() // a pick can disown keys
+		}
+		c.present = v
+	}
+	return c.present, c.present.Introduce(b, keys...)
+}
+
+// A View is the policy in force, and a directory of identities.
+type View struct {
+	Policy *policy.Revision
+	People *identity.Directory
+	// Records lists every stored identity record, in a verified view.
+	Records []identity.Record
+
+	generation uint64
+	introduced sync.Map
+	// policies is the chain from the first, and arrivals the generation of each.
+	policies []*policy.Revision
+	stored   []*storedPolicy
+	// revokedIn holds the generation in which each revocation arrived.
+	revokedIn map[identity.ID]uint64
+	// past holds directories without the latest so many revocations.
+	past map[int]*identity.Directory
+}
+
+// Heads loads a view of its own with each person's latest identities, and all revocations and picks.
+func Heads(b *store.Batch) (*View, error) {
+	v, records, err := load(b, func(tx *store.Tx, add func(data []byte)) error {
+		return tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
+			data, err := tx.Get(store.Objects, append([]byte{identityObject}, key[1:]...))
+			add(data)
+			return err
+		})
+	}, revocationObject, pickObject)
+	if err != nil {
+		return nil, err
+	}
+	v.People.SetRoots(v.Policy.Roots)
+	return v, v.People.Restore(records...)
+}
+
+// Verified loads every identity record and policy, and checks its signatures and their authority.
+func Verified(b *store.Batch) (*View, error) {
+	v, records, err := load(b, nil, introductionObject, identityObject, revocationObject, pickObject)
+	if err != nil {
+		return nil, err
+	}
+	// Whoever was once a root may have revoked a key then.
+	var roots []identity.KeyID
+	for _, revision := range v.policies {
+		roots = append(roots, revision.Roots...)
+	}
+	v.People.SetRoots(roots)
+	if err := v.People.Add(records...); err != nil {
+		return nil, err
+	}
+	v.People.SetRoots(v.Policy.Roots)
+	v.revokedIn, v.past = map[identity.ID]uint64{}, map[int]*identity.Directory{0: v.People}
+	for _, data := range records {
+		r, err := identity.ParseRecord(data)
+		if err == nil && r.Type == identity.TypeRevocation {
+			var generation uint64
+			_, err = history.Load(b, store.Objects, append([]byte{arrivalObject}, r.ID[:]...), &generation)
+			v.revokedIn[r.ID] = generation
+		}
+		if err != nil {
+			return nil, err
+		}
+		v.Records = append(v.Records, r)
+	}
+	for i, stored := range v.stored {
+		then, err := v.peopleIn(stored.Generation)
+		if err == nil {
+			_, err = v.policies[i].Accept(stored.Envelope, then, stored.Seen)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("policy %d: %w", i+2, err)
+		}
+	}
+	return v, nil
+}
+
+// load reads the policies, and the identity records with these prefixes or that more adds.
+func load(b *store.Batch, more func(*store.Tx, func([]byte)) error, prefixes ...byte) (v *View, records [][]byte, err error) {
+	v = &View{}
+	var first []byte
+	add := func(data []byte) { records = append(records, data) }
+	err = b.View(func(tx *store.Tx) (err error) {
+		if v.generation, err = Generation(tx); err != nil {
+			return err
+		}
+		if first, err = tx.Get(store.Objects, []byte{genesisObject}); err != nil {
+			return err
+		}
+		for _, prefix := range prefixes {
+			err = cmp.Or(err, tx.Scan(store.Objects, []byte{prefix}, nil, func(_, data []byte) error {
+				add(data)
+				return nil
+			}))
+		}
+		if err == nil && more != nil {
+			err = more(tx, add)
+		}
+		return cmp.Or(err, history.Scan(tx, store.Objects, []byte{policyObject}, func(_ string, p *storedPolicy) { v.stored = append(v.stored, p) }))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	genesis, err := policy.ParseGenesis(first)
+	if err != nil {
+		return nil, nil, store.Corrupt("the genesis record: %w", err)
+	}
+	v.policies = []*policy.Revision{genesis.First}
+	for _, stored := range v.stored {
+		revision, err := policy.ParseRevision(stored.Envelope.Body)
+		if err != nil {
+			return nil, nil, store.Corrupt("a policy: %w", err)
+		}
+		v.policies = append(v.policies, revision)
+	}
+	v.Policy, v.People = v.policies[len(v.policies)-1], identity.NewDirectory(genesis.Repo)
+	return v, records, nil
+}
+
+// In returns the policy that was in force in an earlier generation, and the
+// people without the revocations that came later. It needs a verified view.
+func (v *View) In(generation uint64) (*policy.Revision, *identity.Directory, error) {
+	later := slices.IndexFunc(v.stored, func(p *storedPolicy) bool { return p.Generation > generation })
+	if later < 0 {
+		later = len(v.stored)
+	}
+	people, err := v.peopleIn(generation)
+	return v.policies[later], people, err
+}
+
+func (v *View) peopleIn(generation uint64) (*identity.Directory, error) {
+	later := 0
+	for _, arrival := range v.revokedIn {
+		if arrival > generation {
+			later++
+		}
+	}
+	if people := v.past[later]; people != nil {
+		return people, nil
+	}
+	var records [][]byte
+	for _, r := range v.Records {
+		if v.revokedIn[r.ID] <= generation {
+			records = append(records, r.Data)
+		}
+	}
+	v.past[later] = identity.NewDirectory(v.Policy.Repo)
+	return v.past[later], v.past[later].Restore(records...)
+}
+
+// Keys lists every key that a verified view's records are about.
+func (v *View) Keys() []identity.KeyID {
+	keys := make([]identity.KeyID, len(v.Records))
+	for i, r := range v.Records {
+		keys[i] = r.Subject
+	}
+	slices.SortFunc(keys, identity.KeyID.Compare)
+	return slices.Compact(keys)
+}
+
+// Introduce loads the records in which these keys name their person.
+func (v *View) Introduce(b *store.Batch, keys ...identity.KeyID) error {
+	for _, key := range keys {
+		if _, done := v.introduced.Load(key); done || v.Records != nil {
+			continue
+		}
+		var records [][]byte
+		err := b.View(func(tx *store.Tx) error {
+			return tx.Scan(store.Objects, append([]byte{introductionObject}, key[:]...), nil, func(_, data []byte) error {
+				records = append(records, data)
+				return nil
+			})
+		})
+		if err == nil {
+			err = v.People.Restore(records...)
+		}
+		if err != nil {
+			return err
+		}
+		v.introduced.Store(key, true)
+	}
+	return nil
+}
+
+// CheckFresh returns history.ErrStale if an identity record or policy has been stored since the view was loaded.
+func (v *View) CheckFresh(from history.Getter) error {
+	generation, err := Generation(from)
+	if err == nil && generation != v.generation {
+		err = history.ErrStale
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// ApproveOptions say what an approval is for.
+type ApproveOptions struct {
+	// Into is as in [LandOptions].
+	Into string
+}
+
+// An Attestation is a signed approval or receipt. It holds for landing exactly
+// these changes, with this result, on the bookmark as it now stands.
+type Attestation struct {
+	From    string         `json:"from"`
+	Into    string         `json:"into"`
+	Changes []ChangeID     `json:"changes"`
+	Tree    identity.ID    `json:"tree"`
+	Signer  identity.KeyID `json:"signer"`
+}
+
+// Approve signs, with the owner key, consent to landing a bookmark or an agent's work as it is now.
+func (w *Workspace) Approve(ctx context.Context, source string, options ApproveOptions) (Attestation, error) {
+	if err := w.personOnly("approve"); err != nil {
+		return Attestation{}, err
+	}
+	return update(ctx, w, func(k *work) (Attestation, error) {
+		a, p, err := k.attesting(source, options.Into)
+		if err != nil {
+			return a, err
+		}
+		by, err := k.principal()
+		if err != nil {
+			return a, err
+		}
+		if rule, _ := p.rules.Match(a.Into); !slices.Contains(rule.Keys, by.Person) || by.Kind != identity.KindOwner {
+			return a, errorf(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
+		}
+		envelope, err := policy.Approval{Candidate: p.candidate(), Time: k.now}.Sign(by.Signer)
+		if err != nil {
+			return a, signingError(err)
+		}
+		a.Signer = by.Key
+		return a, k.commitObject(trust.ApprovalKey(p.candidate(), by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
+	})
+}
+
+// attesting works out, as a trial, the move that landing would make.
+func (k *work) attesting(source, into string) (Attestation, *proposal, error) {
+	l := k.newLanding(LandOptions{Into: into})
+	k.trial = true
+	p, err := l.prepare(source)
+	// The trial's changes are in no state that is saved.
+	k.trial = false
+	a := Attestation{From: l.result.From, Into: l.Into, Changes: l.result.Added}
+	switch {
+	case err != nil:
+		return a, nil, err
+	case len(l.result.Conflicts) > 0:
+		return a, nil, errorf(ErrBlocked, "%s would land on %s with a conflict in %q: sync and resolve first", a.From, a.Into, l.result.Conflicts[0].Path)
+	case p == nil:
+		return a, nil, errorf(ErrBlocked, "%s has nothing to land on %s: commit first", a.From, a.Into)
+	}
+	a.Tree = p.move.Tree
+	return a, p, nil
+}
+
+func (k *work) commitObject(key, value []byte, description string) error {
+	if err := k.setObject(key, value); err != nil {
+		return err
+	}
+	return k.commit(description)
+}
+
+// ReceiptOptions say what a receipt is for.
+type ReceiptOptions struct {
+	// Into is as in [LandOptions].
+	Into string
+	// Command says what the check runs, for people to read.
+	Command []string
+}
+
+// A ReceiptResult is the signed outcome of a check.
+type ReceiptResult struct {
+	Attestation
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+}
+
+// A Check tests the files in a directory. An error means that it could not
+// tell, and then nothing is signed.
+type Check func(ctx context.Context, dir string) (passed bool, err error)
+
+// Receipt runs a check on exactly the files that landing would give, in a
+// temporary directory, and signs the outcome with a key that policy lists as a runner.
+func (w *Workspace) Receipt(ctx context.Context, name, source string, check Check, options ReceiptOptions) (result ReceiptResult, err error) {
+	if name == "" || check == nil {
+		return result, errorf(ErrInvalid, "a receipt needs a name and a check")
+	}
+	dir, err := os.MkdirTemp("", "oxy-receipt-")
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	receipt := policy.Receipt{Name: name, Command: options.Command}
+	err = w.attempt(ctx, func(k *work) (err error) {
+		var p *proposal
+		if result.Attestation, p, err = k.attesting(source, options.Into); err != nil {
+			return err
+		}
+		if _, err := k.runner(result.Into); err != nil {
+			return err
+		}
+		receipt.Candidate = p.candidate()
+		return k.export(p.state, dir)
+	})
+	if err != nil {
+		return result, err
+	}
+	// No lock is held meanwhile. If the work moves on, the receipt is stale.
+	if receipt.Passed, err = check(ctx, dir); err != nil {
+		return result, err
+	}
+	result.Name, result.Passed = name, receipt.Passed
+	result.Signer, err = update(ctx, w, func(k *work) (identity.KeyID, error) {
+		by, err := k.runner(result.Into)
+		if err != nil {
+			return by.Key, err
+		}
+		receipt.Time = k.now
+		envelope, err := receipt.Sign(by.Signer)
+		if err != nil {
+			return by.Key, signingError(err)
+		}
+		return by.Key, k.commitObject(trust.ReceiptKey(receipt.Candidate, by.Key, name), envelope.Encode(), "receipt "+subject(name)+" for "+result.From)
+	})
+	return result, err
+}
+
+// export writes a state's files into an empty directory.
+func (k *work) export(state history.StateID, dir string) error {
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	move, err := k.newMove(worktree.Open(dir, worktree.Options{}), history.StateID{}, state, nil)
+	if err == nil {
+		_, err = move.Apply(k.ctx, worktree.ApplyOptions{Fresh: true})
+	}
+	return err
+}
+
+// runner returns the weakest key at hand that may sign receipts for a bookmark.
+func (k *work) runner(bookmark string) (actor, error) {
+	view, err := k.present()
+	if err != nil {
+		return actor{}, err
+	}
+	rule, _ := view.Policy.Match(bookmark)
+	by, err := k.recorder()
+	if err != nil || by.Kind != identity.KindOwner && slices.Contains(rule.Runners, by.Key) {
+		return by, err
+	}
+	if !k.record.isAgent() && slices.Contains(rule.Runners, by.Person) {
+		return k.principal()
+	}
+	return by, errorf(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a root can add it with `oxy policy set`",
+		by.Key.Short(), bookmark)
+}

@@ -1,0 +1,182 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// A PolicyStatus is the policy in force.
+type PolicyStatus struct {
+	*policy.Revision
+	// Waiting is the next one, if it has been proposed and lacks signatures.
+	Waiting *policy.Revision `json:"waiting"`
+}
+
+// Policy returns the policy in force.
+func (w *Workspace) Policy(ctx context.Context) (PolicyStatus, error) {
+	return query(ctx, w, func(k *work) (s PolicyStatus, err error) {
+		view, err := k.present()
+		if err != nil {
+			return s, err
+		}
+		s.Revision = view.Policy
+		_, s.Waiting, err = k.waitingPolicy()
+		return s, err
+	})
+}
+
+func (k *work) waitingPolicy() (envelope identity.Cosigned, revision *policy.Revision, err error) {
+	data, err := k.Get(store.Objects, trust.WaitingPolicyKey())
+	if data == nil {
+		return envelope, nil, err
+	}
+	if envelope, err = identity.ParseCosigned(data); err == nil {
+		revision, err = policy.ParseRevision(envelope.Body)
+	}
+	return envelope, revision, withKind(ErrUnverified, err)
+}
+
+// SetPolicy signs the next policy with a root's owner key. If more roots must
+// sign, the error is ErrRefused, and the policy waits for [Repo.CosignPolicy].
+// A policy that is in force cannot be undone, only replaced.
+func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy) (PolicyStatus, error) {
+	if err := next.Validate(); err != nil {
+		return PolicyStatus{}, withKind(ErrInvalid, err)
+	}
+	return r.signPolicy(ctx, func(k *work, current *policy.Revision) (identity.Cosigned, error) {
+		envelope, waiting, err := k.waitingPolicy()
+		if waiting != nil && slices.Equal(waiting.TOML(), next.TOML()) {
+			return envelope, err
+		}
+		return current.Propose(next, k.now)
+	})
+}
+
+// CosignPolicy adds a root's signature to the policy that waits. With the last one needed, it comes into force.
+func (r *Repo) CosignPolicy(ctx context.Context) (PolicyStatus, error) {
+	return r.signPolicy(ctx, func(k *work, _ *policy.Revision) (identity.Cosigned, error) {
+		envelope, waiting, err := k.waitingPolicy()
+		if waiting == nil && err == nil {
+			err = errorf(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
+		}
+		return envelope, err
+	})
+}
+
+func (r *Repo) signPolicy(ctx context.Context, find func(*work, *policy.Revision) (identity.Cosigned, error)) (PolicyStatus, error) {
+	if err := r.personOnly("change policy"); err != nil {
+		return PolicyStatus{}, err
+	}
+	return update(ctx, r.Workspace, func(k *work) (s PolicyStatus, err error) {
+		view, err := k.verified()
+		if err != nil {
+			return s, err
+		}
+		s.Revision = view.Policy
+		by, err := k.principal()
+		if err != nil {
+			return s, err
+		}
+		if !slices.Contains(view.Policy.Roots, by.Person) || by.Kind != identity.KindOwner {
+			return s, errorf(ErrRefused, "only a root may change policy, and %q (%s) is none", by.Name, by.Person.Short())
+		}
+		envelope, err := find(k, view.Policy)
+		if err != nil {
+			return s, err
+		}
+		if envelope, err = envelope.Cosign(by.Signer, policy.RevisionDomain); err != nil {
+			return s, signingError(err)
+		}
+		next, err := view.Policy.Accept(envelope, view.People, k.now)
+		if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && lacksOnlySignatures(refusal.Decision) {
+			if err := k.commitObject(trust.WaitingPolicyKey(), envelope.Encode(), "sign the next policy, and wait for others to"); err != nil {
+				return s, err
+			}
+			s.Waiting, _ = policy.ParseRevision(envelope.Body) // Accept has parsed it
+			return s, errorf(ErrRefused, "%w; your signature is kept, and the policy comes into force when the others run `oxy cosign policy`", refusal)
+		} else if err != nil {
+			return s, withKind(ErrRefused, err)
+		}
+		return PolicyStatus{Revision: next}, k.commitFinal("set the policy", func(tx *store.Tx) error {
+			tx.Delete(store.Objects, trust.WaitingPolicyKey())
+			return view.SavePolicy(tx, envelope, k.now)
+		})
+	})
+}
+
+// An Explanation is what policy asks of a bookmark's next move, and how that stands.
+type Explanation struct {
+	Bookmark string `json:"bookmark"`
+	// Rule is nil if none matches.
+	Rule *policy.Rule `json:"rule"`
+	// Source is the work that was judged, if any. Waiting says that it is a move that waits for signatures.
+	Source  Name `json:"source"`
+	Waiting bool `json:"waiting"`
+	// Conflicts keep the source from landing, whatever policy says.
+	Conflicts    []Conflict    `json:"conflicts"`
+	Requirements []Requirement `json:"requirements"`
+}
+
+// Explain lists each requirement on moving a bookmark with this workspace's key:
+// for the move that waits on it, or else for what it holds now. Given an agent
+// or an agent's bookmark, it explains landing that on the first bookmark.
+func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, error) {
+	return query(ctx, w, func(k *work) (e Explanation, err error) {
+		k.trial, e = true, Explanation{Bookmark: name, Conflicts: []Conflict{}, Requirements: []Requirement{}}
+		p, err := k.explained(&e)
+		if err != nil {
+			return e, err
+		}
+		view, err := k.present()
+		if err != nil {
+			return e, err
+		}
+		if rule, ok := view.Policy.Match(e.Bookmark); ok {
+			e.Rule = &rule
+		}
+		if p == nil {
+			return e, nil
+		}
+		var signers []identity.KeyID
+		if by, err := k.principal(); err == nil && !e.Waiting {
+			signers = append(signers, by.Key)
+		}
+		decision, err := p.decide(signers...)
+		e.Requirements = p.requirements(decision)
+		return e, err
+	})
+}
+
+func (k *work) explained(e *Explanation) (*proposal, error) {
+	sessions, err := k.sessions()
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(sessions, func(rec *workspaceRecord) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
+		l := k.newLanding(LandOptions{})
+		p, err := l.prepare(e.Bookmark)
+		e.Bookmark, e.Source, e.Conflicts = l.Into, Name(l.result.From), l.result.Conflicts
+		return p, err
+	}
+	p, _, err := k.waiting(e.Bookmark)
+	if e.Waiting = p != nil; e.Waiting || err != nil {
+		return p, err
+	}
+	if err := policy.CheckBookmark(e.Bookmark); err != nil {
+		return nil, withKind(ErrInvalid, err)
+	}
+	target, err := k.loadBookmark(k, e.Bookmark)
+	if err != nil {
+		return nil, err
+	}
+	if target == nil {
+		return k.propose(e.Bookmark, identity.ID{}, k.current().State, "")
+	}
+	return k.propose(e.Bookmark, target.Move, target.State, "")
+}

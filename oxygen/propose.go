@@ -1,0 +1,374 @@
+package oxygen
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// A Requirement is one thing that policy asks, met or unmet.
+type Requirement struct {
+	policy.Requirement
+	// Command would meet it, if it is unmet and a command can.
+	Command string `json:"command,omitempty"`
+}
+
+// A proposal is a move, with all that policy needs to judge it. Landing,
+// tagging, cosigning, approving and verifying all work from one.
+type proposal struct {
+	*judge
+	rules    *policy.Revision
+	move     policy.Move
+	envelope identity.Cosigned
+	facts    policy.Facts
+	// state is where the move leads, and source what is being landed, if that is known.
+	state  history.StateID
+	source string
+}
+
+// propose states everything that a bookmark has gained and lost since its last move.
+func (k *work) propose(bookmark string, previous identity.ID, state history.StateID, accept string) (*proposal, error) {
+	j, err := k.newJudge()
+	if err != nil {
+		return nil, err
+	}
+	p, err := j.gather(j.view.Policy, bookmark, previous, state)
+	if err != nil {
+		return nil, err
+	}
+	if p.move.Accepted, err = k.accepted(accept, p.facts.Changes); err != nil {
+		return nil, err
+	}
+	if p.envelope, err = p.move.Sign(); err != nil {
+		return nil, err
+	}
+	evidence, err := trust.LoadEvidence(k.Batch, bookmark, previous)
+	if err != nil {
+		return nil, err
+	}
+	p.facts.Approvals, p.facts.Receipts = evidence.Approvals, evidence.Receipts
+	return p, nil
+}
+
+// gather works out, from the changes alone, what a move between two states must say.
+func (j *judge) gather(rules *policy.Revision, bookmark string, previous identity.ID, state history.StateID) (*proposal, error) {
+	before, err := trust.LoadMove(j, previous)
+	if err != nil {
+		return nil, err
+	}
+	p := &proposal{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
+	var added []history.Number
+	if p.move, added, err = j.stateMove(before.State, state); err != nil {
+		return nil, err
+	}
+	p.move.Repo, p.move.Bookmark, p.move.Previous, p.move.Policy, p.move.Time = rules.Repo, bookmark, previous, rules.ID, j.now
+	rule, _ := rules.Match(bookmark)
+	if p.facts.Changes, err = j.facts(added, rule.Keys); err != nil {
+		return nil, err
+	}
+	p.facts.Sources, err = j.reviewed(added)
+	return p, err
+}
+
+// reviewed returns what approvals and receipts name: the changes as they were
+// first recorded, without those that only settle. The tree binds the rest.
+func (j *judge) reviewed(added []history.Number) ([]identity.ID, error) {
+	folding, err := j.Folding()
+	if err != nil {
+		return nil, err
+	}
+	ids := []identity.ID{{}} // so that the list is never empty, which would stand for all that is added
+	for _, n := range added {
+		roots := map[history.Number]bool{n: true}
+		if folding.Test(uint(n)) {
+			c, err := j.claimOf(n)
+			if err != nil {
+				return nil, err
+			}
+			roots = c.roots
+		}
+		for root := range roots {
+			if v := j.verdicts[root]; !v.settlesOnly {
+				ids = append(ids, identity.ID(v.id))
+			}
+		}
+	}
+	return ids, nil
+}
+
+// stateMove fills in what a move says of two states, and returns what it adds.
+func (k *work) stateMove(from, to history.StateID) (move policy.Move, added []history.Number, err error) {
+	if added, err = k.Beyond(to, from); err != nil {
+		return move, nil, err
+	}
+	removed, err := k.Beyond(from, to)
+	if err != nil {
+		return move, nil, err
+	}
+	if move.Added, err = k.objectIDs(added); err != nil {
+		return move, nil, err
+	}
+	if move.Removed, err = k.objectIDs(removed); err != nil {
+		return move, nil, err
+	}
+	t, err := k.Tree(to)
+	if err == nil {
+		move.Tree, t, err = t.Hash()
+	}
+	if err == nil {
+		k.SetTree(to, t)
+	}
+	return move, added, err
+}
+
+func (k *work) objectIDs(numbers []history.Number) ([]identity.ID, error) {
+	ids, err := k.IDs(numbers)
+	objects := make([]identity.ID, len(ids))
+	for i, id := range ids {
+		objects[i] = identity.ID(id)
+	}
+	slices.SortFunc(objects, identity.ID.Compare)
+	return objects, err
+}
+
+// accepted returns the doubted changes that a revset selects, or whose doubted sources it all does.
+func (k *work) accepted(revset string, changes []policy.Change) (ids []identity.ID, err error) {
+	if revset == "" {
+		return nil, nil
+	}
+	chosen, err := k.choose(revset)
+	if err != nil {
+		return nil, err
+	}
+	j, err := k.newJudge()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		if !doubted(c.Status) {
+			continue
+		}
+		n, err := k.Number([32]byte(c.ID))
+		if err != nil {
+			return nil, err
+		}
+		sources, err := k.sources(n)
+		if err != nil {
+			return nil, err
+		}
+		others := history.NumbersIn(sources.Set(uint(n)).Difference(chosen))
+		if err := j.check(others); err != nil {
+			return nil, err
+		}
+		if chosen.Test(uint(n)) || !slices.ContainsFunc(others, func(n history.Number) bool { return doubted(j.verdicts[n].Status) }) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids, nil
+}
+
+func doubted(s identity.Status) bool { return s == identity.StatusLate || s == identity.StatusRevoked }
+
+func (p *proposal) candidate() policy.Candidate { return p.move.Candidate(p.facts.Sources) }
+
+// adopt takes a signed move in place of the one that was worked out, if it says the same.
+func (p *proposal) adopt(envelope identity.Cosigned) (same bool, err error) {
+	move, err := policy.ParseMove(envelope.Body)
+	if err != nil {
+		return false, withKind(ErrUnverified, err)
+	}
+	same = move.Bookmark == p.move.Bookmark && move.Tree == p.move.Tree &&
+		slices.Equal(move.Added, p.move.Added) && slices.Equal(move.Removed, p.move.Removed)
+	if same {
+		p.move, p.envelope = move, envelope
+	}
+	return same, nil
+}
+
+// decide has policy judge the move, as if these keys had signed it too.
+func (p *proposal) decide(wouldSign ...identity.KeyID) (policy.Decision, error) {
+	keys := slices.Clone(wouldSign)
+	for _, s := range p.envelope.Signatures {
+		keys = append(keys, s.Signer)
+	}
+	for _, s := range slices.Concat(p.facts.Approvals, p.facts.Receipts) {
+		keys = append(keys, s.Signer)
+	}
+	if err := p.view.Introduce(p.Batch, keys...); err != nil {
+		return policy.Decision{}, err
+	}
+	facts := p.facts
+	facts.People, facts.WouldSign = p.people(), wouldSign
+	return p.rules.Evaluate(p.envelope, facts)
+}
+
+// A submission is what became of a proposal.
+type submission struct {
+	// move is set if the bookmark has moved. Otherwise the signed move waits for more signatures.
+	move     Name
+	decision policy.Decision
+}
+
+// submit signs the move, and commits it if policy allows. If it lacks only
+// signatures, it is stored to wait for them, and that is a refusal too. The
+// key is asked for only if one of those will happen.
+func (p *proposal) submit(by actor, description string) (s submission, err error) {
+	if s.decision, err = p.decide(by.Key); err != nil {
+		return s, err
+	}
+	if !s.decision.Allowed && !lacksOnlySignatures(s.decision) {
+		return s, p.refusal(s.decision)
+	}
+	if p.envelope, err = p.envelope.Cosign(by.Signer, policy.MoveDomain); err != nil {
+		return s, signingError(err)
+	}
+	if s.decision, err = p.decide(); err != nil {
+		return s, err
+	}
+	bookmark := p.move.Bookmark
+	stored := &trust.Move{Envelope: p.envelope, State: p.state, Seen: p.now, Generation: p.generation}
+	if lacksOnlySignatures(s.decision) {
+		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].Before}
+		p.keep = append(p.keep, p.state)
+		if err := p.setObject(trust.WaitingMoveKey(bookmark), codec.Encode(waiting)); err != nil {
+			return s, err
+		}
+		if err := p.commit("sign, and wait for others to: " + description); err != nil {
+			return s, err
+		}
+		return s, errorf(ErrRefused, "%w; your signature is kept, and the move is made when the others run `oxy cosign %s`", s.decision.Err(), shellWord(bookmark))
+	}
+	if !s.decision.Allowed {
+		return s, p.refusal(s.decision)
+	}
+	stored.Evidence = trust.Evidence{Approvals: p.facts.Approvals, Receipts: p.facts.Receipts}.About(p.candidate())
+	id := trust.SaveMove(p.Batch, stored)
+	if err := p.setObject(trust.WaitingMoveKey(bookmark), nil); err != nil {
+		return s, err
+	}
+	if err := p.advance(bookmark, oplog.Target{State: p.state, Move: id}); err != nil {
+		return s, err
+	}
+	s.move = Name(id.String())
+	return s, p.commit(description)
+}
+
+func lacksOnlySignatures(d policy.Decision) bool {
+	unmet := d.Unmet()
+	return len(unmet) == 1 && unmet[0].Kind == policy.KindThreshold
+}
+
+func (p *proposal) refusal(d policy.Decision) error {
+	kind := ErrRefused
+	if slices.ContainsFunc(p.facts.Changes, func(c policy.Change) bool { return c.Status == identity.StatusInvalid }) ||
+		slices.ContainsFunc(d.Unmet(), func(r policy.Requirement) bool { return r.Kind == policy.KindSignatures }) {
+		kind = ErrUnverified
+	}
+	return withKind(kind, d.Err())
+}
+
+// requirements adds to a decision the commands that would meet it.
+func (p *proposal) requirements(d policy.Decision) []Requirement {
+	bookmark, source := shellWord(p.move.Bookmark), "SOURCE"
+	if p.source != "" {
+		source = shellWord(p.source)
+	}
+	if p.move.Bookmark != p.meta.Trunk {
+		source += " --into " + bookmark
+	}
+	return convert(d.Requirements, func(r policy.Requirement) Requirement {
+		out := Requirement{Requirement: r}
+		switch {
+		case r.Met:
+		case r.Kind == policy.KindThreshold && len(p.envelope.Signatures) > 0:
+			out.Command = "oxy cosign " + bookmark
+		case r.Kind == policy.KindThreshold:
+			out.Command = "oxy land " + source
+		case r.Kind == policy.KindApprovals:
+			out.Command = "oxy approve " + source
+		case r.Kind == policy.KindReceipt:
+			out.Command = "oxy receipt " + shellWord(r.Receipt) + " " + source + " -- COMMAND"
+		case r.Kind == policy.KindChanges:
+			out.Command = "oxy land " + source + " --fold"
+		case r.Kind == policy.KindAccepted:
+			out.Command = "oxy land " + source + " --accept " + shellWord(strings.Join(p.doubtedChanges(), "|"))
+		case r.Kind == policy.KindRule || r.Kind == policy.KindRewrite:
+			out.Command = "oxy policy set FILE"
+		}
+		return out
+	})
+}
+
+func (j *judge) doubtedChanges() (ids []string) {
+	for _, v := range j.verdicts {
+		if doubted(v.Status) {
+			ids = append(ids, changeID(v.id).Short())
+		}
+	}
+	return sortedSet(ids)
+}
+
+// shellWord quotes a name for a command that someone may paste.
+func shellWord(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !strings.ContainsRune(plain, r) }) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// waiting returns the move that waits for signatures on a bookmark, or nil.
+// It is stale if the bookmark has moved since.
+func (k *work) waiting(bookmark string) (p *proposal, stale bool, err error) {
+	var w trust.Waiting
+	if found, err := history.Load(k, store.Objects, trust.WaitingMoveKey(bookmark), &w); !found {
+		return nil, false, err
+	}
+	target, err := k.loadBookmark(k, bookmark)
+	if err != nil || !sameTarget(target, w.From) {
+		return nil, true, err
+	}
+	var previous identity.ID
+	if target != nil {
+		previous = target.Move
+	}
+	if p, err = k.propose(bookmark, previous, w.State, ""); err != nil {
+		return nil, false, err
+	}
+	same, err := p.adopt(w.Envelope)
+	if !same || p.move.Policy != p.rules.ID {
+		return nil, true, err
+	}
+	return p, false, nil
+}
+
+// keepsLanded refuses to take changes that a signed move has landed off a
+// bookmark, unless policy lets it be rewritten.
+func (k *work) keepsLanded(bookmark string, target oplog.Target, state history.StateID) error {
+	if target.Move == (identity.ID{}) {
+		return nil
+	}
+	move, err := trust.LoadMove(k, target.Move)
+	if err != nil {
+		return err
+	}
+	lost, err := k.Beyond(move.State, state)
+	if err != nil || len(lost) == 0 {
+		return err
+	}
+	view, err := k.present()
+	if err != nil {
+		return err
+	}
+	if rule, _ := view.Policy.Match(bookmark); rule.Rewrite {
+		return nil
+	}
+	return errorf(ErrRefused, "that would remove %d landed changes from %q, which policy does not allow: revert them, or undo the land", len(lost), bookmark)
+}
