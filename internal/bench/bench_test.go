@@ -66,7 +66,7 @@ func TestVerdicts(t *testing.T) {
 	require.Equal(t, missed, faster("", 4, quick, slow).verdict)
 	require.Equal(t, met, grows("", 3, quick, slow).verdict)
 	require.Equal(t, missed, grows("", 2, quick, slow).verdict)
-	require.Equal(t, missed, under("", slow.median, quick.median, duration).verdict)
+	require.Equal(t, missed, under("", slow.elapsed, quick.elapsed, duration).verdict)
 }
 
 func TestUnknownRowIsRefused(t *testing.T) {

@@ -155,10 +155,3 @@ func (c *checkout) newAgent(parent string) *checkout {
 	c.run(c.startAgent, agent.agentName, agent.dir)
 	return agent
 }
-
-// expectTree fails unless the whole tree is in dir.
-func (s *source) expectTree(dir string) {
-	for _, path := range s.tracked {
-		must(os.Lstat(filepath.Join(dir, path)))
-	}
-}

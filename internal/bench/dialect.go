@@ -29,8 +29,8 @@ type dialect struct {
 	land, syncAgent             script // name
 	undo, listAgents            script
 	fsck                        probe
-	// collected is for a gc whose own output does not show its effect.
-	gc, collected probe
+	// store is the directory that holds the repository's own data.
+	store string
 }
 
 var oxyDialect = dialect{
@@ -50,7 +50,7 @@ var oxyDialect = dialect{
 	undo:         "undo",
 	listAgents:   "agent list",
 	fsck:         probe{"fsck --json", `"blobs"`},
-	gc:           probe{"gc --json", `"bytes_after"`},
+	store:        ".oxy",
 }
 
 var gitDialect = dialect{
@@ -71,8 +71,7 @@ var gitDialect = dialect{
 	undo:         "reset --soft HEAD~",
 	listAgents:   "worktree list",
 	fsck:         probe{"fsck --root", "root "},
-	gc:           probe{script: "gc"},
-	collected:    probe{"count-objects", "0 objects, 0 "},
+	store:        ".git",
 }
 
 var jjDialect = dialect{

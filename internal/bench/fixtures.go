@@ -12,15 +12,25 @@ import (
 // Rows add a few dozen changes to it.
 func (b *bench) fixture(kind string, count int, build func(*checkout)) *checkout {
 	dir := filepath.Join(b.keep, fmt.Sprintf("%s-%d-%s-%d", b.source.name, b.source.bytes, kind, count))
-	c, finished := b.checkoutAt(b.cli, dir), dir+".finished"
-	if _, err := os.Stat(finished); err != nil {
+	c := b.checkoutAt(b.cli, dir)
+	if !exists(dir + finished) {
 		check(os.RemoveAll(dir))
 		check(os.MkdirAll(dir, 0o777))
 		build(c)
-		check(os.WriteFile(finished, nil, 0o666))
+		markFinished(c)
 		b.disturb()
 	}
 	return c
+}
+
+// finished ends the name of a file, beside a fixture, that says that it is whole.
+const finished = ".finished"
+
+func markFinished(c *checkout) { check(os.WriteFile(c.dir+finished, nil, 0o666)) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // waitingAgent has work that has not landed in each long history.

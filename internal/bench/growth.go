@@ -104,7 +104,7 @@ func (b *bench) revsets() (results []result) {
 		library, command := b.logs(b.long(b.manyChanges), revset)
 		timings := b.race(b.reps, library, command)
 		for i, way := range []string{"Library", "`oxy log`"} {
-			results = append(results, under(fmt.Sprintf("%s: `%s`, %d changes", way, revset, b.manyChanges), timings[i].median, revsetLimit, duration))
+			results = append(results, under(fmt.Sprintf("%s: `%s`, %d changes", way, revset, b.manyChanges), timings[i].elapsed, revsetLimit, duration))
 		}
 	}
 	return results
@@ -134,7 +134,7 @@ func (b *bench) fight() []result {
 	span := func(which string, rounds []time.Duration) timing {
 		t := timing{name: fmt.Sprintf("the %s %d", which, quarter)}
 		for _, elapsed := range rounds {
-			t.median += elapsed
+			t.elapsed += elapsed
 		}
 		return t
 	}

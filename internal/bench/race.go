@@ -17,13 +17,14 @@ type contender struct {
 	once func() time.Duration
 }
 
-// A timing is a contender's median, or zero if it is missing.
+// A timing is how long a contender took, or zero if it is missing.
 type timing struct {
-	name   string
-	median time.Duration
+	name    string
+	elapsed time.Duration
 }
 
-// race runs the contenders in turn, and each round starts with another. The first round only warms caches.
+// race returns each contender's median. They run in turn, and each round starts
+// with another. The first round only warms caches.
 func (b *bench) race(reps int, contenders ...contender) []timing {
 	b.rest()
 	samples := make([][]time.Duration, len(contenders))
@@ -38,7 +39,7 @@ func (b *bench) race(reps int, contenders ...contender) []timing {
 	for i, c := range contenders {
 		timings[i].name = c.name
 		if c.once != nil {
-			timings[i].median = median(samples[i][1:])
+			timings[i].elapsed = median(samples[i][1:])
 		}
 	}
 	return timings

@@ -41,19 +41,19 @@ const noTarget = 0
 
 // faster compares Oxygen, which is first, with the peer that is second. Any others are only shown.
 func faster(work string, target float64, timings ...timing) result {
-	r := result{work: work, oxygen: duration(timings[0].median)}
+	r := result{work: work, oxygen: duration(timings[0].elapsed)}
 	var others []string
 	for _, peer := range timings[1:] {
-		if peer.median > 0 {
-			others = append(others, peer.name+" "+duration(peer.median))
+		if peer.elapsed > 0 {
+			others = append(others, peer.name+" "+duration(peer.elapsed))
 		}
 	}
 	r.others = strings.Join(others, "; ")
 	if target != noTarget {
 		r.target = fmt.Sprintf("%gx %s", target, timings[1].name)
 	}
-	if timings[1].median > 0 {
-		ratio := float64(timings[1].median) / float64(timings[0].median)
+	if timings[1].elapsed > 0 {
+		ratio := float64(timings[1].elapsed) / float64(timings[0].elapsed)
 		r.ratio = figure(ratio) + "x"
 		if target != noTarget {
 			r.verdict = judge(ratio >= target)
@@ -64,9 +64,9 @@ func faster(work string, target float64, timings ...timing) result {
 
 // grows compares Oxygen on a large input with itself on a small one.
 func grows(work string, limit float64, small, large timing) result {
-	ratio := float64(large.median) / float64(small.median)
+	ratio := float64(large.elapsed) / float64(small.elapsed)
 	return result{
-		work: work + ", " + large.name, oxygen: duration(large.median), others: small.name + ": " + duration(small.median),
+		work: work + ", " + large.name, oxygen: duration(large.elapsed), others: small.name + ": " + duration(small.elapsed),
 		ratio: figure(ratio) + "x as long", target: fmt.Sprintf("at most %gx", limit), verdict: judge(ratio <= limit),
 	}
 }
@@ -113,7 +113,7 @@ func (b *bench) printHeading(out io.Writer) {
 	if len(b.notFound) > 0 {
 		fmt.Fprintf(out, "- Not found on PATH, and left out: %s\n", strings.Join(b.notFound, ", "))
 	}
-	fmt.Fprintf(out, "- Tree: %s, %d files, %s\n", b.source.name, len(b.source.tracked), size(b.source.bytes))
+	fmt.Fprintf(out, "- Tree: %s, %d files, %s\n", b.source.name, b.source.files, size(b.source.bytes))
 	fmt.Fprintf(out, "- Medians of %d runs, or of %d for work on a whole tree or history\n\n", b.reps, b.slowReps)
 	fmt.Fprintln(out, "| Row | Work | Oxygen | Compared with | Ratio | Target | Result |\n|---|---|--:|---|--:|---|---|")
 }
@@ -138,5 +138,5 @@ func (b *bench) syncTime() time.Duration {
 			must(file.WriteAt(make([]byte, 4*kilobyte), 0))
 			check(file.Sync())
 		})
-	}})[0].median
+	}})[0].elapsed
 }

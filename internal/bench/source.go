@@ -20,9 +20,9 @@ import (
 // A source is the tree that every tool starts from.
 type source struct {
 	name, dir string
-	// tracked leaves out what is ignored, and bytes is the size of the rest.
-	tracked []string
-	bytes   int64
+	// files and bytes leave out what is ignored.
+	files int
+	bytes int64
 	// typical are the text files in the middle half by size, in a fixed random order.
 	typical []string
 }
@@ -49,7 +49,7 @@ func (b *bench) readSource() *source {
 		for _, file := range first.Files {
 			path := string(file)
 			info := must(os.Lstat(filepath.Join(dir, path)))
-			s.tracked, s.bytes = append(s.tracked, path), s.bytes+info.Size()
+			s.files, s.bytes = s.files+1, s.bytes+info.Size()
 			if info.Mode().IsRegular() && info.Size() < megabyte && plainPath.MatchString(path) && isText(s.read(path)) {
 				s.typical, sizes[path] = append(s.typical, path), int(info.Size())
 			}
@@ -68,6 +68,12 @@ func isText(data []byte) bool {
 }
 
 func (s *source) read(path string) []byte { return must(os.ReadFile(filepath.Join(s.dir, path))) }
+
+// expectWhole fails if files are missing. Tools read a few ignore rules differently, so one in a hundred may be.
+func (s *source) expectWhole(has func(path string) bool) {
+	missing := slices.DeleteFunc(slices.Clone(s.typical), has)
+	expect(len(missing) <= len(s.typical)/100, "files are missing: %.500s", strings.Join(missing, " "))
+}
 
 // copyTo copies the files, without any repository's own data.
 func (s *source) copyTo(dir string) {

@@ -46,9 +46,12 @@ func (c *checkout) memoryUnder(work string, limit int64, s script, args ...strin
 
 func (b *bench) wideInit() []result {
 	c := b.wide(b.manyFiles)
-	check(os.RemoveAll(filepath.Join(c.dir, ".oxy")))
+	// The fixture is not whole again until init is done.
+	check(os.Remove(c.dir + finished))
+	check(os.RemoveAll(filepath.Join(c.dir, c.store)))
 	r := c.memoryUnder(fmt.Sprintf("`oxy init` of %d files", b.manyFiles), 300*megabyte, c.init)
 	expectText(c.run(c.latest), b.widePath(0), b.widePath(b.manyFiles-1))
+	markFinished(c)
 	return []result{r}
 }
 
@@ -79,23 +82,31 @@ func digest(path string) string {
 
 func (b *bench) commitSize() []result {
 	c := b.private(b.cli)
-	repo, store := b.open(c.dir), filepath.Join(c.dir, ".oxy")
-	before := diskUsage(store)
+	repo := b.open(c.dir)
+	before := c.storeSize()
 	for range b.smallCommits {
 		b.commitNamed(repo.Workspace, c.edit())
 	}
-	each := (diskUsage(store) - before) / int64(b.smallCommits)
+	each := (c.storeSize() - before) / int64(b.smallCommits)
 	return []result{under(fmt.Sprintf("Disk space for a one-line commit, over %d", b.smallCommits), each, 8*kilobyte, size)}
 }
 
-// diskUsage counts blocks and not lengths, since the database reserves its length in large steps.
-func diskUsage(dir string) (total int64) {
+// storeSize counts blocks and not lengths, since the database reserves its length in large steps.
+func (c *checkout) storeSize() (total int64) {
 	flushDisks()
-	check(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	for _, info := range c.storeFiles() {
+		total += allocated(info)
+	}
+	return total
+}
+
+func (c *checkout) storeFiles() map[string]fs.FileInfo {
+	files := map[string]fs.FileInfo{}
+	check(filepath.WalkDir(filepath.Join(c.dir, c.store), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil {
-			total += allocated(must(entry.Info()))
+			files[path], err = entry.Info()
 		}
 		return err
 	}))
-	return total
+	return files
 }

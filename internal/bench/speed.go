@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,15 +39,15 @@ func (b *bench) libraryCommit() []result {
 	return []result{faster("Library: commit one named file, against `git commit -a`", 10, timings...)}
 }
 
-// alignEdits gives the shared checkouts the same next edit, though not every tool is in every row.
-func (b *bench) alignEdits(t *tool) *checkout {
+// aligned is shared, with the same next edit for every tool, though not every tool is in every row.
+func (b *bench) aligned(t *tool) *checkout {
 	c := b.shared(t)
 	*c.serial = *b.shared(b.cli).serial
 	return c
 }
 
 func (b *bench) commit() []result {
-	timings := b.raceTools(b.reps, b.alignEdits, timeCommit, b.cli, b.signedGit, b.git, b.signedJJ, b.jj)
+	timings := b.raceTools(b.reps, b.aligned, timeCommit, b.cli, b.signedGit, b.git, b.signedJJ, b.jj)
 	return []result{faster("`oxy commit`, finding the edit itself", 2, timings...)}
 }
 
@@ -59,7 +60,7 @@ func timeNoticing(c *checkout, s script, want func(edit) string) time.Duration {
 }
 
 func (b *bench) status() []result {
-	timings := b.raceTools(b.reps, b.alignEdits, func(c *checkout) time.Duration {
+	timings := b.raceTools(b.reps, b.aligned, func(c *checkout) time.Duration {
 		return timeNoticing(c, "status", func(e edit) string { return e.path })
 	}, b.cli, b.git, b.jj)
 	return []result{faster("`oxy status` with one edit", 2, timings...)}
@@ -81,7 +82,7 @@ func timeAgentStart(c *checkout) time.Duration {
 	agent := c.planAgent(c.b.rowDir())
 	elapsed := c.timed(c.startAgent, agent.agentName, agent.dir)
 	c.b.afterRow(func() { c.run(c.dropAgent, agent.agentName, agent.dir) })
-	c.b.source.expectTree(agent.dir)
+	c.b.source.expectWhole(func(path string) bool { return exists(filepath.Join(agent.dir, path)) })
 	return elapsed
 }
 
@@ -132,7 +133,8 @@ func (b *bench) initTree() []result {
 	}, func(c *checkout) time.Duration {
 		c.dir = copies[c.tool][c.next()-1]
 		elapsed := c.timed(c.init)
-		expectText(c.run(c.latest), b.source.typical...)
+		recorded := c.run(c.latest)
+		b.source.expectWhole(func(path string) bool { return strings.Contains(recorded, path) })
 		return elapsed
 	}, b.cli, b.git, b.jj)
 	return []result{faster("`oxy init`, against init, add and commit", 3, timings...)}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -125,9 +126,11 @@ func timeAgentDrop(c *checkout) time.Duration {
 
 func timeFsck(c *checkout) time.Duration { return c.timedProbe(c.fsck) }
 
+// timeGC has no garbage to offer, since both tools keep recent work. It shows in the files that are replaced.
 func timeGC(c *checkout) time.Duration {
 	c.change()
-	elapsed := c.timedProbe(c.gc)
-	c.expect(c.collected)
+	before := c.storeFiles()
+	elapsed := c.timed("gc")
+	expect(!maps.EqualFunc(before, c.storeFiles(), os.SameFile), "%s repacked nothing", c.name)
 	return elapsed
 }

@@ -115,7 +115,10 @@ func (b *bench) oxyProgram() string {
 		return must(filepath.Abs(must(exec.LookPath(b.oxy))))
 	}
 	dir := b.runDir()
-	b.hostCommand("go", "build", "-o", dir, "github.com/oxygen-vcs/oxy/cmd/oxy")
+	build := exec.CommandContext(b.ctx, "go", "build", "-o", dir, "github.com/oxygen-vcs/oxy/cmd/oxy")
+	// Oxygen has no C code, but with a C compiler at hand Go would link it dynamically.
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	output(build)
 	return must(exec.LookPath(filepath.Join(dir, "oxy")))
 }
 
