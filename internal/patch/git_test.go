@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha1"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,6 +58,7 @@ func (o oracle) check(t require.TestingT, before, after File) {
 func sumCounts(numstat string) (sum Stat) {
 	for line := range strings.Lines(numstat) {
 		var added, removed int
+		sum.Binary = sum.Binary || strings.HasPrefix(line, "-\t-\t")
 		if _, err := fmt.Sscan(line, &added, &removed); err == nil {
 			sum.Added += added
 			sum.Removed += removed
@@ -85,6 +87,33 @@ func TestGitAppliesGoldenPatches(t *testing.T) {
 	}
 }
 
+func TestGitAppliesBinaryPatches(t *testing.T) {
+	git := newOracle(t)
+	noise := make([]byte, 3000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for _, after := range []File{
+		{}, regular("f", ""), regular("f", "text\n"), regular("f", "\x00"+string(noise)), file("g", content.Executable, "a\x00c"),
+	} {
+		before := regular("f", "a\x00b")
+		git.check(t, before, after)
+		var patch bytes.Buffer
+		_, err := Write(&patch, before, after)
+		require.NoError(t, err)
+		git.run(t, patch.Bytes(), "apply", "--cached", "--reverse")
+		require.Equal(t, string(before.Data), git.run(t, nil, "cat-file", "blob", ":f"))
+	}
+}
+
+func TestGitAppliesWhatFollowsALargeFile(t *testing.T) {
+	git := newOracle(t)
+	patch, text := bytes.NewBufferString(largePatch), regular("g", "a\n")
+	git.check(t, File{}, regular("g", "b\n"))
+	_, err := Write(patch, regular("g", "b\n"), text)
+	require.NoError(t, err)
+	git.run(t, patch.Bytes(), "apply", "--cached", "--exclude=f")
+	require.Equal(t, indexEntry(text), git.run(t, nil, "ls-files", "--stage", "-z"))
+}
+
 func TestGitAppliesAnyPatch(t *testing.T) {
 	git := newOracle(t)
 	paths := rapid.SampledFrom([]string{"f", "d/g", "a b/c d", "-x ", "new\nline", "\xff", "я", "q\"\\\t", " b/f"})
@@ -103,7 +132,7 @@ func TestGitAppliesAnyPatch(t *testing.T) {
 			for _, part := range shared {
 				text += lines.Draw(t, "own") + part
 			}
-			return file(path, mode, text+rapid.StringMatching("[a\r]?").Draw(t, "last line"))
+			return file(path, mode, text+rapid.StringMatching("[a\r\x00]?").Draw(t, "last line"))
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {

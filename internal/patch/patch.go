@@ -19,7 +19,7 @@ type File struct {
 	Mode content.Mode
 	Data []byte // for a submodule, the commit's name in hexadecimal
 
-	// Binary stands in for the Data of a file that is known not to be text.
+	// Binary stands in for the Data of a file that is too large to hold.
 	// ID then tells whether the content changed; without it, it did.
 	Binary bool
 	ID     content.ID
@@ -41,7 +41,7 @@ func Count(before, after File) Stat {
 }
 
 // Write writes the patch that turns before into after, or nothing if they are
-// the same. Of binary content it says only that it differs.
+// the same. Of a Binary file it says only that it differs.
 func Write(w io.Writer, before, after File) (Stat, error) {
 	var stat Stat
 	out := bufio.NewWriter(w) // keeps the first error until Flush
@@ -129,7 +129,7 @@ func (c change) write(out *bufio.Writer) {
 	}
 	switch {
 	case c.binary:
-		fmt.Fprintf(out, "Binary files %s and %s differ\n", oldName, newName)
+		c.writeBinary(out, oldName, newName)
 	case len(c.edits) > 0:
 		fmt.Fprintf(out, "--- %s\n+++ %s\n", delimit(oldName), delimit(newName))
 		writeHunks(out, diff.Lines(c.oldText), diff.Lines(c.newText), c.edits)

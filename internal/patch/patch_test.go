@@ -21,6 +21,8 @@ func binary(path string, id byte) File {
 	return File{Path: path, Mode: content.Regular, Binary: true, ID: content.ID{id}}
 }
 
+const largePatch = "diff --git a/f b/f\nindex 0000000..0000000 100644\nBinary files a/f and b/f differ\n"
+
 var goldens = []struct {
 	name          string
 	before, after File
@@ -67,10 +69,8 @@ new file mode 120000
 		"diff --git a/f b/f\n--- a/f\n+++ b/f\n" +
 			"@@ -2,14 +2,14 @@ func\n 1\n 2\n 3\n--\n++\n 1\n 2\n 3\n 4\n 5\n 6\n--\n++\n 1\n 2\n 3\n" +
 			"@@ -17,4 +17,3 @@ func\n 5\n 6\n 7\n--\n"},
-	{"binary", binary("f", 1), binary("f", 2), Stat{Binary: true}, "diff --git a/f b/f\nBinary files a/f and b/f differ\n"},
-	{"binary without IDs", binary("f", 0), binary("f", 0), Stat{Binary: true}, "diff --git a/f b/f\nBinary files a/f and b/f differ\n"},
-	{"binary by its bytes", File{}, regular("f", "\x00"), Stat{Binary: true},
-		"diff --git a/f b/f\nnew file mode 100644\nBinary files /dev/null and b/f differ\n"},
+	{"large", binary("f", 1), binary("f", 2), Stat{Binary: true}, largePatch},
+	{"large without IDs", binary("f", 0), binary("f", 0), Stat{Binary: true}, largePatch},
 	{"binary renamed", binary("f", 1), binary("g", 1), Stat{}, "diff --git a/f b/g\nrename from f\nrename to g\n"},
 }
 
