@@ -8,7 +8,7 @@ import (
 )
 
 func BenchmarkLoadKeyAndSign(b *testing.B) {
-	data, err := key("andy").Export("")
+	data, err := key("owner").Export("")
 	require.NoError(b, err)
 	for b.Loop() {
 		stored, err := ParseKeyFile(data, nil)
@@ -19,9 +19,9 @@ func BenchmarkLoadKeyAndSign(b *testing.B) {
 }
 
 func BenchmarkVerify(b *testing.B) {
-	envelope, _, err := Sign(key("andy"), testDomain, nil)
+	envelope, _, err := Sign(key("owner"), testDomain, nil)
 	require.NoError(b, err)
-	public := key("andy").Public()
+	public := key("owner").Public()
 	for b.Loop() {
 		require.NoError(b, envelope.Verify(testDomain, public))
 	}
@@ -31,7 +31,7 @@ func BenchmarkVerify(b *testing.B) {
 func BenchmarkThousandAgents(b *testing.B) {
 	m := newMachine(b)
 	for i := range 1000 {
-		m.delegate("andy", start+Time(i), agent(fmt.Sprint("agent", i), 0))
+		m.delegate("owner", start+Time(i), agent(fmt.Sprint("agent", i), 0))
 	}
 	run := func(name string, load func(*Directory, ...[]byte) error, records [][]byte) {
 		b.Run(name, func(b *testing.B) {

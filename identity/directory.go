@@ -1,12 +1,8 @@
 package identity
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"sync"
-
-	"github.com/oxygen-vcs/oxy/internal/codec"
 )
 
 // A Directory is the verified view of one repository's identity records. It
@@ -21,11 +17,20 @@ type Directory struct {
 	people     map[KeyID]*person
 	introduced map[KeyID][]Introduction // sorted
 	actsFor    map[KeyID][]KeyID        // the people that each key has named, sorted
-	revoked    map[revoked]Time
+	succeeds   map[succession]bool
+	revoked    map[revoked][]revocation
+	picked     map[KeyID]picks
 }
 
 // revoked names a key, for one person or, if that is zero, for everyone.
 type revoked struct{ key, person KeyID }
+
+// A revocation is one record about a key: its time, its signer, and the person
+// whose owner key that is.
+type revocation struct {
+	time       Time
+	signer, by KeyID
+}
 
 // NewDirectory returns an empty directory for one repository.
 func NewDirectory(repo RepoID) *Directory {
@@ -36,15 +41,17 @@ func NewDirectory(repo RepoID) *Directory {
 		people:     map[KeyID]*person{},
 		introduced: map[KeyID][]Introduction{},
 		actsFor:    map[KeyID][]KeyID{},
-		revoked:    map[revoked]Time{},
+		succeeds:   map[succession]bool{},
+		revoked:    map[revoked][]revocation{},
+		picked:     map[KeyID]picks{},
 	}
 }
 
 // Repo returns the repository that the directory describes.
 func (d *Directory) Repo() RepoID { return d.repo }
 
-// SetRoots names the people who may revoke any key: the policy's roots.
-// Revocations that are already loaded stay.
+// SetRoots names the people who may revoke any key and sign picks: the policy's
+// roots. Records that are already loaded stay.
 func (d *Directory) SetRoots(people []KeyID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -53,8 +60,15 @@ func (d *Directory) SetRoots(people []KeyID) {
 
 // Add verifies records and loads them. They may come in any order, but each
 // identity's predecessors must be loaded or among them. One that is already
-// loaded changes nothing. Add stops at the first record that it refuses, and
+// loaded changes nothing. Add reports the first record that it refuses, and
 // keeps those that it has verified.
+//
+// A rival rotation that no pick settles is a [*RivalRotationError]. It counts
+// for nothing, but is remembered in case a pick follows: store it with that pick.
+//
+// The order of events within one call is unknown, so a key that the call itself
+// replaces or revokes may still sign its other records. Where the order is
+// known, make one call for each event.
 func (d *Directory) Add(records ...[]byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -64,121 +78,14 @@ func (d *Directory) Add(records ...[]byte) error {
 // Restore loads records that the caller made, or that [Directory.Add] accepted
 // earlier, without checking them. Never pass it other people's bytes.
 //
-// Any subset will do. A person's head identities, all revocations, and the
-// introductions of the keys concerned answer every question about the present.
+// Any subset will do. A person's head identities, all revocations and picks,
+// and the introductions of the keys concerned answer every question about the
+// present. [Person.Heads] says which identities are heads.
 // Dropped or changed grants, and replaced owner keys, need the older identities.
 func (d *Directory) Restore(records ...[]byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.load(records, nil)
-}
-
-// load trusts the records if v is nil.
-func (d *Directory) load(records [][]byte, v *verifier) error {
-	batch := make([]parsed, len(records))
-	for i, data := range records {
-		var err error
-		if batch[i], err = parseHeader(data); err != nil {
-			return err
-		}
-	}
-	slices.SortStableFunc(batch, func(a, b parsed) int {
-		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Generation, b.Generation))
-	})
-	unsettled := map[*person]bool{}
-	settle := func() {
-		for p := range unsettled {
-			p.settle()
-		}
-		clear(unsettled)
-	}
-	defer settle()
-	for _, r := range batch {
-		var err error
-		switch {
-		case r.Repo != d.repo:
-			err = ErrOtherRepo
-		case d.loaded[r.id]:
-			// The ID leaves out the signature, and the caller may store these bytes.
-			if v != nil {
-				err = v.signature(r, d.keys[r.envelope.Signer])
-			}
-		case r.Type == TypeIntroduction:
-			err = d.loadIntroduction(r, v)
-		case r.Type == TypeIdentity:
-			if err = d.loadIdentity(r, v); err == nil {
-				unsettled[d.people[r.Subject]] = true
-			}
-		default:
-			settle()
-			err = d.loadRevocation(r, v)
-		}
-		if err != nil {
-			return fmt.Errorf("identity record %s: %w", r.id.Short(), err)
-		}
-		d.loaded[r.id] = true
-	}
-	return nil
-}
-
-func decodeBody[T any](r parsed, v *verifier, body *T) error {
-	if v == nil {
-		return codec.Decode(r.envelope.Body, body)
-	}
-	return codec.DecodeCanonical(r.envelope.Body, body)
-}
-
-func (d *Directory) loadIntroduction(r parsed, v *verifier) error {
-	var body introductionBody
-	if err := decodeBody(r, v, &body); err != nil {
-		return err
-	}
-	key, err := d.parseKey(r.Subject, body.Public)
-	if err == nil && v != nil {
-		err = cmp.Or(body.check(), v.signature(r, key))
-	}
-	if err != nil {
-		return err
-	}
-	d.introduced[key.ID()] = including(d.introduced[key.ID()], Introduction{body.Person, body.Kind, body.Name}, Introduction.compare)
-	d.link(key, body.Person)
-	return nil
-}
-
-func (d *Directory) loadIdentity(r parsed, v *verifier) error {
-	body := new(identityBody)
-	if err := decodeBody(r, v, body); err != nil {
-		return err
-	}
-	p := d.people[r.Subject]
-	if p == nil {
-		p = newPerson()
-	}
-	key, err := d.parseKey(body.ownerKey(), body.Public)
-	if err == nil && v != nil {
-		err = v.identity(r, body, key, p)
-	}
-	if err = cmp.Or(err, p.admits(body)); err != nil {
-		return err
-	}
-	p.insert(r.id, r.envelope.Body, body)
-	d.people[r.Subject] = p
-	d.link(key, r.Subject)
-	return nil
-}
-
-func (d *Directory) loadRevocation(r parsed, v *verifier) error {
-	var body revocationBody
-	err := decodeBody(r, v, &body)
-	if err == nil && v != nil {
-		err = v.revocation(r, &body)
-	}
-	if err != nil {
-		return err
-	}
-	target := revoked{r.Subject, body.Person}
-	d.revoked[target] = earlier(d.revoked[target], body.Time)
-	return nil
 }
 
 // parseKey reuses a known key, so that it is expanded only once.
@@ -207,6 +114,21 @@ func including[T any](set []T, item T, compare func(a, b T) int) []T {
 }
 
 // revokedAt returns when key was revoked for person, or zero.
-func (d *Directory) revokedAt(key, person KeyID) Time {
-	return earlier(d.revoked[revoked{key: key}], d.revoked[revoked{key, person}])
+func (d *Directory) revokedAt(key, person KeyID) (at Time) {
+	if p := d.people[person]; p != nil {
+		at = p.contradicted
+	}
+	for _, r := range slices.Concat(d.revoked[revoked{key: key}], d.revoked[revoked{key, person}]) {
+		if !d.lostPick(r.signer, r.by) {
+			at = earlier(at, r.time)
+		}
+	}
+	return at
+}
+
+// lostPick reports whether a key that once signed as the person's owner key has
+// been overruled. It needs none of the losing identities.
+func (d *Directory) lostPick(key, person KeyID) bool {
+	p := d.people[person]
+	return p != nil && len(d.picked[person]) > 0 && !slices.Contains(p.latest.ownerKeys(), key)
 }

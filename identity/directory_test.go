@@ -15,22 +15,22 @@ import (
 
 func TestRivalsBothCountAndRemovalWins(t *testing.T) {
 	laptop := newMachine(t)
-	laptop.delegate("andy", start, agent("old", start+day))
+	laptop.delegate("owner", start, agent("old", start+day))
 	desktop := laptop.clone()
 	laptop.remove("old", start+hour)
-	laptop.delegate("andy", start+hour, agent("aider", 0))
-	desktop.delegate("andy", start+2*hour, agent("old", 0))
-	desktop.delegate("andy", start+2*hour, agent("codex", 0))
-	desktop.edit(Edit{Time: start + 2*hour, Profile: &Profile{Name: "Andrew"}})
+	laptop.delegate("owner", start+hour, agent("coder", 0))
+	desktop.delegate("owner", start+2*hour, agent("old", 0))
+	desktop.delegate("owner", start+2*hour, agent("tester", 0))
+	desktop.edit(Edit{Time: start + 2*hour, Profile: &Profile{Name: "Renamed"}})
 
 	laptop.pull(desktop)
 	for _, heads := range []int{2, 1} {
 		assert.Len(t, laptop.heads(), heads)
-		assert.True(t, laptop.live("aider", start) && laptop.live("codex", start))
+		assert.True(t, laptop.live("coder", start) && laptop.live("tester", start))
 		assert.False(t, laptop.live("old", start))
 		assert.Equal(t, StatusLate, laptop.status("old", start+3*hour, start+3*hour))
-		owner, _ := laptop.Member(id("andy"), id("andy"))
-		assert.Equal(t, []string{"Andrew", "andy"}, []string{owner.Name, owner.Label})
+		owner, _ := laptop.Member(id("owner"), id("owner"))
+		assert.Equal(t, []string{"Renamed", "owner"}, []string{owner.Name, owner.Label})
 		laptop.edit(Edit{Time: start + 3*hour})
 	}
 }
@@ -42,25 +42,25 @@ func TestConcurrentSuccessors(t *testing.T) {
 	for i := range agents {
 		group.Go(func() {
 			name := fmt.Sprint("agent", i)
-			introduction, err := m.Introduce(key(name), Introduction{id("andy"), KindAgent, name})
+			introduction, err := m.Introduce(key(name), Introduction{id("owner"), KindAgent, name})
 			assert.NoError(t, err)
-			next, err := m.Next(id("andy"), key("andy"), Edit{Time: start, Grant: []Grant{agent(name, 0)}})
+			next, err := m.Next(id("owner"), key("owner"), Edit{Time: start, Grant: []Grant{agent(name, 0)}})
 			assert.NoError(t, err)
 			assert.NoError(t, m.Add(next.Data, introduction.Data))
-			assert.Len(t, m.Named(id("andy"), name, start), 1)
+			assert.Len(t, m.Named(id("owner"), name, start), 1)
 		})
 	}
 	group.Wait()
-	assert.Len(t, m.Delegates(id("andy")), agents)
+	assert.Len(t, m.Delegates(id("owner")), agents)
 }
 
 func TestOldIdentityServedAgain(t *testing.T) {
 	m := newMachine(t)
-	granting := m.delegate("andy", start, agent("aider", 0))
-	head := m.remove("aider", start+hour)
+	granting := m.delegate("owner", start, agent("coder", 0))
+	head := m.remove("coder", start+hour)
 	require.NoError(t, m.Add(granting.Data, m.records[0]))
 	assert.Equal(t, []ID{head.ID}, m.heads())
-	assert.False(t, m.live("aider", start))
+	assert.False(t, m.live("coder", start))
 
 	partial := emptyMachine(t)
 	require.NoError(t, partial.Restore(head.Data, m.records[1]))
@@ -74,8 +74,8 @@ func TestOldIdentityServedAgain(t *testing.T) {
 
 func TestForgedRecords(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	m.remove("aider", start+hour)
+	m.delegate("owner", start, agent("coder", 0))
+	m.remove("coder", start+hour)
 	heads := m.heads()
 	for name, test := range map[string]struct {
 		change func(*identityBody)
@@ -84,25 +84,25 @@ func TestForgedRecords(t *testing.T) {
 		"drops a removal":   {func(b *identityBody) { b.Delegates = nil }, ErrInvalidEdit},
 		"rewinds a removal": {func(b *identityBody) { b.Delegates[0].Removed = 0 }, ErrInvalidEdit},
 		"changes a kind":    {func(b *identityBody) { b.Delegates[0].Kind = KindDevice; b.Delegates[0].Stamp++ }, ErrInvalidEdit},
-		"changes the label": {func(b *identityBody) { b.Label = "sam" }, ErrInvalidEdit},
+		"changes the label": {func(b *identityBody) { b.Label = "reviewer" }, ErrInvalidEdit},
 		"repeats a key":     {func(b *identityBody) { b.Delegates = append(b.Delegates, b.Delegates...) }, ErrMalformed},
 		"skips ahead":       {func(b *identityBody) { b.Generation++ }, ErrMalformed},
-		"swaps the key":     {func(b *identityBody) { b.Public = key("sam").Public().Bytes() }, ErrMalformed},
+		"swaps the key":     {func(b *identityBody) { b.Public = key("reviewer").Public().Bytes() }, ErrMalformed},
 		"invents a parent":  {func(b *identityBody) { b.Predecessors = []ID{{9}} }, ErrMissingRecord},
 		"claims another's key": {func(b *identityBody) {
-			b.Public, b.Rotations = key("sam").Public().Bytes(), []rotation{{id("sam"), b.Time}}
+			b.Public, b.Rotations = key("reviewer").Public().Bytes(), line{{Key: id("reviewer"), Time: b.Time}}
 		}, ErrMissingRecord},
 	} {
-		assert.ErrorIs(t, m.Add(m.forge("andy", test.change)), test.want, name)
+		assert.ErrorIs(t, m.Add(m.forge("owner", test.change)), test.want, name)
 	}
 	first := func(b *identityBody) { b.Predecessors, b.Generation = nil, 0 }
-	assert.ErrorIs(t, m.Add(m.forge("mallory", first)), ErrBadSignature)
+	assert.ErrorIs(t, m.Add(m.forge("stranger", first)), ErrBadSignature)
 
-	introduction := introductionBody{m.header(TypeIntroduction, id("sam")), key("sam").Public().Bytes(), id("andy"), KindAgent, "sam"}
-	assert.ErrorIs(t, m.Add(m.signed("andy", introduction.header, codec.Encode(&introduction))), ErrBadSignature)
+	introduction := introductionBody{m.header(TypeIntroduction, id("reviewer")), key("reviewer").Public().Bytes(), id("owner"), KindAgent, "reviewer", KeyID{}}
+	assert.ErrorIs(t, m.Add(m.signed("owner", introduction.header, codec.Encode(&introduction))), ErrBadSignature)
 	longer := codec.Encode(&introduction)
 	longer[0]++
-	assert.ErrorIs(t, m.Add(m.signed("sam", introduction.header, append(longer, 20, 0))), ErrMalformed)
+	assert.ErrorIs(t, m.Add(m.signed("reviewer", introduction.header, append(longer, 20, 0))), ErrMalformed)
 
 	stripped, err := ParseSigned(m.records[0])
 	require.NoError(t, err)
@@ -113,33 +113,33 @@ func TestForgedRecords(t *testing.T) {
 
 func TestEditsThatAreRefused(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	renamed := agent("aider", 0)
+	m.delegate("owner", start, agent("coder", 0))
+	renamed := agent("coder", 0)
 	renamed.Name = "other"
 	for name, edit := range map[string]Edit{
 		"no time":         {},
-		"past expiry":     {Time: start, Grant: []Grant{agent("codex", start)}},
+		"past expiry":     {Time: start, Grant: []Grant{agent("tester", start)}},
 		"new name":        {Time: start, Grant: []Grant{renamed}},
-		"own key":         {Time: start, Grant: []Grant{agent("andy", 0)}},
-		"same owner":      {Time: start, NewOwner: key("andy").Public()},
-		"delegate as own": {Time: start, NewOwner: key("aider").Public()},
+		"own key":         {Time: start, Grant: []Grant{agent("owner", 0)}},
+		"same owner":      {Time: start, NewOwner: key("owner").Public()},
+		"delegate as own": {Time: start, NewOwner: key("coder").Public()},
 	} {
-		_, err := m.Next(id("andy"), key("andy"), edit)
+		_, err := m.Next(id("owner"), key("owner"), edit)
 		assert.ErrorIs(t, err, ErrInvalidEdit, name)
 	}
-	_, err := m.Next(id("andy"), key("andy"), Edit{Time: start, Remove: []KeyID{id("codex")}})
+	_, err := m.Next(id("owner"), key("owner"), Edit{Time: start, Remove: []KeyID{id("tester")}})
 	assert.ErrorIs(t, err, ErrNoKey)
 }
 
 func TestDroppedGrantStillExplainsOldWork(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", start+hour))
-	m.delegate("andy", start, agent("shortened", 0))
+	m.delegate("owner", start, agent("coder", start+hour))
+	m.delegate("owner", start, agent("shortened", 0))
 	stale := m.clone()
-	m.delegate("andy", start, agent("shortened", start+hour))
+	m.delegate("owner", start, agent("shortened", start+hour))
 	m.edit(Edit{Time: start + 30*day})
-	assert.Len(t, m.people[id("andy")].current.Delegates, 1)
-	assert.Equal(t, StatusValid, m.clone().status("aider", start, start))
+	assert.Len(t, m.people[id("owner")].current.Delegates, 1)
+	assert.Equal(t, StatusValid, m.clone().status("coder", start, start))
 
 	stale.edit(Edit{Time: start + 1})
 	m.pull(stale)
@@ -148,31 +148,31 @@ func TestDroppedGrantStillExplainsOldWork(t *testing.T) {
 
 func TestRotation(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	m.delegate("andy", start, agent("codex", 0))
+	m.delegate("owner", start, agent("coder", 0))
+	m.delegate("owner", start, agent("tester", 0))
 	thief, rival := m.clone(), m.clone()
 	m.rotate("new", start+hour)
-	assert.Equal(t, StatusValid, m.status("andy", start, start))
-	assert.Equal(t, StatusLate, m.status("andy", start, start+day))
+	assert.Equal(t, StatusValid, m.status("owner", start, start))
+	assert.Equal(t, StatusLate, m.status("owner", start, start+day))
 	assert.Equal(t, StatusValid, m.status("new", start+day, start+day))
-	_, err := m.Next(id("andy"), key("andy"), Edit{Time: start + day})
+	_, err := m.Next(id("owner"), key("owner"), Edit{Time: start + day})
 	assert.ErrorIs(t, err, ErrNotAuthorized)
-	body := revocationBody{m.header(TypeRevocation, id("new")), start, id("andy")}
-	assert.ErrorIs(t, m.Add(m.signed("andy", body.header, codec.Encode(&body))), ErrNotAuthorized)
+	body := revocationBody{m.header(TypeRevocation, id("new")), start, id("owner"), id("owner")}
+	assert.ErrorIs(t, m.Add(m.signed("owner", body.header, codec.Encode(&body))), ErrNotAuthorized)
 
 	rival.rotate("other", start+hour)
 	assert.ErrorIs(t, m.Add(rival.records...), ErrRivalRotation)
 
-	thief.delegate("andy", start, agent("evil", 0))
-	thief.remove("codex", start+hour)
+	thief.delegate("owner", start, agent("evil", 0))
+	thief.remove("tester", start+hour)
 	m.pull(thief)
 	for range 2 {
 		for _, view := range []*machine{m, m.clone()} {
 			assert.Equal(t, StatusUnknown, view.status("evil", start, start), "a replaced key adds nobody")
-			assert.False(t, view.live("codex", start+day))
-			assert.True(t, view.live("aider", start+day))
+			assert.False(t, view.live("tester", start+day))
+			assert.True(t, view.live("coder", start+day))
 		}
-		m.load(m.Next(id("andy"), key("new"), Edit{Time: start + day}))
+		m.load(m.Next(id("owner"), key("new"), Edit{Time: start + day}))
 	}
 }
 
@@ -196,12 +196,12 @@ func TestViewsAgree(t *testing.T) {
 				m.remove(name, now)
 				removedLast[name] = true
 			default:
-				if member, known := m.Member(id("andy"), id(name)); !known || member.Removed != 0 {
+				if member, known := m.Member(id("owner"), id(name)); !known || member.Removed != 0 {
 					removedLast[name] = false
 				}
 				grant := agent(name, rapid.SampledFrom([]Time{0, now + hour + 1, now + day}).Draw(t, "expires"))
 				grant.Scope = Scope(rapid.IntRange(1, int(allScopes)).Draw(t, "scope"))
-				m.delegate("andy", now, grant)
+				m.delegate("owner", now, grant)
 			}
 		}
 		first.pull(machines[1])
@@ -215,9 +215,9 @@ func TestViewsAgree(t *testing.T) {
 				require.NoError(t, headsOnly.Restore(data))
 			}
 		}
-		want := first.Delegates(id("andy"))
-		require.Equal(t, want, shuffled.Delegates(id("andy")))
-		require.Equal(t, want, headsOnly.Delegates(id("andy")))
+		want := first.Delegates(id("owner"))
+		require.Equal(t, want, shuffled.Delegates(id("owner")))
+		require.Equal(t, want, headsOnly.Delegates(id("owner")))
 		for _, name := range names {
 			require.False(t, removedLast[name] && first.live(name, now), name)
 			for at := start + hour/2; at < now+day; at += hour {
@@ -227,7 +227,7 @@ func TestViewsAgree(t *testing.T) {
 				}
 			}
 		}
-		first.load(headsOnly.Next(id("andy"), key("andy"), Edit{Time: now}))
-		require.Equal(t, want, first.Delegates(id("andy")))
+		first.load(headsOnly.Next(id("owner"), key("owner"), Edit{Time: now}))
+		require.Equal(t, want, first.Delegates(id("owner")))
 	})
 }

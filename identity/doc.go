@@ -8,7 +8,8 @@
 // their first owner key, and grants rights to other keys, their delegates,
 // with [Directory.Next]. A grant counts once the delegate has named that
 // person with [Directory.Introduce]. [Directory.Verify] then judges what a key
-// signed.
+// signed. [Directory.Revoke] ends a key, and [Directory.Pick] settles rival
+// rotations of an owner key.
 //
 // The encodings are versioned and stay readable; docs/identity.md lists them.
 package identity

@@ -31,10 +31,15 @@ func (d *Directory) Introductions(key KeyID) []Introduction {
 }
 
 // Introduce returns the record in which key publishes its public half and
-// names its person. It does not load the record.
+// names its person. A new owner key also names the person's current one, and can
+// replace no other. Introduce does not load the record.
 func (d *Directory) Introduce(key Signer, as Introduction) (Record, error) {
 	public := key.Public()
-	body := introductionBody{d.header(TypeIntroduction, public.ID()), public.encoded, as.Person, as.Kind, as.Name}
+	body := introductionBody{header: d.header(TypeIntroduction, public.ID()), Public: public.encoded, Person: as.Person, Kind: as.Kind, Name: as.Name}
+	if as.Kind == KindOwner {
+		person, _ := d.Person(as.Person)
+		body.Replaces = cmp.Or(person.OwnerKey, as.Person)
+	}
 	if err := body.check(); err != nil {
 		return Record{}, err
 	}
@@ -96,7 +101,7 @@ func (b *identityBody) apply(edit Edit) error {
 		b.ProfileRevision++
 	}
 	if key := edit.NewOwner; key != nil {
-		b.Public, b.Rotations = key.encoded, append(b.Rotations, rotation{key.ID(), edit.Time})
+		b.Public, b.Rotations = key.encoded, append(b.Rotations, rotation{Key: key.ID(), Time: edit.Time})
 	}
 	for _, grant := range edit.Grant {
 		if err := b.grant(grant); err != nil {
@@ -113,6 +118,9 @@ func (b *identityBody) apply(edit Edit) error {
 		}
 	}
 	b.Delegates = slices.DeleteFunc(b.Delegates, func(e entry) bool { return e.droppable(b.Time) })
+	if edit.NewOwner != nil {
+		b.Rotations[len(b.Rotations)-1].Digest = b.rotationDigest()
+	}
 	return b.check()
 }
 
@@ -161,9 +169,12 @@ func (d *Directory) authorizeRevocation(signer KeyID, body *revocationBody) (err
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	v := newVerifier(d)
-	for _, body.Person = range append([]KeyID{{}}, d.actsFor[signer]...) {
-		if err = v.mayRevoke(signer, body); err == nil {
-			break
+	people := append([]KeyID{{}}, d.actsFor[signer]...)
+	for _, body.Person = range people {
+		for _, body.By = range people {
+			if err = v.mayRevoke(signer, body); err == nil {
+				return nil
+			}
 		}
 	}
 	return err

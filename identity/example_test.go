@@ -13,18 +13,18 @@ import (
 func Example() {
 	now := identity.At(time.Now())
 	owner, agent := identity.GenerateKey(), identity.GenerateKey()
-	andy := owner.Public().ID()
+	person := owner.Public().ID()
 	people := identity.NewDirectory(identity.RepoID{1})
 
-	introduction, err := people.Introduce(agent, identity.Introduction{Person: andy, Kind: identity.KindAgent, Name: "aider"})
+	introduction, err := people.Introduce(agent, identity.Introduction{Person: person, Kind: identity.KindAgent, Name: "coder"})
 	if err != nil {
 		log.Fatal(err)
 	}
-	first, err := people.Next(andy, owner, identity.Edit{
+	first, err := people.Next(person, owner, identity.Edit{
 		Time:    now,
-		Profile: &identity.Profile{Name: "Andy"},
+		Profile: &identity.Profile{Name: "Owner"},
 		Grant: []identity.Grant{{
-			Key: agent.Public().ID(), Kind: identity.KindAgent, Name: "aider",
+			Key: agent.Public().ID(), Kind: identity.KindAgent, Name: "coder",
 			Scope: identity.ScopeChanges, Expires: now.Add(8 * time.Hour),
 		}},
 	})
@@ -41,11 +41,11 @@ func Example() {
 		log.Fatal(err)
 	}
 	for _, seen := range []identity.Time{now, now.Add(24 * time.Hour)} {
-		act := identity.Act{Key: note.Signer, Author: andy, Scope: identity.ScopeChanges, Time: now, Seen: seen}
+		act := identity.Act{Key: note.Signer, Author: person, Scope: identity.ScopeChanges, Time: now, Seen: seen}
 		verdict := people.Verify(domain, id, note.Signature, act)
 		fmt.Println(verdict.Member.Label, verdict.Status)
 	}
 	// Output:
-	// aider valid
-	// aider late
+	// coder valid
+	// coder late
 }

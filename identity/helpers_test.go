@@ -45,10 +45,10 @@ func emptyMachine(t require.TestingT) *machine {
 	return &machine{Directory: NewDirectory(RepoID{1}), t: t}
 }
 
-// newMachine knows Andy.
+// newMachine knows the owner.
 func newMachine(t require.TestingT) *machine {
 	m := emptyMachine(t)
-	m.person("andy")
+	m.person("owner")
 	return m
 }
 
@@ -63,7 +63,7 @@ func (m *machine) person(name string) {
 	m.load(m.Next(id(name), key(name), Edit{Time: start, Profile: &Profile{Name: name}}))
 }
 
-func (m *machine) edit(edit Edit) Record { return m.load(m.Next(id("andy"), key("andy"), edit)) }
+func (m *machine) edit(edit Edit) Record { return m.load(m.Next(id("owner"), key("owner"), edit)) }
 
 func (m *machine) delegate(owner string, at Time, grant Grant) Record {
 	m.load(m.Introduce(key(grant.Name), Introduction{id(owner), grant.Kind, grant.Name}))
@@ -75,7 +75,7 @@ func (m *machine) remove(name string, at Time) Record {
 }
 
 func (m *machine) rotate(to string, at Time) {
-	m.load(m.Introduce(key(to), Introduction{Person: id("andy"), Kind: KindOwner}))
+	m.load(m.Introduce(key(to), Introduction{Person: id("owner"), Kind: KindOwner}))
 	m.edit(Edit{Time: at, NewOwner: key(to).Public()})
 }
 
@@ -91,22 +91,22 @@ func (m *machine) clone() *machine {
 }
 
 func (m *machine) live(name string, now Time) bool {
-	member, _ := m.Member(id("andy"), id(name))
+	member, _ := m.Member(id("owner"), id(name))
 	return member.Live(now)
 }
 
 func (m *machine) status(name string, signed, seen Time) Status {
-	return m.Judge(Act{Key: id(name), Author: id("andy"), Scope: ScopeChanges, Time: signed, Seen: seen}).Status
+	return m.Judge(Act{Key: id(name), Author: id("owner"), Scope: ScopeChanges, Time: signed, Seen: seen}).Status
 }
 
 func (m *machine) heads() []ID {
-	person, _ := m.Person(id("andy"))
+	person, _ := m.Person(id("owner"))
 	return person.Heads
 }
 
-// forge signs a successor of Andy's identity that Next would not make.
+// forge signs a successor of the owner's identity that Next would not make.
 func (m *machine) forge(signer string, change func(*identityBody)) []byte {
-	body, err := m.successor(id("andy"), key("andy").Public())
+	body, err := m.successor(id("owner"), key("owner").Public())
 	require.NoError(m.t, err)
 	change(body)
 	return m.signed(signer, body.header, codec.Encode(body))

@@ -32,7 +32,7 @@ func TestConcurrentInitAgreesOnKeys(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range seen {
 		group.Go(func() {
-			err := home.Init(Profile{Name: "Andy"}, nil)
+			err := home.Init(Profile{Name: "Owner"}, nil)
 			owner, ownerErr := home.Owner(nil)
 			device, deviceErr := home.Device()
 			if assert.NoError(t, errors.Join(err, ownerErr, deviceErr)) {
@@ -51,30 +51,30 @@ func TestConcurrentInitAgreesOnKeys(t *testing.T) {
 	require.NoError(t, home.Init(Profile{}, answers()))
 	profile, err := home.Profile()
 	require.NoError(t, err)
-	assert.Equal(t, "Andy", profile.Name)
+	assert.Equal(t, "Owner", profile.Name)
 }
 
 func TestInitKeepsWhatItFinds(t *testing.T) {
 	home := Home(t.TempDir())
 	require.NoError(t, os.Mkdir(home.PersonDir(), privateDir))
-	require.NoError(t, home.Init(Profile{Name: "Andy"}, nil), "an empty directory is no obstacle")
+	require.NoError(t, home.Init(Profile{Name: "Owner"}, nil), "an empty directory is no obstacle")
 	before, err := home.Owner(nil)
 	require.NoError(t, err)
 
 	require.NoError(t, os.Remove(filepath.Join(home.PersonDir(), profileFile)))
-	assert.ErrorIs(t, home.Init(Profile{Name: "Andy"}, nil), ErrNoKey)
+	assert.ErrorIs(t, home.Init(Profile{Name: "Owner"}, nil), ErrNoKey)
 	after, err := home.Owner(nil)
 	require.NoError(t, err)
 	assert.Equal(t, before.Public().ID(), after.Public().ID())
 
-	assert.ErrorIs(t, Home("").Init(Profile{Name: "Andy"}, nil), errNoHome)
+	assert.ErrorIs(t, Home("").Init(Profile{Name: "Owner"}, nil), errNoHome)
 	var bad *NameError
-	assert.ErrorAs(t, Home(t.TempDir()).Init(Profile{Name: "An\ndy"}, nil), &bad)
+	assert.ErrorAs(t, Home(t.TempDir()).Init(Profile{Name: "two\nlines"}, nil), &bad)
 }
 
 func TestLockedOwnerKey(t *testing.T) {
 	home := Home(t.TempDir())
-	require.NoError(t, home.Init(Profile{Name: "Andy"}, answers("right")))
+	require.NoError(t, home.Init(Profile{Name: "Owner"}, answers("right")))
 	silent, err := home.Owner(nil)
 	require.NoError(t, err)
 	assert.True(t, silent.Protected())
@@ -91,8 +91,8 @@ func TestLockedOwnerKey(t *testing.T) {
 }
 
 func TestDamagedKeyFile(t *testing.T) {
-	seed := key("andy").seed()
-	file := keyFile{Version: 1, Public: key("sam").Public().Bytes(), Secret: seed[:]}
+	seed := key("owner").seed()
+	file := keyFile{Version: 1, Public: key("reviewer").Public().Bytes(), Secret: seed[:]}
 	stored, err := ParseKeyFile(codec.Encode(&file), nil)
 	require.NoError(t, err)
 	assert.ErrorIs(t, stored.Unlock(), ErrMalformed)
@@ -111,11 +111,11 @@ func TestDamagedKeyFile(t *testing.T) {
 
 func TestAgentKeys(t *testing.T) {
 	home := Home(filepath.Join(t.TempDir(), "oxy"))
-	require.NoError(t, home.Init(Profile{Name: "Andy"}, nil))
+	require.NoError(t, home.Init(Profile{Name: "Owner"}, nil))
 	for range 2 {
-		require.NoError(t, home.SaveAgent(key("aider")))
+		require.NoError(t, home.SaveAgent(key("coder")))
 	}
-	stored, err := home.Agent(id("aider"))
+	stored, err := home.Agent(id("coder"))
 	require.NoError(t, err)
 	assert.NoError(t, stored.Unlock())
 
@@ -126,12 +126,12 @@ func TestAgentKeys(t *testing.T) {
 		return err
 	}))
 
-	require.NoError(t, os.Rename(home.AgentDir(id("aider")), home.AgentDir(id("codex"))))
-	_, err = home.Agent(id("codex"))
+	require.NoError(t, os.Rename(home.AgentDir(id("coder")), home.AgentDir(id("tester"))))
+	_, err = home.Agent(id("tester"))
 	assert.ErrorIs(t, err, ErrMalformed)
 	for range 2 {
-		require.NoError(t, home.RemoveAgent(id("codex")))
+		require.NoError(t, home.RemoveAgent(id("tester")))
 	}
-	_, err = home.Agent(id("codex"))
+	_, err = home.Agent(id("tester"))
 	assert.ErrorIs(t, err, ErrNoKey)
 }

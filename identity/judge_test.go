@@ -12,8 +12,8 @@ import (
 func TestBackdatedWorkIsLate(t *testing.T) {
 	const during, end, after = start + hour, start + 2*hour, start + 3*hour
 	m := newMachine(t)
-	m.delegate("andy", start, agent("expired", end))
-	m.delegate("andy", start, agent("removed", 0))
+	m.delegate("owner", start, agent("expired", end))
+	m.delegate("owner", start, agent("removed", 0))
 	m.remove("removed", end)
 	for _, name := range []string{"expired", "removed"} {
 		assert.Equal(t, StatusValid, m.status(name, during, during), name)
@@ -25,17 +25,17 @@ func TestBackdatedWorkIsLate(t *testing.T) {
 	}
 	assert.Equal(t, StatusValid, m.status("expired", end-1, end-1))
 	assert.Equal(t, StatusLate, m.status("expired", end-1, end))
-	assert.Equal(t, StatusValid, m.status("andy", -day, 0), "a first owner key has no beginning")
+	assert.Equal(t, StatusValid, m.status("owner", -day, 0), "a first owner key has no beginning")
 }
 
 func TestVerdictNamesTheGrantOfItsTime(t *testing.T) {
 	m := newMachine(t)
-	trusted := agent("aider", 0)
+	trusted := agent("coder", 0)
 	trusted.Scope |= ScopeRefs
-	m.delegate("andy", start, trusted)
-	m.delegate("andy", start+day, agent("aider", 0))
+	m.delegate("owner", start, trusted)
+	m.delegate("owner", start+day, agent("coder", 0))
 
-	act := Act{Key: id("aider"), Author: id("andy"), Scope: ScopeRefs, Time: start + hour, Seen: start + hour}
+	act := Act{Key: id("coder"), Author: id("owner"), Scope: ScopeRefs, Time: start + hour, Seen: start + hour}
 	verdict := m.Judge(act)
 	assert.Equal(t, StatusValid, verdict.Status)
 	assert.Equal(t, trusted.Scope, verdict.Member.Scope)
@@ -49,29 +49,29 @@ func TestVerdictNamesTheGrantOfItsTime(t *testing.T) {
 
 func TestRenewalLeavesItsGap(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", start+hour))
-	m.delegate("andy", start+3*hour, agent("aider", start+day))
-	assert.Equal(t, StatusValid, m.status("aider", start, start))
-	assert.Equal(t, StatusLate, m.status("aider", start+2*hour, start+4*hour))
-	assert.Equal(t, StatusValid, m.status("aider", start+4*hour, start+4*hour))
+	m.delegate("owner", start, agent("coder", start+hour))
+	m.delegate("owner", start+3*hour, agent("coder", start+day))
+	assert.Equal(t, StatusValid, m.status("coder", start, start))
+	assert.Equal(t, StatusLate, m.status("coder", start+2*hour, start+4*hour))
+	assert.Equal(t, StatusValid, m.status("coder", start+4*hour, start+4*hour))
 }
 
 func TestEditsWithinOneMillisecond(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	m.remove("aider", start)
-	assert.False(t, m.live("aider", start))
-	assert.Equal(t, StatusValid, m.status("aider", start, start))
-	m.delegate("andy", start, agent("aider", 0))
-	assert.True(t, m.live("aider", start))
-	assert.Equal(t, StatusValid, m.status("aider", start, start+day))
+	m.delegate("owner", start, agent("coder", 0))
+	m.remove("coder", start)
+	assert.False(t, m.live("coder", start))
+	assert.Equal(t, StatusValid, m.status("coder", start, start))
+	m.delegate("owner", start, agent("coder", 0))
+	assert.True(t, m.live("coder", start))
+	assert.Equal(t, StatusValid, m.status("coder", start, start+day))
 }
 
 func TestPersonsExpiryEndsTheirDelegates(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	m.edit(Edit{Time: start, Profile: &Profile{Name: "andy", Expires: start + hour}})
-	for _, name := range []string{"andy", "aider"} {
+	m.delegate("owner", start, agent("coder", 0))
+	m.edit(Edit{Time: start, Profile: &Profile{Name: "owner", Expires: start + hour}})
+	for _, name := range []string{"owner", "coder"} {
 		assert.False(t, m.live(name, start+hour))
 		assert.Equal(t, StatusLate, m.status(name, start, start+hour))
 	}
@@ -79,74 +79,76 @@ func TestPersonsExpiryEndsTheirDelegates(t *testing.T) {
 
 func TestGrantNeedsBothSides(t *testing.T) {
 	m := newMachine(t)
-	m.person("sam")
-	m.load(m.Introduce(key("eager"), Introduction{id("andy"), KindAgent, "eager"}))
-	m.load(m.Introduce(key("posing"), Introduction{id("andy"), KindDevice, "posing"}))
-	m.edit(Edit{Time: start, Grant: []Grant{agent("sam", 0), agent("silent", 0), agent("posing", 0)}})
+	m.person("reviewer")
+	m.load(m.Introduce(key("eager"), Introduction{id("owner"), KindAgent, "eager"}))
+	m.load(m.Introduce(key("posing"), Introduction{id("owner"), KindDevice, "posing"}))
+	m.edit(Edit{Time: start, Grant: []Grant{agent("reviewer", 0), agent("silent", 0), agent("posing", 0)}})
 	for _, name := range []string{"eager", "silent", "posing"} {
 		assert.Equal(t, StatusUnknown, m.status(name, start, start), name)
 		assert.Empty(t, m.Lookup(id(name)), name)
 	}
-	assert.Equal(t, StatusInvalid, m.status("sam", start, start))
-	assert.Empty(t, m.Delegates(id("andy")))
+	assert.Equal(t, StatusInvalid, m.status("reviewer", start, start))
+	assert.Empty(t, m.Delegates(id("owner")))
 }
 
 func TestDelegationHasOneLevel(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	m.person("aider")
-	m.delegate("aider", start, agent("helper", 0))
+	m.delegate("owner", start, agent("coder", 0))
+	m.person("coder")
+	m.delegate("coder", start, agent("helper", 0))
 	assert.Equal(t, StatusInvalid, m.status("helper", start, start))
-	_, err := m.Next(id("andy"), key("aider"), Edit{Time: start})
+	_, err := m.Next(id("owner"), key("coder"), Edit{Time: start})
 	assert.ErrorIs(t, err, ErrNotAuthorized)
-	assert.ErrorIs(t, m.Add(m.forge("aider", func(*identityBody) {})), ErrNotAuthorized)
+	assert.ErrorIs(t, m.Add(m.forge("coder", func(*identityBody) {})), ErrNotAuthorized)
 }
 
 func TestWhoMayRevoke(t *testing.T) {
 	base := newMachine(t)
-	base.delegate("andy", start, agent("aider", 0))
-	base.delegate("andy", start, agent("codex", 0))
+	base.delegate("owner", start, agent("coder", 0))
+	base.delegate("owner", start, agent("tester", 0))
 	base.person("root")
-	base.person("mallory")
-	base.load(base.Next(id("mallory"), key("mallory"), Edit{Time: start, Grant: []Grant{agent("aider", 0)}}))
+	base.person("stranger")
+	base.load(base.Next(id("stranger"), key("stranger"), Edit{Time: start, Grant: []Grant{agent("coder", 0)}}))
 
-	for _, signer := range []string{"aider", "andy", "root"} {
+	for _, signer := range []string{"coder", "owner", "root"} {
 		m := base.clone()
 		m.SetRoots([]KeyID{id("root")})
-		m.load(m.Revoke(key(signer), id("aider"), start+day))
-		assert.Equal(t, StatusRevoked, m.status("aider", start, start), signer)
-		assert.False(t, m.live("aider", start), signer)
-		assert.True(t, m.live("codex", start), signer)
+		m.load(m.Revoke(key(signer), id("coder"), start+day))
+		assert.Equal(t, StatusRevoked, m.status("coder", start, start), signer)
+		assert.False(t, m.live("coder", start), signer)
+		assert.True(t, m.live("tester", start), signer)
 	}
-	for _, signer := range []string{"codex", "mallory", "root"} {
-		_, err := base.Revoke(key(signer), id("aider"), start)
+	for _, signer := range []string{"tester", "stranger", "root"} {
+		_, err := base.Revoke(key(signer), id("coder"), start)
 		assert.ErrorIs(t, err, ErrNotAuthorized, signer)
-		for _, person := range []KeyID{{}, id("andy"), id(signer)} {
-			body := revocationBody{base.header(TypeRevocation, id("aider")), start, person}
-			assert.ErrorIs(t, base.Add(base.signed(signer, body.header, codec.Encode(&body))), ErrNotAuthorized, signer)
+		for _, person := range []KeyID{{}, id("owner"), id(signer)} {
+			for _, by := range []KeyID{{}, id("owner"), id(signer)} {
+				body := revocationBody{base.header(TypeRevocation, id("coder")), start, person, by}
+				assert.ErrorIs(t, base.Add(base.signed(signer, body.header, codec.Encode(&body))), ErrNotAuthorized, signer)
+			}
 		}
 	}
 }
 
 func TestDelegatorRevokesOnlyItsOwnGrant(t *testing.T) {
 	m := newMachine(t)
-	m.person("sam")
+	m.person("reviewer")
 	host := Grant{Key: id("hub"), Kind: KindHost, Name: "hub", Scope: ScopeChanges}
-	m.delegate("andy", start, host)
-	m.delegate("sam", start, host)
-	m.load(m.Revoke(key("sam"), id("hub"), start))
+	m.delegate("owner", start, host)
+	m.delegate("reviewer", start, host)
+	m.load(m.Revoke(key("reviewer"), id("hub"), start))
 	require.Len(t, m.Lookup(id("hub")), 2)
 	for _, role := range m.Lookup(id("hub")) {
-		assert.Equal(t, role.Person == id("andy"), role.Live(start))
+		assert.Equal(t, role.Person == id("owner"), role.Live(start))
 	}
 }
 
 func TestRevokedOwnerKeyEndsEverything(t *testing.T) {
 	m := newMachine(t)
-	m.delegate("andy", start, agent("aider", 0))
-	successor := m.forge("andy", func(*identityBody) {})
-	m.load(m.Revoke(key("andy"), id("andy"), start))
-	assert.Equal(t, StatusRevoked, m.status("aider", start, start))
+	m.delegate("owner", start, agent("coder", 0))
+	successor := m.forge("owner", func(*identityBody) {})
+	m.load(m.Revoke(key("owner"), id("owner"), start))
+	assert.Equal(t, StatusRevoked, m.status("coder", start, start))
 	assert.ErrorIs(t, m.Add(successor), ErrNotAuthorized)
-	assert.Equal(t, StatusRevoked, m.clone().status("andy", start, start))
+	assert.Equal(t, StatusRevoked, m.clone().status("owner", start, start))
 }

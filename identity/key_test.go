@@ -45,12 +45,12 @@ func TestPublishedVector(t *testing.T) {
 
 func TestBothHalvesMustHold(t *testing.T) {
 	m := newMachine(t)
-	good, objectID, err := Sign(key("andy"), testDomain, []byte("body"))
+	good, objectID, err := Sign(key("owner"), testDomain, []byte("body"))
 	require.NoError(t, err)
-	require.NoError(t, good.Verify(testDomain, key("andy").Public()))
-	otherType, err := key("andy").Sign("oxy/other/v1", objectID[:])
+	require.NoError(t, good.Verify(testDomain, key("owner").Public()))
+	otherType, err := key("owner").Sign("oxy/other/v1", objectID[:])
 	require.NoError(t, err)
-	otherKey, err := key("sam").Sign(testDomain, objectID[:])
+	otherKey, err := key("reviewer").Sign(testDomain, objectID[:])
 	require.NoError(t, err)
 
 	const split = mldsa65.SignatureSize
@@ -71,18 +71,18 @@ func TestBothHalvesMustHold(t *testing.T) {
 		parsed, err := ParseSigned(Signed{good.Body, good.Signer, signature}.Encode())
 		require.NoError(t, err, name)
 		assert.Equal(t, objectID, parsed.ID(testDomain), name)
-		assert.ErrorIs(t, parsed.Verify(testDomain, key("andy").Public()), ErrBadSignature, name)
-		assert.Equal(t, StatusInvalid, m.Verify(testDomain, objectID, signature, Act{Key: id("andy"), Author: id("andy")}).Status, name)
+		assert.ErrorIs(t, parsed.Verify(testDomain, key("owner").Public()), ErrBadSignature, name)
+		assert.Equal(t, StatusInvalid, m.Verify(testDomain, objectID, signature, Act{Key: id("owner"), Author: id("owner")}).Status, name)
 	}
-	assert.ErrorIs(t, key("andy").Public().Verify(testDomain, objectID[:], append(good.Signature, 0)), ErrBadSignature)
+	assert.ErrorIs(t, key("owner").Public().Verify(testDomain, objectID[:], append(good.Signature, 0)), ErrBadSignature)
 	assert.ErrorIs(t, good.Verify(testDomain, nil), ErrBadSignature)
-	assert.ErrorIs(t, Signed{good.Body, id("sam"), good.Signature}.Verify(testDomain, key("sam").Public()), ErrBadSignature)
-	_, err = key("andy").Sign(strings.Repeat("x", 256), nil)
+	assert.ErrorIs(t, Signed{good.Body, id("reviewer"), good.Signature}.Verify(testDomain, key("reviewer").Public()), ErrBadSignature)
+	_, err = key("owner").Sign(strings.Repeat("x", 256), nil)
 	assert.Error(t, err)
 }
 
 func TestEnvelopeHasOneEncoding(t *testing.T) {
-	data := Signed{Body: []byte("b"), Signer: id("andy")}.Encode()
+	data := Signed{Body: []byte("b"), Signer: id("owner")}.Encode()
 	require.Equal(t, []byte{0xa4, 0, 1, 1, 0x41, 'b'}, data[:6])
 	for name, other := range map[string][]byte{
 		"longer length":  slices.Concat(data[:4], []byte{0x58, 1}, data[5:]),
@@ -102,17 +102,17 @@ func TestEnvelopeHasOneEncoding(t *testing.T) {
 }
 
 func TestIDsAreStable(t *testing.T) {
-	public := key("andy").Public()
+	public := key("owner").Public()
 	assert.Equal(t, KeyID(codec.Sum("oxy/key/v1", public.Bytes())), public.ID())
 	signer := public.ID()
 	assert.Equal(t, ID(codec.Sum(testDomain, signer[:], []byte("b"))), Signed{Body: []byte("b"), Signer: signer}.ID(testDomain))
-	assert.Equal(t, "aa1a09d3f3913f5dd8e502f4c2cda15fd64bdacf350f90cf05bb67b66831c289", newMachine(t).delegate("andy", start, agent("aider", start+hour)).ID.String())
+	assert.Equal(t, "a1082a13a8eb27b1825c265a4f4cb7aca862b110973764de1d9aed895e26f120", newMachine(t).delegate("owner", start, agent("coder", start+hour)).ID.String())
 }
 
 func TestCosign(t *testing.T) {
 	unsigned := Cosigned{Body: []byte("b")}
 	c := unsigned
-	for _, name := range []string{"sam", "andy", "sam"} {
+	for _, name := range []string{"reviewer", "owner", "reviewer"} {
 		var err error
 		c, err = c.Cosign(key(name), testDomain)
 		require.NoError(t, err)
@@ -129,7 +129,7 @@ func TestCosign(t *testing.T) {
 }
 
 func TestTextForms(t *testing.T) {
-	want := Member{Person: id("andy"), Grant: agent("aider", start)}
+	want := Member{Person: id("owner"), Grant: agent("coder", start)}
 	want.Scope |= ScopeSeal
 	data, err := json.Marshal(want)
 	require.NoError(t, err)
@@ -139,11 +139,11 @@ func TestTextForms(t *testing.T) {
 	require.NoError(t, json.Unmarshal(data, &got))
 	assert.Equal(t, want, got)
 
-	_, err = ParseKeyID(id("andy").Short())
+	_, err = ParseKeyID(id("owner").Short())
 	assert.ErrorContains(t, err, "64 hexadecimal digits")
 	_, err = ParseScope("changes,land")
 	assert.ErrorContains(t, err, "changes,refs,seal")
-	assert.Regexp(t, `^&\{seed:0x\w+ expanded:0x\w+\}$`, fmt.Sprintf("%+v", key("andy")), "printing shows no secret")
+	assert.Regexp(t, `^&\{seed:0x\w+ expanded:0x\w+\}$`, fmt.Sprintf("%+v", key("owner")), "printing shows no secret")
 }
 
 func TestAgentNames(t *testing.T) {
@@ -158,11 +158,11 @@ func TestAgentNames(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	m := newMachine(f)
-	m.delegate("andy", start, agent("aider", start+hour))
-	m.load(m.Revoke(key("andy"), id("aider"), start))
-	file, err := key("andy").Export("")
+	m.delegate("owner", start, agent("coder", start+hour))
+	m.load(m.Revoke(key("owner"), id("coder"), start))
+	file, err := key("owner").Export("")
 	require.NoError(f, err)
-	cosigned, err := Cosigned{Body: []byte("b")}.Cosign(key("andy"), testDomain)
+	cosigned, err := Cosigned{Body: []byte("b")}.Cosign(key("owner"), testDomain)
 	require.NoError(f, err)
 	for _, seed := range append(m.records, file, cosigned.Encode(), nil) {
 		f.Add(seed)

@@ -22,10 +22,18 @@ type person struct {
 	history map[KeyID][]entry // each version of each grant, highest rank first
 	// rotated is set when history may have been built across a rotation.
 	rotated bool
+
+	rivals map[ID]rival
+	// contradicted is when roots had picked both sides of a fork, or zero. From
+	// then on all of the person's keys count as revoked.
+	contradicted Time
 }
 
 func newPerson() *person {
-	return &person{bodies: map[ID][]byte{}, heads: map[ID]*identityBody{}, replaced: map[ID]bool{}, history: map[KeyID][]entry{}}
+	return &person{
+		bodies: map[ID][]byte{}, heads: map[ID]*identityBody{}, replaced: map[ID]bool{},
+		history: map[KeyID][]entry{}, rivals: map[ID]rival{},
+	}
 }
 
 // body returns a loaded identity, or nil.
@@ -33,30 +41,28 @@ func (p *person) body(id ID) *identityBody {
 	if head := p.heads[id]; head != nil {
 		return head
 	}
+	encoded, counts := p.bodies[id]
+	if !counts {
+		encoded = p.rivals[id].encoded
+	}
 	body := new(identityBody)
-	if codec.Decode(p.bodies[id], body) != nil {
+	if codec.Decode(encoded, body) != nil {
 		return nil
 	}
 	return body
 }
 
-// admits refuses an identity that no successor could join with those loaded.
-func (p *person) admits(body *identityBody) error {
-	if p.latest == nil {
-		return nil
+// add keeps an identity. Call settle before the next query.
+func (p *person) add(id ID, encoded []byte, body *identityBody) error {
+	known := cmp.Or(p.latest, body)
+	if body.Label != known.Label {
+		// No successor could join the two.
+		return fmt.Errorf("%w: the first name on record is %q", ErrInvalidEdit, known.Label)
 	}
-	if body.Label != p.latest.Label {
-		return fmt.Errorf("%w: the first name on record is %q", ErrInvalidEdit, p.latest.Label)
-	}
-	for i := range min(len(body.Rotations), len(p.latest.Rotations)) {
-		if loaded, offered := p.latest.Rotations[i], body.Rotations[i]; loaded != offered {
-			return &RivalRotationError{body.Subject, loaded.Key, offered.Key}
-		}
-	}
+	p.place(known.Rotations, id, encoded, body)
 	return nil
 }
 
-// insert adds an identity. Call settle before the next query.
 func (p *person) insert(id ID, encoded []byte, body *identityBody) {
 	p.bodies[id] = encoded
 	if p.replaced[id] {
@@ -80,7 +86,8 @@ func (p *person) insert(id ID, encoded []byte, body *identityBody) {
 	p.remember(body.Delegates)
 }
 
-func (p *person) settle() {
+func (p *person) settle(picked picks) {
+	p.follow(picked)
 	if p.rotated {
 		p.rebuildHistory()
 		p.rotated = false
@@ -106,7 +113,7 @@ func withVersion(versions []entry, e entry) []entry {
 	return versions
 }
 
-// versions returns every known state of a key's grant, highest rank first.
+// versions returns every known state of a key's grant, highest rank known.
 func (p *person) versions(key KeyID) []entry {
 	versions := p.history[key]
 	if i, found := search(p.current.Delegates, key); found {
@@ -157,31 +164,31 @@ func latestEra(bodies []*identityBody) (era int) {
 	return era
 }
 
-// joinIdentities returns what rival identities say together. One whose owner
-// key another has replaced counts only for its removals.
-func joinIdentities(rivals []*identityBody) *identityBody {
-	if len(rivals) == 1 {
-		return rivals[0]
+// joinIdentities returns what identities on one line say together. One whose
+// owner key another has replaced counts only for its removals.
+func joinIdentities(siblings []*identityBody) *identityBody {
+	if len(siblings) == 1 {
+		return siblings[0]
 	}
-	era := latestEra(rivals)
+	era := latestEra(siblings)
 	var counted, retired []*identityBody
 	var generation uint64
-	for _, rival := range rivals {
-		generation = max(generation, rival.Generation)
-		if len(rival.Rotations) == era {
-			counted = append(counted, rival)
+	for _, body := range siblings {
+		generation = max(generation, body.Generation)
+		if len(body.Rotations) == era {
+			counted = append(counted, body)
 		} else {
-			retired = append(retired, rival)
+			retired = append(retired, body)
 		}
 	}
 	joined := *slices.MaxFunc(counted, byProfile)
 	joined.Generation, joined.Delegates = generation, nil
-	for _, rival := range counted {
-		joined.Delegates = joinAll(joined.Delegates, rival.Delegates)
+	for _, body := range counted {
+		joined.Delegates = joinAll(joined.Delegates, body.Delegates)
 	}
 	var removals []entry
-	for _, rival := range retired {
-		for _, e := range rival.Delegates {
+	for _, body := range retired {
+		for _, e := range body.Delegates {
 			if i, found := search(joined.Delegates, e.Key); found && e.Removed != 0 && joined.Delegates[i].Removed == 0 {
 				removal := joined.Delegates[i]
 				removal.Removed, removal.Stamp = e.Removed, e.Stamp

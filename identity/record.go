@@ -24,6 +24,7 @@ const (
 	TypeIntroduction RecordType = iota + 1 // a key names the person it acts for
 	TypeIdentity                           // a person lists their delegates
 	TypeRevocation                         // a key is no longer trusted
+	TypePick                               // a policy root settles rival rotations
 )
 
 func (t RecordType) domain() string {
@@ -34,6 +35,8 @@ func (t RecordType) domain() string {
 		return "oxy/identity/v1"
 	case TypeRevocation:
 		return "oxy/revocation/v1"
+	case TypePick:
+		return "oxy/pick/v1"
 	}
 	return ""
 }
@@ -43,7 +46,7 @@ func (t RecordType) domain() string {
 type Record struct {
 	ID   ID
 	Type RecordType
-	// Subject is the person of an identity, and the key of any other record.
+	// Subject is the person of an identity or a pick, and the key of any other record.
 	Subject KeyID
 	// Predecessors are the identities that this one replaces as heads.
 	Predecessors []ID
@@ -67,6 +70,9 @@ type introductionBody struct {
 	Person KeyID  `cbor:"7,keyasint"`
 	Kind   Kind   `cbor:"8,keyasint"`
 	Name   string `cbor:"9,keyasint"`
+	// Replaces is the owner key that a new one agrees to follow, so that nobody
+	// can put it elsewhere in the person's line of keys.
+	Replaces KeyID `cbor:"10,keyasint,omitzero"`
 }
 
 type identityBody struct {
@@ -76,15 +82,9 @@ type identityBody struct {
 	Delegates []entry `cbor:"8,keyasint"`
 	Time      Time    `cbor:"9,keyasint"`
 	// Label is the person's first name on record.
-	Label           string     `cbor:"10,keyasint"`
-	ProfileRevision uint64     `cbor:"11,keyasint,omitempty"`
-	Rotations       []rotation `cbor:"12,keyasint,omitempty"`
-}
-
-// A rotation says when a new owner key took over.
-type rotation struct {
-	Key  KeyID `cbor:"0,keyasint"`
-	Time Time  `cbor:"1,keyasint"`
+	Label           string `cbor:"10,keyasint"`
+	ProfileRevision uint64 `cbor:"11,keyasint,omitempty"`
+	Rotations       line   `cbor:"12,keyasint,omitempty"`
 }
 
 type revocationBody struct {
@@ -92,6 +92,14 @@ type revocationBody struct {
 	Time Time `cbor:"6,keyasint"`
 	// Person limits the revocation to what the key did for that person.
 	Person KeyID `cbor:"7,keyasint,omitzero"`
+	// By is the person whose owner key signs, unless the key revokes itself.
+	By KeyID `cbor:"8,keyasint,omitzero"`
+}
+
+type pickBody struct {
+	header
+	Time     Time  `cbor:"6,keyasint"`
+	OwnerKey KeyID `cbor:"7,keyasint"`
 }
 
 // parsed is a record of which only the header has been read.
@@ -149,20 +157,16 @@ func (b *introductionBody) check() error {
 	if b.Subject == b.Person {
 		return fmt.Errorf("%w: a person's first key needs no introduction", ErrInvalidEdit)
 	}
+	if (b.Kind == KindOwner) != (b.Replaces != KeyID{}) {
+		return malformed("an owner key, and no other, names the key that it replaces")
+	}
 	if b.Kind == KindOwner && b.Name == "" {
 		return nil
 	}
 	return b.Kind.checkName(b.Name)
 }
 
-// ownerKeys lists the person's owner keys, oldest first.
-func (b *identityBody) ownerKeys() []KeyID {
-	keys := []KeyID{b.Subject}
-	for _, r := range b.Rotations {
-		keys = append(keys, r.Key)
-	}
-	return keys
-}
+func (b *identityBody) ownerKeys() []KeyID { return b.Rotations.keys(b.Subject) }
 
 func (b *identityBody) ownerKey() KeyID { return b.ownerKeys()[len(b.Rotations)] }
 

@@ -14,21 +14,21 @@ import (
 
 func TestDefaultGate(t *testing.T) {
 	p := newProject(t)
-	p.delegate("andy", "aider", identity.KindAgent, changes)
-	p.delegate("andy", "trusted", identity.KindAgent, refs)
-	p.delegate("andy", "laptop", identity.KindDevice, changes)
-	p.delegate("andy", "sealer", identity.KindDevice, identity.ScopeSeal)
+	p.delegate("owner", "coder", identity.KindAgent, changes)
+	p.delegate("owner", "trusted", identity.KindAgent, refs)
+	p.delegate("owner", "laptop", identity.KindDevice, changes)
+	p.delegate("owner", "sealer", identity.KindDevice, identity.ScopeSeal)
 	for bookmark, allowed := range map[string][]string{
-		"main":                    {"andy", "trusted"},
-		"release/1":               {"andy", "trusted"},
-		"topic":                   {"andy", "trusted", "laptop"},
-		"agents/aider/1":          {"andy", "trusted", "laptop", "aider"},
-		"agents/aider":            {"andy", "trusted", "laptop"},
-		"agents/aider2/1":         {"andy", "trusted", "laptop"},
-		"agents/aider/../../main": {},
+		"main":                    {"owner", "trusted"},
+		"release/1":               {"owner", "trusted"},
+		"topic":                   {"owner", "trusted", "laptop"},
+		"agents/coder/1":          {"owner", "trusted", "laptop", "coder"},
+		"agents/coder":            {"owner", "trusted", "laptop"},
+		"agents/coder2/1":         {"owner", "trusted", "laptop"},
+		"agents/coder/../../main": {},
 		"":                        {},
 	} {
-		for _, name := range []string{"andy", "trusted", "laptop", "aider", "sealer", "sam", "stranger"} {
+		for _, name := range []string{"owner", "trusted", "laptop", "coder", "sealer", "reviewer", "stranger"} {
 			want := slices.Contains(allowed, name)
 			assert.Equal(t, want, p.kinds(p.MayMove(p.people, id(name), bookmark, now)) == nil, "%s moves %s", name, bookmark)
 			if len(allowed) > 0 {
@@ -40,39 +40,39 @@ func TestDefaultGate(t *testing.T) {
 }
 
 func TestMissingFactsRefuse(t *testing.T) {
-	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("andy"), Threshold: 1})
+	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("owner"), Threshold: 1})
 	move, facts := p.landing("main")
 	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts))
-	assert.Equal(t, only(policy.KindRepo), p.unmet(move, policy.Facts{}, "andy"))
-	assert.Equal(t, only(policy.KindThreshold, policy.KindChanges), p.unmet(move, policy.Facts{People: p.people}, "andy"))
-	assert.Equal(t, only(policy.KindRule), p.kinds(p.MayMove(p.people, id("andy"), "other", now)))
+	assert.Equal(t, only(policy.KindRepo), p.unmet(move, policy.Facts{}, "owner"))
+	assert.Equal(t, only(policy.KindThreshold, policy.KindChanges), p.unmet(move, policy.Facts{People: p.people}, "owner"))
+	assert.Equal(t, only(policy.KindRule), p.kinds(p.MayMove(p.people, id("owner"), "other", now)))
 	assert.Error(t, policy.Decision{}.Err())
-	facts.WouldSign = ids("andy")
+	facts.WouldSign = ids("owner")
 	assert.Empty(t, p.unmet(move, facts))
 }
 
 func TestReplayedAndForeignMoves(t *testing.T) {
 	p := newProject(t)
 	move, facts := p.landing("main")
-	envelope := must(move.Sign(key("andy")))
+	envelope := must(move.Sign(key("owner")))
 	again := facts
 	again.Previous = envelope.ID(policy.MoveDomain)
-	assert.Equal(t, only(policy.KindSequence), p.unmet(move, again, "andy"))
+	assert.Equal(t, only(policy.KindSequence), p.unmet(move, again, "owner"))
 
 	foreign, outdated, rewriting := move, move, move
 	foreign.Repo[0]++
-	assert.Equal(t, only(policy.KindRepo), p.unmet(foreign, facts, "andy"))
+	assert.Equal(t, only(policy.KindRepo), p.unmet(foreign, facts, "owner"))
 	outdated.Policy[0]++
-	assert.Equal(t, only(policy.KindPolicy), p.unmet(outdated, facts, "andy"))
+	assert.Equal(t, only(policy.KindPolicy), p.unmet(outdated, facts, "owner"))
 	rewriting.Removed = []identity.ID{{9}}
-	assert.Equal(t, only(policy.KindRewrite), p.unmet(rewriting, facts, "andy"))
+	assert.Equal(t, only(policy.KindRewrite), p.unmet(rewriting, facts, "owner"))
 	rewriting.Bookmark = "topic"
-	assert.Empty(t, p.unmet(rewriting, facts, "andy"))
+	assert.Empty(t, p.unmet(rewriting, facts, "owner"))
 
 	for _, forged := range []identity.Cosigned{
-		cosign(envelope, policy.RevisionDomain, "andy"),
-		{Body: envelope.Body, Signatures: must(rewriting.Sign(key("andy"))).Signatures},
-		{Body: envelope.Body, Signatures: []identity.Cosignature{{Signer: id("andy")}}},
+		cosign(envelope, policy.RevisionDomain, "owner"),
+		{Body: envelope.Body, Signatures: must(rewriting.Sign(key("owner"))).Signatures},
+		{Body: envelope.Body, Signatures: []identity.Cosignature{{Signer: id("owner")}}},
 	} {
 		assert.Equal(t, only(policy.KindSignatures, policy.KindThreshold), p.kinds(must(p.Evaluate(forged, facts))))
 	}
@@ -80,10 +80,10 @@ func TestReplayedAndForeignMoves(t *testing.T) {
 
 func TestBackdatedMove(t *testing.T) {
 	p := newProject(t)
-	p.delegate("andy", "removed", identity.KindAgent, refs)
-	p.delegate("andy", "narrowed", identity.KindAgent, refs)
+	p.delegate("owner", "removed", identity.KindAgent, refs)
+	p.delegate("owner", "narrowed", identity.KindAgent, refs)
 	narrower := identity.Grant{Key: id("narrowed"), Kind: identity.KindAgent, Name: "narrowed", Scope: changes}
-	p.edit("andy", identity.Edit{Time: now + 1, Remove: ids("removed"), Grant: []identity.Grant{narrower}})
+	p.edit("owner", identity.Edit{Time: now + 1, Remove: ids("removed"), Grant: []identity.Grant{narrower}})
 	for _, name := range []string{"removed", "narrowed"} {
 		move, facts := p.landing("main")
 		assert.Empty(t, p.unmet(move, facts, name), "seen in time")
@@ -95,46 +95,46 @@ func TestBackdatedMove(t *testing.T) {
 
 func TestLateWorkDoesNotLandUnasked(t *testing.T) {
 	p := newProject(t)
-	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	p.delegate("owner", "trusted", identity.KindAgent, refs)
 	for _, status := range []identity.Status{identity.StatusLate, identity.StatusRevoked} {
 		move, facts := p.landing("main")
 		facts.Changes[0].Status = status
-		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "andy"))
+		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "owner"))
 		move.Accepted = move.Added
 		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "trusted"))
-		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "trusted", "sam"))
-		assert.Empty(t, p.unmet(move, facts, "andy"))
+		assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "trusted", "reviewer"))
+		assert.Empty(t, p.unmet(move, facts, "owner"))
 		facts.Changes[0].Status = identity.StatusInvalid
-		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "andy"))
+		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "owner"))
 	}
 }
 
 func TestStrangersChanges(t *testing.T) {
 	p := newProject(t,
-		policy.Rule{Pattern: "main", Keys: ids("andy"), Threshold: 1, RequireSigned: true},
-		policy.Rule{Pattern: "open", Keys: ids("andy"), Threshold: 1, AgentWork: policy.Checks{Approvals: 1}})
+		policy.Rule{Pattern: "main", Keys: ids("owner"), Threshold: 1, RequireSigned: true},
+		policy.Rule{Pattern: "open", Keys: ids("owner"), Threshold: 1, AgentWork: policy.Checks{Approvals: 1}})
 	for _, change := range []policy.Change{
-		{ID: identity.ID{1}, Author: id("sam"), Status: identity.StatusValid},
-		{ID: identity.ID{1}, Author: id("andy"), Status: identity.StatusUnknown},
+		{ID: identity.ID{1}, Author: id("reviewer"), Status: identity.StatusValid},
+		{ID: identity.ID{1}, Author: id("owner"), Status: identity.StatusUnknown},
 	} {
 		move, facts := p.landing("main")
 		facts.Changes[0] = change
-		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "andy"))
+		assert.Equal(t, only(policy.KindChanges), p.unmet(move, facts, "owner"))
 		move.Bookmark = "open"
-		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "owner"))
 	}
 }
 
 func TestSharedHostCountsOnce(t *testing.T) {
-	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("andy", "sam"), Threshold: 2})
-	p.delegate("andy", "hub", identity.KindHost, refs)
-	p.delegate("sam", "hub", identity.KindHost, refs)
-	p.delegate("andy", "trusted", identity.KindAgent, refs)
+	p := newProject(t, policy.Rule{Pattern: "main", Keys: ids("owner", "reviewer"), Threshold: 2})
+	p.delegate("owner", "hub", identity.KindHost, refs)
+	p.delegate("reviewer", "hub", identity.KindHost, refs)
+	p.delegate("owner", "trusted", identity.KindAgent, refs)
 	move, facts := p.landing("main")
 	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "hub"))
-	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "andy", "trusted"))
-	assert.Empty(t, p.unmet(move, facts, "hub", "andy"))
-	assert.Empty(t, p.unmet(move, facts, "hub", "sam"))
+	assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "owner", "trusted"))
+	assert.Empty(t, p.unmet(move, facts, "hub", "owner"))
+	assert.Empty(t, p.unmet(move, facts, "hub", "reviewer"))
 
 	twice := must(move.Sign(key("hub")))
 	twice.Signatures = append(twice.Signatures, twice.Signatures...)
@@ -142,21 +142,21 @@ func TestSharedHostCountsOnce(t *testing.T) {
 }
 
 func TestWhoseApprovalCounts(t *testing.T) {
-	p := newProject(t, policy.Rule{Pattern: "*", Keys: ids("andy", "sam"), Threshold: 1, Checks: policy.Checks{Approvals: 2}})
-	p.delegate("sam", "trusted", identity.KindAgent, refs)
-	p.delegate("sam", "laptop", identity.KindDevice, refs)
+	p := newProject(t, policy.Rule{Pattern: "*", Keys: ids("owner", "reviewer"), Threshold: 1, Checks: policy.Checks{Approvals: 2}})
+	p.delegate("reviewer", "trusted", identity.KindAgent, refs)
+	p.delegate("reviewer", "laptop", identity.KindDevice, refs)
 	p.person("fresh")
 	move, facts := p.landing("main")
-	for _, second := range []string{"fresh", "trusted", "laptop", "stranger", "andy"} {
-		facts.Approvals = approve(move, "andy", second)
-		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"), second)
+	for _, second := range []string{"fresh", "trusted", "laptop", "stranger", "owner"} {
+		facts.Approvals = approve(move, "owner", second)
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "owner"), second)
 	}
-	facts.Approvals = approve(move, "andy", "fresh")
-	facts.Approvals[1].Signer = id("sam")
-	assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+	facts.Approvals = approve(move, "owner", "fresh")
+	facts.Approvals[1].Signer = id("reviewer")
+	assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "owner"))
 
-	facts.Approvals = approve(move, "andy", "sam")
-	assert.Empty(t, p.unmet(move, facts, "andy"))
+	facts.Approvals = approve(move, "owner", "reviewer")
+	assert.Empty(t, p.unmet(move, facts, "owner"))
 	for _, change := range []func(*policy.Move){
 		func(m *policy.Move) { m.Tree[0]++ },
 		func(m *policy.Move) { m.Previous[0]++ },
@@ -166,38 +166,38 @@ func TestWhoseApprovalCounts(t *testing.T) {
 	} {
 		other := move
 		change(&other)
-		facts.Approvals = approve(other, "andy", "sam")
-		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "andy"))
+		facts.Approvals = approve(other, "owner", "reviewer")
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "owner"))
 	}
 }
 
 func TestAgentResolutionNeedsMoreFoldedOrNot(t *testing.T) {
 	p := newProject(t, policy.Rule{
-		Pattern: "main", Keys: ids("andy"), Threshold: 1, Runners: ids("ci"),
+		Pattern: "main", Keys: ids("owner"), Threshold: 1, Runners: ids("ci"),
 		AgentResolutions: policy.Checks{Approvals: 1, Receipts: []string{"test"}},
 	})
-	p.delegate("andy", "ci", identity.KindHost, changes)
+	p.delegate("owner", "ci", identity.KindHost, changes)
 	move, facts := p.landing("main")
 	facts.Changes[0].Agent = true
-	assert.Empty(t, p.unmet(move, facts, "andy"))
+	assert.Empty(t, p.unmet(move, facts, "owner"))
 	facts.Changes[0].Resolves = true
-	assert.Equal(t, only(policy.KindApprovals, policy.KindReceipt), p.unmet(move, facts, "andy"))
+	assert.Equal(t, only(policy.KindApprovals, policy.KindReceipt), p.unmet(move, facts, "owner"))
 
 	passed := policy.Receipt{Candidate: move.Candidate(nil), Time: now, Name: "test", Passed: true}
 	failed, lint := passed, passed
 	failed.Passed, lint.Name = false, "lint"
-	facts.Approvals = approve(move, "andy")
-	facts.Receipts = []identity.Signed{must(failed.Sign(key("ci"))), must(lint.Sign(key("ci"))), must(passed.Sign(key("andy"))), facts.Approvals[0]}
-	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "andy"))
+	facts.Approvals = approve(move, "owner")
+	facts.Receipts = []identity.Signed{must(failed.Sign(key("ci"))), must(lint.Sign(key("ci"))), must(passed.Sign(key("owner"))), facts.Approvals[0]}
+	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "owner"))
 	facts.Receipts = append(facts.Receipts, must(passed.Sign(key("ci"))))
-	assert.Empty(t, p.unmet(move, facts, "andy"))
+	assert.Empty(t, p.unmet(move, facts, "owner"))
 
 	facts.Sources, facts.Changes[0].ID, move.Added = move.Added, identity.ID{5}, []identity.ID{{5}}
-	assert.Empty(t, p.unmet(move, facts, "andy"), "a fold that keeps the tree keeps the evidence")
+	assert.Empty(t, p.unmet(move, facts, "owner"), "a fold that keeps the tree keeps the evidence")
 
-	p.load(p.people.Revoke(key("andy"), id("ci"), now))
+	p.load(p.people.Revoke(key("owner"), id("ci"), now))
 	p.person("ci")
-	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "andy"), "a revoked runner cannot come back as a person")
+	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "owner"), "a revoked runner cannot come back as a person")
 }
 
 // canAssign tries every way to give needed people a key of their own.
@@ -211,13 +211,13 @@ func canAssign(people []string, keysOf map[string][]string, used []string, neede
 }
 
 func TestThresholdAgainstModel(t *testing.T) {
-	people := []string{"andy", "sam", "kim"}
-	delegates := []string{"aider", "hub", "laptop"}
+	people := []string{"owner", "reviewer", "maintainer"}
+	delegates := []string{"coder", "hub", "laptop"}
 	kinds := []identity.Kind{identity.KindAgent, identity.KindHost, identity.KindDevice}
 	rapid.Check(t, func(t *rapid.T) {
 		listed := rapid.SliceOfNDistinct(rapid.SampledFrom(people), 1, 3, rapid.ID).Draw(t, "listed")
 		signers := rapid.SliceOfDistinct(rapid.SampledFrom(slices.Concat(delegates, people)), rapid.ID).Draw(t, "signers")
-		bookmark := rapid.SampledFrom([]string{"main", "agents/aider/1"}).Draw(t, "bookmark")
+		bookmark := rapid.SampledFrom([]string{"main", "agents/coder/1"}).Draw(t, "bookmark")
 		rule := policy.Rule{
 			Pattern: "**", Keys: ids(listed...),
 			Threshold: rapid.IntRange(1, len(listed)).Draw(t, "threshold"),
@@ -236,7 +236,7 @@ func TestThresholdAgainstModel(t *testing.T) {
 				if rapid.IntRange(0, 4).Draw(t, "removed") == 4 {
 					p.edit(person, identity.Edit{Time: now - 1, Remove: ids(name)})
 				} else if scope == refs && rule.Delegates != policy.DelegatesNone ||
-					scope == changes && rule.Delegates == policy.DelegatesAny && (name != "aider" || bookmark != "main") {
+					scope == changes && rule.Delegates == policy.DelegatesAny && (name != "coder" || bookmark != "main") {
 					counting = append(counting, name)
 				}
 			}

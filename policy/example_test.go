@@ -19,31 +19,31 @@ func must[T any](value T, err error) T {
 func Example() {
 	now := identity.At(time.Now())
 	owner, agent := identity.GenerateKey(), identity.GenerateKey()
-	andy, aider := owner.Public().ID(), agent.Public().ID()
-	genesis := must(policy.NewGenesis([32]byte{1}, []*identity.PublicKey{owner.Public()}, policy.Default(andy, "main")))
+	person, coder := owner.Public().ID(), agent.Public().ID()
+	genesis := must(policy.NewGenesis([32]byte{1}, []*identity.PublicKey{owner.Public()}, policy.Default(person, "main")))
 
 	people := identity.NewDirectory(genesis.Repo)
-	introduction := must(people.Introduce(agent, identity.Introduction{Person: andy, Kind: identity.KindAgent, Name: "aider"}))
-	first := must(people.Next(andy, owner, identity.Edit{
+	introduction := must(people.Introduce(agent, identity.Introduction{Person: person, Kind: identity.KindAgent, Name: "coder"}))
+	first := must(people.Next(person, owner, identity.Edit{
 		Time:    now,
-		Profile: &identity.Profile{Name: "Andy"},
-		Grant:   []identity.Grant{{Key: aider, Kind: identity.KindAgent, Name: "aider", Scope: identity.ScopeChanges}},
+		Profile: &identity.Profile{Name: "Owner"},
+		Grant:   []identity.Grant{{Key: coder, Kind: identity.KindAgent, Name: "coder", Scope: identity.ScopeChanges}},
 	}))
 	if err := people.Add(introduction.Data, first.Data); err != nil {
 		panic(err)
 	}
 
 	rules := genesis.First
-	fmt.Println(rules.MayMove(people, aider, "agents/aider/1", now).Allowed)
-	fmt.Println(rules.MayMove(people, aider, "main", now).Err())
+	fmt.Println(rules.MayMove(people, coder, "agents/coder/1", now).Allowed)
+	fmt.Println(rules.MayMove(people, coder, "main", now).Err())
 
-	change := policy.Change{ID: identity.ID{7}, Author: andy, Signer: aider, Status: identity.StatusValid, Agent: true}
+	change := policy.Change{ID: identity.ID{7}, Author: person, Signer: coder, Status: identity.StatusValid, Agent: true}
 	move := policy.Move{Repo: genesis.Repo, Bookmark: "main", Added: []identity.ID{change.ID}, Policy: rules.ID, Time: now}
 	decision := must(rules.Evaluate(must(move.Sign(owner)), policy.Facts{People: people, Seen: now, Changes: []policy.Change{change}}))
 	fmt.Println(decision.Allowed)
 	// Output:
 	// true
-	// policy refuses to move "main": agent "aider" has no refs scope, so its owner must make this move
+	// policy refuses to move "main": agent "coder" has no refs scope, so its owner must make this move
 	// true
 }
 

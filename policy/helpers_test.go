@@ -40,7 +40,7 @@ func ids(names ...string) []identity.KeyID {
 	return keys
 }
 
-// A project has Andy as its root, and knows Sam and Kim too.
+// A project has an owner as its root, and knows a reviewer and a maintainer too.
 type project struct {
 	*policy.Revision
 	t      require.TestingT
@@ -48,13 +48,13 @@ type project struct {
 }
 
 func newProject(t require.TestingT, rules ...policy.Rule) *project {
-	first := policy.Default(id("andy"), "main")
+	first := policy.Default(id("owner"), "main")
 	if len(rules) > 0 {
 		first.Rules = rules
 	}
-	genesis := must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("andy").Public()}, first))
+	genesis := must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("owner").Public()}, first))
 	p := &project{genesis.First, t, identity.NewDirectory(genesis.Repo)}
-	for _, name := range []string{"andy", "sam", "kim"} {
+	for _, name := range []string{"owner", "reviewer", "maintainer"} {
 		p.person(name)
 	}
 	return p
@@ -78,9 +78,9 @@ func (p *project) delegate(owner, name string, kind identity.Kind, scope identit
 	p.edit(owner, identity.Edit{Time: start, Grant: []identity.Grant{{Key: id(name), Kind: kind, Name: name, Scope: scope}}})
 }
 
-// landing returns a move that adds one valid change of Andy's, and its facts.
+// landing returns a move that adds one valid change of the owner's, and its facts.
 func (p *project) landing(bookmark string) (policy.Move, policy.Facts) {
-	change := policy.Change{ID: identity.ID{1}, Author: id("andy"), Signer: id("andy"), Status: identity.StatusValid}
+	change := policy.Change{ID: identity.ID{1}, Author: id("owner"), Signer: id("owner"), Status: identity.StatusValid}
 	move := policy.Move{Repo: p.Repo, Bookmark: bookmark, Added: []identity.ID{change.ID}, Tree: identity.ID{2}, Policy: p.ID, Time: now}
 	return move, policy.Facts{People: p.people, Seen: now, Changes: []policy.Change{change}}
 }

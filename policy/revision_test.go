@@ -25,30 +25,30 @@ func (p *project) adopt(proposal identity.Cosigned, signers ...string) []policy.
 
 func TestSuccession(t *testing.T) {
 	p := newProject(t)
-	p.delegate("andy", "trusted", identity.KindAgent, refs)
-	shared := policy.Policy{Roots: ids("andy", "sam"), RootThreshold: 2}
+	p.delegate("owner", "trusted", identity.KindAgent, refs)
+	shared := policy.Policy{Roots: ids("owner", "reviewer"), RootThreshold: 2}
 	second := must(p.Propose(shared, now))
-	assert.Equal(t, only(policy.KindThreshold), p.adopt(second, "sam", "trusted"))
-	require.Empty(t, p.adopt(second, "andy"))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(second, "reviewer", "trusted"))
+	require.Empty(t, p.adopt(second, "owner"))
 
-	third := must(p.Propose(policy.Default(id("andy"), "main"), now))
-	assert.Equal(t, only(policy.KindThreshold), p.adopt(third, "andy"))
-	require.Empty(t, p.adopt(third, "andy", "sam"))
+	third := must(p.Propose(policy.Default(id("owner"), "main"), now))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(third, "owner"))
+	require.Empty(t, p.adopt(third, "owner", "reviewer"))
 	assert.EqualValues(t, 3, p.Number)
 
-	assert.Equal(t, only(policy.KindSequence), p.adopt(second, "andy"))
-	assert.Equal(t, only(policy.KindSequence), p.adopt(third, "andy"))
-	elsewhere := newProject(t, policy.Rule{Pattern: "x", Keys: ids("andy"), Threshold: 1})
-	assert.Equal(t, only(policy.KindRepo), elsewhere.adopt(second, "andy"))
+	assert.Equal(t, only(policy.KindSequence), p.adopt(second, "owner"))
+	assert.Equal(t, only(policy.KindSequence), p.adopt(third, "owner"))
+	elsewhere := newProject(t, policy.Rule{Pattern: "x", Keys: ids("owner"), Threshold: 1})
+	assert.Equal(t, only(policy.KindRepo), elsewhere.adopt(second, "owner"))
 }
 
 func TestLockOut(t *testing.T) {
 	p := newProject(t)
-	p.delegate("andy", "laptop", identity.KindDevice, refs)
-	p.load(p.people.Revoke(key("sam"), id("sam"), start))
-	for _, root := range []string{"stranger", "laptop", "sam"} {
-		proposal := must(p.Propose(policy.Policy{Roots: ids("andy", root), RootThreshold: 2}, now))
-		assert.Equal(t, only(policy.KindLockOut), p.adopt(proposal, "andy"), root)
+	p.delegate("owner", "laptop", identity.KindDevice, refs)
+	p.load(p.people.Revoke(key("reviewer"), id("reviewer"), start))
+	for _, root := range []string{"stranger", "laptop", "reviewer"} {
+		proposal := must(p.Propose(policy.Policy{Roots: ids("owner", root), RootThreshold: 2}, now))
+		assert.Equal(t, only(policy.KindLockOut), p.adopt(proposal, "owner"), root)
 	}
 	_, err := p.Propose(policy.Policy{}, now)
 	assert.ErrorContains(t, err, "roots is empty")
@@ -56,21 +56,21 @@ func TestLockOut(t *testing.T) {
 
 func TestRootOutlivesRotation(t *testing.T) {
 	p := newProject(t)
-	p.load(p.people.Introduce(key("new"), identity.Introduction{Person: id("andy"), Kind: identity.KindOwner}))
-	p.edit("andy", identity.Edit{Time: now - 1, NewOwner: key("new").Public()})
+	p.load(p.people.Introduce(key("new"), identity.Introduction{Person: id("owner"), Kind: identity.KindOwner}))
+	p.edit("owner", identity.Edit{Time: now - 1, NewOwner: key("new").Public()})
 	backdated := must(p.Propose(p.Policy, start))
-	assert.Equal(t, only(policy.KindThreshold), p.adopt(backdated, "andy"))
+	assert.Equal(t, only(policy.KindThreshold), p.adopt(backdated, "owner"))
 	assert.Empty(t, p.adopt(must(p.Propose(p.Policy, now)), "new"))
 }
 
 func TestGenesis(t *testing.T) {
-	roots, first := []*identity.PublicKey{key("andy").Public()}, policy.Default(id("andy"), "main")
+	roots, first := []*identity.PublicKey{key("owner").Public()}, policy.Default(id("owner"), "main")
 	genesis := must(policy.NewGenesis([32]byte{1}, roots, first))
-	assert.Equal(t, "6ccbc16360d8c6f52916f7e0189ffe9c0ac20544fb41b275a25c41799b65fde6", genesis.Repo.String())
+	assert.Equal(t, "dbd1bd4158cbf8b8ca31a90966152228a0bd5a288fd6bd5deeffac952d99a805", genesis.Repo.String())
 	assert.Equal(t, genesis.First, must(policy.ParseGenesis(genesis.Data)).First)
 	assert.Equal(t, first, genesis.First.Policy)
 	assert.NotEqual(t, genesis.Repo, must(policy.NewGenesis([32]byte{2}, roots, first)).Repo)
-	_, err := policy.NewGenesis([32]byte{}, roots, policy.Default(id("sam"), "main"))
+	_, err := policy.NewGenesis([32]byte{}, roots, policy.Default(id("reviewer"), "main"))
 	assert.ErrorIs(t, err, identity.ErrMalformed)
 }
 
@@ -90,16 +90,16 @@ func FuzzObjects(f *testing.F) {
 	p := newProject(f)
 	move, _ := p.landing("main")
 	f.Add(must(move.Sign()).Body)
-	f.Add(approve(move, "andy")[0].Body)
+	f.Add(approve(move, "owner")[0].Body)
 	f.Add(must(policy.Receipt{Candidate: move.Candidate(nil), Name: "test", Command: []string{"go", "test"}}.Sign(key("ci"))).Body)
 	f.Add(must(p.Propose(p.Policy, now)).Body)
-	f.Add(must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("andy").Public()}, p.Policy)).Data)
+	f.Add(must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("owner").Public()}, p.Policy)).Data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if move, err := policy.ParseMove(data); err == nil {
 			assert.Equal(t, data, must(move.Sign()).Body)
 		}
 		if approval, err := policy.ParseApproval(data); err == nil {
-			assert.Equal(t, data, must(approval.Sign(key("andy"))).Body)
+			assert.Equal(t, data, must(approval.Sign(key("owner"))).Body)
 		}
 		if receipt, err := policy.ParseReceipt(data); err == nil {
 			assert.Equal(t, data, must(receipt.Sign(key("ci"))).Body)

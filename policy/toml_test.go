@@ -11,17 +11,17 @@ import (
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
-const everyField = `roots = [ANDY]
+const everyField = `roots = [OWNER]
 
 [[rules]]
 pattern = "main"
-keys = [ANDY, SAM]
+keys = [OWNER, REVIEWER]
 threshold = 2
 require = "signed"
 delegates = "none"
 approvals = 1
 receipts = ["build"]
-runners = [SAM]
+runners = [REVIEWER]
 agent_work = { receipts = ["test"] }
 
 [rules.agent_resolutions]
@@ -29,26 +29,26 @@ approvals = 1
 
 [[rules]]
 pattern = "**"
-keys = [ANDY]
+keys = [OWNER]
 rewrite = true
 `
 
 func withKeys(text string) string {
-	return strings.NewReplacer("ANDY", `"`+id("andy").String()+`"`, "SAM", `"`+id("sam").String()+`"`).Replace(text)
+	return strings.NewReplacer("OWNER", `"`+id("owner").String()+`"`, "REVIEWER", `"`+id("reviewer").String()+`"`).Replace(text)
 }
 
 func fromWindows(text string) string { return "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n") }
 
 func TestParseTOML(t *testing.T) {
-	want := policy.Policy{Roots: ids("andy"), RootThreshold: 1, Rules: []policy.Rule{
+	want := policy.Policy{Roots: ids("owner"), RootThreshold: 1, Rules: []policy.Rule{
 		{
-			Pattern: "main", Keys: ids("andy", "sam"), Threshold: 2, RequireSigned: true, Delegates: policy.DelegatesNone,
+			Pattern: "main", Keys: ids("owner", "reviewer"), Threshold: 2, RequireSigned: true, Delegates: policy.DelegatesNone,
 			Checks:           policy.Checks{Approvals: 1, Receipts: []string{"build"}},
 			AgentWork:        policy.Checks{Receipts: []string{"test"}},
 			AgentResolutions: policy.Checks{Approvals: 1},
-			Runners:          ids("sam"),
+			Runners:          ids("reviewer"),
 		},
-		{Pattern: "**", Keys: ids("andy"), Threshold: 1, Rewrite: true},
+		{Pattern: "**", Keys: ids("owner"), Threshold: 1, Rewrite: true},
 	}}
 	for _, text := range []string{withKeys(everyField), fromWindows(withKeys(everyField)), string(want.TOML())} {
 		got, err := policy.ParseTOML([]byte(text))
@@ -63,12 +63,12 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		line     int
 		says     string
 	}{
-		{"roots = [ANDY]", "roots = []", 1, "nobody could change"},
-		{"roots = [ANDY]", "roots = [ANDY]\nroot_threshold = 2", 2, "root_threshold is 2"},
+		{"roots = [OWNER]", "roots = []", 1, "nobody could change"},
+		{"roots = [OWNER]", "roots = [OWNER]\nroot_threshold = 2", 2, "root_threshold is 2"},
 		{`"main"`, `"main`, 4, "string"},
 		{`"main"`, `"ma[in"`, 4, "not a glob"},
-		{"[ANDY, SAM]", "[ANDY, ANDY]", 5, "twice"},
-		{"[ANDY, SAM]", `["andy"]`, 5, "64 hexadecimal digits"},
+		{"[OWNER, REVIEWER]", "[OWNER, OWNER]", 5, "twice"},
+		{"[OWNER, REVIEWER]", `["owner"]`, 5, "64 hexadecimal digits"},
 		{"threshold = 2", "threshold = 0", 6, "from 1 to 2"},
 		{"threshold = 2", "threshold = 3", 6, "from 1 to 2"},
 		{"threshold = 2", `threshold = "2"`, 6, "wrong type"},
@@ -77,11 +77,11 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"threshold = 2", "threshold = 2\nthreshold = 1", 7, "already"},
 		{`"signed"`, `""`, 7, "leave it out"},
 		{`"none"`, `"all"`, 8, `"refs", "none" or "any"`},
-		{"runners = [SAM]", "", 10, "runners"},
+		{"runners = [REVIEWER]", "", 10, "runners"},
 		{"{ receipts", "{ reciepts", 12, "unknown field"},
 		{"resolutions]\napprovals = 1", "resolutions]\napprovals = 2", 15, "from 0 to 1"},
 		{"pattern = \"**\"\n", "", 17, "pattern"},
-		{everyField, "roots = [ANDY]\nrules = [\n{pattern = 'a', keys = [ANDY]},\n{pattern = 'b'},\n]", 4, "rule 2: keys is empty"},
+		{everyField, "roots = [OWNER]\nrules = [\n{pattern = 'a', keys = [OWNER]},\n{pattern = 'b'},\n]", 4, "rule 2: keys is empty"},
 		{everyField, "", 1, "roots is empty"},
 	} {
 		text := withKeys(strings.Replace(everyField, test.old, test.new, 1))
@@ -99,7 +99,7 @@ func TestFirstBookmarkIsNoPattern(t *testing.T) {
 	names := rapid.StringMatching(`[ab*?\[\]{},!^"'\\é-]{1,4}(/[ab*]{1,2})?`)
 	rapid.Check(t, func(t *rapid.T) {
 		first, other := names.Draw(t, "first"), names.Draw(t, "other")
-		p := must(policy.ParseTOML(policy.Default(id("andy"), first).TOML()))
+		p := must(policy.ParseTOML(policy.Default(id("owner"), first).TOML()))
 		for _, name := range []string{first, other} {
 			rule, ok := p.Match(name)
 			require.True(t, ok)
@@ -110,7 +110,7 @@ func TestFirstBookmarkIsNoPattern(t *testing.T) {
 
 func FuzzTOML(f *testing.F) {
 	f.Add([]byte(withKeys(everyField)))
-	f.Add([]byte(withKeys("roots = [ANDY]\nrules = [{pattern = 'a', keys = [ANDY], agent_work.approvals = 1}]")))
+	f.Add([]byte(withKeys("roots = [OWNER]\nrules = [{pattern = 'a', keys = [OWNER], agent_work.approvals = 1}]")))
 	f.Add([]byte("\uFEFF[rules]\r\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		p, err := policy.ParseTOML(text)
