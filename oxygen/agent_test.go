@@ -299,3 +299,14 @@ func TestManyAgentsAtOnce(t *testing.T) {
 	require.Len(t, f.read(f), agents+1)
 	require.Equal(t, fmt.Sprint(commits-1), f.read(f)["agent7"])
 }
+
+func TestRestoreTakesTheLastOneDropped(t *testing.T) {
+	f := newFixture(t, nil)
+	first := f.agent("s").Bookmark()
+	must(f.DropAgent(f.ctx, "s"))(f)
+	f.agent("s")
+	f.undo()
+	f.undo()
+	must(f.DropAgent(f.ctx, "s"))(f)
+	require.Equal(t, first, must(f.RestoreAgent(f.ctx, "s"))(f).Bookmark())
+}

@@ -1,8 +1,10 @@
 package oxygen
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
@@ -37,6 +39,15 @@ func (k *work) planCheckout(to history.StateID, edits []checkout.Edit, manner ch
 	if err != nil {
 		return err
 	}
+	return k.planMove(move, to, manner)
+}
+
+func (k *work) planMove(move *checkout.Move, to history.StateID, manner checkout.Manner) error {
+	// A file that is given a version of its own is no longer in dispute.
+	for _, e := range move.Edits() {
+		k.record.Disputed = slices.DeleteFunc(k.record.Disputed, func(path string) bool { return path == e.Path })
+	}
+	move.Marked = k.record.Marked
 	if _, err := move.Plan(k.ctx, manner); err != nil {
 		if _, blocked := errors.AsType[*checkout.BlockedError](err); blocked {
 			return withKind(ErrBlocked, err)
@@ -63,13 +74,9 @@ func (k *work) note(move *checkout.Move, from history.StateID) {
 		k.record.Pending = &pendingCheckout{From: from, Edits: edits}
 	}
 	k.keepUntracked(move.Aside)
+	k.record.Disputed = sortedSet(slices.Concat(k.record.Disputed, move.Disputed))
 	k.op.Saved = convert(edits, func(e checkout.Edit) oplog.SavedFile {
-		if len(e.Markers) > 0 {
-			if k.record.Marked == nil {
-				k.record.Marked = map[string][]int{}
-			}
-			k.record.Marked[e.Path] = sortedSet(append(k.record.Marked[e.Path], e.Markers...))
-		}
+		k.record.mark(e.Path, e.Markers...)
 		return oplog.SavedFile{Path: e.Path, Before: savedFile(e.Before), After: savedFile(e.After), Markers: e.Markers}
 	})
 }
@@ -103,10 +110,17 @@ func (k *work) finishCheckout() error {
 	}
 	done, err := move.Apply(k.ctx, worktree.ApplyOptions{})
 	if err == nil && !done {
+		move.Resumed, move.Marked = true, k.record.Marked
 		_, err = move.Plan(k.ctx, checkout.Insistent)
 	}
 	if err != nil {
+		// If this fails too, the next command merges more than it needs to, and loses nothing.
+		_ = k.ws.attempt(context.WithoutCancel(k.ctx), (*work).noteProgress)
 		return k.ws.checkDir(fmt.Errorf("the files are not all written, and the next command will try again: %w", err))
+	}
+	if pending.Seed {
+		k.ws.seeded.Store(true)
+		return nil
 	}
 	if !done {
 		k.note(move, pending.From)
@@ -122,6 +136,23 @@ func (k *work) finishCheckout() error {
 			return still
 		})
 	}
+	return k.save(nil)
+}
+
+// noteProgress takes the files that have been written out of a pending checkout.
+func (k *work) noteProgress() error {
+	pending := k.record.Pending
+	if k.locked = true; pending == nil || pending.Seed {
+		return nil
+	}
+	move, err := k.newMove(k.ws.files, pending.From, k.record.State, pending.Edits)
+	if err == nil {
+		err = move.Skip(k.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	pending.Edits = move.Edits()
 	return k.save(nil)
 }
 
@@ -152,6 +183,7 @@ func (k *work) catchUp(manner checkout.Manner) error {
 		return nil
 	}
 	before := *k.record
+	before.Marked = maps.Clone(before.Marked)
 	err := k.planCheckout(k.current().State, nil, manner)
 	switch {
 	case manner == checkout.Careful && (errors.Is(err, ErrBlocked) || len(k.op.Saved) > 0):

@@ -1,10 +1,12 @@
 package oxygen
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,7 +41,8 @@ type CommitResult struct {
 
 // Held is a stretch of a working file in which conflict markers remain.
 type Held struct {
-	Path  Path  `json:"path"`
+	Path Path `json:"path"`
+	// Lines is zero for an uncommitted conflict that has no markers.
 	Lines Lines `json:"lines"`
 }
 
@@ -69,8 +72,10 @@ type recording struct {
 	*work
 	scan
 	draft *tree.Draft
-	// accepted lists conflicted paths to resolve as they stand.
-	accepted []string
+	// named lists the paths that the caller gave, and accepted the conflicted ones to resolve as they stand.
+	named, accepted []string
+	// widths lists the lengths of all markers that no state knows of.
+	widths []int
 }
 
 // An outcome is what became of one file.
@@ -85,7 +90,7 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 	if err := k.mayPoint(k.record.Bookmark); err != nil {
 		return result, err
 	}
-	r := recording{work: k, accepted: accepted}
+	r := recording{work: k, named: options.Paths, accepted: accepted, widths: sortedSet(slices.Concat(slices.Collect(maps.Values(k.record.Marked))...))}
 	if r.scan, err = k.scan(options.Paths); err != nil {
 		return result, err
 	}
@@ -100,7 +105,7 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 	if recorded.change != nil {
 		result.Change, k.op.Files, k.record.State = changeID(recorded.change.ID), oplog.Recorded, recorded.state
 		k.setBookmark(k.record.Bookmark, &oplog.Target{State: recorded.state, Move: k.current().Move})
-		r.tidy(options.Paths, result)
+		r.tidy(result)
 		if err := k.refresh(recorded.remarked); err != nil {
 			return result, err
 		}
@@ -111,7 +116,7 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 
 func (r *recording) draftFiles() (CommitResult, error) {
 	for _, path := range r.accepted {
-		if !slices.ContainsFunc(r.files, func(f pendingFile) bool { return f.from == path }) {
+		if !slices.ContainsFunc(r.files, func(f pendingFile) bool { return f.from == path || f.Path == path }) {
 			r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
 		}
 	}
@@ -155,10 +160,8 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 	if expected := cmp.Or(f.New.Mode, old.Mode); w.Mode.IsFile() && expected.IsFile() {
 		w.Mode = expected // the scan knows whether the file system keeps that bit
 	}
-	if widths := slices.Concat(r.record.Marked[f.Path], r.record.Marked[f.from]); len(widths) > 0 {
-		if o.held = tree.MarkedLines(string(w.Data), widths...); o.held != nil {
-			return o, nil
-		}
+	if o.held = r.unresolved(f, old, w); o.held != nil {
+		return o, nil
 	}
 	switch {
 	case f.from == "":
@@ -170,6 +173,25 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 	}
 	o.recorded = o.held == nil
 	return o, err
+}
+
+// unresolved returns the lines of a conflict that is only in the working file.
+// One without markers has no lines, and ends when the commit names the file.
+func (r *recording) unresolved(f pendingFile, old tree.Entry, w tree.Working) []gap.Lines {
+	named := slices.Contains(r.named, f.Path)
+	widths := slices.Concat(r.record.Marked[f.Path], r.record.Marked[f.from])
+	if len(widths) == 0 && !named && old.Markers == 0 && len(r.widths) > 0 && bytes.Contains(w.Data, []byte("\n>>>>>>>")) {
+		widths = r.widths // a marked file may have been moved or copied here
+	}
+	if len(widths) > 0 {
+		if lines := tree.MarkedLines(string(w.Data), widths...); lines != nil {
+			return lines
+		}
+	}
+	if !named && slices.Contains(r.record.Disputed, f.Path) {
+		return []gap.Lines{{Start: -1}}
+	}
+	return nil
 }
 
 // readWorking reads a file. One that is too large for memory goes straight into the store.
@@ -184,11 +206,18 @@ func (k *work) readWorking(path string) (tree.Working, error) {
 }
 
 // tidy forgets what the workspace kept track of for files that are now committed or gone.
-func (r *recording) tidy(named []string, result CommitResult) {
+func (r *recording) tidy(result CommitResult) {
+	named := r.named
 	for _, f := range result.Files {
 		delete(r.record.Marked, string(f.Path))
 		delete(r.record.Marked, string(f.From))
 	}
+	if len(named) == 0 && len(result.Held) == 0 {
+		r.record.Marked = nil
+	}
+	r.record.Disputed = slices.DeleteFunc(r.record.Disputed, func(path string) bool {
+		return selects(named, path) && !slices.ContainsFunc(result.Held, func(h Held) bool { return h.Path == Path(path) })
+	})
 	r.record.Untracked = slices.DeleteFunc(r.record.Untracked, func(path string) bool {
 		return selects(named, path) && !slices.ContainsFunc(result.Skipped, func(s Skipped) bool {
 			return selects([]string{path}, string(s.Path)) || selects([]string{string(s.Path)}, path)

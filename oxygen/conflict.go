@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -41,6 +42,7 @@ type Conflict struct {
 	Sides    []Side `json:"sides"`
 	// Uncommitted says that the conflict is only in the working file, between an
 	// uncommitted edit and what came in. It then has no node, changes or sides.
+	// If it has no Lines either, the file is held until a commit names it.
 	Uncommitted bool `json:"uncommitted"`
 }
 
@@ -123,5 +125,26 @@ func (k *work) workingConflicts() ([]Conflict, error) {
 			})
 		}
 	}
-	return conflicts, nil
+	disputes, err := k.disputes()
+	return append(conflicts, disputes...), err
+}
+
+// disputes lists the disputed files that still differ from what came in.
+func (k *work) disputes() (conflicts []Conflict, err error) {
+	t, err := k.Tree(k.record.State)
+	for _, path := range k.record.Disputed {
+		committed, lookupErr := t.Lookup(path)
+		working, readErr := k.ws.files.Inspect(k.ctx, path)
+		if err := cmp.Or(err, lookupErr, unlessSkipped(readErr)); err != nil {
+			return nil, err
+		}
+		c := Conflict{Path: Path(path), Kind: OrderConflict, Uncommitted: true, Changes: []ChangeID{}, Sides: []Side{}}
+		if !committed.Exists() {
+			c.Kind = TreeConflict
+		}
+		if working.Exists() && working != committed.File {
+			conflicts = append(conflicts, c)
+		}
+	}
+	return conflicts, err
 }

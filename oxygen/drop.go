@@ -64,6 +64,14 @@ func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation, undone
 	_, gone := os.Stat(target.dir)
 	hasFiles := target.memory != nil || !errors.Is(gone, fs.ErrNotExist)
 	var dropped *droppedRecord
+	if target.memory != nil {
+		thaw := target.memory.Freeze()
+		defer func() {
+			if err != nil {
+				thaw()
+			}
+		}()
+	}
 	err = target.attempt(ctx, func(inside *work) error {
 		dropped = &droppedRecord{Workspace: *inside.record, Time: inside.now}
 		if dropped.Workspace.Pending = nil; hasFiles && inside.record.Pending != nil {
@@ -224,106 +232,4 @@ func removeEmptyDirs(dir string, marked bool) bool {
 		_ = os.Remove(filepath.Join(dir, storeDir)) // if this fails, so does the next
 	}
 	return empty && os.Remove(dir) == nil
-}
-
-// droppedAs returns the dropped workspaces of a name, oldest first.
-func (k *work) droppedAs(name string) (records []*droppedRecord, err error) {
-	err = k.View(func(tx *store.Tx) error {
-		return history.Scan(tx, store.Dropped, droppedPrefix(name), func(_ string, d *droppedRecord) { records = append(records, d) })
-	})
-	return records, err
-}
-
-// RestoreAgent brings back the latest dropped session of a name: its
-// bookmark, its log, its uncommitted files and its leftovers.
-func (r *Repo) RestoreAgent(ctx context.Context, name string) (*Session, error) {
-	if err := checkWorkspaceName(name); err != nil {
-		return nil, err
-	}
-	pick := func(d *droppedRecord) bool { return d.Workspace.isAgent() }
-	if err := r.restore(ctx, name, pick, oplog.Operation{Description: "restore agent " + name}); err != nil {
-		return nil, err
-	}
-	return r.Agent(ctx, name)
-}
-
-// restore brings back the latest dropped workspace that passes the test, and logs that as op in this one.
-func (r *Repo) restore(ctx context.Context, name string, pick func(*droppedRecord) bool, op oplog.Operation) error {
-	if err := r.personOnly("restore workspaces"); err != nil {
-		return err
-	}
-	held, err := r.core.lockWorkspace(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer held.Release()
-	filled := false
-	return r.attempt(ctx, func(k *work) error {
-		records, err := k.droppedAs(name)
-		if err == nil {
-			err = k.checkNameFree(name)
-		}
-		if records = slices.DeleteFunc(records, func(d *droppedRecord) bool { return !pick(d) }); err != nil {
-			return err
-		} else if len(records) == 0 {
-			return errorf(ErrNotFound, "nothing named %q has been dropped, or garbage collection has removed it: `oxy agent start` begins a new session", name)
-		}
-		dropped := records[len(records)-1]
-		rec := &dropped.Workspace
-		if err := k.reviveBookmark(dropped); err != nil {
-			return err
-		}
-		if rec.InMemory && len(dropped.Edits) > 0 {
-			rec.Pending = &pendingCheckout{From: rec.State, Edits: dropped.Edits}
-		} else if !rec.InMemory && !filled {
-			if err := k.moveBack(dropped); err != nil {
-				return err
-			}
-			filled = true
-		}
-		k.op = op
-		k.op.Workspaces = []oplog.WorkspaceEffect{{Name: rec.Name, Serial: rec.Serial, Agent: rec.Agent, Added: true}}
-		k.also = append(k.also, func(tx *store.Tx) error {
-			tx.Delete(store.Dropped, droppedKey(rec.Name, rec.Serial))
-			return k.insertWorkspace(tx, rec)
-		})
-		return k.commit(op.Description)
-	})
-}
-
-func (k *work) reviveBookmark(dropped *droppedRecord) error {
-	rec := &dropped.Workspace
-	existing, err := k.loadBookmark(k, rec.Bookmark)
-	switch {
-	case err != nil:
-		return err
-	case existing == nil && dropped.Target == nil:
-		k.setBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
-	case existing == nil:
-		k.setBookmark(rec.Bookmark, dropped.Target)
-	case dropped.Target != nil:
-		return errorf(ErrExists, "the session's bookmark, %q, has been made again: rename that first", rec.Bookmark)
-	}
-	return nil
-}
-
-func (k *work) moveBack(dropped *droppedRecord) error {
-	c, rec := k.ws.core, &dropped.Workspace
-	if rec.Dir != "" {
-		if at, found, _ := workspaceAt(rec.Dir); !found || at.name != rec.Name || at.root != c.root {
-			if _, err := c.newDir(rec.Dir); err != nil {
-				return err
-			}
-		}
-	}
-	if err := c.prepareDir(rec); err != nil {
-		return err
-	}
-	if _, err := os.Stat(c.leftovers(rec)); err == nil && rec.Dir == "" {
-		if err := errors.Join(os.Remove(c.dirOf(rec)), os.Rename(c.leftovers(rec), c.dirOf(rec))); err != nil {
-			return err
-		}
-	}
-	edits := convert(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, After: e.After} })
-	return k.fill(rec, edits, worktree.ApplyOptions{})
 }

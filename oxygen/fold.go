@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -85,7 +86,7 @@ func (k *work) fold(set *bitset.BitSet, options FoldOptions, by func() (actor, e
 	if err := k.keepsLanded(result.Bookmark, target, without); err != nil {
 		return result, err
 	}
-	if err := k.checkConvex(without, with, set); err != nil {
+	if err := cmp.Or(k.checkConvex(without, with, set), k.checkUnlanded(result.Bookmark, set)); err != nil {
 		return result, err
 	}
 	fold, err := k.recordFold(without, with, history.NumbersIn(set), signing{by: by, message: options.Message})
@@ -135,6 +136,33 @@ func (k *work) foldingBookmark(set *bitset.BitSet, name string) (string, error) 
 		return "", errorf(ErrInvalid, "the selected changes are on several bookmarks (%s): name the one to rewrite", strings.Join(holders, ", "))
 	}
 	return holders[0], nil
+}
+
+// checkUnlanded refuses to fold, on another bookmark, what has landed on the
+// first as it is or folded. That bookmark could then never land.
+func (k *work) checkUnlanded(bookmark string, set *bitset.BitSet) error {
+	trunk, err := k.bookmark(k.meta.Trunk)
+	if err != nil || bookmark == k.meta.Trunk {
+		return err
+	}
+	move, err := trust.LoadMove(k, trunk.Move)
+	if err != nil {
+		return err
+	}
+	unsigned, err := k.Beyond(trunk.State, move.State)
+	if err != nil {
+		return err
+	}
+	absorbed, err := k.absorbed(k.meta.Trunk)
+	if err != nil {
+		return err
+	}
+	landed := absorbed.Intersection(set).Difference(history.SetOf(unsigned))
+	ids, err := k.changeIDs(history.NumbersIn(landed))
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	return errorf(ErrRefused, "change %s is already on %s, as it is or folded: sync with that first, and fold only what has not landed", ids[0].Short(), k.meta.Trunk)
 }
 
 // checkConvex refuses a selection with an unselected change on a dependency path within it.

@@ -179,3 +179,52 @@ func TestBlameSeesThroughResolutions(t *testing.T) {
 	f.commit(f, files{"a": gone, "b": lines("x1 y2 3 4 x5 y5 own 6")})
 	require.Equal(t, "x1:x y2:y 3:Owner 4:Owner x5:x y5:y own:Owner 6:Owner", f.blame("b"))
 }
+
+func TestLandedWorkIsNotFoldedElsewhere(t *testing.T) {
+	for _, fold := range []bool{false, true} {
+		f := newFixture(t, files{"a": nine})
+		s := f.agent("s")
+		first := f.commit(s, files{"a": nine + "x\n"})
+		must(f.Land(f.ctx, "s", oxygen.LandOptions{Fold: fold}))(f)
+		second := f.commit(s, files{"a": nine + "y\n"})
+		require.ErrorIs(t, errOf(s.Squash(f.ctx, string(second), string(first), oxygen.FoldOptions{})), oxygen.ErrRefused)
+		f.land("s")
+	}
+}
+
+func TestUndoOfAFoldThatWasFoldedAgain(t *testing.T) {
+	f := newFixture(t, files{"a": nine})
+	s := f.agent("s")
+	f.commit(s, files{"a": nine + "x\n"})
+	f.commit(s, files{"a": nine + "x\ny\n"})
+	must(s.Fold(f.ctx, "main..@", oxygen.FoldOptions{}))(f)
+	must(f.Fold(f.ctx, "main.."+s.Bookmark(), oxygen.FoldOptions{}))(f)
+	require.ErrorIs(t, errOf(s.Undo(f.ctx, oxygen.UndoOptions{})), oxygen.ErrBlocked)
+}
+
+// Both refusals to carry work across a fold name a way out, and it works.
+func TestWaysAcrossAFold(t *testing.T) {
+	f := newFixture(t, files{"a": nine})
+	s, other := f.agent("s"), f.agent("other")
+	f.commit(s, files{"a": nine + "x\n"})
+	f.branch("try")
+	must(f.Merge(f.ctx, "s"))(f)
+	f.commit(f, files{"a": nine + "owner\n"})
+	f.commit(s, files{"a": nine + "agent\n"})
+	fold := must(f.Land(f.ctx, "s", oxygen.LandOptions{Fold: true}))(f).Added[0]
+
+	sources := "folded_from(" + fold.Short() + ")"
+	require.ErrorContains(t, errOf(f.Merge(f.ctx, "main")), "oxy pick '"+sources+"'")
+	require.Len(t, must(f.Pick(f.ctx, sources, oxygen.PickOptions{}))(f).Conflicts, 1)
+	f.commit(f, files{"a": nine + "both\n"})
+	require.Empty(t, must(f.Merge(f.ctx, "main"))(f).Conflicts)
+	require.Equal(t, nine+"both\n", f.cat("a", "try"))
+
+	f.commit(s, files{"a": nine + "later\n"})
+	must(other.Merge(f.ctx, "s"))(f)
+	require.ErrorContains(t, errOf(other.Sync(f.ctx)), "sync its agent and merge that again")
+	must(s.Sync(f.ctx))(f)
+	must(other.Merge(f.ctx, "s"))(f)
+	must(other.Sync(f.ctx))(f)
+	require.Equal(t, files{"a": nine + "later\n"}, f.read(other))
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -67,6 +68,8 @@ type workspaceRecord struct {
 	Untracked []string `cbor:"8,keyasint,omitempty"`
 	// Marked lists files with conflict markers that no state knows of, and their lengths.
 	Marked map[string][]int `cbor:"9,keyasint,omitempty"`
+	// Disputed lists files whose uncommitted edit would, without any marker to show it, take back what came in.
+	Disputed []string `cbor:"12,keyasint,omitempty"`
 
 	// Agent is the key of an agent's session, and Base the bookmark that it syncs with.
 	Agent identity.KeyID `cbor:"10,keyasint,omitzero"`
@@ -76,9 +79,23 @@ type workspaceRecord struct {
 type pendingCheckout struct {
 	From  history.StateID `cbor:"0,keyasint"`
 	Edits []checkout.Edit `cbor:"1,keyasint,omitempty"`
+	// Seed marks the edits of a restored in-memory session. They stay stored for
+	// whichever program goes on with the session, until that writes.
+	Seed bool `cbor:"2,keyasint,omitempty"`
 }
 
 func (r *workspaceRecord) isAgent() bool { return r.Agent != identity.KeyID{} }
+
+// mark notes that a file may hold conflict markers of these lengths.
+func (r *workspaceRecord) mark(path string, widths ...int) {
+	if len(widths) == 0 {
+		return
+	}
+	if r.Marked == nil {
+		r.Marked = map[string][]int{}
+	}
+	r.Marked[path] = sortedSet(slices.Concat(r.Marked[path], widths))
+}
 
 func (r *workspaceRecord) position() oplog.Position {
 	return oplog.Position{Bookmark: r.Bookmark, State: r.State}

@@ -56,11 +56,11 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 	}
 	var paths []string
 	for _, c := range before {
-		if selects(options.Paths, string(c.Path)) && !c.Uncommitted {
+		if selects(options.Paths, string(c.Path)) && (!c.Uncommitted || options.Take == "") {
 			paths = append(paths, string(c.Path))
 		}
 	}
-	paths = slices.Compact(paths)
+	paths = sortedSet(paths)
 	message, report := cmp.Or(options.Message, "Resolve "+subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
 	done := CommitResult{Conflicts: before, Held: []Held{}}
 	switch {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -262,6 +261,11 @@ func (k *work) subtract(effect oplog.BookmarkEffect, now *oplog.Target, op *oplo
 	if err != nil {
 		return nil, err
 	}
+	if lost, err := k.Beyond(effect.After.State, now.State); err != nil {
+		return nil, err
+	} else if history.SetOf(lost).IntersectionCardinality(history.SetOf(added)) > 0 {
+		return nil, blocked("what it added to " + effect.Name + " has been folded or removed since")
+	}
 	state, dependants, err := k.Without(now.State, history.SetOf(added))
 	if err != nil {
 		return nil, err
@@ -275,28 +279,4 @@ func (k *work) subtract(effect oplog.BookmarkEffect, now *oplog.Target, op *oplo
 		state, err = k.withClosure(state, removed)
 	}
 	return &oplog.Target{State: state, Move: effect.Before.Move}, err
-}
-
-// reverseFiles plans the working files' way back.
-func (k *work) reverseFiles(ops []*oplog.Operation, to history.StateID, how reversing) error {
-	op := ops[0]
-	switch {
-	case how.rewinds && (len(ops) > 1 || op.Files != oplog.Follow):
-		return k.planCheckout(to, nil, checkout.Careful)
-	case op.Files == oplog.Recorded:
-		k.op.Files, k.record.State = oplog.Withdrawn, to
-		return nil
-	case op.Files == oplog.Withdrawn:
-		k.op.Files = oplog.Recorded
-		return k.planCheckout(to, nil, checkout.Sparing)
-	}
-	var edits []checkout.Edit
-	if k.record.State == op.After.State && to == op.Before.State {
-		edits = convert(op.Saved, undoEdit)
-	}
-	return k.planCheckout(to, edits, checkout.Careful)
-}
-
-func undoEdit(s oplog.SavedFile) checkout.Edit {
-	return checkout.Edit{Path: s.Path, Before: workingFile(s.After), After: workingFile(s.Before), Markers: s.Markers}
 }

@@ -89,8 +89,10 @@ func (k *work) load(tx *store.Tx) (err error) {
 		return errorf(ErrNotFound, "workspace %q has been dropped", k.ws.name)
 	}
 	// Another process may have moved the record, but not the files in this one's memory.
-	if m := k.ws.memory; m != nil && (k.record.Pending == nil || k.record.Pending.From != m.State()) {
-		k.record.State, k.record.Pending = m.State(), nil
+	if m := k.ws.memory; m != nil {
+		if p := k.record.Pending; p == nil || p.From != m.State() || p.Seed && k.ws.seeded.Load() {
+			k.record.State, k.record.Pending = m.State(), nil
+		}
 	}
 	k.op.Before = k.record.position()
 	k.ws.bookmark.Store(new(k.record.Bookmark))
@@ -213,7 +215,7 @@ func (k *work) save(op *oplog.Operation) error {
 		return err
 	}
 	k.ws.bookmark.Store(new(k.record.Bookmark))
-	if k.record.Pending != nil {
+	if p := k.record.Pending; p != nil && p.From != k.record.State {
 		return nil
 	}
 	// On disk this is only a cache, and the work is done whatever becomes of it.

@@ -185,14 +185,21 @@ func TestUncommittedEditsAreCarried(t *testing.T) {
 
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Equal(t, mine, f.read(f), "undo gives the edits back as they were")
+	require.Empty(t, must(f.Status(f.ctx))(f).Conflicts)
 	must(f.Redo(f.ctx))(f)
 	require.Equal(t, carried, f.read(f))
+	f.undo()
+	f.land("a")
 
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.Held{{Path: "clashes", Lines: oxygen.Lines{Start: 1, End: 5}}}, result.Held)
+	require.Equal(t, []oxygen.Held{{Path: "binary"}, {Path: "clashes", Lines: oxygen.Lines{Start: 1, End: 5}}, {Path: "deleted"}}, result.Held)
 	require.True(t, result.Conflicts[0].Uncommitted)
 	require.Equal(t, lines("agent 2 3 4 5 6 7 8"), f.cat("clashes", ""), "markers are never content")
 	f.commit(f, files{"clashes": "both\n"})
+	require.Len(t, must(f.Status(f.ctx))(f).Conflicts, 2)
+	must(f.Commit(f.ctx, oxygen.CommitOptions{Paths: []string{"binary"}}))(f)
+	require.Len(t, must(f.Resolve(f.ctx, oxygen.ResolveOptions{Keep: true}))(f).Resolved, 1)
+	require.Empty(t, f.status(f))
 	require.Empty(t, must(f.Status(f.ctx))(f).Conflicts)
 }
 

@@ -27,6 +27,8 @@ type Workspace struct {
 	files  checkout.Files
 	// memory is files, for a workspace without a directory.
 	memory *memfs.Files
+	// seeded says that memory has taken in the edits that were restored with the session.
+	seeded atomic.Bool
 
 	// A person's workspace has keys, and an agent's has agentKey. None has both.
 	keys     *keyring
@@ -44,7 +46,7 @@ func (c *core) workspace(rec *workspaceRecord, m meta, keys *keyring) *Workspace
 		w.keys, w.agentKey = nil, keys.agentKey(rec.Agent)
 	}
 	if rec.InMemory {
-		w.memory = memfs.New(c.openTree, rec.State)
+		w.memory = memfs.New(c.openTree, rec.State, c.excludeFiles)
 		w.files = w.memory
 	} else {
 		w.files = c.filesAt(w.dir, rec.Name, m)

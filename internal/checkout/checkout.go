@@ -108,8 +108,15 @@ type Move struct {
 	// Progress, if set, is told of each file that is written, from any goroutine.
 	Progress func(total int)
 
+	// Resumed says that some of the files may already have been written.
+	Resumed bool
+	// Marked gives the lengths of markers that files already hold, so that they follow a rename.
+	Marked map[string][]int
+
 	// Conflicts lists the paths whose uncommitted edits did not merge.
 	Conflicts []string
+	// Disputed lists those of them that stay as edited, with no marker to show what came in.
+	Disputed []string
 	// Aside lists where untracked files were put that were in the way.
 	Aside []string
 }
@@ -187,6 +194,19 @@ func (m *Move) Apply(ctx context.Context, options worktree.ApplyOptions) (done b
 	}, options)
 	// Of two paths that the file system takes for one, it can hold only one. Status says so.
 	return !slices.ContainsFunc(surprises, func(f worktree.Finding) bool { return f.Reason != worktree.Folded }), err
+}
+
+// Skip notes which paths already hold what they should. It is for a move that
+// has been cut short, so that edits made to those later are seen for what they are.
+func (m *Move) Skip(ctx context.Context) error {
+	updates := m.updates()
+	findings, err := m.files.Survey(ctx, updates)
+	for i, f := range findings {
+		if f.Reason == "" && f.Obstacle == "" && f.Found == updates[i].To {
+			m.set(Edit{Path: f.Path})
+		}
+	}
+	return err
 }
 
 // Save collects what a path holds as a blob.

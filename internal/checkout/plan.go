@@ -38,6 +38,13 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		u := updates[i]
 		expected := f.Reason == "" && (f.Found == u.From || f.Found == u.To)
 		switch {
+		case expected && !u.To.Exists() && !f.Found.Exists() && manner != Sparing && !m.Resumed:
+			// Both took the file from here, but the move may be taking it somewhere.
+			if there, err := m.destination(*m.steps[f.Path], nil); err != nil {
+				return false, err
+			} else if there.to.Path != f.Path {
+				dirty = append(dirty, f)
+			}
 		case f.Reason == worktree.Folded || expected && f.Obstacle == "":
 		case f.Reason == worktree.Changing:
 			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
@@ -93,16 +100,12 @@ func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding)
 	if err != nil {
 		return err
 	}
-	if !local.Exists() {
-		there = here // a file that changed comes back, since nothing of it would be kept otherwise
-	}
 	after, markers, clean, err := m.merge(here.from, tree.Entry{File: local}, there.to)
 	if err != nil {
 		return err
 	}
-	if !clean {
-		m.Conflicts = append(m.Conflicts, there.to.Path)
-	}
+	m.noteOutcome(there.to, local, after, clean)
+	markers = append(markers, m.Marked[path]...)
 	if earlier := m.edits[path]; earlier != nil {
 		markers = append(markers, earlier.Markers...)
 	}
@@ -113,6 +116,47 @@ func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding)
 		return err
 	}
 	return m.keep(Edit{Path: there.to.Path, Markers: markers}, there.from, after)
+}
+
+func (m *Move) noteOutcome(incoming tree.Entry, local content.File, after tree.Entry, clean bool) {
+	if clean {
+		return
+	}
+	if m.Conflicts = append(m.Conflicts, incoming.Path); after.File == local {
+		m.Disputed = append(m.Disputed, incoming.Path)
+	}
+}
+
+// A Saved is an edit that an earlier move made, between the trees of that time.
+type Saved struct {
+	Edit
+	From, To tree.Tree
+}
+
+// Reverse takes an earlier move's edit back. Where the file has been committed
+// differently since, the edit is merged with that.
+func (m *Move) Reverse(s Saved) error {
+	var entries [4]tree.Entry
+	for i, t := range [...]tree.Tree{s.To, m.from, s.From, m.to} {
+		var err error
+		if entries[i], err = t.Lookup(s.Path); err != nil {
+			return err
+		}
+	}
+	left, now, then, coming := entries[0], entries[1], entries[2], entries[3]
+	if left.File == now.File {
+		now = tree.Entry{File: s.After}
+	}
+	after, markers := tree.Entry{File: s.Before}, s.Markers
+	if then.File != coming.File {
+		merged, more, clean, err := m.merge(then, after, coming)
+		if err != nil {
+			return err
+		}
+		m.noteOutcome(coming, s.Before, merged, clean)
+		after, markers = merged, append(more, markers...)
+	}
+	return m.keep(Edit{Path: s.Path, Markers: markers}, now, after)
 }
 
 // destination follows a file that the move renames, unless the new path has an edit of its own.
@@ -146,8 +190,11 @@ func (m *Move) merge(base, local, incoming tree.Entry) (after tree.Entry, marker
 	if base.Markers > 0 && base.Markers != incoming.Markers {
 		markers = []int{base.Markers}
 	}
-	if !local.Exists() {
-		return incoming, nil, true, nil
+	// A deleted file that has been edited comes back, since nothing of that edit would show otherwise.
+	if !local.Exists() && incoming.File == base.File {
+		return local, markers, true, nil
+	} else if !local.Exists() {
+		return incoming, markers, !incoming.Exists(), nil
 	}
 	if !incoming.Exists() || !base.Mode.IsFile() || !local.Mode.IsFile() || !incoming.Mode.IsFile() {
 		return local, markers, false, nil
@@ -184,7 +231,9 @@ func (m *Move) merge(base, local, incoming tree.Entry) (after tree.Entry, marker
 		return "incoming"
 	})
 	if len(blocks) > 0 {
-		markers = append(markers, style.Width, incoming.Markers)
+		if markers = append(markers, style.Width); incoming.Markers > 0 {
+			markers = append(markers, incoming.Markers)
+		}
 	}
 	data := []byte(strings.Join(lines, ""))
 	if len(data) > 0 {

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -22,9 +23,15 @@ type Opener func(ctx context.Context, state history.StateID, fn func(tree.Tree) 
 // Files is safe for concurrent use.
 type Files struct {
 	open Opener
+	// excludeFiles is as in worktree.Options.
+	excludeFiles []string
+	// state changes under mu, and is read without it: by callers inside a store
+	// transaction, which whoever holds mu may be waiting for.
+	state atomic.Pointer[history.StateID]
+	// frozen makes Write, Remove and Rename fail.
+	frozen atomic.Bool
 
-	mu    sync.Mutex
-	state history.StateID
+	mu sync.Mutex
 	// edits overrides the state's tree. A zero File deletes.
 	edits map[string]edit
 	// below counts the edits that put a file under each directory.
@@ -37,15 +44,29 @@ type edit struct {
 }
 
 // New returns the files of a state.
-func New(open Opener, state history.StateID) *Files {
-	return &Files{open: open, state: state, edits: map[string]edit{}, below: map[string]int{}}
+func New(open Opener, state history.StateID, excludeFiles []string) *Files {
+	f := &Files{open: open, excludeFiles: excludeFiles, edits: map[string]edit{}, below: map[string]int{}}
+	f.state.Store(&state)
+	return f
 }
 
 // State returns the state that the files are based on.
-func (f *Files) State() history.StateID {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.state
+func (f *Files) State() history.StateID { return *f.state.Load() }
+
+// Freeze makes further edits fail with fs.ErrClosed, until thaw is called.
+func (f *Files) Freeze() (thaw func()) {
+	f.frozen.Store(true)
+	return func() { f.frozen.Store(false) }
+}
+
+// editing is with for a caller's edit.
+func (f *Files) editing(ctx context.Context, fn func(view) error) error {
+	return f.with(ctx, func(v view) error {
+		if f.frozen.Load() {
+			return fs.ErrClosed
+		}
+		return fn(v)
+	})
 }
 
 // A view is the files, locked, with their tree open.
@@ -57,7 +78,7 @@ type view struct {
 func (f *Files) with(ctx context.Context, fn func(view) error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.open(ctx, f.state, func(t tree.Tree) error { return fn(view{f, t}) })
+	return f.open(ctx, f.State(), func(t tree.Tree) error { return fn(view{f, t}) })
 }
 
 func (f *Files) put(path string, e edit) {
@@ -161,7 +182,7 @@ func (v view) checkFree(path string) error {
 // Write sets a file's content and mode.
 func (f *Files) Write(ctx context.Context, path string, data []byte, mode content.Mode) error {
 	e := edit{content.Describe(mode, data), bytes.Clone(data)}
-	return f.with(ctx, func(v view) error {
+	return f.editing(ctx, func(v view) error {
 		err := v.checkFree(path)
 		if err == nil {
 			v.put(path, e)
@@ -172,7 +193,7 @@ func (f *Files) Write(ctx context.Context, path string, data []byte, mode conten
 
 // Remove deletes a file, or a directory with all that is in it.
 func (f *Files) Remove(ctx context.Context, path string) error {
-	return f.with(ctx, func(v view) error {
+	return f.editing(ctx, func(v view) error {
 		paths, err := v.existing(path)
 		for _, p := range paths {
 			v.put(p, edit{})
@@ -194,7 +215,7 @@ func (v view) existing(path string) ([]string, error) {
 
 // Rename moves a file or directory. Only a file may replace a file.
 func (f *Files) Rename(ctx context.Context, from, to string) error {
-	return f.with(ctx, func(v view) error { return v.rename(from, to) })
+	return f.editing(ctx, func(v view) error { return v.rename(from, to) })
 }
 
 func (v view) rename(from, to string) error {

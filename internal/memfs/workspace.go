@@ -3,10 +3,14 @@ package memfs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -75,6 +79,13 @@ func (v view) compare(p string, options worktree.ScanOptions, r *worktree.Result
 func (v view) ignores(p string) (bool, error) {
 	dirs := append(slices.Collect(content.Parents(p)), "")
 	var rules *ignore.Rules
+	for _, file := range slices.Backward(v.excludeFiles) {
+		text, err := os.ReadFile(file)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return false, err
+		}
+		rules = rules.With("", text)
+	}
 	for _, dir := range slices.Backward(dirs) {
 		if dir != "" && rules.Ignores(dir, ignore.Directory) {
 			return true, nil
@@ -225,7 +236,7 @@ func (f *Files) Remember(ctx context.Context, baseline worktree.Baseline) error 
 			if err != nil {
 				return err
 			}
-			f.state = state
+			f.state.Store(&state)
 			for p, e := range f.edits {
 				if is, err := next.Lookup(p); err != nil {
 					return err
