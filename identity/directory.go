@@ -80,8 +80,8 @@ func (d *Directory) Add(records ...[]byte) error {
 //
 // Any subset will do. A person's head identities, all revocations and picks,
 // and the introductions of the keys concerned answer every question about the
-// present. [Person.Heads] says which identities are heads.
-// Dropped or changed grants, and replaced owner keys, need the older identities.
+// present; [Person.Heads] names the heads. Dropped or changed grants, and the
+// signatures of replaced owner keys, need the older identities.
 func (d *Directory) Restore(records ...[]byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -100,9 +100,8 @@ func (d *Directory) parseKey(id KeyID, encoded []byte) (*PublicKey, error) {
 	return key, err
 }
 
-func (d *Directory) link(key *PublicKey, person KeyID) {
-	d.keys[key.ID()] = key
-	d.actsFor[key.ID()] = including(d.actsFor[key.ID()], person, KeyID.Compare)
+func (d *Directory) link(key, person KeyID) {
+	d.actsFor[key] = including(d.actsFor[key], person, KeyID.Compare)
 }
 
 // including adds an item to a sorted set.

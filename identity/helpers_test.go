@@ -86,6 +86,7 @@ func (m *machine) pull(other *machine) {
 
 func (m *machine) clone() *machine {
 	other := emptyMachine(m.t)
+	other.SetRoots(m.roots)
 	other.pull(m)
 	return other
 }

@@ -89,6 +89,8 @@ func TestGrantNeedsBothSides(t *testing.T) {
 	}
 	assert.Equal(t, StatusInvalid, m.status("reviewer", start, start))
 	assert.Empty(t, m.Delegates(id("owner")))
+	assert.Equal(t, []Introduction{{id("owner"), KindAgent, "eager"}}, m.Introductions(id("eager")))
+	assert.Empty(t, m.Introductions(id("silent")))
 }
 
 func TestDelegationHasOneLevel(t *testing.T) {

@@ -119,7 +119,8 @@ func (d *Directory) loadIntroduction(r parsed, v *verifier) error {
 	if body.Kind == KindOwner {
 		d.succeeds[succession{body.Person, body.Replaces, key.ID()}] = true
 	}
-	d.link(key, body.Person)
+	d.keys[key.ID()] = key
+	d.link(key.ID(), body.Person)
 	return nil
 }
 
@@ -142,8 +143,10 @@ func (d *Directory) loadIdentity(r parsed, v *verifier) error {
 	if err := p.add(r.id, r.envelope.Body, body); err != nil {
 		return err
 	}
-	d.people[r.Subject] = p
-	d.link(key, r.Subject)
+	d.people[r.Subject], d.keys[key.ID()] = p, key
+	for _, owner := range body.ownerKeys() {
+		d.link(owner, r.Subject)
+	}
 	return nil
 }
 

@@ -1,13 +1,16 @@
 package identity
 
-import "time"
+import (
+	"time"
+
+	"github.com/oxygen-vcs/oxy/internal/signed"
+)
 
 // A Time is an instant as objects store it: Unix milliseconds. Zero means
 // "none", so a zero expiry never comes.
 type Time int64
 
-// maxTime is the end of the year 9999, the last that RFC 3339 can write.
-const maxTime Time = 253402300799999
+const maxTime Time = signed.MaxTime
 
 // At converts t. The zero [time.Time] becomes zero.
 func At(t time.Time) Time {
@@ -52,7 +55,7 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (t Time) inRange() bool { return 0 <= t && t <= maxTime }
+func (t Time) inRange() bool { return signed.CheckTime("", t) == nil }
 
 // passed reports whether the deadline t has come by now.
 func (t Time) passed(now Time) bool { return t != 0 && t <= now }

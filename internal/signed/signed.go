@@ -33,6 +33,18 @@ func CheckSize(what string, data []byte, limit int) error {
 	return nil
 }
 
+// MaxTime is the end of the year 9999, the last that RFC 3339 can write, in
+// Unix milliseconds.
+const MaxTime = 253402300799999
+
+// CheckTime refuses a time that could be signed but never shown.
+func CheckTime[T ~int64](what string, t T) error {
+	if t < 0 || t > MaxTime {
+		return fmt.Errorf("%w: %s has a time outside the years 1970 to 9999", codec.ErrMalformed, what)
+	}
+	return nil
+}
+
 // Ascending reports whether items are sorted and distinct, which is the one
 // encoding of a set.
 func Ascending[T any](items []T, compare func(a, b T) int) bool {
