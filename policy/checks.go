@@ -32,39 +32,57 @@ func (e *evaluation) checkApprovals(candidate Candidate, needed int) {
 }
 
 func (e *evaluation) checkReceipt(candidate Candidate, name string) {
-	t := tally{people: e.facts.People, listed: slices.Concat(e.rule.Keys, e.rule.Runners), seen: e.facts.Seen}
-	t.standing = func(m identity.Member) string {
-		runner := m.Key
-		if m.Kind == identity.KindOwner {
-			runner = m.Person
-		}
-		// A delegate must not outlive its grant by declaring itself a person.
-		delegated := func(role identity.Member) bool {
-			return role.Kind != identity.KindOwner && slices.Contains(t.listed, role.Person)
-		}
-		switch {
-		case !slices.Contains(e.rule.Runners, runner):
-			return fmt.Sprintf("%s (%s) is not a listed runner", describe(m), m.Key.Short())
-		case m.Kind == identity.KindOwner && slices.ContainsFunc(t.people.Lookup(m.Key), delegated):
-			return fmt.Sprintf("key %s runs only under its grant as a delegate", m.Key.Short())
-		}
-		return ""
-	}
+	t := tally{people: e.facts.People, listed: slices.Concat(e.rule.Keys, e.rule.Runners), seen: e.facts.Seen, standing: e.runnerStanding}
+	var passes, failures []identity.Time
 	for _, envelope := range e.facts.Receipts {
 		receipt, err := ParseReceipt(envelope.Body)
+		if err != nil || receipt.Name != name || !t.admits(envelope, ReceiptDomain, receipt.Candidate, candidate) {
+			continue
+		}
+		t.counted = nil
+		t.add(envelope.Signer, receipt.Time)
 		switch {
-		case err != nil || receipt.Name != name || !t.admits(envelope, ReceiptDomain, receipt.Candidate, candidate):
+		case len(t.counted) == 0:
 		case receipt.Passed:
-			t.add(envelope.Signer, receipt.Time)
+			passes = append(passes, receipt.Time)
 		default:
-			t.note(fmt.Sprintf("it failed for %s", envelope.Signer.Short()))
+			failures = append(failures, receipt.Time)
+			t.note(fmt.Sprintf("it failed for %s at %s", envelope.Signer.Short(), receipt.Time))
 		}
 	}
-	r := Requirement{Kind: KindReceipt, Receipt: name, Met: len(t.counted) > 0, Reason: fmt.Sprintf("receipt %q passed", name)}
+	// A pass dated in the future would outlast every failure to come.
+	stands := func(pass identity.Time) bool {
+		return len(failures) == 0 || slices.Max(failures) < pass && pass <= e.facts.Seen
+	}
+	r := Requirement{Kind: KindReceipt, Receipt: name, Met: slices.ContainsFunc(passes, stands), Reason: fmt.Sprintf("receipt %q passed", name)}
 	if !r.Met {
 		r.Reason = fmt.Sprintf("no passing receipt %q%s: a listed runner must run it on this tree", name, t.explanation())
 	}
 	e.add(r)
+}
+
+// runnerStanding returns why a member's receipt is of no use here, or "".
+func (e *evaluation) runnerStanding(m identity.Member) string {
+	runner := m.Key
+	if m.Kind == identity.KindOwner {
+		runner = m.Person
+	}
+	outsider := !slices.Contains(e.rule.Keys, m.Person)
+	delegate := func(as identity.Introduction) bool { return as.Kind != identity.KindOwner }
+	own := func(c Change) bool {
+		signed := c.Signer == m.Key || slices.Contains(c.FoldedSigners, m.Key)
+		return signed && m.Kind == identity.KindAgent || outsider && (signed || c.Author == m.Person)
+	}
+	switch {
+	case !slices.Contains(e.rule.Runners, runner):
+		return fmt.Sprintf("%s (%s) is not a listed runner", describe(m), m.Key.Short())
+	case outsider && slices.ContainsFunc(e.facts.People.Introductions(m.Person), delegate):
+		// A delegate must not outlive its grant by declaring itself a person.
+		return fmt.Sprintf("key %s runs only under its grant as a delegate", m.Person.Short())
+	case slices.ContainsFunc(e.facts.Changes, own):
+		return fmt.Sprintf("%s cannot vouch for its own work", describe(m))
+	}
+	return ""
 }
 
 // admits reports whether evidence is about the wanted candidate, and well signed.

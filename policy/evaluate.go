@@ -22,6 +22,7 @@ type Facts struct {
 	// Sources is as for [Move.Candidate].
 	Sources []identity.ID
 	// Approvals and Receipts may include stale or bad ones, which do not count.
+	// Leave out no receipt: a failure cancels the passes before it.
 	Approvals, Receipts []identity.Signed
 	// WouldSign counts these keys as if they signed now. It is for a dry run,
 	// whose decision authorises nothing.
@@ -36,6 +37,8 @@ type Change struct {
 	Status         identity.Status
 	Agent          bool // it is an agent's work
 	Resolves       bool // it resolves a conflict
+	// FoldedSigners are the keys that signed the changes that it folds.
+	FoldedSigners []identity.KeyID
 }
 
 // MayMove says whether key's signature would count towards a move of bookmark

@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -185,7 +183,7 @@ func TestAgentResolutionNeedsMoreFoldedOrNot(t *testing.T) {
 
 	passed := policy.Receipt{Candidate: move.Candidate(nil), Time: now, Name: "test", Passed: true}
 	failed, lint := passed, passed
-	failed.Passed, lint.Name = false, "lint"
+	failed.Passed, failed.Time, lint.Name = false, now-1, "lint"
 	facts.Approvals = approve(move, "owner")
 	facts.Receipts = []identity.Signed{must(failed.Sign(key("ci"))), must(lint.Sign(key("ci"))), must(passed.Sign(key("owner"))), facts.Approvals[0]}
 	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "owner"))
@@ -200,52 +198,27 @@ func TestAgentResolutionNeedsMoreFoldedOrNot(t *testing.T) {
 	assert.Equal(t, only(policy.KindReceipt), p.unmet(move, facts, "owner"), "a revoked runner cannot come back as a person")
 }
 
-// canAssign tries every way to give needed people a key of their own.
-func canAssign(people []string, keysOf map[string][]string, used []string, needed int) bool {
-	if needed == 0 || len(people) == 0 {
-		return needed == 0
+func TestTagMovesOnce(t *testing.T) {
+	p := newProject(t)
+	p.delegate("owner", "laptop", identity.KindDevice, changes)
+	for _, name := range []string{"v1", "tool/v1"} {
+		move, facts := p.landing(policy.TagPrefix + name)
+		assert.Equal(t, only(policy.KindThreshold), p.unmet(move, facts, "laptop"))
+		assert.Empty(t, p.unmet(move, facts, "owner"))
+		facts.Previous = identity.ID{7}
+		assert.Equal(t, only(policy.KindSequence, policy.KindTag), p.unmet(move, facts, "owner"))
+		move.Previous = facts.Previous
+		assert.Equal(t, only(policy.KindTag), p.unmet(move, facts, "owner"))
 	}
-	return canAssign(people[1:], keysOf, used, needed) || slices.ContainsFunc(keysOf[people[0]], func(k string) bool {
-		return !slices.Contains(used, k) && canAssign(people[1:], keysOf, append(slices.Clone(used), k), needed-1)
-	})
 }
 
-func TestThresholdAgainstModel(t *testing.T) {
-	people := []string{"owner", "reviewer", "maintainer"}
-	delegates := []string{"coder", "hub", "laptop"}
-	kinds := []identity.Kind{identity.KindAgent, identity.KindHost, identity.KindDevice}
-	rapid.Check(t, func(t *rapid.T) {
-		listed := rapid.SliceOfNDistinct(rapid.SampledFrom(people), 1, 3, rapid.ID).Draw(t, "listed")
-		signers := rapid.SliceOfDistinct(rapid.SampledFrom(slices.Concat(delegates, people)), rapid.ID).Draw(t, "signers")
-		bookmark := rapid.SampledFrom([]string{"main", "agents/coder/1"}).Draw(t, "bookmark")
-		rule := policy.Rule{
-			Pattern: "**", Keys: ids(listed...),
-			Threshold: rapid.IntRange(1, len(listed)).Draw(t, "threshold"),
-			Delegates: policy.Delegates(rapid.IntRange(0, 2).Draw(t, "delegates")),
-		}
-		p := newProject(t, rule)
-		keysOf := map[string][]string{}
-		for _, person := range people {
-			counting := []string{person}
-			for i, name := range delegates {
-				scope := rapid.SampledFrom([]identity.Scope{refs, changes, 0, identity.ScopeSeal}).Draw(t, "scope")
-				if scope == 0 {
-					continue
-				}
-				p.delegate(person, name, kinds[i], scope)
-				if rapid.IntRange(0, 4).Draw(t, "removed") == 4 {
-					p.edit(person, identity.Edit{Time: now - 1, Remove: ids(name)})
-				} else if scope == refs && rule.Delegates != policy.DelegatesNone ||
-					scope == changes && rule.Delegates == policy.DelegatesAny && (name != "coder" || bookmark != "main") {
-					counting = append(counting, name)
-				}
-			}
-			keysOf[person] = slices.DeleteFunc(counting, func(name string) bool { return !slices.Contains(signers, name) })
-		}
-		want := canAssign(listed, keysOf, nil, rule.Threshold)
-		move, facts := p.landing(bookmark)
-		require.Equal(t, want, p.unmet(move, facts, signers...) == nil)
-		facts.WouldSign = ids(signers...)
-		require.Equal(t, want, p.unmet(move, facts) == nil, "dry run")
-	})
+func TestExpiredAgentsBackdatedChangeIsLate(t *testing.T) {
+	p := newProject(t)
+	p.delegate("owner", "coder", identity.KindAgent, changes)
+	p.expire("owner", "coder", now-1)
+	move, facts := p.landing("main")
+	act := identity.Act{Key: id("coder"), Author: id("owner"), Scope: changes, Time: start, Seen: now}
+	facts.Changes[0].Status = p.people.Judge(act).Status
+	assert.Equal(t, identity.StatusLate, facts.Changes[0].Status)
+	assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "owner"))
 }

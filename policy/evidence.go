@@ -57,7 +57,7 @@ func (a Approval) Sign(owner identity.Signer) (identity.Signed, error) {
 func ParseApproval(body []byte) (Approval, error) {
 	var wire approvalWire
 	err := signed.Decode("approval", body, maxEvidence, &wire)
-	return wire.Approval, cmp.Or(err, CheckBookmark(wire.Candidate.Bookmark))
+	return wire.Approval, cmp.Or(err, signed.CheckTime("approval", wire.Time), CheckBookmark(wire.Candidate.Bookmark))
 }
 
 // A Receipt is a runner's report of a named check on a candidate's tree.
@@ -89,7 +89,7 @@ func ParseReceipt(body []byte) (Receipt, error) {
 	if reason := checkText(wire.Name, identity.MaxName); reason != "" {
 		return Receipt{}, &identity.NameError{What: "receipt name", Name: wire.Name, Reason: reason}
 	}
-	return wire.Receipt, CheckBookmark(wire.Candidate.Bookmark)
+	return wire.Receipt, cmp.Or(signed.CheckTime("receipt", wire.Time), CheckBookmark(wire.Candidate.Bookmark))
 }
 
 // signEvidence signs only what parses again.

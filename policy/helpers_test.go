@@ -78,6 +78,17 @@ func (p *project) delegate(owner, name string, kind identity.Kind, scope identit
 	p.edit(owner, identity.Edit{Time: start, Grant: []identity.Grant{{Key: id(name), Kind: kind, Name: name, Scope: scope}}})
 }
 
+func (p *project) expire(owner, name string, at identity.Time) {
+	member, _ := p.people.Member(id(owner), id(name))
+	member.Expires = at
+	p.edit(owner, identity.Edit{Time: start, Grant: []identity.Grant{member.Grant}})
+}
+
+func (p *project) rotate(owner, to string, at identity.Time) {
+	p.load(p.people.Introduce(key(to), identity.Introduction{Person: id(owner), Kind: identity.KindOwner}))
+	p.edit(owner, identity.Edit{Time: at, NewOwner: key(to).Public()})
+}
+
 // landing returns a move that adds one valid change of the owner's, and its facts.
 func (p *project) landing(bookmark string) (policy.Move, policy.Facts) {
 	change := policy.Change{ID: identity.ID{1}, Author: id("owner"), Signer: id("owner"), Status: identity.StatusValid}
@@ -115,4 +126,8 @@ func approve(move policy.Move, signers ...string) []identity.Signed {
 		approvals = append(approvals, must(policy.Approval{Candidate: move.Candidate(nil), Time: now}.Sign(key(name))))
 	}
 	return approvals
+}
+
+func receipt(move policy.Move, runner string, at identity.Time, passed bool) identity.Signed {
+	return must(policy.Receipt{Candidate: move.Candidate(nil), Time: at, Name: "test", Passed: passed}.Sign(key(runner)))
 }

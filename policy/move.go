@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -81,7 +82,7 @@ func (m Move) check() error {
 			return fmt.Errorf("%w: the move accepts change %s, which it does not add", identity.ErrMalformed, id.Short())
 		}
 	}
-	return CheckBookmark(m.Bookmark)
+	return cmp.Or(signed.CheckTime("move", m.Time), CheckBookmark(m.Bookmark))
 }
 
 func asSet(ids []identity.ID) []identity.ID {

@@ -141,12 +141,7 @@ func (p Policy) Match(bookmark string) (Rule, bool) {
 // CheckBookmark returns an [*identity.NameError] for a name that could pass for
 // another, or that no pattern could spell.
 func CheckBookmark(name string) error {
-	unclear := func(part string) bool { return part == "" || part == "." || part == ".." }
-	reason := checkText(name, MaxBookmark)
-	if reason == "" && slices.ContainsFunc(strings.Split(name, "/"), unclear) {
-		reason = `may not have an empty, "." or ".." part`
-	}
-	if reason != "" {
+	if reason := checkPath(name, MaxBookmark); reason != "" {
 		return &identity.NameError{What: "bookmark", Name: name, Reason: reason}
 	}
 	return nil
@@ -201,6 +196,8 @@ func (p Policy) firstMistake() *InvalidError {
 
 func (r Rule) firstMistake() *InvalidError {
 	switch {
+	case r.Pattern == "":
+		return mistake("pattern", `is missing: name a bookmark, or write a glob such as "release/*"`)
 	case !doublestar.ValidatePattern(r.Pattern):
 		return mistake("pattern", `is not a glob: close each [ and {, or escape it with \`)
 	case len(r.Keys) == 0:
@@ -210,7 +207,7 @@ func (r Rule) firstMistake() *InvalidError {
 	}
 	spare := len(r.Keys) - r.Checks.Approvals
 	return cmp.Or(
-		mistake("pattern", checkText(r.Pattern, maxPattern)),
+		mistake("pattern", checkPath(r.Pattern, maxPattern)),
 		mistake("keys", checkKeys(r.Keys)),
 		mistake("threshold", checkCount(r.Threshold, 1, len(r.Keys))),
 		mistake("runners", checkKeys(r.Runners)),
@@ -245,6 +242,15 @@ func checkText(text string, limit int) string {
 		return fmt.Sprintf("must be 1 to %d bytes of UTF-8 without control characters", limit)
 	}
 	return ""
+}
+
+func checkPath(text string, limit int) string {
+	unclear := func(part string) bool { return part == "" || part == "." || part == ".." }
+	reason := checkText(text, limit)
+	if reason == "" && slices.ContainsFunc(strings.Split(text, "/"), unclear) {
+		return `may not have an empty, "." or ".." part`
+	}
+	return reason
 }
 
 func checkKeys(keys []identity.KeyID) string {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -38,7 +39,7 @@ func ParseRevision(body []byte) (*Revision, error) {
 	if err := signed.Decode("policy", body, maxPolicy, &wire); err != nil {
 		return nil, err
 	}
-	if err := wire.Policy.Validate(); err != nil {
+	if err := cmp.Or(signed.CheckTime("policy", wire.Time), wire.Policy.Validate()); err != nil {
 		return nil, err
 	}
 	id := identity.Cosigned{Body: body}.ID(RevisionDomain)

@@ -56,8 +56,7 @@ func TestLockOut(t *testing.T) {
 
 func TestRootOutlivesRotation(t *testing.T) {
 	p := newProject(t)
-	p.load(p.people.Introduce(key("new"), identity.Introduction{Person: id("owner"), Kind: identity.KindOwner}))
-	p.edit("owner", identity.Edit{Time: now - 1, NewOwner: key("new").Public()})
+	p.rotate("owner", "new", now-1)
 	backdated := must(p.Propose(p.Policy, start))
 	assert.Equal(t, only(policy.KindThreshold), p.adopt(backdated, "owner"))
 	assert.Empty(t, p.adopt(must(p.Propose(p.Policy, now)), "new"))
@@ -86,6 +85,34 @@ func TestMoveHasOneEncoding(t *testing.T) {
 	assert.ErrorIs(t, err, identity.ErrMalformed)
 }
 
+func TestSeal(t *testing.T) {
+	low, high := identity.ID{1}, identity.ID{2}
+	envelope := must(policy.Seal{Repo: identity.RepoID{7}, Changes: []identity.ID{high, low, high}, Time: now}.Sign(key("owner")))
+	require.NoError(t, envelope.Verify(policy.SealDomain, key("owner").Public()))
+	assert.ErrorIs(t, envelope.Verify(policy.ApprovalDomain, key("owner").Public()), identity.ErrBadSignature)
+	seal := must(policy.ParseSeal(envelope.Body))
+	assert.Equal(t, policy.Seal{Repo: identity.RepoID{7}, Changes: []identity.ID{low, high}, Time: now}, seal)
+	assert.True(t, seal.Covers(low) && seal.Covers(high))
+	assert.False(t, seal.Covers(identity.ID{3}))
+
+	_, err := policy.ParseSeal(bytes.Replace(envelope.Body, low[:], high[:], 1))
+	assert.ErrorIs(t, err, identity.ErrMalformed)
+}
+
+func TestTimesOutOfRange(t *testing.T) {
+	p, about := newProject(t), policy.Candidate{Bookmark: "main"}
+	for _, at := range []identity.Time{-1, 1 << 60} {
+		_, sealErr := policy.Seal{Time: at}.Sign(key("owner"))
+		_, moveErr := policy.Move{Bookmark: "main", Time: at}.Sign()
+		_, approvalErr := policy.Approval{Candidate: about, Time: at}.Sign(key("owner"))
+		_, receiptErr := policy.Receipt{Candidate: about, Name: "test", Time: at}.Sign(key("owner"))
+		_, revisionErr := p.Propose(p.Policy, at)
+		for _, err := range []error{sealErr, moveErr, approvalErr, receiptErr, revisionErr} {
+			assert.ErrorIs(t, err, identity.ErrMalformed)
+		}
+	}
+}
+
 func FuzzObjects(f *testing.F) {
 	p := newProject(f)
 	move, _ := p.landing("main")
@@ -94,7 +121,11 @@ func FuzzObjects(f *testing.F) {
 	f.Add(must(policy.Receipt{Candidate: move.Candidate(nil), Name: "test", Command: []string{"go", "test"}}.Sign(key("ci"))).Body)
 	f.Add(must(p.Propose(p.Policy, now)).Body)
 	f.Add(must(policy.NewGenesis([32]byte{}, []*identity.PublicKey{key("owner").Public()}, p.Policy)).Data)
+	f.Add(must(policy.Seal{Changes: move.Added}.Sign(key("owner"))).Body)
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if seal, err := policy.ParseSeal(data); err == nil {
+			assert.Equal(t, data, must(seal.Sign(key("owner"))).Body)
+		}
 		if move, err := policy.ParseMove(data); err == nil {
 			assert.Equal(t, data, must(move.Sign()).Body)
 		}
@@ -105,7 +136,11 @@ func FuzzObjects(f *testing.F) {
 			assert.Equal(t, data, must(receipt.Sign(key("ci"))).Body)
 		}
 		if revision, err := policy.ParseRevision(data); err == nil {
-			assert.Equal(t, revision.TOML(), must(policy.ParseTOML(revision.TOML())).TOML())
+			if again, err := policy.ParseTOML(revision.TOML()); err != nil {
+				assert.ErrorContains(t, err, "never applies")
+			} else {
+				assert.Equal(t, revision.TOML(), again.TOML())
+			}
 		}
 		if genesis, err := policy.ParseGenesis(data); err == nil {
 			assert.Equal(t, genesis.Repo, genesis.First.Repo)

@@ -39,7 +39,7 @@ func ParseSeal(body []byte) (Seal, error) {
 	if !signed.Ascending(wire.Changes, identity.ID.Compare) {
 		return Seal{}, fmt.Errorf("%w: a seal's changes are repeated or out of order", identity.ErrMalformed)
 	}
-	return wire.Seal, nil
+	return wire.Seal, signed.CheckTime("seal", wire.Time)
 }
 
 // Covers reports whether the seal lists a change. Changes must be sorted, as

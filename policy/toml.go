@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -51,28 +53,51 @@ func ParseTOML(text []byte) (Policy, error) {
 	}
 	var doc policyTOML
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&doc); err != nil {
-		return Policy{}, decodeMistake(err)
+		return Policy{}, decodeMistake(text, err)
 	}
 	p, err := doc.policy()
-	if err = cmp.Or(err, p.firstMistake()); err != nil {
+	if err = cmp.Or(err, p.firstMistake(), p.unreachableRule()); err != nil {
 		err.Line = lines.find(err.Rule, err.Field)
 		return Policy{}, err
 	}
 	return p, nil
 }
 
-func decodeMistake(err error) *InvalidError {
+func decodeMistake(text []byte, err error) *InvalidError {
 	decodeErr, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
 		return &InvalidError{Line: 1, Reason: err.Error()}
 	}
-	line, _ := decodeErr.Position()
+	line, column := decodeErr.Position()
 	reason := strings.TrimPrefix(decodeErr.Error(), "toml: ")
 	// The rest of such a message names Go types, which mean nothing to the reader.
 	if found, _, mistyped := strings.Cut(reason, " into "); mistyped {
 		reason = "wrong type of value: " + found + " here"
 	}
+	// The decoder names only the first byte of a pasted space or curly quote.
+	if r := runeAt(text, line, column); r >= utf8.RuneSelf && r != utf8.RuneError && strings.Contains(reason, "U+") {
+		reason = fmt.Sprintf("unexpected character %#U: retype it in ASCII", r)
+	}
 	return &InvalidError{Line: line, Reason: reason}
+}
+
+// runeAt counts lines, and bytes within one, from 1.
+func runeAt(text []byte, line, column int) rune {
+	for range line - 1 {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	r, _ := utf8.DecodeRune(text[min(max(column-1, 0), len(text)):])
+	return r
+}
+
+// unreachableRule catches a gate that was added at the end of the file, where
+// it would protect nothing.
+func (p Policy) unreachableRule() *InvalidError {
+	i := slices.IndexFunc(p.Rules, func(r Rule) bool { return r.Pattern == "**" })
+	if i < 0 || i == len(p.Rules)-1 {
+		return nil
+	}
+	return &InvalidError{Rule: i + 2, Field: "pattern", Reason: `never applies, since the first match wins: move the rule above "**"`}
 }
 
 func (doc policyTOML) policy() (Policy, *InvalidError) {
