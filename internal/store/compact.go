@@ -77,7 +77,7 @@ func (c *compactor) writeDraft(db *DB, path string) error {
 	if err != nil {
 		return err
 	}
-	defer old.Close()
+	defer old.close()
 	return db.view(old, func(tx *Tx) (err error) {
 		if c.from = tx; c.Prepare != nil {
 			if err := c.Prepare(tx); err != nil {

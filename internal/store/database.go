@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
@@ -30,6 +31,11 @@ type database struct {
 	*bolt.DB
 	file *os.File // bbolt's own, which it closes
 	lock *lock.Lock
+
+	// spare holds transactions for the next views. Only a read-only database,
+	// which cannot change while it is open, has any.
+	mu    sync.Mutex
+	spare []*Tx
 }
 
 // takeTurn waits for the store's lock.
@@ -64,6 +70,9 @@ func openDatabase(ctx context.Context, dir string, need access) (*database, erro
 }
 
 func (d *database) close() {
+	for _, tx := range d.spare {
+		_ = tx.bolt.Rollback()
+	}
 	_ = d.Close() // every write was synced by its transaction
 	d.lock.Release()
 }
@@ -157,14 +166,43 @@ func (d *database) withLatest(fn func(*snapshot) error) error {
 }
 
 // view runs fn in a transaction that only reads the file.
-func (db *DB) view(handle *database, fn func(*Tx) error) error {
-	return handle.View(func(shared *bolt.Tx) error {
-		pages, err := newSnapshot(shared)
-		if err != nil {
+func (db *DB) view(handle *database, fn func(*Tx) error) (err error) {
+	tx := handle.takeSpare()
+	if tx == nil {
+		tx = &Tx{db: db}
+		if tx.bolt, err = handle.Begin(false); err != nil {
 			return err
 		}
-		return fn(&Tx{db: db, bolt: shared, pages: pages})
-	})
+	}
+	reusable := false
+	defer func() { handle.finish(tx, reusable) }()
+	if tx.pages == nil {
+		if tx.pages, err = newSnapshot(tx.bolt); err != nil {
+			return err
+		}
+	}
+	err = fn(tx)
+	reusable = err == nil && tx.changes == nil && handle.IsReadOnly()
+	return err
+}
+
+func (d *database) takeSpare() (tx *Tx) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if last := len(d.spare) - 1; last >= 0 {
+		tx, d.spare = d.spare[last], d.spare[:last]
+	}
+	return tx
+}
+
+func (d *database) finish(tx *Tx, reusable bool) {
+	if !reusable {
+		_ = tx.bolt.Rollback() // it wrote nothing
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.spare = append(d.spare, tx)
 }
 
 // guard turns the panics and memory faults that a damaged file causes into
