@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -71,7 +72,10 @@ func Acquire(ctx context.Context, path string, kind Kind) (*Lock, error) {
 	}
 }
 
-func newFile(path string) *flock.Flock { return flock.New(path, flock.SetPermissions(0o666)) }
+func newFile(path string) *flock.Flock {
+	// O_NONBLOCK means nothing to a regular file, but saves the four system calls in which Go would try it.
+	return flock.New(path, flock.SetPermissions(0o666), flock.SetFlag(os.O_CREATE|os.O_RDONLY|syscall.O_NONBLOCK))
+}
 
 func failure(path string, err error) error {
 	if err == nil {
