@@ -25,7 +25,7 @@ func (k *work) choose(text string) (*bitset.BitSet, error) {
 	}
 	var set *bitset.BitSet
 	if err == nil {
-		set, err = expression.Evaluate(k.ctx, &graphView{work: k, here: k.record.Bookmark, head: k.record.Head, columns: &columns{}}, options)
+		set, err = expression.Evaluate(k.ctx, &graphView{work: k, here: k.record.Bookmark, head: k.record.Head, columns: newColumns(k.History)}, options)
 	}
 	if _, mistake := errors.AsType[*revset.Error](err); mistake {
 		kind := ErrInvalid
@@ -185,8 +185,8 @@ func (v *graphView) Find(_ context.Context, prefix string) ([]uint32, error) {
 }
 
 func (v *graphView) Graph(context.Context) (func(uint32) []uint32, error) {
-	table, err := v.table()
-	return func(n uint32) []uint32 { return table.Deps(uint(n)) }, err
+	graph, err := v.graph()
+	return graph.Deps, err
 }
 
 func (v *graphView) FoldSources(_ context.Context, changes *bitset.BitSet) (*bitset.BitSet, error) {

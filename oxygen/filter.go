@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bits-and-blooms/bitset"
@@ -18,19 +19,20 @@ import (
 	"github.com/oxygen-vcs/oxy/revset"
 )
 
-// columns holds the table of all changes once a query has needed it.
-type columns struct{ loaded *history.Table }
+// columns load what is known of all changes, each when a query first needs it.
+type columns struct {
+	origins func() (history.Origins, error)
+	times   func() ([]identity.Time, error)
+	graph   func() (*history.Graph, error)
+}
 
-func (v *graphView) table() (_ *history.Table, err error) {
-	if v.loaded == nil {
-		v.loaded, err = v.Table()
-	}
-	return v.loaded, err
+func newColumns(h *history.History) *columns {
+	return &columns{sync.OnceValues(h.Origins), sync.OnceValues(h.Times), sync.OnceValues(h.Graph)}
 }
 
 func (v *graphView) Times(context.Context, *bitset.BitSet) (func(uint32) time.Time, error) {
-	table, err := v.table()
-	return func(n uint32) time.Time { return table.Time[n].Time() }, err
+	times, err := v.times()
+	return func(n uint32) time.Time { return times[n].Time() }, err
 }
 
 func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revset.Predicate) (*bitset.BitSet, error) {
@@ -50,11 +52,11 @@ func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revse
 	case revset.Session:
 		return v.byOrigin(candidates, func(o history.Origin) (bool, error) { return o.Session != "" && p.Match(o.Session), nil })
 	case revset.Date:
-		table, err := v.table()
+		times, err := v.times()
 		if err != nil {
 			return nil, err
 		}
-		return keep(candidates, func(n uint) bool { return p.Match(table.Time[n].Time()) }), nil
+		return keep(candidates, func(n uint) bool { return p.Match(times[n].Time()) }), nil
 	case revset.Sealed:
 		return v.sealed()
 	case revset.Conflicts:
@@ -82,17 +84,17 @@ func keep(candidates *bitset.BitSet, test func(n uint) bool) *bitset.BitSet {
 }
 
 func (v *graphView) byOrigin(candidates *bitset.BitSet, test func(history.Origin) (bool, error)) (*bitset.BitSet, error) {
-	table, err := v.table()
+	origins, err := v.origins()
 	if err != nil {
 		return nil, err
 	}
-	passes := make([]bool, len(table.Origins))
-	for i, origin := range table.Origins {
+	passes := make([]bool, len(origins.List))
+	for i, origin := range origins.List {
 		if passes[i], err = test(origin); err != nil {
 			return nil, err
 		}
 	}
-	return keep(candidates, func(n uint) bool { return table.Origin[n] >= 0 && passes[table.Origin[n]] }), nil
+	return keep(candidates, func(n uint) bool { return origins.Of[n] >= 0 && passes[origins.Of[n]] }), nil
 }
 
 func (v *graphView) bySigner(candidates *bitset.BitSet, test func(identity.Kind, revset.Identity) bool) (*bitset.BitSet, error) {
@@ -113,7 +115,7 @@ func (v *graphView) bySigner(candidates *bitset.BitSet, test func(identity.Kind,
 func (v *graphView) byChange(candidates *bitset.BitSet, test func(*history.Change) (bool, error)) (*bitset.BitSet, error) {
 	numbers := history.NumbersIn(candidates)
 	err := parallel.For(v.ctx, len(numbers), func(i int) error {
-		c, err := v.Change(numbers[i])
+		c, err := v.Skim(numbers[i])
 		if err != nil {
 			return err
 		}

@@ -61,25 +61,11 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 		}
 		l := logging{work: k, LogOptions: options, list: []Change{}}
 		if l.names, err = k.newNamer(k.current().State); err == nil {
-			l.nodes, err = l.names.nodesUnder(options.Paths)
+			l.nodes, err = l.names.near.NodesUnder(options.Paths)
 		}
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = l.collect(order)
 		}
-		var page []logged
-		for entry, err := range order {
-			if err != nil {
-				return nil, err
-			}
-			const pageSize = 512
-			if page = append(page, entry); len(page) == pageSize || len(l.Paths) == 0 && len(l.list)+len(page) == l.Limit {
-				if err := l.add(page); err != nil || l.full() {
-					return l.list, err
-				}
-				page = page[:0]
-			}
-		}
-		err = l.add(page)
 		return l.list, err
 	})
 }
@@ -165,7 +151,49 @@ type logging struct {
 	names *namer
 	// nodes are the files now at Paths.
 	nodes map[change.NodeID]bool
-	list  []Change
+	// suspects, unless nil, holds each of the bookmark's changes that may touch Paths.
+	suspects *bitset.BitSet
+	list     []Change
+}
+
+// narrow finds the suspects in the files' own histories, so that no other change need be read.
+func (l *logging) narrow() error {
+	ids, err := l.names.near.Touching(l.Paths)
+	l.suspects = &bitset.BitSet{}
+	for id := range ids {
+		n, err := l.Number(id)
+		if err != nil {
+			return err
+		}
+		l.suspects.Set(uint(n))
+	}
+	return err
+}
+
+// collect lists changes a page at a time.
+func (l *logging) collect(order iter.Seq2[logged, error]) error {
+	const pageSize = 512
+	var page []logged
+	seen := 0
+	for entry, err := range order {
+		// A limit may be met sooner than the history of a busy directory is read.
+		if seen++; err == nil && len(l.Paths) > 0 && l.suspects == nil && (l.Limit == 0 || seen > pageSize) {
+			err = l.narrow()
+		}
+		if err != nil {
+			return err
+		}
+		if l.suspects != nil && !entry.elsewhere && !l.suspects.Test(uint(entry.number)) {
+			continue
+		}
+		if page = append(page, entry); len(page) == pageSize || len(l.list)+len(page) == l.Limit {
+			if err := l.add(page); err != nil || l.full() {
+				return err
+			}
+			page = page[:0]
+		}
+	}
+	return l.add(page)
 }
 
 func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
@@ -173,7 +201,7 @@ func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
 func (l *logging) add(page []logged) error {
 	described := make([]*Change, len(page))
 	err := parallel.For(l.ctx, len(page), func(i int) error {
-		c, err := l.Change(page[i].number)
+		c, err := l.Skim(page[i].number)
 		if err != nil {
 			return err
 		}
@@ -267,21 +295,6 @@ func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
 		return t.PathBefore(e)
 	}
 	return t.PathOf(e.Node)
-}
-
-func (n *namer) nodesUnder(paths []string) (map[change.NodeID]bool, error) {
-	nodes := map[change.NodeID]bool{}
-	for _, path := range paths {
-		for e, err := range n.near.Under(path) {
-			if err != nil {
-				return nil, err
-			}
-			for _, id := range e.Nodes {
-				nodes[id] = true
-			}
-		}
-	}
-	return nodes, nil
 }
 
 // A Run is changes to show on one line: one of a person's, or any number of one agent's.

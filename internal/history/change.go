@@ -67,8 +67,13 @@ func loadHeader(from Getter, n Number) (header Header, err error) {
 	return header, err
 }
 
-// Change parses a change, and checks that its bytes have its ID.
-func (h *History) Change(n Number) (*Change, error) {
+// Change parses a change, and checks that its bytes are canonical and have its ID.
+func (h *History) Change(n Number) (*Change, error) { return h.parse(n, change.Decode) }
+
+// Skim is Change for listing. It checks the ID, but not the form that was checked on arrival.
+func (h *History) Skim(n Number) (*Change, error) { return h.parse(n, change.Skim) }
+
+func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte) (*change.Change, error)) (*Change, error) {
 	if n >= h.provisional {
 		return h.unsaved[n-h.provisional], nil
 	}
@@ -89,7 +94,7 @@ func (h *History) Change(n Number) (*Change, error) {
 	if change.ID(signed.ID(change.Domain)) != header.ID {
 		return nil, fmt.Errorf("%w %s: its bytes do not match its ID", change.ErrInvalid, header.ID)
 	}
-	parsed, err := change.Decode(header.ID, signed.Signer, signed.Body)
+	parsed, err := decode(header.ID, signed.Signer, signed.Body)
 	if err != nil {
 		return nil, fmt.Errorf("change %s: %w", header.ID, err)
 	}

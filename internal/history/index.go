@@ -87,15 +87,6 @@ func ReindexChanges(tx *store.Tx, keep func(Number) bool) error {
 // Index lists the index entries of a change.
 func (c *Change) Index(put Put) { indexChange(put, c.Number, &c.Header) }
 
-// ReindexPages stores each full page of the table of changes.
-func ReindexPages(tx *store.Tx) error {
-	count, err := Count(tx)
-	for first := Number(0); err == nil && first+pageRows <= count+1; first += pageRows {
-		err = indexPage(tx, first)
-	}
-	return err
-}
-
 // ReindexStates derives the trees of states, which follow their parents, and collects
 // them. It remembers the hashes of those that a move signed.
 func (h *History) ReindexStates(ids []StateID, signed map[StateID]bool) error {
@@ -110,7 +101,7 @@ func (h *History) ReindexStates(ids []StateID, signed map[StateID]bool) error {
 		h.SetTree(id, t)
 		h.Put(store.Trees, id[:], codec.Encode(&t.Root))
 		s, err := h.state(id)
-		if err == nil && s.Depth%checkpointEvery == 0 {
+		if err == nil && s.isCheckpoint() {
 			err = h.putCheckpoint(id)
 		}
 		if err != nil {

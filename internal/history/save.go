@@ -10,16 +10,17 @@ import (
 // A saver writes pending states, and gives their new changes final numbers.
 type saver struct {
 	*History
-	tx     *store.Tx
-	count  Number
-	final  map[Number]Number
-	states map[StateID]*state
+	tx      *store.Tx
+	count   Number
+	final   map[Number]Number
+	states  map[StateID]*state
+	headers map[Number]*Header
 }
 
 // Save writes the given states, and the pending states and new changes that
 // they hold. What only served a trial is left out.
 func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
-	s := saver{History: h, tx: tx, final: map[Number]Number{}, states: map[StateID]*state{}}
+	s := saver{History: h, tx: tx, final: map[Number]Number{}, states: map[StateID]*state{}, headers: map[Number]*Header{}}
 	if s.count, err = Count(tx); err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 		return nil
 	}
 	tx.Put(store.Meta, []byte(countKey), codec.Encode(&s.count))
-	return indexPageBefore(tx, before)
+	return (&pager{tx: tx, recent: s.headers}).index(before, s.count)
 }
 
 func (s *saver) saveState(id StateID) error {
@@ -59,10 +60,10 @@ func (s *saver) saveState(id StateID) error {
 	return checkpoint(s.tx, id, &saved, s.states)
 }
 
-// checkpoint indexes the members of every so-manieth state. recent holds
+// checkpoint indexes the members of a state, if it is one. recent holds
 // states that the transaction cannot read yet.
 func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) error {
-	if s.Depth%checkpointEvery != 0 {
+	if !s.isCheckpoint() {
 		return nil
 	}
 	set, err := members(tx, id, func(id StateID) (*state, error) {
@@ -108,14 +109,16 @@ func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 		}
 	}
 	s.tx.Put(store.Changes, s.count.key(), codec.Encode(&header))
+	s.headers[s.count] = &header
 	indexChange(s.tx.Put, s.count, &header)
 	return nil
 }
 
 // Prefixes of this package's keys in store.Lookups.
 const (
-	foldLookup = 'f'
-	pageLookup = 'c'
+	foldLookup   = 'f'
+	originLookup = 'o'
+	pageLookup   = 'p'
 )
 
 func indexChange(put Put, n Number, header *Header) {

@@ -26,8 +26,13 @@ type state struct {
 	Depth  int      `cbor:"2,keyasint"`
 }
 
-// checkpointEvery is how many states lie between two whose members are indexed as a bitmap.
+// checkpointEvery bounds how many states are read to find a state's members, and how large they are.
 const checkpointEvery = 128
+
+// isCheckpoint reports whether the state's members are indexed as a bitmap.
+func (s *state) isCheckpoint() bool {
+	return s.Depth%checkpointEvery == 0 || len(s.Added) >= checkpointEvery
+}
 
 func checkpointKey(id StateID) []byte { return append(id[:], 'm') }
 
@@ -177,7 +182,7 @@ func members(from Getter, id StateID, load func(StateID) (*state, error)) (*bits
 		if err != nil {
 			return nil, err
 		}
-		if s.Depth%checkpointEvery == 0 {
+		if s.isCheckpoint() {
 			data, err := from.Get(store.Trees, checkpointKey(id))
 			if err != nil {
 				return nil, err

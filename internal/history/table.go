@@ -2,157 +2,72 @@ package history
 
 import (
 	"encoding/binary"
-	"slices"
+	"math"
 
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
-// pageRows is how many changes one page of the table describes.
-const pageRows = 256
-
-// A page holds, for each change, varints: its Origin's place in Origins plus
-// one (0 for no change), its time, its number of dependencies, and how far back each is.
-type page struct {
-	_       struct{} `cbor:",toarray"`
-	Origins []Origin
-	Rows    []byte
+// Origins says who recorded each stored change, and where.
+type Origins struct {
+	List []Origin
+	// Of holds, by change number, a place in List, or -1 where there is no change.
+	Of []int32
 }
 
-// An Origin is who recorded a change, and where.
-type Origin struct {
-	_              struct{} `cbor:",toarray"`
-	Signer, Author identity.KeyID
-	Session        string
-}
-
-func pageKey(first Number) []byte { return append([]byte{pageLookup}, first.key()...) }
-
-func buildPage(tx *store.Tx, first Number) (*page, error) {
-	p := &page{}
-	for n := first; n < first+pageRows; n++ {
-		var header Header
-		if found, err := Load(tx, store.Changes, n.key(), &header); err != nil {
-			return nil, err
-		} else if !found {
-			p.Rows = append(p.Rows, 0)
-			continue
-		}
-		origin := Origin{Signer: header.Signer, Author: header.Author, Session: header.Session}
-		i := slices.Index(p.Origins, origin)
-		if i < 0 {
-			i, p.Origins = len(p.Origins), append(p.Origins, origin)
-		}
-		for _, field := range [...]uint64{uint64(i + 1), uint64(header.Time), uint64(len(header.Deps))} {
-			p.Rows = binary.AppendUvarint(p.Rows, field)
-		}
-		for _, dep := range header.Deps {
-			p.Rows = binary.AppendUvarint(p.Rows, uint64(n-dep))
-		}
-	}
-	return p, nil
-}
-
-// indexPageBefore stores the last page that was full at this count, unless that has been done.
-func indexPageBefore(tx *store.Tx, count Number) error {
-	if count+1 < pageRows {
-		return nil
-	}
-	first := (count+1)/pageRows*pageRows - pageRows
-	if data, err := tx.Get(store.Lookups, pageKey(first)); data != nil || err != nil {
-		return err
-	}
-	return indexPage(tx, first)
-}
-
-func indexPage(tx *store.Tx, first Number) error {
-	p, err := buildPage(tx, first)
-	if err == nil {
-		tx.Put(store.Lookups, pageKey(first), codec.Encode(p))
-	}
-	return err
-}
-
-// A Table describes all stored changes, by number, for queries.
-type Table struct {
-	Origins []Origin
-	// Origin is a place in Origins, or -1 where there is no change.
-	Origin []int32
-	Time   []identity.Time
-	deps   []uint32
-	ends   []uint32
-}
-
-// Deps returns the numbers that a change depends on.
-func (t *Table) Deps(n uint) []uint32 {
-	if n == 0 || n >= uint(len(t.ends)) {
-		return nil
-	}
-	return t.deps[t.ends[n-1]:t.ends[n]]
-}
-
-// Table loads the table.
-func (h *History) Table() (t *Table, err error) {
+// Origins loads the column of origins.
+func (h *History) Origins() (o Origins, err error) {
 	err = h.View(func(tx *store.Tx) error {
-		count, err := Count(tx)
-		size := int(count) + pageRows
-		t = &Table{
-			Origin: make([]int32, 0, size), Time: make([]identity.Time, 0, size),
-			deps: make([]uint32, 0, 2*size), ends: make([]uint32, 0, size),
+		p := pager{tx: tx}
+		if err := p.loadOrigins(); err != nil {
+			return err
 		}
-		places := map[Origin]int32{}
-		for first := Number(0); err == nil && first <= count; first += pageRows {
-			var found bool
-			p := &page{}
-			if found, err = Load(tx, store.Lookups, pageKey(first), p); !found && err == nil {
-				p, err = buildPage(tx, first)
-			}
-			if err == nil && !t.add(p, places) {
-				err = store.Corrupt("the index of changes from %s is malformed", first)
-			}
-		}
+		err := p.read(originColumn, func(size int) { o.Of = make([]int32, size) }, func(n uint64, from *varints) {
+			o.Of[n] = int32(from.next(uint64(len(p.origins)))) - 1
+		})
+		o.List = p.origins
 		return err
 	})
-	return t, err
+	return o, err
 }
 
-func (t *Table) add(p *page, places map[Origin]int32) (ok bool) {
-	local := []int32{-1}
-	for _, origin := range p.Origins {
-		place, known := places[origin]
-		if !known {
-			place, t.Origins = int32(len(t.Origins)), append(t.Origins, origin)
-			places[origin] = place
-		}
-		local = append(local, place)
+// Times returns the time of each stored change, by number.
+func (h *History) Times() (times []identity.Time, err error) {
+	err = h.View(func(tx *store.Tx) error {
+		p := pager{tx: tx}
+		return p.read(timeColumn, func(size int) { times = make([]identity.Time, size) }, func(n uint64, from *varints) {
+			times[n] = identity.Time(from.next(math.MaxUint64))
+		})
+	})
+	return times, err
+}
+
+// A Graph is the dependencies of all stored changes.
+type Graph struct{ deps, ends []uint32 }
+
+// Deps returns the numbers that a change depends on.
+func (g *Graph) Deps(n uint32) []uint32 {
+	if n == 0 || n >= uint32(len(g.ends)) {
+		return nil
 	}
-	rows, ok := p.Rows, true
-	next := func() uint64 {
-		x, n := binary.Uvarint(rows)
-		if ok = ok && n > 0; ok {
-			rows = rows[n:]
-		}
-		return x
-	}
-	for range pageRows {
-		n, origin, time := uint64(len(t.ends)), next(), uint64(0)
-		if origin >= uint64(len(local)) {
-			return false
-		}
-		if origin > 0 {
-			time = next()
-			for left := next(); left > 0 && ok; left-- {
-				back := next()
-				ok = ok && back > 0 && back < n
-				t.deps = append(t.deps, uint32(n-back))
+	return g.deps[g.ends[n-1]:g.ends[n]]
+}
+
+// Graph loads the column of dependencies.
+func (h *History) Graph() (*Graph, error) {
+	g := &Graph{}
+	begin := func(size int) { g.deps, g.ends = make([]uint32, 0, 2*size), make([]uint32, 0, size) }
+	return g, h.View(func(tx *store.Tx) error {
+		p := pager{tx: tx}
+		return p.read(depsColumn, begin, func(n uint64, from *varints) {
+			for range from.next(n) {
+				g.deps = append(g.deps, uint32(n-from.next(n)))
 			}
-		}
-		t.Origin, t.Time, t.ends = append(t.Origin, local[origin]), append(t.Time, identity.Time(time)), append(t.ends, uint32(len(t.deps)))
-	}
-	return ok
+			g.ends = append(g.ends, uint32(len(g.deps)))
+		})
+	})
 }
 
 // Folding returns the set of changes that fold others.

@@ -38,4 +38,7 @@ func (c *Cache) add(source Source, v value) {
 	}
 	c.young[source] = v
 	c.size += len(v.data) + overhead
+	if v.parsed != nil {
+		c.size += 2 * len(v.data) // an estimate
+	}
 }

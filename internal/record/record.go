@@ -3,8 +3,8 @@
 package record
 
 import (
-	"crypto/rand"
 	"encoding/binary"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +47,7 @@ type Store struct {
 func NewStore(batch *store.Batch, cache *Cache) *Store {
 	s := &Store{Batch: batch, cache: cache}
 	binary.BigEndian.PutUint64(s.prefix[:], uint64(time.Now().UnixNano()))
-	rand.Read(s.prefix[8:12])
+	binary.BigEndian.PutUint32(s.prefix[8:], rand.Uint32()) //nolint:gosec // it need only differ between processes
 	return s
 }
 
@@ -62,6 +62,8 @@ func (s *Store) NewRef() Ref {
 type value struct {
 	data          []byte
 	deltas, bytes int
+	// parsed is what Parse made of the bytes, if it has been asked.
+	parsed any
 }
 
 // Write collects a new record. base, which may be zero, names similar bytes.
@@ -95,6 +97,20 @@ func (s *Store) Write(data []byte, base Source) (Ref, error) {
 func (s *Store) Read(source Source) ([]byte, error) {
 	v, err := s.load(source)
 	return v.data, err
+}
+
+// Parse returns what parse makes of a record, and caches that with it. The caller must not change it.
+func Parse[T any](s *Store, ref Ref, parse func([]byte) (T, error)) (T, error) {
+	v, err := s.load(Source{Ref: ref})
+	parsed, cached := v.parsed.(T)
+	if cached || err != nil {
+		return parsed, err
+	}
+	if parsed, err = parse(v.data); err == nil {
+		v.parsed = parsed
+		s.cache.put(Source{Ref: ref}, v)
+	}
+	return parsed, err
 }
 
 func (s *Store) load(source Source) (v value, err error) {

@@ -24,6 +24,8 @@ type job struct {
 	// was is where the node showed before.
 	was     string
 	entries []change.Entry
+	// passed holds paths to note, since the node may no longer be found at them.
+	passed []string
 }
 
 // Apply returns the tree with these changes added. None may be in it already,
@@ -77,6 +79,7 @@ func (t Tree) run(j *job) (err error) {
 	if err != nil || len(entries) == 0 {
 		return err
 	}
+	j.passed = pathsPassed(j.node, entries)
 	return t.advance(j.node, entries)
 }
 

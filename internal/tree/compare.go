@@ -45,11 +45,8 @@ func (t Tree) pairs(other Tree) (pairs []Pair, err error) {
 
 // OnlyPath returns the path of a node that has never had another here, or else "".
 func (t Tree) OnlyPath(id change.NodeID) (string, error) {
-	if known, err := t.HasNode(id); !known {
-		return "", err
-	}
-	n, err := t.node(id)
-	if err != nil || len(n.Paths) > 1 || n.Paths[0].Change != id.Change {
+	n, err := t.findNode(id)
+	if n == nil || len(n.Paths) > 1 || n.Paths[0].Change != id.Change {
 		return "", err
 	}
 	return n.Paths[0].Value, nil

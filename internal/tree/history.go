@@ -28,21 +28,31 @@ func (f *Forest) extend(n *node, e change.Entry) (err error) {
 	return err
 }
 
+// A link is one record of a node's chain.
+type link struct {
+	before record.Ref
+	entry  change.Entry
+}
+
+func parseLink(data []byte) (*link, error) {
+	e, err := change.DecodeEntry(data[min(len(record.Ref{}), len(data)):])
+	if err != nil {
+		return nil, store.Corrupt("the index of a file's history: %w", err)
+	}
+	return &link{record.Ref(data), e}, nil
+}
+
 // walk visits a node's entries, the last to arrive first, until visit returns false.
 func (f *Forest) walk(n *node, visit func(change.Entry) bool) error {
 	if n.Origin != nil {
 		visit(n.firstEntry())
 	}
 	for ref := n.History; !ref.IsZero(); {
-		data, err := f.Read(record.Source{Ref: ref})
+		l, err := record.Parse(f.Store, ref, parseLink)
 		if err != nil {
 			return err
 		}
-		e, err := change.DecodeEntry(data[min(len(ref), len(data)):])
-		if err != nil {
-			return store.Corrupt("the index of node %s: %w", change.NodeName(n.id), err)
-		}
-		if ref = record.Ref(data); !visit(e) {
+		if ref = l.before; !visit(l.entry) {
 			break
 		}
 	}
@@ -50,15 +60,19 @@ func (f *Forest) walk(n *node, visit func(change.Entry) bool) error {
 }
 
 func (f *Forest) history(n *node) (*history, error) {
-	h := &history{forest: f, node: n, byChange: map[change.ID]change.Entry{}}
+	h := &history{forest: f, node: n}
 	err := f.walk(n, func(e change.Entry) bool {
-		h.entries, h.byChange[e.Change] = append(h.entries, e), e
+		h.entries = append(h.entries, e)
 		return true
 	})
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(h.entries)
+	h.byChange = make(map[change.ID]change.Entry, len(h.entries))
+	for _, e := range h.entries {
+		h.byChange[e.Change] = e
+	}
 	h.graph, err = gap.New(h.entries, f.text)
 	return h, err
 }
@@ -174,11 +188,8 @@ func (t Tree) pathSetBy(n *node, id change.ID) (path string, err error) {
 
 // PlaceOf returns the path at which a node shows, or "" if it is deleted or unknown.
 func (t Tree) PlaceOf(id change.NodeID) (string, error) {
-	if known, err := t.HasNode(id); !known {
-		return "", err
-	}
-	n, err := t.node(id)
-	if err != nil {
+	n, err := t.findNode(id)
+	if n == nil {
 		return "", err
 	}
 	return n.place(), nil

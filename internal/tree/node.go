@@ -72,12 +72,18 @@ type survivor struct {
 }
 
 func (t Tree) node(id change.NodeID) (*node, error) {
-	data, err := t.nodes().Get(appendNodeKey(nil, id))
-	if err != nil {
-		return nil, err
+	n, err := t.findNode(id)
+	if n == nil && err == nil {
+		err = fmt.Errorf("%w: it refers to node %s, which does not exist", change.ErrInvalid, change.NodeName(id))
 	}
+	return n, err
+}
+
+// findNode returns nil for a node that the tree does not know.
+func (t Tree) findNode(id change.NodeID) (*node, error) {
+	data, err := t.nodes().Get(appendNodeKey(nil, id))
 	if data == nil {
-		return nil, fmt.Errorf("%w: it refers to node %s, which does not exist", change.ErrInvalid, change.NodeName(id))
+		return nil, err
 	}
 	n := &node{id: id}
 	if err := codec.Decode(data, n); err != nil || len(n.Paths) == 0 || len(n.Modes) == 0 {

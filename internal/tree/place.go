@@ -146,6 +146,9 @@ func (t Tree) move(jobs []*job) (Tree, error) {
 		}
 		arrivals[n.place()], moving[n.id] = append(arrivals[n.place()], n), true
 		nodes[i] = btree.Item{Key: appendNodeKey(nil, n.id), Value: codec.Encode(n)}
+		for _, at := range j.passed {
+			notes[passedKey(at, n.id)] = []byte{1}
+		}
 	}
 	t.noteNodes(notes, arrivals[""], 1)
 	delete(arrivals, "")

@@ -22,7 +22,8 @@ type Root struct {
 	_ struct{} `cbor:",toarray"`
 	// Files maps paths to entries, and Nodes maps node IDs to nodes.
 	Files, Nodes record.Ref
-	// Notes lists the nodes that are not settled, and remembers directory hashes.
+	// Notes lists the nodes that are not settled, and each path of those that
+	// have been renamed or deleted. It also remembers directory hashes.
 	Notes record.Ref
 }
 
@@ -30,6 +31,7 @@ type Root struct {
 const (
 	unsettledNote = 'u'
 	hashNote      = 'h'
+	passedNote    = 'p'
 )
 
 // Flags in the value of an unsettledNote.

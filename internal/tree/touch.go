@@ -1,0 +1,91 @@
+package tree
+
+import (
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// pathsPassed returns the paths that a node has and that entries give it, if any of them writes its path.
+func pathsPassed(n *node, entries []change.Entry) (paths []string) {
+	for _, e := range entries {
+		if e.Path != nil && paths == nil {
+			paths = values(n.Paths)
+		}
+		if e.Path != nil && !e.Deletes() {
+			paths = append(paths, e.Path.Value)
+		}
+	}
+	return paths
+}
+
+func passedKey(path string, id change.NodeID) string {
+	return string(appendNodeKey(append([]byte{passedNote}, path...), id))
+}
+
+// Touching returns the changes to each file that is, or ever was, at or below one of the paths.
+func (t Tree) Touching(paths []string) (map[change.ID]bool, error) {
+	nodes, err := t.NodesUnder(paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if err := t.addPassed(nodes, path); err != nil {
+			return nil, err
+		}
+	}
+	// A file in conflict may show at another path than it asks for.
+	unsettled, err := t.notedIDs(unsettledNode)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range unsettled {
+		nodes[id] = true
+	}
+	changes := map[change.ID]bool{}
+	for id := range nodes {
+		n, err := t.node(id)
+		if err == nil {
+			err = t.walk(n, func(e change.Entry) bool {
+				changes[e.Change] = true
+				return true
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return changes, nil
+}
+
+// NodesUnder returns the files that show at or below the paths.
+func (t Tree) NodesUnder(paths []string) (map[change.NodeID]bool, error) {
+	nodes := map[change.NodeID]bool{}
+	for _, path := range paths {
+		for e, err := range t.Under(path) {
+			if err != nil {
+				return nil, err
+			}
+			for _, id := range e.Nodes {
+				nodes[id] = true
+			}
+		}
+	}
+	return nodes, nil
+}
+
+func (t Tree) addPassed(nodes map[change.NodeID]bool, path string) error {
+	for item, err := range t.notes().Prefix(append([]byte{passedNote}, path...)) {
+		if err != nil {
+			return err
+		}
+		end := len(item.Key) - nodeKeySize
+		if end < 1 {
+			return store.Corrupt("the index of earlier paths is malformed")
+		}
+		if content.Covers(path, string(item.Key[1:end])) {
+			nodes[parseNodeKey(item.Key[end:])] = true
+		}
+	}
+	return nil
+}
