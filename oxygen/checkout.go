@@ -19,15 +19,11 @@ func (k *work) baseline() checkout.Baseline {
 }
 
 func (k *work) newMove(files checkout.Files, from, to history.StateID, edits []checkout.Edit) (*checkout.Move, error) {
-	before, err := k.Tree(from)
+	trees, err := k.Trees(from, to)
 	if err != nil {
 		return nil, err
 	}
-	after, err := k.Tree(to)
-	if err != nil {
-		return nil, err
-	}
-	move, err := checkout.New(files, before, after, edits)
+	move, err := checkout.New(files, trees[0], trees[1], edits)
 	move.Progress = k.ws.core.counter("Writing files")
 	return move, err
 }

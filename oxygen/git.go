@@ -6,7 +6,31 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
+
+// gitExcludeFile returns where git keeps the private ignore rules of a checkout.
+// In a linked worktree or a submodule, .git is a file that leads there.
+func gitExcludeFile(root string) string {
+	follow := func(dir, file, prefix string) (string, bool) {
+		text, err := os.ReadFile(filepath.Join(dir, file))
+		path, ok := strings.CutPrefix(strings.TrimRight(string(text), "\r\n"), prefix)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		return path, err == nil && ok
+	}
+	dir := filepath.Join(root, ".git")
+	if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+		if linked, ok := follow(root, ".git", "gitdir: "); ok {
+			dir = linked
+		}
+		if common, ok := follow(dir, "commondir", ""); ok {
+			dir = common
+		}
+	}
+	return filepath.Join(dir, "info", "exclude")
+}
 
 // shieldFromGit keeps git and the store out of each other's way. Git then takes
 // .oxy for a repository of its own: `git clean` spares it, and git run in an
@@ -15,11 +39,11 @@ func shieldFromGit(c *core) error {
 	err := errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
 		os.WriteFile(c.path(".git", "HEAD"), []byte("ref: refs/heads/none\n"), 0o666),
 		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"), 0o666))
-	if info, statErr := os.Stat(filepath.Join(c.root, ".git")); err != nil || statErr != nil || !info.IsDir() {
+	exclude := gitExcludeFile(c.root)
+	if _, notGit := os.Stat(filepath.Join(filepath.Dir(exclude), "..", "HEAD")); err != nil || notGit != nil {
 		return err
 	}
 	const line = "/.oxy/\n"
-	exclude := c.excludeFiles[0]
 	rules, err := os.ReadFile(exclude)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) || bytes.Contains(rules, []byte(line)) {
 		return err
