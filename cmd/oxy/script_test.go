@@ -26,6 +26,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
+			"as": actAs, "joins": joins, "expand": expand,
 		},
 	})
 }
@@ -86,7 +87,7 @@ func checkJSON(ts *testscript.TestScript, _ bool, fields []string) {
 }
 
 func checkNulls(ts *testscript.TestScript, field string, value any) {
-	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys"}
+	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys", "waiting", "rule", "source", "seal"}
 	switch value := value.(type) {
 	case nil:
 		if !slices.Contains(optional, field) {

@@ -16,10 +16,12 @@ type bookmarkListCmd struct{}
 func (*bookmarkListCmd) run(a *app) error {
 	bookmarks, err := a.repo.Bookmarks(a.ctx)
 	return report(a, bookmarks, err, func(bookmarks []oxygen.Bookmark) {
-		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span {
-			return []span{starred(b.Name, b.Current), shortID(b.Latest), plain.of(count(b.Changes, "change"))}
-		}))
+		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span { return bookmarkRow(starred(b.Name, b.Current), b) }))
 	})
+}
+
+func bookmarkRow(name span, b oxygen.Bookmark) []span {
+	return []span{name, shortID(b.Latest), plain.of(count(b.Changes, "change"))}
 }
 
 func starred(name string, current bool) span {

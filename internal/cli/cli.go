@@ -32,6 +32,8 @@ type app struct {
 	chat     *printer
 	errOut   *printer
 	progress progressBar
+	// newPassphrase is set if the owner key is about to be made, and asks only once.
+	newPassphrase func() (string, error)
 	// aliasOrigins gives the file and line of each revset alias that was read.
 	aliasOrigins map[string]string
 }
@@ -44,7 +46,7 @@ func Main(args []string) int {
 	a.ctx, a.interrupt = interruptible()
 	err := a.run(args)
 	a.progress.clear()
-	if err != nil && a.JSON && !errors.Is(err, errCheckFailed) {
+	if err != nil && a.JSON && a.describe(err).message != "" {
 		a.printJSON(a.describe(err).asJSON())
 	}
 	if closeErr := a.out.close(); err == nil {

@@ -56,7 +56,16 @@ func commandGroups() []commandGroup {
 		{"Agents", []command{
 			{"agent", "Start, list, sync, drop and restore agents' sessions", &agentCmd{}, 0},
 			{"land", "Take an agent's work, or a bookmark, with a signed move", &landCmd{}, 0},
-			{"verify", "Check every signature, delegation and move", &verifyCmd{}, 0},
+			{"verify", "Check every signature, delegation, move and seal", &verifyCmd{}, 0},
+		}},
+		{"Identity and policy", []command{
+			{"identity", "Show and exchange identities; delegate, rotate and revoke keys", &identityCmd{}, 0},
+			{"policy", "Show, set and explain who may move which bookmark", &policyCmd{}, 0},
+			{"approve", "Sign your consent to landing some work as it is now", &approveCmd{}, 0},
+			{"receipt", "Run a check on the files that would land, and sign its outcome", &receiptCmd{}, 0},
+			{"cosign", "Add your signature to a move or policy that waits for it", &cosignCmd{}, 0},
+			{"seal", "Vouch for changes, and make them final", &sealCmd{}, 0},
+			{"tag", "Sign a name for a state, or list the tags", &tagCmd{}, 0},
 		}},
 		{"History", []command{
 			{"log", "List changes, with each agent's run on one line", &logCmd{}, paged},

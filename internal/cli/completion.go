@@ -145,6 +145,16 @@ func (a *app) candidates(at cursor, word string) []string {
 
 // names lists what a complete tag asks for. A failure only means fewer candidates.
 func (a *app) names(kind string) (names []string) {
+	switch kind {
+	case "cosign":
+		return append(a.names("bookmark"), cosignPolicy)
+	case "person":
+		people, _ := a.repo.Identities(a.ctx)
+		return mapped(people, func(p oxygen.Identity) string { return p.Name })
+	case "delegate":
+		me, _ := a.findPerson("")
+		return slices.Compact(slices.Sorted(slices.Values(mapped(me.Delegates, func(d oxygen.Delegate) string { return d.Name }))))
+	}
 	workspaces, _ := a.repo.Workspaces(a.ctx)
 	for _, w := range workspaces {
 		if w.Agent && (kind == "agent" || kind == "source") || !w.Agent && kind == "workspace" {

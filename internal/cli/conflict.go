@@ -40,8 +40,11 @@ func (c *resolveCmd) run(a *app) error {
 // showConflicts lists the conflicts of this workspace, and how to end them.
 func (a *app) showConflicts(conflicts []oxygen.Conflict) {
 	a.listConflicts(conflicts)
-	if slices.ContainsFunc(conflicts, func(c oxygen.Conflict) bool { return c.Lines != nil || c.Uncommitted }) {
+	if slices.ContainsFunc(conflicts, func(c oxygen.Conflict) bool { return c.Lines != nil }) {
 		a.chat.hint("Edit the marked lines, remove the markers, and `oxy commit -m MSG`.")
+	}
+	if slices.ContainsFunc(conflicts, func(c oxygen.Conflict) bool { return c.Uncommitted && c.Lines == nil }) {
+		a.chat.hint("A file without markers is as you left it. `oxy commit -m MSG PATH` or `oxy resolve --keep` commits yours, and `oxy restore PATH` takes what came in.")
 	}
 	if slices.ContainsFunc(conflicts, func(c oxygen.Conflict) bool { return len(c.Sides) > 0 }) {
 		a.chat.hint("`oxy resolve PATH --take N` takes side N, and `oxy resolve PATH --keep` takes the file as it is.")
@@ -111,14 +114,18 @@ func stance(c oxygen.Conflict, side oxygen.Side) string {
 }
 
 func (a *app) showHeld(held []oxygen.Held) {
-	if len(held) == 0 {
-		return
-	}
-	a.out.line("%s", yellow.of("Not committed, because conflict markers remain:"))
+	var marked, unmarked [][]span
 	for _, h := range held {
-		a.out.line("  %s", place(h.Path, h.Lines))
+		if h.Lines == (oxygen.Lines{}) {
+			unmarked = append(unmarked, []span{plain.of(string(h.Path))})
+		} else {
+			marked = append(marked, []span{plain.of(place(h.Path, h.Lines))})
+		}
 	}
-	a.chat.hint("Remove the markers and commit again, or `oxy restore PATH` to start over.")
+	if showSection(a.out, yellow.of("Not committed, because conflict markers remain:"), marked); len(marked) > 0 {
+		a.chat.hint("Remove the markers and commit again, or `oxy restore PATH` to start over.")
+	}
+	showSection(a.out, yellow.of("Not committed, because your edit would replace what came in:"), unmarked)
 }
 
 // showOutcome ends the report of a command that rewrote working files.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,6 +25,22 @@ func (d *duration) Decode(ctx *kong.DecodeContext) error {
 	}
 	*d = duration(parsed)
 	return nil
+}
+
+// An expiry is a duration or "never", as the library takes it: zero if unset, and negative for never.
+type expiry duration
+
+func (e *expiry) Decode(ctx *kong.DecodeContext) error {
+	if ctx.Scan.Peek().String() == "never" {
+		ctx.Scan.Pop()
+		*e = -1
+		return nil
+	}
+	err := (*duration)(e).Decode(ctx)
+	if err == nil && *e == 0 {
+		return errors.New("it must be more than zero, such as 8h, or never")
+	}
+	return err
 }
 
 func parseDuration(text string) (_ time.Duration, ok bool) {

@@ -43,14 +43,20 @@ var (
 	codeUnverified   = code{"unverified", exitUnverified}
 )
 
-// errCheckFailed ends a check that has already printed its findings.
-var errCheckFailed = errors.New("the check failed")
+// checked ends a check that has already printed its findings.
+func checked(ok bool, otherwise code, err error) error {
+	if err == nil && !ok {
+		return &failure{code: otherwise}
+	}
+	return err
+}
 
 // A failure is an error as it is shown. Its text is not yet escaped.
 type failure struct {
 	code
-	message string
-	detail  []string // further lines, for people
+	message      string   // empty if the result has said it all
+	detail       []string // further lines, for people
+	requirements []oxygen.Requirement
 }
 
 func failf(c code, format string, args ...any) *failure {
@@ -66,18 +72,26 @@ func (f *failure) print(p *printer) {
 	for _, line := range f.detail {
 		p.line("  %s", line)
 	}
+	showRequirements(p, f.requirements)
 	_ = p.close() // there is nowhere left to complain to
 }
 
 type jsonFailure struct {
 	Error struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
+		Code         string               `json:"code"`
+		Message      string               `json:"message"`
+		Requirements []oxygen.Requirement `json:"requirements,omitempty"`
 	} `json:"error"`
 }
 
 func (f *failure) asJSON() (j jsonFailure) {
-	j.Error.Code, j.Error.Message = f.name, strings.Join(append([]string{f.message}, f.detail...), "\n")
+	lines := append([]string{f.message}, f.detail...)
+	for _, r := range f.requirements {
+		if !r.Met {
+			lines = append(lines, r.Reason)
+		}
+	}
+	j.Error.Code, j.Error.Message, j.Error.Requirements = f.name, strings.Join(lines, "\n"), f.requirements
 	return j
 }
 
@@ -86,9 +100,7 @@ func (a *app) describe(err error) *failure {
 		return f
 	}
 	f := &failure{code: classify(err), message: oneLine(err)}
-	if errors.Is(err, errCheckFailed) {
-		f.message = ""
-	} else if f.code == codeInterrupted {
+	if f.code == codeInterrupted {
 		f.message = "interrupted"
 	} else if mistake, ok := errors.AsType[*revset.Error](err); ok {
 		f.detail = strings.Split(strings.TrimRight(mistake.Caret(), "\n"), "\n")
@@ -96,7 +108,7 @@ func (a *app) describe(err error) *failure {
 			f.message = origin + ": " + f.message
 		}
 	} else if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && len(refusal.Decision.Unmet()) > 1 {
-		f.message = fmt.Sprintf("policy refuses to move %q:", refusal.Decision.Bookmark)
+		f.message = refusalHeadline(refusal) + ":"
 		f.detail = mapped(refusal.Decision.Unmet(), func(r policy.Requirement) string { return r.Reason })
 	}
 	return f
@@ -114,7 +126,6 @@ func classify(err error) code {
 		code
 	}{
 		{context.Canceled, codeInterrupted},
-		{errCheckFailed, codeUnverified},
 		{oxygen.ErrUnverified, codeUnverified},
 		{identity.ErrNoPassphrase, codeLocked},
 		{identity.ErrWrongPassphrase, codeLocked},

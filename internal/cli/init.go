@@ -30,18 +30,13 @@ func (c *initCmd) run(a *app) (err error) {
 	if options.Options, err = a.options(dir); err != nil {
 		return err
 	}
-	if options.Home == "" {
-		return failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
+	fresh, err := a.expectKeys(dir, "")
+	if err != nil {
+		return err
 	}
 	var result initResult
-	if _, err := options.Home.Profile(); errors.Is(err, identity.ErrNoKey) {
-		result.NewKeys = oxygen.Name(options.Home)
-		options.Name, options.Email = newProfile(dir)
-		if options.Name == "" {
-			return failf(codeConfig, "your keys need a name: set OXY_NAME")
-		}
-		// The library asks once to lock the new key, and again to use it.
-		options.Passphrase = sync.OnceValues(a.choosePassphrase)
+	if fresh != nil {
+		result.NewKeys, options.Name, options.Email = oxygen.Name(options.Home), fresh.Name, fresh.Email
 		defer a.warnIfUnlocked(options.Home) // the keys stay even if the rest fails
 	}
 	if a.repo, err = oxygen.Init(a.ctx, dir, options); err != nil {
@@ -50,12 +45,34 @@ func (c *initCmd) run(a *app) (err error) {
 	defer a.repo.Close()
 	result.Dir, result.Bookmark = a.repo.Dir(), a.repo.Bookmark()
 	return report(a, result, nil, func(r initResult) {
-		if r.NewKeys != "" {
-			a.chat.line("Made keys for %s in %s.", nameAndEmail(options.Name, options.Email), r.NewKeys)
+		if fresh != nil {
+			showNewKeys(a.chat, *fresh)
 		}
 		a.chat.line("Made a repository in %s, with its files as the first change on %s.", r.Dir, bold.of(r.Bookmark))
 		a.chat.hint("Next: `oxy agent start NAME` gives an agent a workspace, and `oxy commit -m MSG` records your own edits.")
 	})
+}
+
+// expectKeys readies for the library to make keys, and returns whose they will be: nil if there are some already.
+func (a *app) expectKeys(dir, name string) (*identity.Profile, error) {
+	home := keyHome()
+	if home == "" {
+		return nil, failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
+	}
+	if _, err := home.Profile(); !errors.Is(err, identity.ErrNoKey) {
+		return nil, nil
+	}
+	usual, email := newProfile(dir)
+	if name = cmp.Or(name, usual); name == "" {
+		return nil, failf(codeConfig, "your keys need a name: set OXY_NAME")
+	}
+	// The library asks once to lock the new key, and again to use it.
+	a.newPassphrase = sync.OnceValues(a.choosePassphrase)
+	return &identity.Profile{Name: name, Email: email}, nil
+}
+
+func showNewKeys(p *printer, owner identity.Profile) {
+	p.line("Made keys for %s in %s.", nameAndEmail(owner.Name, owner.Email), keyHome())
 }
 
 func (a *app) warnIfUnlocked(home identity.Home) {

@@ -2,18 +2,26 @@ package cli
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
-type landCmd struct {
+// landingArgs name some work, and where it is to land.
+type landingArgs struct {
 	Source string `arg:"" complete:"source" help:"An agent or a bookmark."`
 	Into   string `placeholder:"BOOKMARK" complete:"bookmark" help:"Where it lands. The default is the repository's first bookmark."`
-	Fold   bool   `help:"Land it as one change, under your key."`
+}
+
+type acceptFlag struct {
+	Accept string `placeholder:"REVSET" help:"Admit these late or revoked changes."`
+}
+
+type landCmd struct {
+	landingArgs
+	Fold bool `help:"Land it as one change, under your key."`
 	messageFlag
-	Accept string `placeholder:"REVSET" help:"Let these late or revoked changes land."`
-	DryRun bool   `help:"List what policy requires, as met or unmet. Change nothing."`
+	acceptFlag
+	DryRun bool `help:"List what policy requires, as met or unmet. Change nothing."`
 }
 
 func (c *landCmd) run(a *app) error {
@@ -21,14 +29,14 @@ func (c *landCmd) run(a *app) error {
 		return failf(codeUsage, "-m describes the one change that --fold makes: add --fold, or leave -m out")
 	}
 	result, err := a.repo.Land(a.ctx, c.Source, oxygen.LandOptions{Into: c.Into, Fold: c.Fold, Message: c.message(), Accept: c.Accept, DryRun: c.DryRun})
-	return report(a, result, err, func(r oxygen.LandResult) {
+	return a.reportMove(result, err, func(r oxygen.LandResult) {
 		switch {
 		case len(r.Conflicts) > 0 && !r.Landed:
 			c.showClash(a, r)
 		case r.Landed:
 			c.showLanded(a, r)
 		case c.DryRun && len(r.Added) > 0:
-			c.showRequirements(a, r)
+			c.showDryRun(a, r)
 		default:
 			a.chat.line("Nothing to land: %s has everything that %s has committed.", r.Into, c.Source)
 		}
@@ -63,17 +71,11 @@ func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
 	}
 }
 
-func (c *landCmd) showRequirements(a *app, r oxygen.LandResult) {
+func (c *landCmd) showDryRun(a *app, r oxygen.LandResult) {
 	verdict := "Would land"
 	if slices.ContainsFunc(r.Requirements, func(r oxygen.Requirement) bool { return !r.Met }) {
 		verdict = "Policy would refuse to land"
 	}
 	a.out.line("%s %s from %s on %s.", verdict, count(len(r.Added), "change"), c.Source, bold.of(r.Into))
-	a.out.table("  ", mapped(r.Requirements, func(r oxygen.Requirement) []span {
-		standing := green.of("met")
-		if !r.Met {
-			standing = red.of("unmet")
-		}
-		return []span{standing, plain.of(strings.TrimSpace(string(r.Kind) + " " + r.Receipt)), plain.of(r.Reason)}
-	}))
+	showRequirements(a.out, r.Requirements)
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"strings"
 )
 
@@ -54,7 +53,7 @@ func (p *pager) start() {
 	}
 	process := exec.Command(words[0], words[1:]...)
 	process.Stdout, process.Stderr = os.Stdout, os.Stderr
-	process.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, passphraseVariable+"=") })
+	process.Env = withoutSecrets(os.Environ())
 	// Quit if it fits on the screen, pass colour through, and leave the text there.
 	process.Env = append(process.Env, "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
 	if input, err := process.StdinPipe(); err == nil && process.Start() == nil {

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -12,23 +15,40 @@ import (
 
 const (
 	passphraseVariable = "OXY_PASSPHRASE"
+	passwordVariable   = "OXY_PASSWORD"
 	passphraseTries    = 3
 )
+
+// withoutSecrets makes an environment fit for another program. Windows ignores the case of its names.
+func withoutSecrets(environment []string) []string {
+	return slices.DeleteFunc(environment, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return strings.EqualFold(name, passphraseVariable) || strings.EqualFold(name, passwordVariable)
+	})
+}
 
 func (a *app) canPrompt() bool { return a.errOut.terminal && isTerminal(os.Stdin) }
 
 // passphrase unlocks the owner key. The library asks only if that is locked, and needed.
 func (a *app) passphrase() (string, error) {
+	if a.newPassphrase != nil {
+		return a.newPassphrase()
+	}
 	if given := os.Getenv(passphraseVariable); given != "" {
 		return given, nil
 	}
 	if !a.canPrompt() {
 		return "", failf(codeLocked, "this needs the owner key, which is locked: set %s, or run it on a terminal", passphraseVariable)
 	}
+	const question = "Passphrase for the owner key: "
+	// After a rotation there are several owner keys, and only the library knows which it wants.
+	if _, err := os.Stat(filepath.Join(keyHome().PersonDir(), "owners")); err == nil {
+		return a.prompt(question)
+	}
 	// Once the library has a wrong answer, the command fails. So try each here.
 	var answer string
 	key, err := keyHome().Owner(func() (_ string, err error) {
-		answer, err = a.prompt("Passphrase for the owner key: ")
+		answer, err = a.prompt(question)
 		return answer, err
 	})
 	if err != nil {
@@ -49,6 +69,10 @@ func (a *app) choosePassphrase() (string, error) {
 	if given, set := os.LookupEnv(passphraseVariable); set || !a.canPrompt() {
 		return given, nil
 	}
+	return a.askNewPassphrase()
+}
+
+func (a *app) askNewPassphrase() (string, error) {
 	a.errOut.line("Your owner key lands work and delegates to agents. A passphrase keeps agents from using it.")
 	for range passphraseTries {
 		first, err := a.prompt("New passphrase (empty for none): ")

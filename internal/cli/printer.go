@@ -146,4 +146,12 @@ func (p *printer) table(indent string, rows [][]span) {
 	}
 }
 
+// showSection prints a table under a title, or nothing if it has no rows.
+func showSection(p *printer, title span, rows [][]span) {
+	if len(rows) > 0 {
+		p.line("%s", title)
+		p.table("  ", rows)
+	}
+}
+
 func heading(titles ...string) []span { return mapped(titles, bold.of) }

@@ -48,12 +48,5 @@ func (c *fsckCmd) run(a *app) error {
 			a.chat.hint("`oxy fsck --rebuild` repairs damaged indexes. Damaged changes or content need .oxy from a backup.")
 		}
 	})
-	return checked(result.OK, err)
-}
-
-func checked(ok bool, err error) error {
-	if err == nil && !ok {
-		return errCheckFailed
-	}
-	return err
+	return checked(result.OK, codeUnverified, err)
 }

@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/policy"
 )
 
 type verifyCmd struct {
@@ -15,11 +17,14 @@ type verifyCmd struct {
 
 func (c *verifyCmd) run(a *app) error {
 	result, err := a.repo.Verify(a.ctx, oxygen.VerifyOptions{Revset: c.Revset})
-	return checked(result.OK, report(a, result, err, a.showVerification))
+	return checked(result.OK, codeUnverified, report(a, result, err, a.showVerification))
 }
 
 func (a *app) showVerification(v oxygen.Verification) {
 	findings, total := findingsOf(v), count(len(v.Changes), "change")+" and "+count(len(v.Moves), "move")
+	if len(v.Seals) > 0 {
+		total = strings.Replace(total, " and", ",", 1) + " and " + count(len(v.Seals), "seal")
+	}
 	switch {
 	case !v.OK:
 		a.out.line("%s of %s, %d did not pass.", red.of("Verification failed:"), total, len(findings))
@@ -30,14 +35,16 @@ func (a *app) showVerification(v oxygen.Verification) {
 	}
 	showAgentChanges(a.chat, v.Changes)
 	showAgentMoves(a.chat, v.Moves)
+	showTags(a.chat, v.Moves)
+	showSeals(a.chat, v.Seals)
 	if len(findings) == 0 {
 		return
 	}
-	a.out.line("Not valid:")
-	a.out.table("  ", findings)
 	if v.OK {
+		showSection(a.out, plain.of("To look at again:"), findings)
 		a.chat.hint("Late and revoked changes are really signed. Read them with `oxy show ID`; `oxy land --accept REVSET` lets them land.")
 	} else {
+		showSection(a.out, plain.of("Not valid:"), findings)
 		a.chat.hint("Do not trust these. `oxy fsck` tells whether the store is damaged, and `oxy revert ID` takes a change back.")
 	}
 }
@@ -49,34 +56,50 @@ func findingsOf(v oxygen.Verification) (rows [][]span) {
 			if c.Agent != "" {
 				signer = fmt.Sprintf("agent %s, %s", c.Agent, signer)
 			}
-			rows = append(rows, []span{red.of(string(c.Status)), plain.of("change " + string(c.ID)), plain.of(signer), plain.of(c.Reason)})
+			rows = append(rows, []span{statusLabel(c.Status), plain.of("change " + string(c.ID)), plain.of(signer), plain.of(c.Reason)})
 		}
 	}
 	for _, m := range v.Moves {
 		if m.Status != identity.StatusValid {
-			rows = append(rows, []span{red.of(string(m.Status)), plain.of("move " + m.ID.String()), plain.of("of " + m.Bookmark), plain.of(m.Reason)})
+			rows = append(rows, []span{statusLabel(m.Status), plain.of("move " + m.ID.String()), plain.of("of " + m.Bookmark), plain.of(m.Reason)})
+		}
+	}
+	for _, s := range v.Seals {
+		if s.Status != identity.StatusValid {
+			rows = append(rows, []span{statusLabel(s.Status), plain.of("seal " + s.ID.String()), plain.of("of " + count(s.Changes, "change")), plain.of(s.Reason)})
 		}
 	}
 	return rows
 }
 
-// showAgentChanges counts the changes that were signed under each grant.
+func statusLabel(s identity.Status) span {
+	if s == identity.StatusRevoked {
+		return yellow.of("valid but revoked")
+	}
+	return red.of(string(s))
+}
+
+// showAgentChanges lists the changes that were signed under each grant.
 func showAgentChanges(p *printer, changes []oxygen.VerifiedChange) {
 	var grants []identity.Member
-	signed := map[identity.Member]int{}
+	signed := map[identity.Member][]oxygen.ChangeID{}
 	for _, c := range changes {
 		if c.Agent != "" && c.Delegation != nil {
-			if signed[*c.Delegation]++; signed[*c.Delegation] == 1 {
+			if signed[*c.Delegation] == nil {
 				grants = append(grants, *c.Delegation)
 			}
+			signed[*c.Delegation] = append(signed[*c.Delegation], c.ID)
 		}
 	}
-	if len(grants) > 0 {
-		p.line("Changes signed by agents:")
-		p.table("  ", mapped(grants, func(g identity.Member) []span {
-			return []span{cyan.of(g.Label), plain.of(count(signed[g], "change")), plain.of(delegation(g))}
-		}))
+	var rows [][]span
+	for _, g := range grants {
+		rows = append(rows, []span{cyan.of(g.Label), plain.of(count(len(signed[g]), "change")), plain.of(delegation(g))})
+		const perLine = 6
+		for ids := range slices.Chunk(signed[g], perLine) {
+			rows = append(rows, []span{{}, {}, yellow.of(shortIDs(ids))})
+		}
 	}
+	showSection(p, plain.of("Changes signed by agents:"), rows)
 }
 
 func showAgentMoves(p *printer, moves []oxygen.VerifiedMove) {
@@ -89,10 +112,33 @@ func showAgentMoves(p *printer, moves []oxygen.VerifiedMove) {
 			}
 		}
 	}
-	if len(rows) > 0 {
-		p.line("Moves signed by agents:")
-		p.table("  ", rows)
+	showSection(p, plain.of("Moves signed by agents:"), rows)
+}
+
+func showTags(p *printer, moves []oxygen.VerifiedMove) {
+	var rows [][]span
+	for _, m := range moves {
+		if name, isTag := strings.CutPrefix(m.Bookmark, policy.TagPrefix); isTag && m.Status == identity.StatusValid {
+			rows = append(rows, []span{bold.of(name), plain.of(count(m.Added, "change")), signedBy(m.Signers...)})
+		}
 	}
+	showSection(p, plain.of("Tags:"), rows)
+}
+
+func showSeals(p *printer, seals []oxygen.VerifiedSeal) {
+	var rows [][]span
+	for _, s := range seals {
+		if s.Status == identity.StatusValid {
+			rows = append(rows, []span{shortID(oxygen.ChangeID(s.ID.String())), plain.of(count(s.Changes, "change")), signedBy(s.Signer)})
+		}
+	}
+	showSection(p, plain.of("Seals:"), rows)
+}
+
+func signedBy(signers ...identity.Member) span {
+	return plain.of("signed by " + strings.Join(mapped(signers, func(m identity.Member) string {
+		return fmt.Sprintf("%s (%s key %s)", m.Label, m.Kind, m.Key.Short())
+	}), ", "))
 }
 
 func delegation(m identity.Member) string {

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type delegateCmd struct {
+	Add    delegateAddCmd    `cmd:"" help:"Let a key sign for you, or change what it may."`
+	Remove delegateRemoveCmd `cmd:"" help:"End a key's grant. What it has signed stays valid."`
+	List   delegateListCmd   `cmd:"" default:"1" help:"List the keys that sign, or once signed, for you."`
+}
+
+type kindFlag struct {
+	Kind *identity.Kind `enum:"agent,device,host" placeholder:"KIND" help:"What holds the key: agent, device or host."`
+}
+
+func (f kindFlag) kind() identity.Kind {
+	if f.Kind == nil {
+		return ""
+	}
+	return *f.Kind
+}
+
+type delegateAddCmd struct {
+	Key     string         `arg:"" complete:"delegate" help:"A delegate's name, or the ID of an imported key. Any other name makes an agent key."`
+	Scope   identity.Scope `placeholder:"SCOPE" help:"Any of changes, refs and seal, joined by commas. A new grant has changes."`
+	Expires expiry         `placeholder:"DURATION" help:"How long it may sign, such as 90d, or never. A new agent has 8h."`
+	kindFlag
+}
+
+func (c *delegateAddCmd) run(a *app) error {
+	added, err := a.repo.AddDelegate(a.ctx, c.Key, oxygen.DelegateOptions{Scope: c.Scope, Expires: time.Duration(c.Expires), Kind: c.kind()})
+	return report(a, added, err, func(d oxygen.Delegate) {
+		a.chat.line("The %s %s, with key %s, has scope %s and %s.", d.Kind, bold.of(d.Name), d.Key.Short(), d.Scope.String(), expiresAt(d.Expires))
+		if d.Scope.Has(identity.ScopeRefs) {
+			a.chat.hint(`It can land wherever you can, unless the bookmark's rule says delegates = "none".`)
+		}
+	})
+}
+
+type delegateRemoveCmd struct {
+	Key string `arg:"" complete:"delegate" help:"The delegate's name or ID."`
+}
+
+func (c *delegateRemoveCmd) run(a *app) error {
+	removed, err := a.repo.RemoveDelegate(a.ctx, c.Key)
+	return report(a, removed, err, func(d oxygen.Delegate) {
+		a.chat.line("Removed the %s %s, with key %s.", d.Kind, bold.of(d.Name), d.Key.Short())
+		a.chat.hint("What it has signed stays valid. If you doubt that work, run `oxy identity revoke %s`.", d.Key.Short())
+	})
+}
+
+type delegateListCmd struct{}
+
+func (*delegateListCmd) run(a *app) error {
+	me, err := a.findPerson("")
+	return report(a, me.Delegates, err, func(delegates []oxygen.Delegate) { a.showDelegates("", delegates) })
+}
+
+func (a *app) showDelegates(indent string, delegates []oxygen.Delegate) {
+	if len(delegates) == 0 {
+		a.chat.line("%sNo delegates.", indent)
+		return
+	}
+	rows := mapped(delegates, func(d oxygen.Delegate) []span {
+		return []span{cyan.of(d.Name), plain.of(string(d.Kind)), plain.of(d.Key.Short()), plain.of(d.Scope.String()), standing(d)}
+	})
+	a.out.table(indent, append([][]span{heading("DELEGATE", "KIND", "KEY", "SCOPE", "STANDING")}, rows...))
+}
+
+func standing(d oxygen.Delegate) span {
+	switch {
+	case d.Revoked != 0:
+		return red.of("revoked at " + localTime(d.Revoked))
+	case d.Removed != 0:
+		return dim.of("removed at " + localTime(d.Removed))
+	case !d.Live:
+		return dim.of("expired at " + localTime(d.Expires))
+	}
+	return green.of("live, " + expiresAt(d.Expires))
+}
