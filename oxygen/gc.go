@@ -81,7 +81,7 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 			err = errors.Join(err, os.RemoveAll(c.leftovers(&d.Workspace)))
 		}
 	}
-	if err = errors.Join(err, c.reindex(ctx)); err == nil {
+	if err = errors.Join(err, c.reindex(ctx, keep.trees)); err == nil {
 		result.BytesAfter, err = c.db.Size()
 	}
 	return result, err
@@ -217,6 +217,8 @@ type keeping struct {
 	*roots
 	*history.Reachable
 	droppedChanges int
+	// trees says that the index of trees stays as it is.
+	trees bool
 }
 
 func (k *work) mark(cutoff identity.Time) (*keeping, error) {
@@ -256,7 +258,14 @@ func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 		}
 		return nil
 	})
-	return &keeping{r, reachable, len(census.Changes) - len(numbers)}, err
+	if err != nil {
+		return nil, err
+	}
+	keep := &keeping{roots: r, Reachable: reachable, droppedChanges: len(census.Changes) - len(numbers)}
+	if len(reachable.States)+len(numbers) == census.Size() {
+		keep.trees, err = k.treesAreLean(census)
+	}
+	return keep, err
 }
 
 // catchUp runs under the lock. If anything has been written since the marking

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -37,10 +38,10 @@ func (c *core) rebuild(ctx context.Context) (repairs []string, err error) {
 	if err != nil {
 		return repairs, err
 	}
-	return repairs, c.reindex(ctx)
+	return repairs, c.reindex(ctx, false)
 }
 
-// compact writes the store anew without its trees, and with only what is kept; nil keeps all.
+// compact writes the store anew without its indexes, and with only what is kept; nil keeps all.
 func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 	view, err := k.verified()
 	if err != nil {
@@ -57,7 +58,7 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 		}
 		saveMeta(tx, m)
 		for table := range store.Tables {
-			if table.IsIndex() {
+			if spared := keep != nil && keep.trees && (table == store.Trees || table == store.Records); table.IsIndex() && !spared {
 				tx.Clear(table)
 			}
 		}
@@ -71,20 +72,33 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 	return k.ws.core.db.Compact(k.ctx, how)
 }
 
-// reindex derives the tree of every state, some hundreds to a transaction.
-func (c *core) reindex(ctx context.Context) error {
+// derivedKey holds, in store.Trees, the size of the history when all its trees were last derived.
+const derivedKey = "derived"
+
+// treesAreLean reports whether deriving the trees again would free little. What
+// commands leave in the index for nothing grows only as the history does.
+func (k *work) treesAreLean(census *history.Census) (bool, error) {
+	var then int
+	found, err := history.Load(k, store.Trees, []byte(derivedKey), &then)
+	return found && census.Size() <= then+then/4, err
+}
+
+// reindex derives what compact left out. It stores the trees of some hundreds of states to a transaction.
+func (c *core) reindex(ctx context.Context, hasTrees bool) error {
+	err := c.anonymous().attempt(ctx, func(k *work) error { return k.commitIndex(history.ReindexPages) })
+	if err != nil || hasTrees {
+		return err
+	}
 	var states []history.StateID
+	var size int
 	signed := map[history.StateID]bool{}
-	err := c.anonymous().attempt(ctx, func(k *work) error {
+	err = c.anonymous().attempt(ctx, func(k *work) error {
 		census, err := k.Census()
 		if err != nil {
 			return err
 		}
-		states = census.States()
-		if err := trust.EachMove(k.History, func(m *trust.Move) { signed[m.State] = true }); err != nil {
-			return err
-		}
-		return k.commitIndex(history.ReindexPages)
+		states, size = census.States(), census.Size()
+		return trust.EachMove(k.History, func(m *trust.Move) { signed[m.State] = true })
 	})
 	const atOnce = 512
 	count := c.counter("Indexing")
@@ -95,6 +109,9 @@ func (c *core) reindex(ctx context.Context) error {
 		err = c.anonymous().attempt(ctx, func(k *work) error {
 			if err := k.ReindexStates(chunk, signed); err != nil {
 				return err
+			}
+			if chunk[len(chunk)-1] == states[len(states)-1] {
+				k.Put(store.Trees, []byte(derivedKey), codec.Encode(&size))
 			}
 			return k.commitIndex(func(*store.Tx) error { return nil })
 		})

@@ -55,6 +55,9 @@ func (c *Census) States() []StateID {
 	})
 }
 
+// Size counts the states and changes.
+func (c *Census) Size() int { return len(c.states) + len(c.Changes) }
+
 // Has reports whether a state is stored. The empty state always is.
 func (c *Census) Has(id StateID) bool { return c.states[id] != nil || id == StateID{} }
 
