@@ -201,6 +201,7 @@ func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
 func (l *logging) add(page []logged) error {
 	described := make([]*Change, len(page))
 	err := parallel.For(l.ctx, len(page), func(i int) error {
+		i = len(page) - 1 - i // a repository's first change is often its largest, and should not be left to the end
 		c, err := l.Skim(page[i].number)
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@
 package change
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 // Domain separates a change's ID and signature from those of other objects.
@@ -147,23 +149,24 @@ func (c *Change) Blobs(yield func(*Blob, *Hunk) bool) {
 }
 
 // CheckBlobs refuses a received change whose text blobs are not as its hunks describe them.
-func (c *Change) CheckBlobs(load func(*Blob) (string, error)) error {
+func (c *Change) CheckBlobs(ctx context.Context, load func(*Blob) (string, error)) error {
 	if c.own {
 		return nil
 	}
-	for blob, h := range c.Blobs {
-		if h.IsOpaque() {
-			continue
-		}
-		text, err := load(blob)
-		if err != nil {
-			return err
-		}
-		if int64(len(text)) != blob.Size || CheckText(text, h.Atoms) != nil {
-			return fmt.Errorf("%w %s: content %s is not the text that it claims", ErrInvalid, c.ID, blob.ID)
+	var hunks []*Hunk
+	for _, h := range c.Blobs {
+		if !h.IsOpaque() {
+			hunks = append(hunks, h)
 		}
 	}
-	return nil
+	return parallel.For(ctx, len(hunks), func(i int) error {
+		h := hunks[i]
+		text, err := load(h.Blob)
+		if err == nil && (int64(len(text)) != h.Blob.Size || CheckText(text, h.Atoms) != nil) {
+			err = fmt.Errorf("%w %s: content %s is not the text that it claims", ErrInvalid, c.ID, h.Blob.ID)
+		}
+		return err
+	})
 }
 
 // pack replaces IDs with numbers into a sorted table.

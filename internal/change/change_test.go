@@ -134,7 +134,7 @@ func TestReceivedBlobsMustBeAsClaimed(t *testing.T) {
 	c, err := Decode(self, identity.KeyID{}, sampleBody(t))
 	require.NoError(t, err)
 	for text, want := range map[string]error{"x\n": nil, "xy\n": ErrInvalid, "\n\n": ErrInvalid, "\x00\n": ErrInvalid} {
-		assert.ErrorIs(t, c.CheckBlobs(func(*Blob) (string, error) { return text, nil }), want, "%q", text)
+		assert.ErrorIs(t, c.CheckBlobs(t.Context(), func(*Blob) (string, error) { return text, nil }), want, "%q", text)
 	}
 }
 

@@ -18,12 +18,17 @@ import (
 const polynomial = chunker.Pol(0x3DA3358B4DC173)
 
 // PutBlob collects content under its ID, unless the store has it.
-func (b *Batch) PutBlob(data []byte) (content.ID, error) {
+func (b *Batch) PutBlob(data []byte) (content.ID, error) { return b.PutHashed(content.ID{}, data) }
+
+// PutHashed is PutBlob for content whose ID was worked out as it was read. The zero ID is none.
+func (b *Batch) PutHashed(id content.ID, data []byte) (content.ID, error) {
 	if len(data) > chunker.MaxSize {
 		id, _, err := b.CopyBlob(bytes.NewReader(data))
 		return id, err
 	}
-	id := content.Sum(data)
+	if id == (content.ID{}) {
+		id = content.Sum(data)
+	}
 	if held, err := b.holds(id); held || err != nil {
 		return id, err
 	}

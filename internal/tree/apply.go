@@ -32,7 +32,7 @@ type job struct {
 // and each must follow its dependencies. A change that refers to something
 // that is not there gives change.ErrInvalid.
 func (t Tree) Apply(changes []*change.Change) (Tree, error) {
-	if err := parallel.For(t.Context(), len(changes), func(i int) error { return changes[i].CheckBlobs(t.text) }); err != nil {
+	if err := parallel.For(t.Context(), len(changes), func(i int) error { return changes[i].CheckBlobs(t.Context(), t.text) }); err != nil {
 		return t, err
 	}
 	var jobs []*job

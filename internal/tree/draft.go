@@ -42,6 +42,7 @@ type Working struct {
 	Path string
 	Mode content.Mode
 	Data []byte
+	ID   content.ID // of Data, if it is known
 	Blob *change.Blob
 }
 
@@ -59,7 +60,7 @@ func (d *Draft) content(w Working) (c gap.Content, err error) {
 	case content.IsText(w.Data):
 		return gap.Content{Text: string(w.Data)}, nil
 	}
-	blob.ID, err = d.tree.PutBlob(w.Data)
+	blob.ID, err = d.tree.PutHashed(w.ID, w.Data)
 	return gap.Content{Opaque: blob}, err
 }
 
@@ -80,7 +81,7 @@ func (d *Draft) Add(w Working) (err error) {
 	if w.Blob == nil && w.Mode.IsFile() && content.IsText(w.Data) {
 		if h.Atoms = uint32(content.CountLines(w.Data)); h.Atoms > 0 {
 			c.Opaque = &change.Blob{Size: int64(len(w.Data))}
-			c.Opaque.ID, err = d.tree.PutBlob(w.Data)
+			c.Opaque.ID, err = d.tree.PutHashed(w.ID, w.Data)
 		}
 	} else {
 		c, err = d.content(w)
