@@ -197,7 +197,7 @@ func (r *recording) unresolved(f pendingFile, old tree.Entry, w tree.Working) []
 // readWorking reads a file. One that is too large for memory goes straight into the store.
 func (k *work) readWorking(path string) (tree.Working, error) {
 	data, file, err := k.ws.files.Read(k.ctx, path)
-	w := tree.Working{Path: path, Mode: file.Mode, Data: data}
+	w := tree.Working{Path: path, Mode: file.Mode, Data: data, ID: file.ID}
 	if _, large := errors.AsType[*worktree.TooLargeError](err); large {
 		file, err = checkout.SaveLarge(k.ctx, k.ws.files, k.Batch, path)
 		w.Mode, w.Blob = file.Mode, &change.Blob{Kind: change.Binary, Size: file.Size, ID: file.ID}

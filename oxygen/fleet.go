@@ -24,9 +24,11 @@ type AgentStatus struct {
 	// Blocked says why it cannot be merged at all, if that is so.
 	Blocked string `json:"blocked,omitempty"`
 	// Overlaps names the other agents that touch some of the same files.
-	Overlaps []string      `json:"overlaps"`
-	Expires  identity.Time `json:"expires"`
-	Expired  bool          `json:"expired"`
+	Overlaps []string `json:"overlaps"`
+	// Scope and Expires are the key's grant.
+	Scope   identity.Scope `json:"scope"`
+	Expires identity.Time  `json:"expires"`
+	Expired bool           `json:"expired"`
 }
 
 // Agents lists the running sessions by name. It reads their commits, not their working files.
@@ -109,7 +111,7 @@ func (k *work) describeAgent(rec *workspaceRecord, a *AgentStatus) (changes []*h
 		return nil, err
 	}
 	for _, m := range view.People.Lookup(rec.Agent) {
-		a.Expires, a.Expired = m.Expires, !m.Live(k.now)
+		a.Scope, a.Expires, a.Expired = m.Scope, m.Expires, !m.Live(k.now)
 	}
 	numbers, err := k.unlanded(rec)
 	if err == nil {

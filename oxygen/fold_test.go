@@ -75,6 +75,9 @@ func TestFoldedWorkNeverComesBackTwice(t *testing.T) {
 				}
 				require.Equal(t, files{"a": lines("1 " + own + " z 3 4 owner"), "new": lines("n " + own)}, f.read(f))
 				require.Empty(t, must(f.Agents(f.ctx))(f)[0].Changes)
+				if latest := must(f.Log(f.ctx, oxygen.LogOptions{Limit: 1}))(f)[0]; step != "fold" {
+					require.Equal(t, oxygen.Name("a"), latest.Agent, "only a fold is the owner's")
+				}
 			}
 			require.False(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{}))(f).Landed)
 			require.Empty(t, must(a.Sync(f.ctx))(f).Conflicts)

@@ -23,7 +23,8 @@ type Change struct {
 	// AuthorName and AuthorEmail are empty unless the author vouches for the signer.
 	AuthorName  string `json:"author_name"`
 	AuthorEmail string `json:"author_email"`
-	// Agent is the signer's name, if it is an agent, and Session where it was recorded.
+	// Agent is the signer's name if it is an agent, and Session where it was recorded. A
+	// change that was recorded again on a fold has those of its original.
 	Agent   Name          `json:"agent"`
 	Session Name          `json:"session"`
 	Time    identity.Time `json:"time"`
@@ -232,10 +233,31 @@ func (k *work) describe(c *history.Change, names *namer) (Change, error) {
 		Time: identity.Time(c.Time), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
 	}
 	agent, author, err := k.credit(c.Signer, c.Author)
-	if d.Agent, d.AuthorName, d.AuthorEmail = agent, author.Name, author.Email; err == nil {
+	if d.Agent, d.AuthorName, d.AuthorEmail = agent, author.Name, author.Email; err == nil && agent == "" {
+		err = k.creditOriginal(c, &d)
+	}
+	if err == nil {
 		d.Files, err = names.paths(c)
 	}
 	return d, err
+}
+
+// creditOriginal keeps an agent's name on a change that its owner has only recorded again, on a fold.
+func (k *work) creditOriginal(c *history.Change, d *Change) error {
+	for len(c.Folds) == 1 && d.Agent == "" {
+		original, err := k.Change(c.Header.Folds[0])
+		if err != nil || original.Message != c.Message || original.Author != c.Author {
+			return err
+		}
+		if counts, err := k.foldCounts(c.Header); !counts {
+			return err
+		}
+		if d.Agent, _, err = k.credit(original.Signer, original.Author); err != nil {
+			return err
+		}
+		c, d.Session = original, Name(original.Header.Session)
+	}
+	return nil
 }
 
 // credit names a change's agent and author. A key that the author does not vouch for is nobody.
@@ -309,14 +331,13 @@ type Run struct {
 // changes, and ends at a person's change on the same bookmark.
 func Runs(log []Change) []Run {
 	type key struct {
-		signer    identity.KeyID
-		session   Name
-		elsewhere bool
+		author         identity.KeyID
+		agent, session Name
 	}
 	runs := []Run{}
 	open := [2]map[key]int{{}, {}} // on the current bookmark, and elsewhere
 	for _, c := range log {
-		k, among := key{c.Signer, c.Session, c.Elsewhere}, open[0]
+		k, among := key{c.Author, c.Agent, c.Session}, open[0]
 		if c.Elsewhere {
 			among = open[1]
 		}

@@ -76,7 +76,7 @@ const (
 func newCore(root string, options Options) *core {
 	c := &core{
 		root: root, db: store.Open(filepath.Join(root, storeDir)),
-		excludeFiles: append([]string{filepath.Join(root, ".git", "info", "exclude")}, options.ExcludeFiles...),
+		excludeFiles: append([]string{gitExcludeFile(root)}, options.ExcludeFiles...),
 		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress,
 	}
 	if c.clock == nil {

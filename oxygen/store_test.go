@@ -142,4 +142,12 @@ func TestGitAndTheStoreLeaveEachOtherAlone(t *testing.T) {
 	must(git(dir, "clean", "-fdx"))(f)
 	require.Equal(t, []string{"modified a"}, f.status(f))
 	require.Empty(t, f.status(a))
+
+	// A linked worktree shares the private ignore rules.
+	linked := filepath.Join(t.TempDir(), "linked")
+	must(git(dir, "worktree", "add", linked))(f)
+	f.writeAt(linked, files{"private": "x"})
+	f.Repo = must(oxygen.Init(f.ctx, linked, oxygen.InitOptions{Options: oxygen.Options{Owner: identity.GenerateKey()}, Name: "Owner"}))(f)
+	require.Equal(t, files{"a": "1\n"}, f.read(f.agent("a")))
+	require.Empty(t, must(git(linked, "status", "--porcelain"))(f))
 }

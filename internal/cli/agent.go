@@ -56,7 +56,7 @@ func (*agentListCmd) run(a *app) error {
 			a.chat.line("No agents. `oxy agent start NAME` starts one.")
 			return
 		}
-		titles := heading("AGENT", "CHANGES", "FILES", "LANDS", "OVERLAPS", "EXPIRES", "DIRECTORY")
+		titles := heading("AGENT", "CHANGES", "FILES", "LANDS", "OVERLAPS", "SCOPE", "EXPIRES", "DIRECTORY")
 		a.out.table("", append([][]span{titles}, mapped(agents, a.fleetRow)...))
 		for _, s := range agents {
 			if s.Blocked != "" {
@@ -90,7 +90,7 @@ func (a *app) fleetRow(s oxygen.AgentStatus) []span {
 	}
 	return []span{
 		cyan.of(s.Name), plain.of(strconv.Itoa(len(s.Changes))), plain.of(strconv.Itoa(len(s.Files))),
-		lands, overlaps(s.Overlaps), expires, dim.of(a.nearby(s.Dir)),
+		lands, overlaps(s.Overlaps), plain.of(s.Scope.String()), expires, dim.of(a.nearby(s.Dir)),
 	}
 }
 
