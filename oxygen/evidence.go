@@ -15,7 +15,7 @@ import (
 
 // ApproveOptions say what an approval is for.
 type ApproveOptions struct {
-	// Into is as in [LandOptions].
+	// Into is as in [LandOptions], or tags/NAME for a tag that is yet to be made.
 	Into string
 }
 
@@ -34,8 +34,19 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 	if err := w.personOnly("approve"); err != nil {
 		return Attestation{}, err
 	}
+	var a Attestation
+	candidate, err := query(ctx, w, func(k *work) (c policy.Candidate, err error) {
+		var p *proposal
+		if a, p, err = k.attesting(source, options.Into); err == nil {
+			c = p.candidate()
+		}
+		return c, err
+	})
+	if err != nil {
+		return a, err
+	}
 	return update(ctx, w, func(k *work) (Attestation, error) {
-		a, p, err := k.attesting(source, options.Into)
+		view, err := k.present()
 		if err != nil {
 			return a, err
 		}
@@ -43,15 +54,18 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		if err != nil {
 			return a, err
 		}
-		if rule, _ := p.rules.Match(a.Into); !slices.Contains(rule.Keys, by.Person) || by.Kind != identity.KindOwner {
+		if by.Kind != identity.KindOwner {
+			return a, errorf(ErrRefused, "%s %q is a delegate, whose approval would count for nothing: approve where the owner key is", by.Kind, by.Name)
+		}
+		if rule, _ := view.Policy.Match(a.Into); !slices.Contains(rule.Keys, by.Person) {
 			return a, errorf(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
 		}
-		envelope, err := policy.Approval{Candidate: p.candidate(), Time: k.now}.Sign(by.Signer)
+		envelope, err := policy.Approval{Candidate: candidate, Time: k.now}.Sign(by.Signer)
 		if err != nil {
 			return a, signingError(err)
 		}
 		a.Signer = by.Key
-		return a, k.commitObject(trust.ApprovalKey(p.candidate(), by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
+		return a, k.commitObject(trust.ApprovalKey(candidate, by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
 	})
 }
 
@@ -59,9 +73,11 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 func (k *work) attesting(source, into string) (Attestation, *proposal, error) {
 	l := k.newLanding(LandOptions{Into: into})
 	k.trial = true
-	p, err := l.prepare(source)
-	// The trial's changes are in no state that is saved.
-	k.trial = false
+	prepare := l.prepare
+	if isTag(l.Into) {
+		prepare = l.prepareTag
+	}
+	p, err := prepare(source)
 	a := Attestation{From: l.result.From, Into: l.Into, Changes: l.result.Added}
 	switch {
 	case err != nil:
@@ -84,7 +100,7 @@ func (k *work) commitObject(key, value []byte, description string) error {
 
 // ReceiptOptions say what a receipt is for.
 type ReceiptOptions struct {
-	// Into is as in [LandOptions].
+	// Into is as in [ApproveOptions].
 	Into string
 	// Command says what the check runs, for people to read.
 	Command []string
@@ -122,6 +138,10 @@ func (w *Workspace) Receipt(ctx context.Context, name, source string, check Chec
 			return err
 		}
 		receipt.Candidate = p.candidate()
+		// A name or command that cannot be signed should not cost a run of the check.
+		if _, err := receipt.Sign(identity.GenerateKey()); err != nil {
+			return withKind(ErrInvalid, err)
+		}
 		return k.export(p.state, dir)
 	})
 	if err != nil {
@@ -166,12 +186,14 @@ func (k *work) runner(bookmark string) (actor, error) {
 		return actor{}, err
 	}
 	rule, _ := view.Policy.Match(bookmark)
-	by, err := k.recorder()
+	by, err := k.either(k.everydayKey, k.ownerKey, anyScope)
 	if err != nil || by.Kind != identity.KindOwner && slices.Contains(rule.Runners, by.Key) {
 		return by, err
 	}
 	if !k.record.isAgent() && slices.Contains(rule.Runners, by.Person) {
-		return k.principal()
+		if owner, err := k.principal(); err != nil || owner.Kind == identity.KindOwner {
+			return owner, err
+		}
 	}
 	return by, errorf(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a root can add it with `oxy policy set`",
 		by.Key.Short(), bookmark)

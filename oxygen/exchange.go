@@ -64,8 +64,8 @@ func (k *work) exported(view *trust.View, options ExportOptions) (id identity.Ke
 	keys := k.ws.keys
 	if me, err := k.person(); err == nil && me != (identity.KeyID{}) && options.For == "" {
 		return me, slices.DeleteFunc(view.Records, func(r identity.Record) bool {
-			_, theirs := view.People.Member(me, r.Subject)
-			return !theirs
+			// That includes keys that lost a pick, without which the pick's story does not verify.
+			return r.Subject != me && !slices.ContainsFunc(view.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == me })
 		}), nil
 	}
 	profile, err := keys.profile(identity.Profile{Name: options.Name, Email: options.Email})
@@ -126,7 +126,11 @@ func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportOp
 		for _, record := range view.Records {
 			stored[record.ID] = true
 		}
-		fresh := slices.DeleteFunc(slices.Clone(records), func(r identity.Record) bool { return stored[r.ID] })
+		fresh := slices.DeleteFunc(slices.Clone(records), func(r identity.Record) bool {
+			known := stored[r.ID]
+			stored[r.ID] = true
+			return known
+		})
 		if fresh, err = k.admit(view, fresh, options.Pick); err != nil {
 			return result, err
 		}
@@ -156,10 +160,10 @@ func (k *work) admit(view *trust.View, records []identity.Record, pick string) (
 		return records, importError(err)
 	}
 	chosen := slices.DeleteFunc([]identity.KeyID{rival.Loaded, rival.Offered}, func(key identity.KeyID) bool {
-		return len(pick) < shortestKeyPrefix || key.String()[:min(len(pick), len(key.String()))] != pick
+		return !hasPrefix(key, pick)
 	})
 	if len(chosen) != 1 {
-		return nil, errorf(ErrRefused, "the owner key of %s was replaced here by %s, and in the import by %s: a policy root can say which stands, with `oxy identity import --pick KEY`",
+		return nil, errorf(ErrRefused, "the owner key of %s was replaced here by %s, and in the import by %s: a policy root other than them can say which stands, with `oxy identity import --pick KEY`",
 			rival.Person.Short(), rival.Loaded.Short(), rival.Offered.Short())
 	}
 	root, err := k.principal()

@@ -1,10 +1,11 @@
 package oxygen
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
@@ -22,39 +23,105 @@ type judge struct {
 	// whole says that the view has every identity record, and not just the latest.
 	whole    bool
 	verdicts map[history.Number]*verdict
-	// then replaces the view's people, for judging as at an earlier time.
-	then *identity.Directory
+	// then is set for judging as at an earlier time.
+	then *era
 
-	sealsOnce *sync.Once
-	seals     []checkedSeal
-	sealsErr  error
+	folding *bitset.BitSet
+	seals   func() ([]*checkedSeal, error)
 }
 
-func (j *judge) people() *identity.Directory { return cmp.Or(j.then, j.view.People) }
+// An era is the policy and the people of one time.
+type era struct {
+	rules  *policy.Revision
+	people *identity.Directory
+}
 
+func (j *judge) era() era {
+	if j.then != nil {
+		return *j.then
+	}
+	return era{j.view.Policy, j.view.People}
+}
+
+// A signature is an act whose cryptography has been checked, so that any era can judge it cheaply.
+type signature struct {
+	act identity.Act
+	// flaw is the verdict if the signature is missing, bad or by an unknown key.
+	flaw identity.Verdict
+}
+
+func (j *judge) checkSignature(domain string, id identity.ID, bytes []byte, act identity.Act) (signature, error) {
+	s, err := signature{act: act}, j.view.Introduce(j.Batch, act.Key)
+	if key := j.view.People.PublicKey(act.Key); key == nil {
+		s.flaw = j.view.People.Verify(domain, id, bytes, act)
+	} else if err := key.Verify(domain, id[:], bytes); err != nil {
+		s.flaw = invalid(err.Error())
+	}
+	return s, err
+}
+
+func invalid(reason string) identity.Verdict {
+	return identity.Verdict{Status: identity.StatusInvalid, Reason: reason}
+}
+
+func (s signature) judge(people *identity.Directory) identity.Verdict {
+	if s.flaw.Status != "" {
+		return s.flaw
+	}
+	return people.Judge(s.act)
+}
+
+// A verdict is a change's present standing, and its grounds.
 type verdict struct {
 	identity.Verdict
-	id                    change.ID
-	author, signer        identity.KeyID
-	resolves, settlesOnly bool
+	signature
+	id                              change.ID
+	unsigned, resolves, settlesOnly bool
 }
 
-func (k *work) newJudge() (*judge, error) {
-	view, err := k.present()
-	return &judge{work: k, view: view, verdicts: map[history.Number]*verdict{}, sealsOnce: &sync.Once{}}, err
+// newJudge must follow the last change that the work records.
+func (k *work) newJudge() (j *judge, err error) {
+	j = &judge{work: k, verdicts: map[history.Number]*verdict{}}
+	j.seals = sync.OnceValues(j.checkSeals)
+	if j.folding, err = k.Folding(); err == nil {
+		j.view, err = k.present()
+	}
+	return j, err
 }
 
 func (j *judge) loadWhole() (err error) {
 	j.view, err = j.verified()
-	j.whole, j.sealsOnce = true, &sync.Once{}
+	j.whole, j.seals = true, sync.OnceValues(j.checkSeals)
 	return err
+}
+
+// largestFirst puts ahead the changes that are too large for their headers, lest one core be left with one at the end.
+func (j *judge) largestFirst(numbers []history.Number) ([]history.Number, error) {
+	large := make([]bool, len(numbers))
+	err := parallel.For(j.ctx, len(numbers), func(i int) error {
+		header, err := j.Header(numbers[i])
+		large[i] = header.Envelope == nil
+		return err
+	})
+	var first, rest []history.Number
+	for i, n := range numbers {
+		if large[i] {
+			first = append(first, n)
+		} else {
+			rest = append(rest, n)
+		}
+	}
+	return append(first, rest...), err
 }
 
 // check finds the verdicts of changes, on all cores.
 func (j *judge) check(numbers []history.Number) error {
-	numbers = slices.DeleteFunc(slices.Clone(numbers), func(n history.Number) bool { return j.verdicts[n] != nil })
+	numbers, err := j.largestFirst(slices.DeleteFunc(history.NumbersIn(history.SetOf(numbers)), func(n history.Number) bool { return j.verdicts[n] != nil }))
+	if err != nil || len(numbers) == 0 {
+		return err
+	}
 	verdicts, count := make([]*verdict, len(numbers)), j.ws.core.counter("Verifying changes")
-	err := parallel.For(j.ctx, len(numbers), func(i int) (err error) {
+	err = parallel.For(j.ctx, len(numbers), func(i int) (err error) {
 		defer count(len(numbers))
 		verdicts[i], err = j.checkOne(numbers[i])
 		return err
@@ -84,29 +151,32 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	c, err := j.Change(n)
 	if errors.Is(err, change.ErrInvalid) || errors.Is(err, codec.ErrMalformed) && !errors.Is(err, ErrCorrupt) {
 		header, headerErr := j.Header(n)
-		return &verdict{
-			Verdict: identity.Verdict{Status: identity.StatusInvalid, Reason: err.Error()},
-			id:      header.ID, author: header.Author, signer: header.Signer,
-		}, headerErr
+		flawed := signature{identity.Act{Key: header.Signer, Author: header.Author}, invalid(err.Error())}
+		return &verdict{Verdict: flawed.flaw, signature: flawed, id: header.ID}, headerErr
 	} else if err != nil {
 		return nil, err
 	}
-	v := &verdict{id: c.ID, author: c.Author, signer: c.Signer, resolves: c.Resolves(), settlesOnly: c.SettlesOnly()}
-	if j.IsNew(n) && len(c.Signature) == 0 {
-		// A dry run's own change, which the lander would sign.
+	v := &verdict{id: c.ID, unsigned: len(c.Signature) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly()}
+	if j.trial && j.IsNew(n) {
+		// The lander would sign it.
 		lander, err := j.recorder()
-		v.author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
+		v.act.Author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
 		return v, err
 	}
-	if err := j.view.Introduce(j.Batch, c.Signer); err != nil {
-		return nil, err
-	}
 	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: c.Header.Seen}
-	v.Verdict = j.people().Verify(change.Domain, identity.ID(c.ID), c.Signature, act)
-	if v.Status == identity.StatusLate || len(c.Signature) == 0 {
-		v.Verdict, err = j.vouch(c, act, v.Verdict)
+	if v.signature, err = j.checkSignature(change.Domain, identity.ID(c.ID), c.Signature, act); err == nil {
+		v.Verdict, err = j.standing(v, era{j.view.Policy, j.view.People})
 	}
 	return v, err
+}
+
+// standing judges a checked change by what an era knew.
+func (j *judge) standing(v *verdict, e era) (identity.Verdict, error) {
+	own := v.judge(e.people)
+	if own.Status != identity.StatusLate && !v.unsigned {
+		return own, nil
+	}
+	return j.vouch(v, own, e)
 }
 
 // severity orders the statuses, so that a fold is as doubtful as its worst source.
@@ -114,13 +184,9 @@ var severity = []identity.Status{identity.StatusValid, identity.StatusLate, iden
 
 // facts tells policy about changes. A fold counts as all that it folds.
 func (j *judge) facts(numbers []history.Number, listed []identity.KeyID) ([]policy.Change, error) {
-	folding, err := j.Folding()
-	if err != nil {
-		return nil, err
-	}
 	sources, all := map[history.Number][]history.Number{}, slices.Clone(numbers)
 	for _, n := range numbers {
-		if folding.Test(uint(n)) {
+		if j.folding.Test(uint(n)) {
 			set, err := j.sources(n)
 			if err != nil {
 				return nil, err
@@ -129,25 +195,37 @@ func (j *judge) facts(numbers []history.Number, listed []identity.KeyID) ([]poli
 			all = append(all, sources[n]...)
 		}
 	}
-	if err := j.check(all); err != nil {
-		return nil, err
+	err := j.check(all)
+	changes := make([]policy.Change, len(numbers))
+	for i := 0; i < len(numbers) && err == nil; i++ {
+		changes[i], err = j.fact(numbers[i], sources[numbers[i]], listed)
 	}
-	return convert(numbers, func(n history.Number) policy.Change {
-		v := j.verdicts[n]
-		c := policy.Change{ID: identity.ID(v.id), Author: v.author, Signer: v.signer, Status: v.Status}
-		for _, part := range append(sources[n], n) {
-			v := j.verdicts[part]
-			// Work that nobody listed vouches for may be an agent's.
-			if v.Member.Kind == identity.KindAgent || v.Status == identity.StatusUnknown || !slices.Contains(listed, v.author) {
-				c.Agent, c.Resolves = true, c.Resolves || v.resolves
-			}
-			if c.Status != identity.StatusUnknown && slices.Index(severity, v.Status) > slices.Index(severity, c.Status) {
-				c.Status = v.Status
+	return changes, err
+}
+
+func (j *judge) fact(n history.Number, sources []history.Number, listed []identity.KeyID) (c policy.Change, err error) {
+	own := j.verdicts[n]
+	c = policy.Change{ID: identity.ID(own.id), Author: own.act.Author, Signer: own.act.Key}
+	for _, part := range append([]history.Number{n}, sources...) {
+		v := j.verdicts[part]
+		if part != n && !slices.Contains(c.FoldedSigners, v.act.Key) {
+			c.FoldedSigners = append(c.FoldedSigners, v.act.Key)
+		}
+		standing := v.Verdict
+		if j.then != nil {
+			if standing, err = j.standing(v, *j.then); err != nil {
+				return c, err
 			}
 		}
-		c.Resolves = c.Resolves || !c.Agent && v.resolves
-		return c
-	}), nil
+		// Work that nobody listed vouches for may be an agent's.
+		if standing.Member.Kind == identity.KindAgent || standing.Status == identity.StatusUnknown || !slices.Contains(listed, v.act.Author) {
+			c.Agent, c.Resolves = true, c.Resolves || v.resolves
+		}
+		if part == n || c.Status != identity.StatusUnknown && slices.Index(severity, standing.Status) > slices.Index(severity, c.Status) {
+			c.Status = standing.Status
+		}
+	}
+	return c, nil
 }
 
 func agentName(s trust.Signer) Name {

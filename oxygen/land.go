@@ -3,7 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"strings"
+	"errors"
 
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -77,10 +77,7 @@ func (k *work) newLanding(options LandOptions) *landing {
 func (k *work) land(source string, options LandOptions) (LandResult, error) {
 	l := k.newLanding(options)
 	k.trial = l.DryRun
-	by, err := k.principal()
-	if err == nil && !l.DryRun {
-		err = k.mayMove(by, l.Into)
-	}
+	by, err := l.mover()
 	if err != nil {
 		return l.result, err
 	}
@@ -88,19 +85,27 @@ func (k *work) land(source string, options LandOptions) (LandResult, error) {
 	if p == nil {
 		return l.result, err
 	}
-	// Landing what already waits for signatures adds one.
-	if waiting, _, err := k.waiting(l.Into); err != nil {
+	if p, err = l.join(p, by); err != nil {
 		return l.result, err
-	} else if waiting != nil && waiting.candidate() == p.candidate() {
-		waiting.source = source
-		p = waiting
 	}
 	return l.finish(p, by, "land "+l.result.From+" on "+l.Into)
 }
 
+// mover returns who signs the move. A trial goes on even if policy would not count them, to say why.
+func (l *landing) mover() (actor, error) {
+	by, err := l.strongest(anyScope)
+	if err == nil && !l.trial {
+		err = l.mayMove(by, l.Into)
+	}
+	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok {
+		l.result.Requirements = convert(refusal.Decision.Requirements, func(r policy.Requirement) Requirement { return Requirement{Requirement: r} })
+	}
+	return by, err
+}
+
 // prepare merges, and returns the move to make: none if there is a conflict, or nothing to land.
 func (l *landing) prepare(source string) (*proposal, error) {
-	if strings.HasPrefix(l.Into, policy.TagPrefix) {
+	if isTag(l.Into) {
 		return nil, errTag(l.Into)
 	}
 	target, err := l.bookmark(l.Into)
@@ -164,30 +169,4 @@ func (l *landing) finish(p *proposal, by actor, description string) (LandResult,
 	l.result.Requirements, l.result.Unmerged = p.requirements(s.decision), l.unmerged()
 	l.result.Landed, l.result.Move = err == nil, s.move
 	return l.result, err
-}
-
-// Cosign adds a signature to the move that waits on a bookmark, or on a tag
-// named tags/NAME. With the last one needed, the move is made. Until then the
-// error is ErrRefused, and the signature is kept.
-func (w *Workspace) Cosign(ctx context.Context, bookmark string) (LandResult, error) {
-	return update(ctx, w, func(k *work) (LandResult, error) {
-		l := k.newLanding(LandOptions{Into: bookmark})
-		by, err := k.principal()
-		if err == nil {
-			err = k.mayMove(by, l.Into)
-		}
-		if err != nil {
-			return l.result, err
-		}
-		p, stale, err := k.waiting(l.Into)
-		switch {
-		case err != nil:
-			return l.result, err
-		case stale:
-			return l.result, errorf(ErrBlocked, "%q or the policy has changed since that move was signed: land the work again", l.Into)
-		case p == nil:
-			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
-		}
-		return l.finish(p, by, "cosign the move of "+l.Into)
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -25,19 +26,31 @@ func (w *Workspace) Policy(ctx context.Context) (PolicyStatus, error) {
 		if err != nil {
 			return s, err
 		}
-		s.Revision = view.Policy
-		_, s.Waiting, err = k.waitingPolicy()
+		if s.Revision, err = copyOf(view.Policy); err == nil {
+			_, s.Waiting, err = k.waitingPolicy(view.Policy)
+		}
 		return s, err
 	})
 }
 
-func (k *work) waitingPolicy() (envelope identity.Cosigned, revision *policy.Revision, err error) {
+// copyOf returns a revision that a caller may edit without changing the one in force.
+func copyOf(shared *policy.Revision) (*policy.Revision, error) {
+	own := *shared
+	own.Policy = policy.Policy{}
+	return &own, codec.Decode(codec.Encode(&shared.Policy), &own.Policy)
+}
+
+// waitingPolicy returns the proposed successor of a revision, if there is one.
+func (k *work) waitingPolicy(current *policy.Revision) (envelope identity.Cosigned, revision *policy.Revision, err error) {
 	data, err := k.Get(store.Objects, trust.WaitingPolicyKey())
 	if data == nil {
 		return envelope, nil, err
 	}
 	if envelope, err = identity.ParseCosigned(data); err == nil {
 		revision, err = policy.ParseRevision(envelope.Body)
+	}
+	if err == nil && revision.Previous != current.ID {
+		return identity.Cosigned{}, nil, nil
 	}
 	return envelope, revision, withKind(ErrUnverified, err)
 }
@@ -49,27 +62,33 @@ func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy) (PolicyStatus,
 	if err := next.Validate(); err != nil {
 		return PolicyStatus{}, withKind(ErrInvalid, err)
 	}
-	return r.signPolicy(ctx, func(k *work, current *policy.Revision) (identity.Cosigned, error) {
-		envelope, waiting, err := k.waitingPolicy()
-		if waiting != nil && slices.Equal(waiting.TOML(), next.TOML()) {
-			return envelope, err
-		}
-		return current.Propose(next, k.now)
-	})
+	return r.signPolicy(ctx, &next)
 }
 
-// CosignPolicy adds a root's signature to the policy that waits. With the last one needed, it comes into force.
+// CosignPolicy adds a root's signature to the policy that waits. With the last one
+// needed, it comes into force. To sign exactly the one that was read, pass that to [Repo.SetPolicy].
 func (r *Repo) CosignPolicy(ctx context.Context) (PolicyStatus, error) {
-	return r.signPolicy(ctx, func(k *work, _ *policy.Revision) (identity.Cosigned, error) {
-		envelope, waiting, err := k.waitingPolicy()
-		if waiting == nil && err == nil {
-			err = errorf(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
-		}
-		return envelope, err
-	})
+	return r.signPolicy(ctx, nil)
 }
 
-func (r *Repo) signPolicy(ctx context.Context, find func(*work, *policy.Revision) (identity.Cosigned, error)) (PolicyStatus, error) {
+// policyToSign returns the waiting policy, unless next is another or a root's signature would not count on it.
+func (k *work) policyToSign(view *trust.View, by actor, next *policy.Policy) (identity.Cosigned, error) {
+	envelope, waiting, err := k.waitingPolicy(view.Policy)
+	counts := err == nil && waiting != nil && k.signsFor(view.People, by, waiting.Time)
+	switch {
+	case counts && (next == nil || slices.Equal(waiting.TOML(), next.TOML())):
+	case next != nil:
+		return view.Policy.Propose(*next, k.now)
+	case err != nil:
+	case waiting == nil:
+		err = errorf(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
+	default:
+		err = errorf(ErrBlocked, "the waiting policy is older than this owner key: propose it again with `oxy policy set`")
+	}
+	return envelope, err
+}
+
+func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyStatus, error) {
 	if err := r.personOnly("change policy"); err != nil {
 		return PolicyStatus{}, err
 	}
@@ -86,7 +105,7 @@ func (r *Repo) signPolicy(ctx context.Context, find func(*work, *policy.Revision
 		if !slices.Contains(view.Policy.Roots, by.Person) || by.Kind != identity.KindOwner {
 			return s, errorf(ErrRefused, "only a root may change policy, and %q (%s) is none", by.Name, by.Person.Short())
 		}
-		envelope, err := find(k, view.Policy)
+		envelope, err := k.policyToSign(view, by, proposed)
 		if err != nil {
 			return s, err
 		}
@@ -104,7 +123,6 @@ func (r *Repo) signPolicy(ctx context.Context, find func(*work, *policy.Revision
 			return s, withKind(ErrRefused, err)
 		}
 		return PolicyStatus{Revision: next}, k.commitFinal("set the policy", func(tx *store.Tx) error {
-			tx.Delete(store.Objects, trust.WaitingPolicyKey())
 			return view.SavePolicy(tx, envelope, k.now)
 		})
 	})
@@ -118,6 +136,8 @@ type Explanation struct {
 	// Source is the work that was judged, if any. Waiting says that it is a move that waits for signatures.
 	Source  Name `json:"source"`
 	Waiting bool `json:"waiting"`
+	// Added lists what the move would bring.
+	Added []ChangeID `json:"added"`
 	// Conflicts keep the source from landing, whatever policy says.
 	Conflicts    []Conflict    `json:"conflicts"`
 	Requirements []Requirement `json:"requirements"`
@@ -128,7 +148,7 @@ type Explanation struct {
 // or an agent's bookmark, it explains landing that on the first bookmark.
 func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, error) {
 	return query(ctx, w, func(k *work) (e Explanation, err error) {
-		k.trial, e = true, Explanation{Bookmark: name, Conflicts: []Conflict{}, Requirements: []Requirement{}}
+		k.trial, e = true, Explanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
 		p, err := k.explained(&e)
 		if err != nil {
 			return e, err
@@ -137,14 +157,21 @@ func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, erro
 		if err != nil {
 			return e, err
 		}
-		if rule, ok := view.Policy.Match(e.Bookmark); ok {
+		rules, err := copyOf(view.Policy)
+		if err != nil {
+			return e, err
+		}
+		if rule, ok := rules.Match(e.Bookmark); ok {
 			e.Rule = &rule
 		}
 		if p == nil {
 			return e, nil
 		}
+		if e.Added, err = k.changeIDs(p.added); err != nil {
+			return e, err
+		}
 		var signers []identity.KeyID
-		if by, err := k.principal(); err == nil && !e.Waiting {
+		if by, err := k.strongest(anyScope); err == nil && !e.Waiting {
 			signers = append(signers, by.Key)
 		}
 		decision, err := p.decide(signers...)

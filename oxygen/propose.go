@@ -2,23 +2,14 @@ package oxygen
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
-
-// A Requirement is one thing that policy asks, met or unmet.
-type Requirement struct {
-	policy.Requirement
-	// Command would meet it, if it is unmet and a command can.
-	Command string `json:"command,omitempty"`
-}
 
 // A proposal is a move, with all that policy needs to judge it. Landing,
 // tagging, cosigning, approving and verifying all work from one.
@@ -31,6 +22,7 @@ type proposal struct {
 	// state is where the move leads, and source what is being landed, if that is known.
 	state  history.StateID
 	source string
+	added  []history.Number
 }
 
 // propose states everything that a bookmark has gained and lost since its last move.
@@ -39,11 +31,17 @@ func (k *work) propose(bookmark string, previous identity.ID, state history.Stat
 	if err != nil {
 		return nil, err
 	}
-	p, err := j.gather(j.view.Policy, bookmark, previous, state)
+	// The latest identities are usually enough to tell that nobody forged the policy.
+	if j.view.CheckPolicies() != nil {
+		if err := j.loadWhole(); err != nil {
+			return nil, err
+		}
+	}
+	p, err := j.gather(bookmark, previous, state)
 	if err != nil {
 		return nil, err
 	}
-	if p.move.Accepted, err = k.accepted(accept, p.facts.Changes); err != nil {
+	if p.move.Accepted, err = j.accepted(accept, p.facts.Changes); err != nil {
 		return nil, err
 	}
 	if p.envelope, err = p.move.Sign(); err != nil {
@@ -58,36 +56,32 @@ func (k *work) propose(bookmark string, previous identity.ID, state history.Stat
 }
 
 // gather works out, from the changes alone, what a move between two states must say.
-func (j *judge) gather(rules *policy.Revision, bookmark string, previous identity.ID, state history.StateID) (*proposal, error) {
+func (j *judge) gather(bookmark string, previous identity.ID, state history.StateID) (*proposal, error) {
 	before, err := trust.LoadMove(j, previous)
 	if err != nil {
 		return nil, err
 	}
+	rules := j.era().rules
 	p := &proposal{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
-	var added []history.Number
-	if p.move, added, err = j.stateMove(before.State, state); err != nil {
+	if p.move, p.added, err = j.stateMove(before.State, state); err != nil {
 		return nil, err
 	}
 	p.move.Repo, p.move.Bookmark, p.move.Previous, p.move.Policy, p.move.Time = rules.Repo, bookmark, previous, rules.ID, j.now
 	rule, _ := rules.Match(bookmark)
-	if p.facts.Changes, err = j.facts(added, rule.Keys); err != nil {
+	if p.facts.Changes, err = j.facts(p.added, rule.Keys); err != nil {
 		return nil, err
 	}
-	p.facts.Sources, err = j.reviewed(added)
+	p.facts.Sources, err = j.reviewed(p.added)
 	return p, err
 }
 
 // reviewed returns what approvals and receipts name: the changes as they were
 // first recorded, without those that only settle. The tree binds the rest.
 func (j *judge) reviewed(added []history.Number) ([]identity.ID, error) {
-	folding, err := j.Folding()
-	if err != nil {
-		return nil, err
-	}
 	ids := []identity.ID{{}} // so that the list is never empty, which would stand for all that is added
 	for _, n := range added {
 		roots := map[history.Number]bool{n: true}
-		if folding.Test(uint(n)) {
+		if j.folding.Test(uint(n)) {
 			c, err := j.claimOf(n)
 			if err != nil {
 				return nil, err
@@ -105,13 +99,15 @@ func (j *judge) reviewed(added []history.Number) ([]identity.ID, error) {
 
 // stateMove fills in what a move says of two states, and returns what it adds.
 func (k *work) stateMove(from, to history.StateID) (move policy.Move, added []history.Number, err error) {
-	if added, err = k.Beyond(to, from); err != nil {
-		return move, nil, err
-	}
-	removed, err := k.Beyond(from, to)
+	before, err := k.Members(from)
 	if err != nil {
 		return move, nil, err
 	}
+	after, err := k.Members(to)
+	if err != nil {
+		return move, nil, err
+	}
+	added, removed := history.NumbersIn(after.Difference(before)), history.NumbersIn(before.Difference(after))
 	if move.Added, err = k.objectIDs(added); err != nil {
 		return move, nil, err
 	}
@@ -139,15 +135,11 @@ func (k *work) objectIDs(numbers []history.Number) ([]identity.ID, error) {
 }
 
 // accepted returns the doubted changes that a revset selects, or whose doubted sources it all does.
-func (k *work) accepted(revset string, changes []policy.Change) (ids []identity.ID, err error) {
+func (j *judge) accepted(revset string, changes []policy.Change) (ids []identity.ID, err error) {
 	if revset == "" {
 		return nil, nil
 	}
-	chosen, err := k.choose(revset)
-	if err != nil {
-		return nil, err
-	}
-	j, err := k.newJudge()
+	chosen, err := j.choose(revset)
 	if err != nil {
 		return nil, err
 	}
@@ -155,18 +147,15 @@ func (k *work) accepted(revset string, changes []policy.Change) (ids []identity.
 		if !doubted(c.Status) {
 			continue
 		}
-		n, err := k.Number([32]byte(c.ID))
+		n, err := j.Number([32]byte(c.ID))
 		if err != nil {
 			return nil, err
 		}
-		sources, err := k.sources(n)
+		sources, err := j.sources(n)
 		if err != nil {
 			return nil, err
 		}
 		others := history.NumbersIn(sources.Set(uint(n)).Difference(chosen))
-		if err := j.check(others); err != nil {
-			return nil, err
-		}
 		if chosen.Test(uint(n)) || !slices.ContainsFunc(others, func(n history.Number) bool { return doubted(j.verdicts[n].Status) }) {
 			ids = append(ids, c.ID)
 		}
@@ -205,7 +194,7 @@ func (p *proposal) decide(wouldSign ...identity.KeyID) (policy.Decision, error) 
 		return policy.Decision{}, err
 	}
 	facts := p.facts
-	facts.People, facts.WouldSign = p.people(), wouldSign
+	facts.People, facts.WouldSign = p.era().people, wouldSign
 	return p.rules.Evaluate(p.envelope, facts)
 }
 
@@ -233,7 +222,7 @@ func (p *proposal) submit(by actor, description string) (s submission, err error
 		return s, err
 	}
 	bookmark := p.move.Bookmark
-	stored := &trust.Move{Envelope: p.envelope, State: p.state, Seen: p.now, Generation: p.generation}
+	stored := &trust.Move{Envelope: p.envelope, State: p.state, Seen: p.now, Generation: p.view.Generation()}
 	if lacksOnlySignatures(s.decision) {
 		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].Before}
 		p.keep = append(p.keep, p.state)
@@ -265,88 +254,16 @@ func lacksOnlySignatures(d policy.Decision) bool {
 	return len(unmet) == 1 && unmet[0].Kind == policy.KindThreshold
 }
 
+func (p *proposal) addsInvalid() bool {
+	return slices.ContainsFunc(p.facts.Changes, func(c policy.Change) bool { return c.Status == identity.StatusInvalid })
+}
+
 func (p *proposal) refusal(d policy.Decision) error {
 	kind := ErrRefused
-	if slices.ContainsFunc(p.facts.Changes, func(c policy.Change) bool { return c.Status == identity.StatusInvalid }) ||
-		slices.ContainsFunc(d.Unmet(), func(r policy.Requirement) bool { return r.Kind == policy.KindSignatures }) {
+	if p.addsInvalid() || slices.ContainsFunc(d.Unmet(), func(r policy.Requirement) bool { return r.Kind == policy.KindSignatures }) {
 		kind = ErrUnverified
 	}
 	return withKind(kind, d.Err())
-}
-
-// requirements adds to a decision the commands that would meet it.
-func (p *proposal) requirements(d policy.Decision) []Requirement {
-	bookmark, source := shellWord(p.move.Bookmark), "SOURCE"
-	if p.source != "" {
-		source = shellWord(p.source)
-	}
-	if p.move.Bookmark != p.meta.Trunk {
-		source += " --into " + bookmark
-	}
-	return convert(d.Requirements, func(r policy.Requirement) Requirement {
-		out := Requirement{Requirement: r}
-		switch {
-		case r.Met:
-		case r.Kind == policy.KindThreshold && len(p.envelope.Signatures) > 0:
-			out.Command = "oxy cosign " + bookmark
-		case r.Kind == policy.KindThreshold:
-			out.Command = "oxy land " + source
-		case r.Kind == policy.KindApprovals:
-			out.Command = "oxy approve " + source
-		case r.Kind == policy.KindReceipt:
-			out.Command = "oxy receipt " + shellWord(r.Receipt) + " " + source + " -- COMMAND"
-		case r.Kind == policy.KindChanges:
-			out.Command = "oxy land " + source + " --fold"
-		case r.Kind == policy.KindAccepted:
-			out.Command = "oxy land " + source + " --accept " + shellWord(strings.Join(p.doubtedChanges(), "|"))
-		case r.Kind == policy.KindRule || r.Kind == policy.KindRewrite:
-			out.Command = "oxy policy set FILE"
-		}
-		return out
-	})
-}
-
-func (j *judge) doubtedChanges() (ids []string) {
-	for _, v := range j.verdicts {
-		if doubted(v.Status) {
-			ids = append(ids, changeID(v.id).Short())
-		}
-	}
-	return sortedSet(ids)
-}
-
-// shellWord quotes a name for a command that someone may paste.
-func shellWord(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
-	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !strings.ContainsRune(plain, r) }) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// waiting returns the move that waits for signatures on a bookmark, or nil.
-// It is stale if the bookmark has moved since.
-func (k *work) waiting(bookmark string) (p *proposal, stale bool, err error) {
-	var w trust.Waiting
-	if found, err := history.Load(k, store.Objects, trust.WaitingMoveKey(bookmark), &w); !found {
-		return nil, false, err
-	}
-	target, err := k.loadBookmark(k, bookmark)
-	if err != nil || !sameTarget(target, w.From) {
-		return nil, true, err
-	}
-	var previous identity.ID
-	if target != nil {
-		previous = target.Move
-	}
-	if p, err = k.propose(bookmark, previous, w.State, ""); err != nil {
-		return nil, false, err
-	}
-	same, err := p.adopt(w.Envelope)
-	if !same || p.move.Policy != p.rules.ID {
-		return nil, true, err
-	}
-	return p, false, nil
 }
 
 // keepsLanded refuses to take changes that a signed move has landed off a

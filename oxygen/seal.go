@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,15 +27,9 @@ type SealResult struct {
 func (w *Workspace) Seal(ctx context.Context, revset string) (SealResult, error) {
 	return update(ctx, w, func(k *work) (result SealResult, err error) {
 		result.Changes = []ChangeID{}
-		by, err := k.recorder()
-		if err == nil && !by.Scope.Has(identity.ScopeSeal) {
-			by, err = k.principal()
-		}
+		by, err := k.either(k.everydayKey, k.ownerKey, identity.ScopeSeal)
 		if err != nil {
 			return result, err
-		}
-		if !by.Scope.Has(identity.ScopeSeal) {
-			return result, errorf(ErrRefused, "%s %q has no seal scope: its owner can seal", by.Kind, by.Name)
 		}
 		set, err := k.choose(revset)
 		if err != nil || set.None() {
@@ -64,66 +59,87 @@ func (w *Workspace) Seal(ctx context.Context, revset string) (SealResult, error)
 	})
 }
 
-// A checkedSeal is a stored seal and its standing.
+// A checkedSeal is a stored seal whose signature has been checked.
 type checkedSeal struct {
 	policy.Seal
-	identity.Verdict
+	signature
 	id      identity.ID
 	numbers []history.Number
 }
 
-// checkSeals verifies every seal, once for each judge.
-func (j *judge) checkSeals() ([]checkedSeal, error) {
-	j.sealsOnce.Do(func() {
-		stored, err := trust.Seals(j.Batch)
-		j.seals, j.sealsErr = make([]checkedSeal, len(stored)), err
-		for i, s := range stored {
-			if j.sealsErr == nil {
-				j.seals[i], j.sealsErr = j.checkSeal(s)
-			}
+// standing judges a seal by the best of its key's roles.
+func (s *checkedSeal) standing(people *identity.Directory) identity.Verdict {
+	as := s.signature
+	best := as.judge(people)
+	for i, role := range people.Lookup(as.act.Key) {
+		as.act.Author = role.Person
+		if v := as.judge(people); i == 0 || slices.Index(severity, v.Status) < slices.Index(severity, best.Status) {
+			best = v
 		}
-	})
-	return j.seals, j.sealsErr
+	}
+	return best
 }
 
-func (j *judge) checkSeal(s *trust.Seal) (c checkedSeal, err error) {
-	c = checkedSeal{id: s.Envelope.ID(policy.SealDomain), numbers: s.Numbers, Verdict: identity.Verdict{Status: identity.StatusInvalid}}
-	if c.Seal, err = policy.ParseSeal(s.Envelope.Body); err != nil {
-		c.Reason = err.Error()
-		return c, nil //nolint:nilerr // a bad seal is a finding
+func (j *judge) checkSeals() ([]*checkedSeal, error) {
+	stored, err := trust.Seals(j.Batch)
+	seals := make([]*checkedSeal, len(stored))
+	for i := 0; i < len(stored) && err == nil; i++ {
+		seals[i], err = j.checkSeal(stored[i])
 	}
-	if c.Repo != j.view.Policy.Repo {
-		c.Reason = "it was made for another repository"
-		return c, nil
+	if err != nil {
+		return nil, err
 	}
-	signer, err := j.signer(s.Envelope.Signer)
-	if err == nil {
-		err = j.view.Introduce(j.Batch, s.Envelope.Signer)
+	return seals, nil
+}
+
+func (j *judge) checkSeal(s *trust.Seal) (c *checkedSeal, err error) {
+	c = &checkedSeal{id: s.Envelope.ID(policy.SealDomain), numbers: s.Numbers}
+	var malformed error
+	switch c.Seal, malformed = policy.ParseSeal(s.Envelope.Body); {
+	case malformed != nil:
+		c.flaw = invalid(malformed.Error())
+	case c.Repo != j.view.Policy.Repo:
+		c.flaw = invalid("it was made for another repository")
+	default:
+		act := identity.Act{Key: s.Envelope.Signer, Scope: identity.ScopeSeal, Time: c.Time, Seen: s.Seen}
+		c.signature, err = j.checkSignature(policy.SealDomain, c.id, s.Envelope.Signature, act)
 	}
-	c.Verdict = j.people().Verify(policy.SealDomain, c.id, s.Envelope.Signature, identity.Act{
-		Key: s.Envelope.Signer, Author: signer.Person, Scope: identity.ScopeSeal, Time: c.Time, Seen: s.Seen,
-	})
 	return c, err
 }
 
 // vouch returns a second verdict on a change that is late or unsigned, if a seal helps it.
-func (j *judge) vouch(c *history.Change, act identity.Act, verdict identity.Verdict) (identity.Verdict, error) {
-	seals, err := j.checkSeals()
+func (j *judge) vouch(v *verdict, best identity.Verdict, e era) (identity.Verdict, error) {
+	seals, err := j.seals()
+	act := v.act
+	var vouched bool
 	for _, s := range seals {
-		if s.Status != identity.StatusValid || !s.Covers(identity.ID(c.ID)) {
+		if !s.Covers(identity.ID(v.id)) {
 			continue
 		}
-		// A seal stands in for a signature only from a key that could have made that signature's word good.
-		if len(c.Signature) == 0 && s.Member.Key != c.Signer && (s.Member.Kind != identity.KindOwner || s.Member.Person != c.Author) {
+		seal := s.standing(e.people)
+		by := seal.Member
+		// A seal stands in for a signature only from that key, or from its owner.
+		if v.unsigned && by.Key != act.Key && (by.Kind != identity.KindOwner || by.Person != act.Author) {
+			continue
+		}
+		if seal.Status != identity.StatusValid {
+			// The change is then as doubtful as its seal, if its own key had the right.
+			if v.unsigned && doubted(seal.Status) && !failing(e.people.Judge(act).Status) {
+				best = e.people.Judge(act)
+				best.Status, best.Reason = seal.Status, "it has only a seal, and "+seal.Reason
+			}
 			continue
 		}
 		// An agent's word on the time is worth no more than its changes'.
-		if s.Member.Kind != identity.KindAgent && (s.Member.Person == c.Author || slices.Contains(j.view.Policy.Roots, s.Member.Person)) {
-			act.Seen = min(act.Seen, s.Time)
+		if by.Kind != identity.KindAgent && (by.Person == act.Author || slices.Contains(e.rules.Roots, by.Person)) {
+			act.Seen = min(cmp.Or(act.Seen, s.Time), s.Time)
 		}
-		verdict = j.people().Judge(act)
+		vouched = true
 	}
-	return verdict, err
+	if vouched {
+		best = e.people.Judge(act)
+	}
+	return best, err
 }
 
 // sealed returns the changes that a seal makes final. A seal stays in force if its key is later revoked.
@@ -132,15 +148,17 @@ func (k *work) sealed() (*bitset.BitSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	seals, err := j.checkSeals()
-	if err == nil && slices.ContainsFunc(seals, func(s checkedSeal) bool { return s.Status != identity.StatusValid }) {
-		if err = j.loadWhole(); err == nil {
-			seals, err = j.checkSeals()
+	fails := func(s *checkedSeal) bool { return failing(s.standing(j.view.People).Status) }
+	seals, err := j.seals()
+	if slices.ContainsFunc(seals, fails) {
+		if err = j.loadWhole(); err != nil {
+			return nil, err
 		}
+		seals, err = j.seals()
 	}
 	set := &bitset.BitSet{}
 	for _, s := range seals {
-		if s.Status == identity.StatusValid || s.Status == identity.StatusRevoked {
+		if !fails(s) {
 			set.InPlaceUnion(history.SetOf(s.numbers))
 		}
 	}

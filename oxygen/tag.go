@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -22,31 +23,46 @@ func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (L
 	}
 	return update(ctx, w, func(k *work) (LandResult, error) {
 		l := k.newLanding(LandOptions{Into: policy.TagPrefix + name})
-		by, err := k.principal()
-		if err == nil {
-			err = k.mayMove(by, l.Into)
-		}
-		state := k.current().State
-		if err == nil && options.At != "" {
-			state, _, err = k.stateAt(options.At)
-		}
+		by, err := l.mover()
 		if err != nil {
 			return l.result, err
 		}
-		if existing, err := k.loadBookmark(k, l.Into); err != nil {
-			return l.result, err
-		} else if existing != nil {
-			return l.result, errorf(ErrExists, "tag %q already exists, and a tag never moves: choose another name", name)
-		}
-		if l.result.Conflicts, err = k.conflicts(state); err != nil || len(l.result.Conflicts) > 0 {
+		l.Accept = options.Accept
+		p, err := l.prepareTag(options.At)
+		if p == nil {
 			return l.result, err
 		}
-		p, err := k.propose(l.Into, identity.ID{}, state, options.Accept)
-		if err != nil {
+		if p, err = l.join(p, by); err != nil {
 			return l.result, err
 		}
 		return l.finish(p, by, "tag "+name)
 	})
+}
+
+// prepareTag returns the move that makes a tag: none if the state has a conflict.
+func (l *landing) prepareTag(at string) (p *proposal, err error) {
+	if existing, err := l.loadBookmark(l, l.Into); err != nil {
+		return nil, err
+	} else if existing != nil {
+		return nil, errorf(ErrExists, "tag %q already exists, and a tag never moves: choose another name", l.Into[len(policy.TagPrefix):])
+	}
+	l.result.From = cmp.Or(at, l.record.Bookmark)
+	state := l.current().State
+	if at != "" {
+		if state, _, err = l.stateAt(at); err != nil {
+			return nil, err
+		}
+	}
+	if l.result.Conflicts, err = l.conflicts(state); err != nil || len(l.result.Conflicts) > 0 {
+		return nil, err
+	}
+	if err := l.listAdded(state); err != nil {
+		return nil, err
+	}
+	if p, err = l.propose(l.Into, identity.ID{}, state, l.Accept); err == nil {
+		p.source = l.result.From
+	}
+	return p, err
 }
 
 // Tags lists the tags by name.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -69,8 +68,11 @@ type VerifiedSeal struct {
 // and every signed move against policy and the files that it led to.
 func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verification, error) {
 	return query(ctx, w, func(k *work) (v Verification, err error) {
-		j := &judge{work: k, verdicts: map[history.Number]*verdict{}}
-		if err := j.loadWhole(); err != nil {
+		j, err := k.newJudge()
+		if err == nil {
+			err = j.loadWhole()
+		}
+		if err != nil {
 			return v, err
 		}
 		if v.Changes, err = j.verifyChanges(options.Revset); err != nil {
@@ -79,12 +81,13 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verifica
 		if v.Moves, err = j.verifyMoves(); err != nil {
 			return v, err
 		}
-		seals, err := j.checkSeals()
+		seals, err := j.seals()
 		if err != nil {
 			return v, err
 		}
-		v.Seals = convert(seals, func(s checkedSeal) VerifiedSeal {
-			return VerifiedSeal{s.id, s.Status, s.Member, len(s.Changes), s.Reason}
+		v.Seals = convert(seals, func(s *checkedSeal) VerifiedSeal {
+			standing := s.standing(j.view.People)
+			return VerifiedSeal{s.id, standing.Status, standing.Member, len(s.Changes), standing.Reason}
 		})
 		v.OK = !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return failing(s.Status) }) &&
 			!slices.ContainsFunc(v.Moves, func(m VerifiedMove) bool { return failing(m.Status) }) &&
@@ -112,7 +115,7 @@ func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
 	slices.Reverse(numbers)
 	return convert(numbers, func(n history.Number) VerifiedChange {
 		v := j.verdicts[n]
-		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.signer, Reason: v.Reason}
+		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.act.Key, Reason: v.Reason}
 		if kind := v.Member.Kind; kind != "" && kind != identity.KindOwner {
 			c.Delegation, c.Agent = &v.Member, agentName(trust.Signer{Kind: kind, Label: v.Member.Label})
 		}
@@ -120,72 +123,100 @@ func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
 	}), nil
 }
 
-func (j *judge) verifyMoves() ([]VerifiedMove, error) {
-	names, err := j.allBookmarks()
-	moves := []VerifiedMove{}
-	for _, name := range names {
-		for id := j.bookmarks[name].After.Move; id != (identity.ID{}); {
-			verified, previous, err := j.verifyMove(name, id)
-			if err != nil {
-				return nil, err
-			}
-			moves, id = append(moves, verified), previous
-		}
-	}
-	return moves, err
+// A link is a stored move in the chain of its bookmark.
+type link struct {
+	VerifiedMove
+	stored *trust.Move
+	move   policy.Move
+	// next is the move that follows it, and rules the policy of its time.
+	next  *link
+	rules *policy.Revision
 }
 
-func (j *judge) verifyMove(bookmark string, id identity.ID) (v VerifiedMove, previous identity.ID, err error) {
-	v = VerifiedMove{ID: id, Bookmark: bookmark, Status: identity.StatusInvalid, Signers: []identity.Member{}}
-	stored, err := trust.LoadMove(j, id)
+func (l *link) refute(reason string) {
+	l.Status, l.Reason = identity.StatusInvalid, cmp.Or(l.Reason, reason)
+}
+
+func (j *judge) verifyMoves() ([]VerifiedMove, error) {
+	names, err := j.allBookmarks()
 	if err != nil {
-		return v, previous, err
+		return nil, err
 	}
-	move, err := policy.ParseMove(stored.Envelope.Body)
-	if err == nil && (stored.Envelope.ID(policy.MoveDomain) != id || move.Bookmark != bookmark) {
-		err = errors.New("it is not the move that the bookmark names")
+	var links []*link
+	for _, name := range names {
+		chain, err := j.chain(name)
+		if err != nil {
+			return nil, err
+		}
+		links = append(links, chain...)
 	}
-	if err != nil {
-		v.Reason = err.Error()
-		return v, previous, nil //nolint:nilerr // a bad move is a finding
-	}
-	v.Time, v.Added, v.Removed = move.Time, len(move.Added), len(move.Removed)
-	decision, err := j.replay(move, stored)
-	if errors.Is(err, ErrUnverified) {
-		v.Reason = err.Error()
-		return v, move.Previous, nil
-	} else if err != nil {
-		return v, previous, err
-	}
-	v.Status, v.Signers = identity.StatusValid, decision.Signers
-	for _, signer := range v.Signers {
-		if signer.Kind == identity.KindAgent {
-			v.Agent = Name(signer.Label)
+	sound := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return l.Reason != "" })
+	slices.SortStableFunc(sound, func(a, b *link) int { return cmp.Compare(a.stored.Generation, b.stored.Generation) })
+	past := j.view.Past()
+	for _, l := range sound {
+		if err := j.replay(l, past); errors.Is(err, ErrUnverified) {
+			l.refute(err.Error())
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	return v, move.Previous, nil
+	for _, l := range sound {
+		if l.next != nil && l.next.rules != nil && l.next.rules.Number < l.rules.Number {
+			l.next.refute("it was made under an older policy than the move before it")
+		}
+	}
+	return convert(links, func(l *link) VerifiedMove { return l.VerifiedMove }), nil
+}
+
+// chain returns a bookmark's moves, latest first, as far as they name each other.
+func (j *judge) chain(bookmark string) (links []*link, err error) {
+	target := j.bookmarks[bookmark].After
+	var next *link
+	// A tag without a move is a finding too.
+	for id := target.Move; id != (identity.ID{}) || isTag(bookmark) && next == nil; id = next.move.Previous {
+		l := &link{VerifiedMove: VerifiedMove{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}, next: next}
+		if l.stored, err = trust.LoadMove(j, id); err != nil {
+			return nil, err
+		}
+		links, next = append(links, l), l
+		if l.move, err = policy.ParseMove(l.stored.Envelope.Body); err != nil || l.stored.Envelope.ID(policy.MoveDomain) != id || l.move.Bookmark != bookmark {
+			l.refute("it is not a signed move of this bookmark")
+			break
+		}
+		l.Time, l.Added, l.Removed = l.move.Time, len(l.move.Added), len(l.move.Removed)
+		if isTag(bookmark) && l.stored.State != target.State {
+			l.refute("the tag no longer names what was signed")
+		}
+	}
+	return links, nil
 }
 
 // replay judges a stored move as it was judged when it arrived. What has
 // landed stays landed, whatever has been revoked or ruled since.
-func (j *judge) replay(move policy.Move, stored *trust.Move) (decision policy.Decision, err error) {
-	rules, people, err := j.view.In(stored.Generation)
+func (j *judge) replay(l *link, past *trust.Past) (err error) {
+	j.then = &era{}
+	defer func() { j.then = nil }()
+	if j.then.rules, j.then.people, err = past.In(l.stored.Generation); err != nil {
+		return err
+	}
+	l.rules = j.then.rules
+	p, err := j.gather(l.Bookmark, l.move.Previous, l.stored.State)
 	if err != nil {
-		return decision, err
+		return err
 	}
-	if people != j.view.People {
-		j = &judge{work: j.work, view: j.view, whole: true, then: people, verdicts: map[history.Number]*verdict{}, sealsOnce: &sync.Once{}}
+	if same, err := p.adopt(l.stored.Envelope); !same {
+		return cmp.Or(err, errorf(ErrUnverified, "the changes or files that it led to are not those that were signed"))
 	}
-	p, err := j.gather(rules, move.Bookmark, move.Previous, stored.State)
-	if err != nil {
-		return decision, err
+	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = l.stored.Seen, l.stored.Evidence.Approvals, l.stored.Evidence.Receipts
+	decision, err := p.decide()
+	if err = cmp.Or(err, decision.Err()); err != nil {
+		return withKind(ErrUnverified, err)
 	}
-	if same, err := p.adopt(stored.Envelope); !same {
-		return decision, cmp.Or(err, errorf(ErrUnverified, "the changes or files that it led to are not those that were signed"))
+	l.Status, l.Signers = identity.StatusValid, decision.Signers
+	for _, signer := range l.Signers {
+		if signer.Kind == identity.KindAgent {
+			l.Agent = Name(signer.Label)
+		}
 	}
-	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = stored.Seen, stored.Evidence.Approvals, stored.Evidence.Receipts
-	if decision, err = p.decide(); err == nil {
-		err = decision.Err()
-	}
-	return decision, withKind(ErrUnverified, err)
+	return nil
 }

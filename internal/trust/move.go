@@ -15,7 +15,7 @@ type Move struct {
 	State    history.StateID   `cbor:"1,keyasint"`
 	// Seen is when the move arrived, by this machine's clock.
 	Seen identity.Time `cbor:"2,keyasint"`
-	// Generation says which policy was then in force, and which revocations had arrived.
+	// Generation says which policy was then in force, and which identity records had arrived.
 	Generation uint64 `cbor:"3,keyasint"`
 	// Evidence is the approvals and receipts that it was judged with.
 	Evidence Evidence `cbor:"4,keyasint"`

@@ -21,7 +21,7 @@ const (
 	introductionObject = 'k'
 	revocationObject   = 'r'
 	pickObject         = 'q'
-	// arrivalObject, by ID, holds the generation in which a revocation arrived.
+	// arrivalObject, by ID, holds the generation in which a record arrived.
 	arrivalObject = 'v'
 
 	policyObject        = 'p'
@@ -63,6 +63,8 @@ func recordKey(r identity.Record) []byte {
 	return slices.Concat([]byte{prefix}, r.Subject[:], r.ID[:])
 }
 
+func arrivalKey(id identity.ID) []byte { return append([]byte{arrivalObject}, id[:]...) }
+
 func headKey(person identity.KeyID, id identity.ID) []byte {
 	return slices.Concat([]byte{headLookup}, person[:], id[:])
 }
@@ -76,20 +78,27 @@ func SaveGenesis(tx *store.Tx, g *policy.Genesis) {
 // identity that another process has stored meanwhile stays a head beside them.
 func Save(tx *store.Tx, people *identity.Directory, records ...identity.Record) error {
 	generation, err := nextGeneration(tx)
+	if err != nil {
+		return err
+	}
 	for _, r := range records {
+		// A record that comes again keeps its place in history.
+		if arrival, err := tx.Get(store.Objects, arrivalKey(r.ID)); err != nil {
+			return err
+		} else if arrival != nil {
+			continue
+		}
 		tx.Put(store.Objects, recordKey(r), r.Data)
-		switch r.Type {
-		case identity.TypeIdentity:
+		tx.Put(store.Objects, arrivalKey(r.ID), codec.Encode(&generation))
+		if r.Type == identity.TypeIdentity {
 			tx.Put(store.Lookups, headKey(r.Subject, r.ID), []byte{1})
 			for _, id := range r.Predecessors {
 				tx.Delete(store.Lookups, headKey(r.Subject, id))
 			}
-		case identity.TypeRevocation:
-			tx.Put(store.Objects, append([]byte{arrivalObject}, r.ID[:]...), codec.Encode(&generation))
 		}
 		indexSigner(tx.Put, people, r.Subject)
 	}
-	return err
+	return nil
 }
 
 // SaveAll is Save for records in any order, which a verified view has loaded.
@@ -107,6 +116,12 @@ func (v *View) SaveAll(tx *store.Tx, records ...identity.Record) error {
 			tx.Delete(store.Lookups, key)
 			return nil
 		})
+	}
+	// A pick can disown keys.
+	for _, key := range v.Keys() {
+		if len(v.People.Lookup(key)) == 0 {
+			tx.Delete(store.Lookups, signerKey(key))
+		}
 	}
 	v.Index(tx.Put)
 	return err

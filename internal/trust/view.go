@@ -2,7 +2,6 @@ package trust
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -44,9 +43,7 @@ func (c *Cache) Present(b *store.Batch, generation uint64, keys ...identity.KeyI
 		if err != nil {
 			return nil, err
 		}
-		if c.present != nil {
-			c.signers.Clear() // a pick can disown keys
-		}
+		c.signers.Clear() // a pick can disown keys
 		c.present = v
 	}
 	return c.present, c.present.Introduce(b, keys...)
@@ -61,14 +58,15 @@ type View struct {
 
 	generation uint64
 	introduced sync.Map
-	// policies is the chain from the first, and arrivals the generation of each.
+	// policies is the chain from the first, and stored holds all but that one.
 	policies []*policy.Revision
 	stored   []*storedPolicy
-	// revokedIn holds the generation in which each revocation arrived.
-	revokedIn map[identity.ID]uint64
-	// past holds directories without the latest so many revocations.
-	past map[int]*identity.Directory
+	// arrivals holds a verified view's records in the order in which they came.
+	arrivals []arrival
 }
+
+// Generation returns that of the store when the view was loaded.
+func (v *View) Generation() uint64 { return v.generation }
 
 // Heads loads a view of its own with each person's latest identities, and all revocations and picks.
 func Heads(b *store.Batch) (*View, error) {
@@ -102,29 +100,19 @@ func Verified(b *store.Batch) (*View, error) {
 		return nil, err
 	}
 	v.People.SetRoots(v.Policy.Roots)
-	v.revokedIn, v.past = map[identity.ID]uint64{}, map[int]*identity.Directory{0: v.People}
 	for _, data := range records {
 		r, err := identity.ParseRecord(data)
-		if err == nil && r.Type == identity.TypeRevocation {
-			var generation uint64
-			_, err = history.Load(b, store.Objects, append([]byte{arrivalObject}, r.ID[:]...), &generation)
-			v.revokedIn[r.ID] = generation
+		a := arrival{data: data}
+		if err == nil {
+			_, err = history.Load(b, store.Objects, arrivalKey(r.ID), &a.generation)
 		}
 		if err != nil {
 			return nil, err
 		}
-		v.Records = append(v.Records, r)
+		v.Records, v.arrivals = append(v.Records, r), append(v.arrivals, a)
 	}
-	for i, stored := range v.stored {
-		then, err := v.peopleIn(stored.Generation)
-		if err == nil {
-			_, err = v.policies[i].Accept(stored.Envelope, then, stored.Seen)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("policy %d: %w", i+2, err)
-		}
-	}
-	return v, nil
+	slices.SortStableFunc(v.arrivals, func(a, b arrival) int { return cmp.Compare(a.generation, b.generation) })
+	return v, v.CheckPolicies()
 }
 
 // load reads the policies, and the identity records with these prefixes or that more adds.
@@ -167,37 +155,6 @@ func load(b *store.Batch, more func(*store.Tx, func([]byte)) error, prefixes ...
 	}
 	v.Policy, v.People = v.policies[len(v.policies)-1], identity.NewDirectory(genesis.Repo)
 	return v, records, nil
-}
-
-// In returns the policy that was in force in an earlier generation, and the
-// people without the revocations that came later. It needs a verified view.
-func (v *View) In(generation uint64) (*policy.Revision, *identity.Directory, error) {
-	later := slices.IndexFunc(v.stored, func(p *storedPolicy) bool { return p.Generation > generation })
-	if later < 0 {
-		later = len(v.stored)
-	}
-	people, err := v.peopleIn(generation)
-	return v.policies[later], people, err
-}
-
-func (v *View) peopleIn(generation uint64) (*identity.Directory, error) {
-	later := 0
-	for _, arrival := range v.revokedIn {
-		if arrival > generation {
-			later++
-		}
-	}
-	if people := v.past[later]; people != nil {
-		return people, nil
-	}
-	var records [][]byte
-	for _, r := range v.Records {
-		if v.revokedIn[r.ID] <= generation {
-			records = append(records, r.Data)
-		}
-	}
-	v.past[later] = identity.NewDirectory(v.Policy.Repo)
-	return v.past[later], v.past[later].Restore(records...)
 }
 
 // Keys lists every key that a verified view's records are about.

@@ -1,0 +1,75 @@
+package oxygen
+
+import (
+	"context"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+)
+
+// waiting returns the move that waits for signatures on a bookmark, or nil.
+// It is stale if the bookmark has moved since.
+func (k *work) waiting(bookmark string) (p *proposal, stale bool, err error) {
+	var w trust.Waiting
+	if found, err := history.Load(k, store.Objects, trust.WaitingMoveKey(bookmark), &w); !found {
+		return nil, false, err
+	}
+	target, err := k.loadBookmark(k, bookmark)
+	if err != nil || !sameTarget(target, w.From) {
+		return nil, true, err
+	}
+	var previous identity.ID
+	if target != nil {
+		previous = target.Move
+	}
+	if p, err = k.propose(bookmark, previous, w.State, ""); err != nil {
+		return nil, false, err
+	}
+	same, err := p.adopt(w.Envelope)
+	if !same || p.move.Policy != p.rules.ID {
+		return nil, true, err
+	}
+	return p, false, nil
+}
+
+// Cosign adds a signature to the move that waits on a bookmark, or on a tag
+// named tags/NAME. With the last one needed, the move is made. Until then the
+// error is ErrRefused, and the signature is kept.
+func (w *Workspace) Cosign(ctx context.Context, bookmark string) (LandResult, error) {
+	return update(ctx, w, func(k *work) (LandResult, error) {
+		l := k.newLanding(LandOptions{Into: bookmark})
+		by, err := l.mover()
+		if err != nil {
+			return l.result, err
+		}
+		p, stale, err := k.waiting(l.Into)
+		switch {
+		case err != nil:
+			return l.result, err
+		case stale:
+			return l.result, errorf(ErrBlocked, "%q or the policy has changed since that move was signed: land the work again", l.Into)
+		case p == nil:
+			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
+		case !k.signsFor(p.view.People, by, p.move.Time):
+			return l.result, errorf(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
+		}
+		return l.finish(p, by, "cosign the move of "+l.Into)
+	})
+}
+
+// join returns the move that already waits for the same work, so that landing
+// again adds a signature. If that one can no longer succeed, it returns the new one.
+func (l *landing) join(p *proposal, by actor) (*proposal, error) {
+	waiting, _, err := l.waiting(l.Into)
+	if waiting == nil || waiting.candidate() != p.candidate() || l.Fold && waiting.folding.IntersectionCardinality(history.SetOf(waiting.added)) == 0 ||
+		!l.signsFor(waiting.view.People, by, waiting.move.Time) {
+		return p, err
+	}
+	if decision, err := waiting.decide(by.Key); err != nil || !decision.Allowed && !lacksOnlySignatures(decision) {
+		return p, err
+	}
+	waiting.source = p.source
+	return waiting, nil
+}

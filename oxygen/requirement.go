@@ -1,0 +1,71 @@
+package oxygen
+
+import (
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// A Requirement is one thing that policy asks, met or unmet.
+type Requirement struct {
+	policy.Requirement
+	// Command would meet it, if it is unmet and a command can.
+	Command string `json:"command,omitempty"`
+}
+
+// requirements adds to a decision the commands that would meet it.
+func (p *proposal) requirements(d policy.Decision) []Requirement {
+	bookmark, source := shellWord(p.move.Bookmark), "SOURCE"
+	if p.source != "" {
+		source = shellWord(p.source)
+	}
+	if p.move.Bookmark != p.meta.Trunk {
+		source += " --into " + bookmark
+	}
+	land := "oxy land " + source
+	if tag, ok := strings.CutPrefix(p.move.Bookmark, policy.TagPrefix); ok {
+		land = "oxy tag " + shellWord(tag)
+		if p.source != "" && p.source != p.record.Bookmark {
+			land += " --at " + shellWord(p.source)
+		}
+	}
+	return convert(d.Requirements, func(r policy.Requirement) Requirement {
+		out := Requirement{Requirement: r}
+		switch {
+		case r.Met:
+		case r.Kind == policy.KindThreshold && len(p.envelope.Signatures) > 0:
+			out.Command = "oxy cosign " + bookmark
+		case r.Kind == policy.KindThreshold:
+			out.Command = land
+		case r.Kind == policy.KindApprovals:
+			out.Command = "oxy approve " + source
+		case r.Kind == policy.KindReceipt:
+			out.Command = "oxy receipt " + shellWord(r.Receipt) + " " + source + " -- COMMAND"
+		case r.Kind == policy.KindChanges && !isTag(p.move.Bookmark) && !p.addsInvalid():
+			out.Command = land + " --fold"
+		case r.Kind == policy.KindAccepted:
+			out.Command = land + " --accept " + shellWord(strings.Join(p.doubtedChanges(), "|"))
+		case r.Kind == policy.KindRule || r.Kind == policy.KindRewrite:
+			out.Command = "oxy policy set FILE"
+		}
+		return out
+	})
+}
+
+func (j *judge) doubtedChanges() (ids []string) {
+	for _, v := range j.verdicts {
+		if doubted(v.Status) {
+			ids = append(ids, changeID(v.id).Short())
+		}
+	}
+	return sortedSet(ids)
+}
+
+// shellWord quotes a name for a command that someone may paste.
+func shellWord(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !strings.ContainsRune(plain, r) }) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
