@@ -59,7 +59,9 @@ func TestReceiptSeesWhatWouldLandAndStoresNoTrial(t *testing.T) {
 		require.Empty(t, unmet(must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: fold, DryRun: true}))(f).Requirements))
 		require.Equal(t, before, must(oxygen.Fsck(f.ctx, f.Dir(), oxygen.FsckOptions{}))(f))
 
-		require.True(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: fold}))(f).Landed)
+		landed := must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: fold}))(f)
+		require.True(t, landed.Landed)
+		require.True(t, fold || len(landed.Added) == 2, "a settling change lands too")
 		f.collect()
 	}
 }

@@ -22,29 +22,46 @@ import (
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
-// tamper writes to the store around the API, and returns how to put the value back.
-func tamper[T any](f *fixture, table store.Table, key []byte, edit func(*T)) (repair func()) {
+func (f *fixture) stored(table store.Table, key []byte) (value []byte) {
 	f.t.Helper()
 	db := store.Open(f.path(".oxy"))
-	put := func(value []byte) {
-		b := db.Begin(f.ctx)
-		defer b.Close()
-		require.NoError(f.t, b.Commit(func(tx *store.Tx) error {
-			tx.Put(table, key, value)
-			return nil
-		}))
-	}
-	var original []byte
+	defer db.Close()
 	require.NoError(f.t, db.View(f.ctx, func(tx *store.Tx) (err error) {
-		original, err = tx.Get(table, key)
+		value, err = tx.Get(table, key)
 		return err
 	}))
-	value := new(T)
-	require.NoError(f.t, codec.Decode(bytes.Clone(original), value))
-	edit(value)
-	put(codec.Encode(value))
-	return func() { put(original) }
+	return value
 }
+
+// plant writes to the store around the API, and returns how to take that back.
+func (f *fixture) plant(table store.Table, key, value []byte) (repair func()) {
+	f.t.Helper()
+	original := f.stored(table, key)
+	db := store.Open(f.path(".oxy"))
+	defer db.Close()
+	b := db.Begin(f.ctx)
+	defer b.Close()
+	require.NoError(f.t, b.Commit(func(tx *store.Tx) error {
+		if value == nil {
+			tx.Delete(table, key)
+		} else {
+			tx.Put(table, key, value)
+		}
+		return nil
+	}))
+	return func() { f.plant(table, key, original) }
+}
+
+// tamper plants an edited value.
+func tamper[T any](f *fixture, table store.Table, key []byte, edit func(*T)) (repair func()) {
+	f.t.Helper()
+	value := new(T)
+	require.NoError(f.t, codec.Decode(f.stored(table, key), value))
+	edit(value)
+	return f.plant(table, key, codec.Encode(value))
+}
+
+func moveKey(id identity.ID) []byte { return append([]byte{'m'}, id[:]...) }
 
 func changeKey(n uint32) []byte { return binary.BigEndian.AppendUint32(nil, n) }
 
@@ -115,7 +132,7 @@ func TestForgedMoveIsInvalid(t *testing.T) {
 			m.Envelope = must(identity.Cosigned{Body: m.Envelope.Body}.Cosign(agentKey, policy.MoveDomain))(f)
 		},
 	} {
-		repair := tamper(f, store.Objects, append([]byte{'m'}, id[:]...), forge)
+		repair := tamper(f, store.Objects, moveKey(id), forge)
 		verification := must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f)
 		require.False(t, verification.OK, name)
 		require.NotEmpty(t, verification.Moves[0].Reason, name)

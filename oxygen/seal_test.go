@@ -1,0 +1,73 @@
+package oxygen_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+func TestSealedChangeIsFinal(t *testing.T) {
+	f := newFixture(t, files{"base": "1\n"})
+	a, first := f.worker("a")
+	second := f.commit(a, files{"a": "2\n"})
+	must(f.CreateBookmark(f.ctx, "folded", oxygen.BookmarkOptions{At: string(second)}))(f)
+	both := string(first + "|" + second)
+	must(f.Fold(f.ctx, both, oxygen.FoldOptions{Bookmark: "folded"}))(f)
+	require.ErrorIs(t, errOf(a.Seal(f.ctx, string(first))), oxygen.ErrRefused)
+	require.Equal(t, []oxygen.ChangeID{first}, must(f.Seal(f.ctx, string(first)))(f).Changes)
+
+	require.ErrorIs(t, errOf(f.Fold(f.ctx, both, oxygen.FoldOptions{})), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(a.Squash(f.ctx, string(second), string(first), oxygen.FoldOptions{})), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(a.Merge(f.ctx, "folded")), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true})), oxygen.ErrRefused)
+	require.NoError(t, f.DeleteBookmark(f.ctx, "folded"))
+	must(f.DropAgent(f.ctx, "a"))(f)
+	f.collect()
+	require.Equal(t, identity.StatusValid, f.standing(first))
+}
+
+func TestOnlyAPersonsSealIsEvidenceOfTime(t *testing.T) {
+	f := newFixture(t, files{"base": "1\n"})
+	a := must(f.StartAgent(f.ctx, "a", oxygen.AgentOptions{Expires: time.Hour, Scope: identity.ScopeChanges | identity.ScopeSeal}))(f)
+	id := f.commit(a, files{"a": "1\n"})
+	tamper(f, store.Changes, changeKey(2), func(h *history.Header) { h.Seen = h.Seen.Add(2 * time.Hour) })
+	must(a.Seal(f.ctx, string(id)))(f)
+	require.Equal(t, identity.StatusLate, f.standing(id))
+	must(f.Seal(f.ctx, string(id)))(f)
+	require.Equal(t, identity.StatusValid, f.standing(id))
+	f.clock.Add(int64(3 * time.Hour))
+	f.land("a")
+}
+
+func TestSealStandsInForItsOwnSignature(t *testing.T) {
+	f := newFixture(t, files{"base": "1\n"})
+	reviewer := f.colleague("Reviewer")
+	_, id := f.worker("a")
+	strip := func() (repair func()) {
+		return tamper(f, store.Changes, changeKey(2), func(h *history.Header) {
+			signed := must(identity.ParseSigned(h.Envelope))(f)
+			signed.Signature = nil
+			h.Envelope = signed.Encode()
+		})
+	}
+	must(reviewer.Seal(f.ctx, string(id)))(f)
+	repair := strip()
+	require.Equal(t, identity.StatusInvalid, f.standing(id))
+	require.ErrorIs(t, errOf(f.Seal(f.ctx, string(id))), oxygen.ErrUnverified)
+	repair()
+	must(f.Seal(f.ctx, string(id)))(f)
+	strip()
+	f.land("a")
+
+	old := f.me().OwnerKey
+	f.rotate()
+	require.Equal(t, identity.StatusValid, f.standing(id))
+	must(f.Revoke(f.ctx, old.String()))(f)
+	require.Equal(t, identity.StatusRevoked, f.standing(id))
+}
