@@ -13,8 +13,9 @@ var lacksSignature = []policy.Kind{policy.KindThreshold}
 
 // twoSigners needs both people for the first bookmark and for tags.
 func twoSigners(t *testing.T) (owner, reviewer *fixture) {
+	t.Helper()
 	owner = newFixture(t, files{"base": "1\n"})
-	reviewer = owner.colleague("Reviewer")
+	reviewer = owner.colleague()
 	owner.editPolicy(func(p *policy.Policy) { p.Rules[0].Threshold, p.Rules[2].Threshold = 2, 2 })
 	return owner, reviewer
 }

@@ -19,6 +19,7 @@ var (
 
 // gated asks for an approval and a receipt where edit says.
 func gated(t *testing.T, start files, edit func(*policy.Rule)) *fixture {
+	t.Helper()
 	f := newFixture(t, start)
 	f.editTrunkRule(func(r *policy.Rule) {
 		r.Runners = r.Keys

@@ -23,9 +23,9 @@ func (f *fixture) elsewhere() *fixture {
 	return f.openAs(dir, identity.Home(home))
 }
 
-func (f *fixture) importFrom(other *fixture) oxygen.ImportResult {
+func (f *fixture) importFrom(other *fixture) {
 	f.t.Helper()
-	return f.importText(other.exportText(oxygen.ExportOptions{}))
+	f.importText(other.exportText(oxygen.ExportOptions{}))
 }
 
 func (f *fixture) rotate() identity.KeyID {
@@ -85,7 +85,7 @@ func TestSuccessorsFromTwoMachinesBothCount(t *testing.T) {
 
 func TestPickSettlesRivalRotationsAndUnsignsNothing(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
-	reviewer := f.colleague("Reviewer")
+	reviewer := f.colleague()
 	f.editPolicy(func(p *policy.Policy) { p.Roots = p.Rules[0].Keys })
 	other, third := f.elsewhere(), f.elsewhere()
 	winner := other.rotate()
@@ -188,7 +188,7 @@ func TestHostOfTwoPeopleCountsOnce(t *testing.T) {
 
 func TestRemovalStopsAKeyAndRevocationDoubtsItsWork(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
-	reviewer := f.colleague("Reviewer")
+	reviewer := f.colleague()
 	for name, revoker := range map[string]func(*oxygen.Session) *oxygen.Workspace{
 		"itself":    func(a *oxygen.Session) *oxygen.Workspace { return a.Workspace },
 		"delegator": func(*oxygen.Session) *oxygen.Workspace { return reviewer.Workspace },

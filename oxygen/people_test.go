@@ -43,9 +43,9 @@ func (f *fixture) newPerson(name string) *fixture {
 }
 
 // colleague is newPerson, listed in every rule.
-func (f *fixture) colleague(name string) *fixture {
+func (f *fixture) colleague() *fixture {
 	f.t.Helper()
-	other := f.newPerson(name)
+	other := f.newPerson("Reviewer")
 	f.editPolicy(func(p *policy.Policy) {
 		for i := range p.Rules {
 			p.Rules[i].Keys = append(p.Rules[i].Keys, other.me().ID)

@@ -13,7 +13,7 @@ import (
 
 func TestPolicyNeedsItsRootThreshold(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
-	reviewer := f.colleague("Reviewer")
+	reviewer := f.colleague()
 	stricter := func(p *policy.Policy) { p.Rules[0].Threshold = 2 }
 	require.ErrorIs(t, errOf(reviewer.SetPolicy(f.ctx, f.nextPolicy(stricter))), oxygen.ErrRefused)
 	f.worker("a")

@@ -47,7 +47,7 @@ func TestOnlyAPersonsSealIsEvidenceOfTime(t *testing.T) {
 
 func TestSealStandsInForItsOwnSignature(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
-	reviewer := f.colleague("Reviewer")
+	reviewer := f.colleague()
 	_, id := f.worker("a")
 	strip := func() (repair func()) {
 		return tamper(f, store.Changes, changeKey(2), func(h *history.Header) {
