@@ -73,6 +73,14 @@ func TestAgentWithRefsScopeLands(t *testing.T) {
 	require.Empty(t, f.status(f))
 	require.Equal(t, files{"a": "2\n"}, f.read(f))
 	require.Equal(t, oxygen.Name("trusted"), must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f).Moves[0].Agent)
+
+	// Without a signed move, nothing would judge what it adds.
+	require.ErrorIs(t, errOf(a.Switch(f.ctx, "main")), oxygen.ErrRefused)
+	must(a.CreateBookmark(f.ctx, "unprotected", oxygen.BookmarkOptions{}))(f)
+	for range 2 {
+		must(a.Undo(f.ctx, oxygen.UndoOptions{}))(f)
+	}
+	require.Len(t, f.log("main"), 1, "it may take its own move back")
 }
 
 func TestLockedOwnerKey(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/policy"
 )
 
 // waiting returns the move that waits for signatures on a bookmark, or nil.
@@ -34,10 +35,16 @@ func (k *work) waiting(bookmark string) (p *proposal, stale bool, err error) {
 	return p, false, nil
 }
 
+// CosignOptions say what the signer expects to sign.
+type CosignOptions struct {
+	// Move is the ID that [Workspace.Explain] gave. If another move waits by now, nothing is signed.
+	Move Name
+}
+
 // Cosign adds a signature to the move that waits on a bookmark, or on a tag
 // named tags/NAME. With the last one needed, the move is made. Until then the
 // error is ErrRefused, and the signature is kept.
-func (w *Workspace) Cosign(ctx context.Context, bookmark string) (LandResult, error) {
+func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignOptions) (LandResult, error) {
 	return update(ctx, w, func(k *work) (LandResult, error) {
 		l := k.newLanding(LandOptions{Into: bookmark})
 		by, err := l.mover()
@@ -52,12 +59,16 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string) (LandResult, er
 			return l.result, errorf(ErrBlocked, "%q or the policy has changed since that move was signed: land the work again", l.Into)
 		case p == nil:
 			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
+		case options.Move != "" && options.Move != p.id():
+			return l.result, errorf(ErrBlocked, "another move of %q waits by now: look at it with `oxy policy explain`", l.Into)
 		case !k.signsFor(p.view.People, by, p.move.Time):
 			return l.result, errorf(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
 		}
 		return l.finish(p, by, "cosign the move of "+l.Into)
 	})
 }
+
+func (p *proposal) id() Name { return Name(p.envelope.ID(policy.MoveDomain).String()) }
 
 // join returns the move that already waits for the same work, so that landing
 // again adds a signature. If that one can no longer succeed, it returns the new one.

@@ -22,18 +22,20 @@ func twoSigners(t *testing.T) (owner, reviewer *fixture) {
 
 func TestMoveWaitsForItsSecondSignature(t *testing.T) {
 	f, reviewer := twoSigners(t)
-	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main")), oxygen.ErrNotFound)
+	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrNotFound)
 	f.worker("a")
 	require.Equal(t, lacksSignature, f.lacks("a", oxygen.LandOptions{}))
 	require.Equal(t, lacksSignature, f.lacks("a", oxygen.LandOptions{}), "one person counts once")
-	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main")), oxygen.ErrRefused)
-	require.ErrorIs(t, errOf(f.newPerson("Outsider").Cosign(f.ctx, "main")), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(f.newPerson("Outsider").Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
 	explained := must(reviewer.Explain(f.ctx, "main"))(f)
 	require.True(t, explained.Waiting)
 	require.Equal(t, lacksSignature, unmet(explained.Requirements))
 	require.NotContains(t, f.read(f), "a")
 
-	require.True(t, must(reviewer.Cosign(f.ctx, "main"))(f).Landed)
+	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{Move: "another"})), oxygen.ErrBlocked)
+	shown := must(reviewer.Explain(f.ctx, "main"))(f).Move
+	require.Equal(t, shown, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{Move: shown}))(f).Move)
 	require.Contains(t, f.read(f), "a")
 	require.Len(t, f.verification().Moves[0].Signers, 2)
 
@@ -52,11 +54,11 @@ func TestWaitingMoveGoesStale(t *testing.T) {
 	require.Equal(t, lacksSignature, reviewer.lacks("a", oxygen.LandOptions{}), "the first signature is for less work")
 
 	f.commit(f, files{"base": "2\n"})
-	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main")), oxygen.ErrBlocked)
+	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrBlocked)
 
 	f.lacks("a", oxygen.LandOptions{})
 	f.editTrunkRule(func(r *policy.Rule) { r.Delegates = policy.DelegatesNone })
-	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main")), oxygen.ErrBlocked)
+	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrBlocked)
 }
 
 func TestSignatureCanBeUndone(t *testing.T) {
@@ -64,13 +66,13 @@ func TestSignatureCanBeUndone(t *testing.T) {
 	f.worker("a")
 	f.lacks("a", oxygen.LandOptions{})
 	f.undo()
-	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main")), oxygen.ErrNotFound)
+	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrNotFound)
 
 	f.lacks("a", oxygen.LandOptions{})
-	must(reviewer.Cosign(f.ctx, "main"))(f)
+	must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f)
 	reviewer.undo()
 	require.NotContains(t, f.read(f), "a")
-	require.True(t, must(reviewer.Cosign(f.ctx, "main"))(f).Landed, "the first signature waits again")
+	require.True(t, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed, "the first signature waits again")
 }
 
 func TestWaitingMoveSurvivesCollection(t *testing.T) {
@@ -80,14 +82,14 @@ func TestWaitingMoveSurvivesCollection(t *testing.T) {
 	must(f.DropAgent(f.ctx, "a"))(f)
 	f.collect()
 	f.sound()
-	require.True(t, must(reviewer.Cosign(f.ctx, "main"))(f).Landed)
+	require.True(t, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
 	require.Contains(t, f.read(f), "a")
 }
 
 func TestTagNeedsItsThresholdAndNeverMoves(t *testing.T) {
 	f, reviewer := twoSigners(t)
 	for name, second := range map[string]func() (oxygen.LandResult, error){
-		"v1": func() (oxygen.LandResult, error) { return reviewer.Cosign(f.ctx, "tags/v1") },
+		"v1": func() (oxygen.LandResult, error) { return reviewer.Cosign(f.ctx, "tags/v1", oxygen.CosignOptions{}) },
 		"v2": func() (oxygen.LandResult, error) { return reviewer.Tag(f.ctx, "v2", oxygen.TagOptions{}) },
 	} {
 		require.ErrorIs(t, errOf(f.Tag(f.ctx, name, oxygen.TagOptions{})), oxygen.ErrRefused)

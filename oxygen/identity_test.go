@@ -116,9 +116,9 @@ func TestRotationKeepsWhatTheOldKeySigned(t *testing.T) {
 	reviewer.lacks("a", oxygen.LandOptions{})
 	old := f.me().OwnerKey
 	next := f.rotate()
-	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main")), oxygen.ErrBlocked)
+	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrBlocked)
 	f.lacks("a", oxygen.LandOptions{})
-	require.True(t, must(reviewer.Cosign(f.ctx, "main"))(f).Landed)
+	require.True(t, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
 	must(f.Revoke(f.ctx, old.String()))(f)
 	f.editTrunkRule(gateOnApproval)
 
@@ -176,8 +176,8 @@ func TestHostOfTwoPeopleCountsOnce(t *testing.T) {
 	reviewer.adopt(host, identity.KindHost, identity.ScopeRefs)
 	f.worker("a")
 	require.Equal(t, lacksSignature, host.lacks("a", oxygen.LandOptions{}))
-	require.ErrorIs(t, errOf(host.Cosign(f.ctx, "main")), oxygen.ErrRefused)
-	require.True(t, must(f.Cosign(f.ctx, "main"))(f).Landed)
+	require.ErrorIs(t, errOf(host.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
+	require.True(t, must(f.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
 
 	// Lending one's device to someone else does not change who one is.
 	mine, theirs := f.me().ID, reviewer.me().ID
@@ -218,7 +218,7 @@ func TestRevocationDoesNotWedgeAWaitingMove(t *testing.T) {
 	_, id := f.worker("a")
 	f.lacks("a", oxygen.LandOptions{})
 	must(f.Revoke(f.ctx, "a"))(f)
-	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main")), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
 	require.Equal(t, lacksSignature, reviewer.lacks("a", oxygen.LandOptions{Accept: string(id)}))
-	require.True(t, must(f.Cosign(f.ctx, "main"))(f).Landed)
+	require.True(t, must(f.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
 }

@@ -136,6 +136,8 @@ type Explanation struct {
 	// Source is the work that was judged, if any. Waiting says that it is a move that waits for signatures.
 	Source  Name `json:"source"`
 	Waiting bool `json:"waiting"`
+	// Move is the ID of the move that waits.
+	Move Name `json:"move"`
 	// Added lists what the move would bring.
 	Added []ChangeID `json:"added"`
 	// Conflicts keep the source from landing, whatever policy says.
@@ -192,7 +194,10 @@ func (k *work) explained(e *Explanation) (*proposal, error) {
 		return p, err
 	}
 	p, _, err := k.waiting(e.Bookmark)
-	if e.Waiting = p != nil; e.Waiting || err != nil {
+	if e.Waiting = p != nil; e.Waiting {
+		e.Move = p.id()
+	}
+	if e.Waiting || err != nil {
 		return p, err
 	}
 	if err := policy.CheckBookmark(e.Bookmark); err != nil {

@@ -160,9 +160,9 @@ func (k *work) mirror(before, after, onto history.StateID, sources []*history.Ch
 	s.by = func() (actor, error) {
 		signer, err := by()
 		i := slices.IndexFunc(sources, func(c *history.Change) bool { return c.Signer != signer.Key })
-		if err == nil && i >= 0 && signer.Kind == identity.KindAgent {
-			err = errorf(ErrRefused, "agent %q can fold or re-record only its own changes, and %s is another's: land that first, or sync its agent and merge that again",
-				signer.Name, changeID(sources[i].ID).Short())
+		if err == nil && i >= 0 && signer.Kind != identity.KindOwner {
+			err = errorf(ErrRefused, "%s %q can fold or re-record only its own changes, and %s is another's: land that first, or sync its agent and merge that again",
+				signer.Kind, signer.Name, changeID(sources[i].ID).Short())
 		}
 		return signer, err
 	}

@@ -1,12 +1,17 @@
 package oxygen
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/oplog"
 )
 
 // signing says how a draft becomes a change.
@@ -86,17 +91,12 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 }
 
 // mayPoint says whether a bookmark may be made or moved without a signed move.
+// A person's may: policy judges them at their next move. An agent's must be
+// one that it could sign for alone, and be its own or unprotected.
 func (k *work) mayPoint(bookmark string) error {
 	if isTag(bookmark) {
 		return errTag(bookmark)
 	}
-	return k.agentMayPoint(bookmark)
-}
-
-// agentMayPoint refuses to let an agent move a bookmark without a signed move,
-// unless its signature alone would satisfy policy. A person's own bookmarks
-// are theirs to move: policy judges them when they land or leave the machine.
-func (k *work) agentMayPoint(bookmark string) error {
 	if !k.record.isAgent() || k.trial {
 		return nil
 	}
@@ -104,7 +104,10 @@ func (k *work) agentMayPoint(bookmark string) error {
 	if err != nil {
 		return err
 	}
-	if err := k.mayMove(agent, bookmark); err != nil {
+	own := content.Covers("agents/"+agent.Name, bookmark)
+	if err := k.mayMove(agent, bookmark); own && errors.Is(err, ErrRefused) {
+		return fmt.Errorf(`%w; an agent commits under a rule for "agents/**" with delegates = "any"`, err)
+	} else if err != nil {
 		return err
 	}
 	view, err := k.present()
@@ -112,10 +115,27 @@ func (k *work) agentMayPoint(bookmark string) error {
 		return err
 	}
 	rule, _ := view.Policy.Match(bookmark)
-	if rule.Threshold > 1 || !rule.Checks.IsZero() || !rule.AgentWork.IsZero() || !rule.AgentResolutions.IsZero() {
-		return errorf(ErrRefused, "policy asks for more than one signature on %q: commit on the agent's own bookmark, and land that", bookmark)
+	if rule.Threshold > 1 || !rule.Checks.IsZero() || !rule.AgentWork.IsZero() || !rule.AgentResolutions.IsZero() || !own && (rule.RequireSigned || !rule.Rewrite) {
+		return errorf(ErrRefused, "policy protects %q, so an agent changes it only by landing: commit on the agent's own bookmark, and land that", bookmark)
 	}
 	return nil
+}
+
+// mayReverse says whether an operation's effect on a bookmark may be taken
+// back. A signed move may, by a key that could still sign it.
+func (k *work) mayReverse(effect oplog.BookmarkEffect) error {
+	lastMove := func(t *oplog.Target) identity.ID { return cmp.Or(t, &oplog.Target{}).Move }
+	if !isTag(effect.Name) && lastMove(effect.Before) == lastMove(effect.After) {
+		return k.mayPoint(effect.Name)
+	}
+	if !k.record.isAgent() {
+		return nil
+	}
+	agent, err := k.principal()
+	if err != nil {
+		return err
+	}
+	return k.mayMove(agent, effect.Name)
 }
 
 func (k *work) mayMove(by actor, bookmark string) error {

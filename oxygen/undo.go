@@ -200,7 +200,7 @@ func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) err
 		if except[effect.Name] {
 			continue
 		}
-		if err := k.agentMayPoint(effect.Name); err != nil {
+		if err := k.mayReverse(effect); err != nil {
 			return err
 		}
 		now, err := k.loadBookmark(k, effect.Name)

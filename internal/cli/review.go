@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
-	"github.com/oxygen-vcs/oxy/policy"
 )
 
 type approveCmd struct{ landingArgs }
@@ -48,20 +47,21 @@ func (c *cosignCmd) run(a *app) error {
 	if c.Bookmark == cosignPolicy {
 		return a.cosignPolicy()
 	}
-	result, err := a.repo.Cosign(a.ctx, c.Bookmark)
-	if !a.JSON && (result.Landed || waitsForOthers(result)) {
-		a.progress.clear()
-		a.chat.line("The move of %s adds %s:", bold.of(result.Into), count(len(result.Added), "change"))
-		a.showSigned(result.Added)
+	shown, err := a.repo.Explain(a.ctx, c.Bookmark)
+	if err != nil {
+		return err
 	}
+	if shown.Waiting && !a.JSON {
+		a.progress.clear()
+		a.chat.line("The move of %s adds %s:", bold.of(shown.Bookmark), count(len(shown.Added), "change"))
+		a.showSigned(shown.Added)
+		a.chat.flush() // before the passphrase is asked for
+	}
+	result, err := a.repo.Cosign(a.ctx, c.Bookmark, oxygen.CosignOptions{Move: shown.Move})
 	return a.reportMove(result, err, func(r oxygen.LandResult) {
 		a.chat.line("Yours was the last signature needed, and the move is made.")
 		a.showOutcome(r.Conflicts, r.Unmerged)
 	})
-}
-
-func waitsForOthers(r oxygen.LandResult) bool {
-	return slices.ContainsFunc(r.Requirements, func(r oxygen.Requirement) bool { return r.Kind == policy.KindThreshold && !r.Met })
 }
 
 func (a *app) cosignPolicy() error {
@@ -74,6 +74,10 @@ func (a *app) cosignPolicy() error {
 		showTOML(a.chat, "  ", status.Waiting.Policy)
 		a.chat.flush() // before the passphrase is asked for
 	}
-	status, err = a.repo.CosignPolicy(a.ctx)
+	if status.Waiting != nil {
+		status, err = a.repo.SetPolicy(a.ctx, status.Waiting.Policy) // signs exactly what was shown
+	} else {
+		status, err = a.repo.CosignPolicy(a.ctx)
+	}
 	return report(a, status, err, a.showInForce)
 }
