@@ -40,7 +40,7 @@ func ExampleMerge() {
 
 func ExampleStyle_Format() {
 	merged := conflict.Merge3("[net]\nport = 80\n", "[net]\nport = 443\n", "[net]\nport = 8080\n")
-	names := []string{"alice", "bob"}
+	names := []string{"ours", "theirs"}
 
 	lines, blocks := conflict.StyleFor(merged).Format(merged, func(c *conflict.Conflict, side int) string {
 		return names[c.Sides[side].Sources[0]]
@@ -49,17 +49,17 @@ func ExampleStyle_Format() {
 	fmt.Printf("conflict on lines %d to %d\n", blocks[0].Start+1, blocks[0].End)
 	// Output:
 	// [net]
-	// <<<<<<< alice
+	// <<<<<<< ours
 	// port = 443
 	// =======
 	// port = 8080
-	// >>>>>>> bob
+	// >>>>>>> theirs
 	// conflict on lines 2 to 6
 }
 
 func ExampleStyle_Marker() {
 	style := conflict.Style{Width: 7, Newline: "\n"}
-	fmt.Println(style.Marker("<<<<<<< alice\r\n") == conflict.Open)
+	fmt.Println(style.Marker("<<<<<<< ours\r\n") == conflict.Open)
 	fmt.Println(style.Marker("==========\n") == conflict.NoMarker)
 	// Output:
 	// true
