@@ -231,3 +231,25 @@ func TestWaysAcrossAFold(t *testing.T) {
 	must(other.Sync(f.ctx))(f)
 	require.Equal(t, files{"a": nine + "later\n"}, f.read(other))
 }
+
+func TestFoldAndRevertOfFilesThatTakeEachOthersPlace(t *testing.T) {
+	first, second := lines("a b c d"), lines("p q r s")
+	start := files{"a": first, "b": second}
+	for name, steps := range map[string][]files{
+		"a new file at the old path": {{"a": gone, "moved": first}, {"a": "new\n"}},
+		"a swap":                     {{"a": gone, "t": first}, {"b": gone, "a": second}, {"t": gone, "b": first}},
+		"onto a deleted file":        {{"b": gone}, {"a": gone, "b": first}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, start)
+			s := f.agent("s")
+			for _, edits := range steps {
+				f.commit(s, edits)
+			}
+			fold := must(f.Land(f.ctx, "s", oxygen.LandOptions{Fold: true}))(f).Added[0]
+			require.Equal(t, f.read(s), f.read(f))
+			must(f.Revert(f.ctx, string(fold), oxygen.RevertOptions{}))(f)
+			require.Equal(t, start, f.read(f))
+		})
+	}
+}

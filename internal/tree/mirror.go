@@ -11,7 +11,7 @@ import (
 // Where the draft's tree differs from before, the two are merged as text. It
 // reports false if they conflict, or if after has a conflict that is new.
 func (d *Draft) Mirror(before, after Tree) (bool, error) {
-	pairs, err := before.pairs(after)
+	pairs, err := before.byNode(after)
 	if err != nil {
 		return false, err
 	}
