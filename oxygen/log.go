@@ -310,7 +310,7 @@ func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
 	if path, err := n.near.OnlyPath(e.Node); path != "" || err != nil {
 		return path, err
 	}
-	t, err := n.Tree(c.Header.Birth)
+	_, t, err := n.TreesAround(c)
 	if err != nil {
 		return "", err
 	}

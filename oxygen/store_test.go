@@ -151,3 +151,15 @@ func TestGitAndTheStoreLeaveEachOtherAlone(t *testing.T) {
 	require.Equal(t, files{"a": "1\n"}, f.read(f.agent("a")))
 	require.Empty(t, must(git(linked, "status", "--porcelain"))(f))
 }
+
+// Collection can drop the state in which a change was made, and leave one that added it together with a later rename.
+func TestLogKeepsFileNamesThroughGC(t *testing.T) {
+	f := newFixture(t, files{"old": nine})
+	s := f.agent("s")
+	edit := f.commit(s, files{"old": nine + "10\n"})
+	f.commit(s, files{"old": gone, "new": nine + "10\n"})
+	f.land("s")
+	must(f.DropAgent(f.ctx, "s"))(f)
+	must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
+	require.Equal(t, []oxygen.Path{"old"}, must(f.Log(f.ctx, oxygen.LogOptions{Revset: string(edit)}))(f)[0].Files)
+}
