@@ -26,6 +26,7 @@ type Change struct {
 	Message string
 	Edits   []Edit
 	Folds   []ID
+	Origin  *Origin // set when it was made from a git commit
 
 	// Decode and Bind fill these in.
 	ID     ID
@@ -46,11 +47,12 @@ type body struct {
 	Deps    []ID           `cbor:"4,keyasint,omitempty"`
 	Edits   []edit[uint32] `cbor:"5,keyasint,omitempty"`
 	Folds   []ID           `cbor:"6,keyasint,omitempty"`
+	Origin  *Origin        `cbor:"7,keyasint,omitempty"`
 }
 
 // Body returns the bytes to sign.
 func (c *Change) Body() ([]byte, error) {
-	b := body{Version: version, Author: c.Author, Time: c.Time, Message: c.Message, Folds: c.Folds}
+	b := body{Version: version, Author: c.Author, Time: c.Time, Message: c.Message, Folds: c.Folds, Origin: c.Origin}
 	b.Deps, b.Edits = pack(c.ID, c.Edits)
 	if err := b.check(); err != nil {
 		return nil, err
@@ -108,7 +110,7 @@ func decode(id ID, signer identity.KeyID, data []byte, parse func([]byte, *body)
 		return nil, err
 	}
 	return &Change{
-		Author: b.Author, Time: b.Time, Message: b.Message, Edits: edits, Folds: b.Folds,
+		Author: b.Author, Time: b.Time, Message: b.Message, Edits: edits, Folds: b.Folds, Origin: b.Origin,
 		ID: id, Signer: signer, Deps: b.Deps,
 	}, nil
 }

@@ -31,6 +31,11 @@ func (b *body) check() error {
 	if !ascending(b.Deps) || !ascending(b.Folds) {
 		return invalid("its dependencies or folds are out of order")
 	}
+	if b.Origin != nil {
+		if err := b.Origin.check(); err != nil {
+			return invalid("its git origin: %w", err)
+		}
+	}
 	edited := make(map[part[uint32]]bool)
 	for i := range b.Edits {
 		e := &b.Edits[i]

@@ -137,16 +137,23 @@ func (d *Draft) Delete(old Entry) error {
 // Modify records a file's new content, mode or path. If conflict markers
 // remain where it was edited, it records nothing and returns those lines.
 func (d *Draft) Modify(old Entry, w Working) ([]gap.Lines, error) {
-	return d.rewrite(old, w, gap.Touched)
+	return d.rewrite(old, w, gap.Touched, MarkedLines)
 }
 
 // Resolve is Modify, and also ends each conflict of the file in favour of
 // what it now holds, edited or not.
 func (d *Draft) Resolve(old Entry, w Working) ([]gap.Lines, error) {
-	return d.rewrite(old, w, gap.All)
+	return d.rewrite(old, w, gap.All, MarkedLines)
 }
 
-func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach) ([]gap.Lines, error) {
+// Replace is Resolve for content that never showed the file's markers, such
+// as git's. Whatever looks like a marker in it is text.
+func (d *Draft) Replace(old Entry, w Working) error {
+	_, err := d.rewrite(old, w, gap.All, func(string, ...int) []gap.Lines { return nil })
+	return err
+}
+
+func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach, marked func(text string, widths ...int) []gap.Lines) ([]gap.Lines, error) {
 	nodes, err := d.tree.loadNodes(old.Nodes)
 	if err != nil {
 		return nil, err
@@ -169,7 +176,7 @@ func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach) ([]gap.Lines, err
 	}
 	if g.reach != gap.All {
 		g.unchanged = !edited
-	} else if held := markedLines(want.Text, old, nodes); held != nil {
+	} else if held := marked(want.Text, markerWidths(old, nodes)...); held != nil {
 		return held, nil
 	}
 	e, held, err := d.tree.edit(n, g)
@@ -193,13 +200,13 @@ func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach) ([]gap.Lines, err
 	return nil, nil
 }
 
-// markedLines returns the stretch of text in which the entry's markers remain, if any do.
-func markedLines(text string, e Entry, nodes []*node) []gap.Lines {
+// markerWidths returns the lengths of the markers of an entry, and of each of its nodes.
+func markerWidths(e Entry, nodes []*node) []int {
 	widths := []int{e.Markers}
 	for _, n := range nodes {
 		widths = append(widths, n.entry().Markers)
 	}
-	return MarkedLines(text, widths...)
+	return widths
 }
 
 // MarkedLines returns the stretch of text that holds markers of these lengths, if there are any.

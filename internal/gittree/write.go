@@ -1,0 +1,79 @@
+package gittree
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A ConflictError refuses to give git a file that has a conflict.
+type ConflictError struct{ Path string }
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("%q has a conflict, which git cannot hold: resolve it first", e.Path)
+}
+
+// Write stores the git tree that is base with the difference of two trees on
+// top, and moves no ref. Base is a tree, not a commit. With no base, and an
+// empty tree to begin from, the result is all of the second tree.
+func Write(ctx context.Context, repo *git.Repo, base git.ID, from, to tree.Tree) (git.ID, error) {
+	w, err := repo.Writer(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer w.Stop()
+	w.Begin(change.Ident{}, change.Ident{}, "")
+	if base != "" && base != repo.EmptyTree() {
+		w.SetTree(base)
+	}
+	if err := Send(w, from, to); err != nil {
+		return "", err
+	}
+	id, err := w.Tree()
+	if err != nil {
+		return "", err
+	}
+	return id, w.Close()
+}
+
+// Send puts the difference of two trees into the commit that is being written.
+func Send(w *git.Writer, from, to tree.Tree) error {
+	var files []tree.Entry
+	// Deletions go first, since a file may take the place of a directory.
+	err := from.Diff(to, func(was, is tree.Entry) error {
+		switch {
+		case is.Conflicted:
+			return &ConflictError{is.Path}
+		case !is.Exists():
+			w.Delete(is.Path)
+		case is.File != was.File:
+			files = append(files, is)
+		}
+		return nil
+	})
+	for i := 0; i < len(files) && err == nil; i++ {
+		err = send(w, to, files[i])
+	}
+	return err
+}
+
+func send(w *git.Writer, t tree.Tree, e tree.Entry) error {
+	if e.Mode != content.Submodule {
+		return w.Put(e.Path, e.Mode, e.Size, func(out io.Writer) error { return t.Copy(out, e) })
+	}
+	name, err := t.Bytes(e)
+	if err != nil {
+		return err
+	}
+	commit, err := git.ParseID(name)
+	if err != nil {
+		return fmt.Errorf("submodule %q: %w", e.Path, err)
+	}
+	w.Link(e.Path, commit)
+	return nil
+}
