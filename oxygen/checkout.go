@@ -99,6 +99,8 @@ func (k *work) finishCheckout() error {
 	pending := k.record.Pending
 	if k.locked = true; pending == nil {
 		return nil
+	} else if pending.Archived {
+		return k.unarchive()
 	}
 	move, err := k.newMove(k.ws.files, pending.From, k.record.State, pending.Edits)
 	if err != nil {

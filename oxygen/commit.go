@@ -25,6 +25,11 @@ type CommitOptions struct {
 	// Paths limits the commit to these files and directories, and its cost to
 	// theirs. Each is relative to the workspace's root, or absolute.
 	Paths []string
+	// Describe, if set, writes the message once the files are known. It may be called again.
+	Describe func([]FileStatus) string
+	// As names a live agent key that signs in place of the person's own, for work
+	// that an agent did in their workspace. Policy judges it at their next landing.
+	As string
 }
 
 // A CommitResult says what was committed, and what was not.
@@ -57,7 +62,7 @@ func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result C
 		if err != nil || result.Change == "" {
 			return result, err
 		}
-		return result, k.commit("commit " + result.Change.Short() + ": " + subject(options.Message))
+		return result, k.commit("commit " + result.Change.Short() + ": " + subject(k.signingOf(options, result.Files).message))
 	})
 }
 
@@ -98,7 +103,7 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 	if result, err = r.draftFiles(); err != nil {
 		return result, err
 	}
-	recorded, err := k.recordDraft(k.record.State, r.draft, signing{by: k.recorder, message: options.Message})
+	recorded, err := k.recordDraft(k.record.State, r.draft, k.signingOf(options, result.Files))
 	if err != nil {
 		return result, err
 	}

@@ -74,6 +74,7 @@ func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation, undone
 	}
 	err = target.attempt(ctx, func(inside *work) error {
 		dropped = &droppedRecord{Workspace: *inside.record, Time: inside.now}
+		hasFiles = hasFiles || inside.record.archived()
 		if dropped.Workspace.Pending = nil; hasFiles && inside.record.Pending != nil {
 			return again(inside.finishCheckout())
 		}
@@ -207,7 +208,7 @@ func (k *work) clearOut(dropped *droppedRecord) (leftovers string, err error) {
 	if err == nil {
 		_, err = move.Apply(k.ctx, worktree.ApplyOptions{})
 	}
-	if err != nil {
+	if err = errors.Join(err, c.unseedLocal(leftovers)); err != nil {
 		return leftovers, err
 	}
 	_ = os.Remove(c.workFile(rec.Name, ".stat")) // only a cache

@@ -29,6 +29,10 @@ type AgentStatus struct {
 	Scope   identity.Scope `json:"scope"`
 	Expires identity.Time  `json:"expires"`
 	Expired bool           `json:"expired"`
+	// Archived says that Dir has been removed until it is needed. Saved lists the
+	// uncommitted files that then come back.
+	Archived bool   `json:"archived"`
+	Saved    []Path `json:"saved"`
 }
 
 // Agents lists the running sessions by name. It reads their commits, not their working files.
@@ -105,6 +109,7 @@ func (k *work) describeAgent(rec *workspaceRecord, a *AgentStatus) (changes []*h
 	*a = AgentStatus{
 		Name: rec.Name, Dir: k.ws.core.dirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
 		Files: []Path{}, Conflicts: []Conflict{}, Overlaps: []string{}, Expired: true,
+		Archived: rec.archived(), Saved: rec.savedPaths(),
 	}
 	view, err := k.present(rec.Agent)
 	if err != nil {

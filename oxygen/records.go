@@ -82,6 +82,8 @@ type pendingCheckout struct {
 	// Seed marks the edits of a restored in-memory session. They stay stored for
 	// whichever program goes on with the session, until that writes.
 	Seed bool `cbor:"2,keyasint,omitempty"`
+	// Archived says that the directory has been removed, and that Edits are its uncommitted files.
+	Archived bool `cbor:"3,keyasint,omitempty"`
 }
 
 func (r *workspaceRecord) isAgent() bool { return r.Agent != identity.KeyID{} }

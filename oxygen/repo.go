@@ -76,7 +76,7 @@ const (
 func newCore(root string, options Options) *core {
 	c := &core{
 		root: root, db: store.Open(filepath.Join(root, storeDir)),
-		excludeFiles: append([]string{gitExcludeFile(root)}, options.ExcludeFiles...),
+		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
 		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress,
 	}
 	if c.clock == nil {

@@ -23,10 +23,16 @@ func (k *work) droppedAs(name string) (records []*droppedRecord, err error) {
 }
 
 // RestoreAgent brings back the latest dropped session of a name: its
-// bookmark, its log, its uncommitted files and its leftovers.
+// bookmark, its log, its uncommitted files and its leftovers. It also gives an
+// archived session its directory back.
 func (r *Repo) RestoreAgent(ctx context.Context, name string) (*Session, error) {
 	if err := checkWorkspaceName(name); err != nil {
 		return nil, err
+	}
+	if archived, err := r.isArchived(ctx, name); err != nil {
+		return nil, err
+	} else if archived {
+		return r.Agent(ctx, name)
 	}
 	pick := func(d *droppedRecord) bool { return d.Workspace.isAgent() }
 	if err := r.restore(ctx, name, pick, oplog.Operation{Description: "restore agent " + name}); err != nil {

@@ -39,7 +39,8 @@ func (r *Repo) forget(serial uint64) {
 	delete(r.sessions, serial)
 }
 
-// Agent returns a running session. In an agent's workspace, only its own is available.
+// Agent returns a running session, and brings back its files if it is archived.
+// In an agent's workspace, only its own is available.
 func (r *Repo) Agent(ctx context.Context, name string) (*Session, error) {
 	pending := false
 	s, err := query(ctx, r.Workspace, func(k *work) (*Session, error) {

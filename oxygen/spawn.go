@@ -233,5 +233,5 @@ func (k *work) fill(rec *workspaceRecord, edits []checkout.Edit, options worktre
 		return err
 	}
 	_ = files.Remember(k.ctx, checkout.Baseline{History: k.History, State: rec.State}) // only a cache
-	return nil
+	return k.seedLocal(rec, files)
 }

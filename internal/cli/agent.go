@@ -15,7 +15,7 @@ type agentCmd struct {
 	List    agentListCmd    `cmd:"" default:"1" help:"Show each agent's work, whether it would land cleanly, and whom it overlaps."`
 	Sync    agentSyncCmd    `cmd:"" help:"Merge into an agent's workspace what has arrived since it started."`
 	Drop    agentDropCmd    `cmd:"" help:"Remove an agent's workspace and bookmark, after saving them."`
-	Restore agentRestoreCmd `cmd:"" help:"Bring back a dropped agent, uncommitted files included."`
+	Restore agentRestoreCmd `cmd:"" help:"Bring back a dropped or archived agent, uncommitted files included."`
 }
 
 type agentStartCmd struct {
@@ -62,6 +62,9 @@ func (*agentListCmd) run(a *app) error {
 			if s.Blocked != "" {
 				a.out.line("%s is blocked: %s", s.Name, s.Blocked)
 			}
+			if len(s.Saved) > 0 {
+				a.out.line("%s has %s, which would not land: `oxy agent restore %[1]s` brings its files back.", s.Name, count(len(s.Saved), "uncommitted file"))
+			}
 		}
 		if slices.ContainsFunc(agents, func(s oxygen.AgentStatus) bool { return len(s.Conflicts) > 0 }) {
 			a.chat.hint("`oxy agent sync NAME` brings an agent's conflicts into its workspace, to be resolved there.")
@@ -88,9 +91,13 @@ func (a *app) fleetRow(s oxygen.AgentStatus) []span {
 	} else if s.Expires == 0 {
 		expires = plain.of("never")
 	}
+	dir := a.nearby(s.Dir)
+	if s.Archived {
+		dir = "(archived)"
+	}
 	return []span{
 		cyan.of(s.Name), plain.of(strconv.Itoa(len(s.Changes))), plain.of(strconv.Itoa(len(s.Files))),
-		lands, overlaps(s.Overlaps), plain.of(s.Scope.String()), expires, dim.of(a.nearby(s.Dir)),
+		lands, overlaps(s.Overlaps), plain.of(s.Scope.String()), expires, dim.of(dir),
 	}
 }
 
