@@ -13,9 +13,12 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
 
+// A Source returns a file of git's, in the form that is to be recorded. It is called from many goroutines.
+type Source func(git.Entry) (tree.Working, error)
+
 // Draft begins the change that gives each path of the deltas its new file,
 // whatever the tree has there: a conflict at such a path ends. It follows renames.
-func Draft(ctx context.Context, t tree.Tree, objects *git.Objects, deltas []git.Delta) (*tree.Draft, error) {
+func Draft(ctx context.Context, t tree.Tree, read Source, deltas []git.Delta) (*tree.Draft, error) {
 	draft := t.Draft()
 	var deleted, added []rename.File
 	olds, news := map[string]tree.Entry{}, map[string]git.File{}
@@ -38,7 +41,7 @@ func Draft(ctx context.Context, t tree.Tree, objects *git.Objects, deltas []git.
 	}
 	for _, path := range kept {
 		if len(deleted) > 0 && !olds[path].Exists() {
-			w, err := Read(t, objects, git.Entry{Path: path, File: news[path]})
+			w, err := read(git.Entry{Path: path, File: news[path]})
 			if err != nil {
 				return nil, err
 			}
@@ -49,7 +52,8 @@ func Draft(ctx context.Context, t tree.Tree, objects *git.Objects, deltas []git.
 		if old := olds[f.Path]; old.Exists() {
 			return t.Bytes(old)
 		}
-		return objects.Read(news[f.Path].ID, "blob")
+		w, err := read(git.Entry{Path: f.Path, File: news[f.Path]})
+		return w.Data, err
 	})
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func Draft(ctx context.Context, t tree.Tree, objects *git.Objects, deltas []git.
 		}
 	}
 	return draft, parallel.For(ctx, len(kept), func(i int) error {
-		w, err := Read(t, objects, git.Entry{Path: kept[i], File: news[kept[i]]})
+		w, err := read(git.Entry{Path: kept[i], File: news[kept[i]]})
 		if err != nil {
 			return err
 		}
