@@ -56,14 +56,14 @@ func (w *Writer) Begin(author, committer change.Ident, message string, parents .
 func (w *Writer) SetTree(tree ID) { w.printf("M 040000 %s \"\"\n", tree) }
 
 // Delete removes a path from the commit.
-func (w *Writer) Delete(path string) { w.printf("D %s\n", quote(path)) }
+func (w *Writer) Delete(path string) { w.printf("D %s\n", Quote(path)) }
 
 // Link puts a submodule into the commit.
-func (w *Writer) Link(path string, commit ID) { w.printf("M 160000 %s %s\n", commit, quote(path)) }
+func (w *Writer) Link(path string, commit ID) { w.printf("M 160000 %s %s\n", commit, Quote(path)) }
 
 // Put puts a file into the commit. fill must write exactly size bytes.
 func (w *Writer) Put(path string, mode content.Mode, size int64, fill func(io.Writer) error) error {
-	w.printf("M %s inline %s\ndata %d\n", FormatMode(mode), quote(path), size)
+	w.printf("M %s inline %s\ndata %d\n", FormatMode(mode), Quote(path), size)
 	err := fill(w.in)
 	if _, broken := w.in.WriteString("\n"); broken != nil {
 		return w.process.Cause(broken)
@@ -117,8 +117,8 @@ func (w *Writer) Stop() { w.process.Stop() }
 
 func (w *Writer) printf(format string, args ...any) { _, _ = fmt.Fprintf(w.in, format, args...) }
 
-// quote writes a path in git's C style.
-func quote(path string) string {
+// Quote writes a path in git's C style.
+func Quote(path string) string {
 	quoted := append(make([]byte, 0, len(path)+2), '"')
 	for _, b := range []byte(path) {
 		if b < ' ' || b == '"' || b == '\\' {

@@ -88,13 +88,24 @@ func (r *Repo) List(ctx context.Context, tree ID) ([]Entry, error) {
 }
 
 // diffTree begins a command whose output no configuration changes.
-func diffTree(args ...string) []string {
-	return append([]string{"diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"}, args...)
+func diffTree(args ...string) []string { return rawDiff("diff-tree", args...) }
+
+func rawDiff(command string, args ...string) []string {
+	return append([]string{command, "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"}, args...)
 }
 
 // Diff lists the files that differ between two trees or commits. The empty ID is the empty tree.
 func (r *Repo) Diff(ctx context.Context, from, to ID) ([]Delta, error) {
-	p, err := r.Start(ctx, Command{Args: diffTree(r.orEmpty(from).String(), r.orEmpty(to).String(), "--"), Stdin: strings.NewReader("")})
+	return r.deltas(ctx, diffTree(r.OrEmpty(from).String(), r.OrEmpty(to).String(), "--"))
+}
+
+// DiffIndex lists what is staged against a commit. A path that is unmerged has no new file.
+func (r *Repo) DiffIndex(ctx context.Context, from ID) ([]Delta, error) {
+	return r.deltas(ctx, rawDiff("diff-index", "--cached", r.OrEmpty(from).String(), "--"))
+}
+
+func (r *Repo) deltas(ctx context.Context, args []string) ([]Delta, error) {
+	p, err := r.Start(ctx, Command{Args: args, Stdin: strings.NewReader("")})
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +117,8 @@ func (r *Repo) Diff(ctx context.Context, from, to ID) ([]Delta, error) {
 	return deltas, p.Wait()
 }
 
-func (r *Repo) orEmpty(tree ID) ID {
+// OrEmpty returns the empty tree in place of the empty ID.
+func (r *Repo) OrEmpty(tree ID) ID {
 	if tree == "" {
 		return r.EmptyTree()
 	}
