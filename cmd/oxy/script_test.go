@@ -26,7 +26,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
-			"as": actAs, "joins": joins, "expand": expand,
+			"as": actAs, "joins": joins, "expand": expand, "event": writeEvent,
 		},
 	})
 }

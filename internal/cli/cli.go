@@ -36,14 +36,25 @@ type app struct {
 	newPassphrase func() (string, error)
 	// aliasOrigins gives the file and line of each revset alias that was read.
 	aliasOrigins map[string]string
+	// serveMCP is set only in oxy-mcp.
+	serveMCP SessionServer
 }
 
 // Main runs a command line, less the program's name, and returns the exit
 // code. It owns the process: its streams, signals and garbage collector.
-func Main(args []string) int {
+func Main(args []string) int { return new(app).main(args) }
+
+func (a *app) main(args []string) int {
 	delayCollection()
-	a := &app{out: newPrinter(os.Stdout), errOut: newPrinter(os.Stderr)}
+	a.out, a.errOut = newPrinter(os.Stdout), newPrinter(os.Stderr)
 	a.ctx, a.interrupt = interruptible()
+	if at := commandIndex(args); at < len(args) && args[at] == "hook" {
+		return a.asHook(func() int { return a.exitCode(args) })
+	}
+	return a.exitCode(args)
+}
+
+func (a *app) exitCode(args []string) int {
 	err := a.run(args)
 	a.progress.clear()
 	if err != nil && a.JSON && a.describe(err).message != "" {
@@ -76,7 +87,8 @@ func (a *app) run(args []string) error {
 	if call.has(paged) && !a.JSON {
 		a.out.page()
 	}
-	if err := a.enter(a.Directory); err != nil {
+	_, anywhere := call.runner.(interface{ worksAnywhere() })
+	if err := a.enter(a.Directory); err != nil && (!anywhere || len(a.Directory) > 0) {
 		return err
 	}
 	if !call.has(standalone) {

@@ -56,6 +56,8 @@ func commandGroups() []commandGroup {
 		{"Agents", []command{
 			{"agent", "Start, list, sync, drop and restore agents' sessions", &agentCmd{}, 0},
 			{"land", "Take an agent's work, or a bookmark, with a signed move", &landCmd{}, 0},
+			{"hook", "Have Claude Code or Codex record its work by itself", &hookCmd{}, standalone},
+			{"mcp", "Serve one agent's session over the Model Context Protocol", &mcpCmd{}, standalone},
 			{"verify", "Check every signature, delegation, move and seal", &verifyCmd{}, 0},
 		}},
 		{"Identity and policy", []command{

@@ -88,23 +88,11 @@ func (a *app) readInput(name string) ([]byte, error) {
 		defer file.Close()
 		input = file
 	}
-	var text []byte
-	// Ctrl-C cancels the context, which a read does not notice.
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = io.ReadAll(io.LimitReader(input, oxygen.MaxIdentityText+1))
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		if len(text) > oxygen.MaxIdentityText {
-			return nil, failf(codeInvalid, "%s is too large", inputName(name))
-		}
-		return text, err
-	case <-a.ctx.Done():
-		return nil, a.ctx.Err()
+	text, err := untilInterrupted(a.ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(input, oxygen.MaxIdentityText+1)) })
+	if len(text) > oxygen.MaxIdentityText {
+		return nil, failf(codeInvalid, "%s is too large", inputName(name))
 	}
+	return text, err
 }
 
 func inputName(name string) string {

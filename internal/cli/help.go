@@ -93,9 +93,12 @@ func (*versionCmd) run(a *app) error {
 	type version struct {
 		Version string `json:"version"`
 	}
-	v := version{"unknown"}
+	return report(a, version{programVersion()}, nil, func(v version) { a.out.line("oxy %s", v.Version) })
+}
+
+func programVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = info.Main.Version
+		return info.Main.Version
 	}
-	return report(a, v, nil, func(v version) { a.out.line("oxy %s", v.Version) })
+	return "unknown"
 }

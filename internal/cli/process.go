@@ -42,6 +42,23 @@ func interruptible() (_ context.Context, listen func()) {
 	})
 }
 
+// untilInterrupted waits for a read, which does not itself notice that Ctrl-C has cancelled ctx.
+func untilInterrupted[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
 const (
 	// lazyGCPercent puts the first collection at 32 MB, which most commands never reach.
 	lazyGCPercent = 800

@@ -1,0 +1,74 @@
+// Package hook connects coding tools to Oxygen: it puts hooks in their settings,
+// and acts on the events that they send. It reaches the repository only
+// through the public API.
+package hook
+
+import "time"
+
+// KeyLife is how long the key that Install delegates may sign.
+const KeyLife = 90 * day
+
+const day = 24 * time.Hour
+
+// A Tool is a program that runs hooks, by its name on the command line.
+type Tool string
+
+// The tools that are known.
+const (
+	Claude Tool = "claude"
+	Codex  Tool = "codex"
+)
+
+// Key returns the name of the agent key that signs the tool's work.
+func (t Tool) Key() string {
+	if t == Claude {
+		return "claude-code"
+	}
+	return string(t)
+}
+
+// Settings returns the file that holds a project's hooks. Codex has only one, which a team may share.
+func (t Tool) Settings() string {
+	if t == Claude {
+		return ".claude/settings.local.json"
+	}
+	return ".codex/hooks.json"
+}
+
+// The events that mean something here.
+const (
+	sessionStart   = "SessionStart"
+	sessionEnd     = "SessionEnd"
+	toolUsed       = "PostToolUse"
+	toolFailed     = "PostToolUseFailure"
+	toolBatch      = "PostToolBatch"
+	stop           = "Stop"
+	subagentStop   = "SubagentStop"
+	worktreeCreate = "WorktreeCreate"
+	worktreeRemove = "WorktreeRemove"
+)
+
+// A subscription asks a tool for an event. Its timeout is in seconds; both tools default to 600.
+type subscription struct {
+	event, matcher string
+	timeout        int
+}
+
+// subscriptions leave out PostToolBatch, which does not say for certain whether
+// a call was allowed to run.
+func (t Tool) subscriptions() []subscription {
+	if t == Codex {
+		return []subscription{{event: sessionStart}, {event: toolUsed}, {event: stop}}
+	}
+	const writers = "^(Write|Edit|MultiEdit|NotebookEdit|Bash|PowerShell|mcp__.*)$"
+	return []subscription{
+		{event: sessionStart},
+		{event: toolUsed, matcher: writers},
+		{event: toolFailed, matcher: writers},
+		{event: stop},
+		{event: subagentStop},
+		{event: sessionEnd, timeout: 30}, // this one would get only 1.5 s
+		{event: worktreeCreate},
+		{event: worktreeRemove},
+	}
+}

@@ -1,0 +1,121 @@
+package hook
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+// create starts or reopens the session that stands for a worktree.
+func (r Runner) create(ctx context.Context, repo *oxygen.Repo, worktree string) (o Outcome, err error) {
+	if worktree == "" {
+		return o, errors.New(`the WorktreeCreate event has no "name"`)
+	}
+	workspaces, err := repo.Workspaces(ctx)
+	if err != nil {
+		return o, err
+	}
+	// A session's subagent gets a session of its own, which only a person's workspace can start.
+	if slices.ContainsFunc(workspaces, func(w oxygen.WorkspaceInfo) bool { return w.Current && w.Agent }) {
+		if repo, err = r.Open(repo.Root()); err != nil {
+			return o, err
+		}
+		defer repo.Close()
+	}
+	s, err := r.session(ctx, repo, worktree, workspaces)
+	if errors.Is(err, oxygen.ErrExists) { // a parallel hook has taken the name
+		if workspaces, err = repo.Workspaces(ctx); err == nil {
+			s, err = r.session(ctx, repo, worktree, workspaces)
+		}
+	}
+	if err != nil {
+		return o, err
+	}
+	return Outcome{Path: s.Dir()}, nil
+}
+
+func (r Runner) session(ctx context.Context, repo *oxygen.Repo, worktree string, workspaces []oxygen.WorkspaceInfo) (*oxygen.Session, error) {
+	name, running := sessionName(worktree, workspaces)
+	if !running {
+		key, err := r.key(ctx, repo)
+		if err != nil {
+			return nil, err
+		}
+		return repo.StartAgent(ctx, name, oxygen.AgentOptions{As: key.Name})
+	}
+	s, err := repo.Agent(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(s.Dir()); !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
+	// The directory was deleted. This way its committed files come back.
+	if _, err := s.Archive(ctx); err != nil {
+		return nil, err
+	}
+	return repo.Agent(ctx, name)
+}
+
+// sessionName is the worktree's own name if that is safe and not another's, in
+// any letter case. Otherwise it is the name's safe part, and its hash.
+func sessionName(worktree string, workspaces []oxygen.WorkspaceInfo) (name string, running bool) {
+	words := strings.FieldsFunc(worktree, func(r rune) bool { return identity.CheckAgentName(string(r)) != nil })
+	sum := sha256.Sum256([]byte(worktree))
+	hashed := strings.TrimPrefix(fmt.Sprintf("%.40s-%x", strings.Join(words, "-"), sum[:5]), "-")
+	for _, name := range []string{hashed, worktree} {
+		if slices.ContainsFunc(workspaces, func(w oxygen.WorkspaceInfo) bool { return w.Name == name && w.Agent && w.Dir != "" }) {
+			return name, true
+		}
+	}
+	if identity.CheckAgentName(worktree) != nil || slices.ContainsFunc(workspaces, func(w oxygen.WorkspaceInfo) bool { return strings.EqualFold(w.Name, worktree) }) {
+		return hashed, false
+	}
+	return worktree, false
+}
+
+// archive commits what it can, and saves the rest with the session.
+func (r Runner) archive(ctx context.Context, s *oxygen.Session, dir string, e Event) (Outcome, error) {
+	if realPath(dir) != s.Dir() {
+		return Outcome{}, nil // some other worktree, which lies inside this one
+	}
+	o, unrecorded := r.recordAll(ctx, s, e)
+	result, err := s.Archive(ctx)
+	if err != nil {
+		return o, errors.Join(unrecorded, err)
+	}
+	if len(result.Saved) > 0 {
+		o.Warning = fmt.Sprintf("some edits are saved but not committed: `oxy agent restore %s` brings them back", s.Name())
+		if unrecorded != nil {
+			o.Warning += "; " + unrecorded.Error()
+		}
+	}
+	return o, nil
+}
+
+// recordArchived commits the edits that were archived while a key could not sign.
+func recordArchived(ctx context.Context, repo *oxygen.Repo, key identity.KeyID) error {
+	agents, err := repo.Agents(ctx)
+	for _, a := range agents {
+		if a.Key != key || len(a.Saved) == 0 {
+			continue
+		}
+		s, err := repo.Agent(ctx, a.Name)
+		if err != nil {
+			return err
+		}
+		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{Describe: Event{}.describe})
+		if _, err := s.Archive(ctx); err != nil || unrecorded != nil {
+			return errors.Join(unrecorded, err)
+		}
+	}
+	return err
+}
