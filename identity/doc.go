@@ -11,5 +11,8 @@
 // signed. [Directory.Revoke] ends a key, and [Directory.Pick] settles rival
 // rotations of an owner key.
 //
+// Lost keys come back from [Home.Backup], or are replaced with a [RecoveryKey]
+// and [Directory.Recover].
+//
 // The encodings are versioned and stay readable; docs/identity.md lists them.
 package identity

@@ -3,7 +3,6 @@ package identity
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -80,10 +79,7 @@ func (d *Directory) successor(person KeyID, owner *PublicKey) (*identityBody, er
 	defer d.mu.RUnlock()
 	body := identityBody{header: d.header(TypeIdentity, person), Public: owner.encoded}
 	if p := d.people[person]; p != nil {
-		body = *p.current
-		body.Predecessors = slices.SortedFunc(maps.Keys(p.heads), ID.Compare)
-		body.Generation++
-		body.Delegates, body.Rotations = slices.Clone(body.Delegates), slices.Clone(body.Rotations)
+		body = p.current.after(p.headIDs())
 	}
 	if owner.ID() != body.ownerKey() {
 		return nil, fmt.Errorf("%w: edit the identity with its owner key, %s", ErrNotAuthorized, body.ownerKey().Short())
@@ -92,6 +88,14 @@ func (d *Directory) successor(person KeyID, owner *PublicKey) (*identityBody, er
 		return nil, fmt.Errorf("%w: owner key %s is revoked", ErrNotAuthorized, owner.ID().Short())
 	}
 	return &body, nil
+}
+
+// after returns an unedited successor of the identities that b joins.
+func (b identityBody) after(predecessors []ID) identityBody {
+	b.Predecessors = predecessors
+	b.Generation++
+	b.Delegates, b.Rotations = slices.Clone(b.Delegates), slices.Clone(b.Rotations)
+	return b
 }
 
 func (b *identityBody) apply(edit Edit) error {
@@ -125,7 +129,7 @@ func (b *identityBody) apply(edit Edit) error {
 }
 
 func (b *identityBody) grant(grant Grant) error {
-	if grant.Scope == 0 || grant.Expires.passed(b.Time) {
+	if grant.Scope == 0 && grant.Kind != KindRecovery || grant.Expires.passed(b.Time) {
 		return fmt.Errorf("%w: give %q a scope, and an expiry in the future or none", ErrInvalidEdit, grant.Name)
 	}
 	grant.Since, grant.Removed = b.Time, 0

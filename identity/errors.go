@@ -23,6 +23,8 @@ var (
 	ErrNoKey           = errors.New("no such key")
 	ErrNoPassphrase    = errors.New("the key is locked and no passphrase is available: supply one")
 	ErrWrongPassphrase = errors.New("wrong passphrase: try again")
+	ErrHomeInUse       = errors.New("the key directory already holds keys: use an empty one")
+	ErrMistyped        = errors.New("the recovery key is mistyped")
 )
 
 // A VersionError reports an object or key file from a newer program.

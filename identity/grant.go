@@ -2,6 +2,7 @@ package identity
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -38,6 +39,8 @@ func (e entry) check() error {
 	switch {
 	case !allScopes.Has(e.Scope):
 		return malformed("a grant has an unknown scope")
+	case e.Kind == KindRecovery && (e.Scope != 0 || e.Expires != 0):
+		return fmt.Errorf("%w: a recovery key has no scope and no expiry", ErrInvalidEdit)
 	case !e.Expires.inRange() || !e.Since.inRange() || !e.Removed.inRange() || !e.Stamp.inRange():
 		return malformed("a grant has a time out of range")
 	}

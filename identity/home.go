@@ -32,12 +32,31 @@ var errNoHome = errors.New("no key directory is set: give its path")
 type profileWire struct {
 	Version uint    `cbor:"0,keyasint"`
 	Profile Profile `cbor:"1,keyasint"`
+	Person  KeyID   `cbor:"2,keyasint,omitzero"` // unless the first owner key names them
 }
 
 // Init makes the owner key, the device key and the profile, all or none. If
 // they exist it does nothing, and does not look at its arguments. The owner
 // key is locked if ask, which may be nil, gives a passphrase.
 func (h Home) Init(profile Profile, ask PassphraseFunc) error {
+	return h.create(KeyID{}, profile, ask)
+}
+
+// InitAs is [Home.Init] for a person who has lost their keys, and is about to
+// [Directory.Recover]. It can be repeated, but gives [ErrHomeInUse] if the
+// directory holds someone else's keys.
+func (h Home) InitAs(person KeyID, profile Profile, ask PassphraseFunc) error {
+	if err := h.create(person, profile, ask); err != nil {
+		return err
+	}
+	holder, err := h.Person()
+	if err == nil && holder != person {
+		return fmt.Errorf("%s: %w", h, ErrHomeInUse)
+	}
+	return err
+}
+
+func (h Home) create(person KeyID, profile Profile, ask PassphraseFunc) error {
 	if _, err := h.Profile(); !errors.Is(err, ErrNoKey) {
 		return err
 	}
@@ -48,7 +67,7 @@ func (h Home) Init(profile Profile, ask PassphraseFunc) error {
 	if err != nil {
 		return err
 	}
-	files := map[string][]byte{profileFile: codec.Encode(&profileWire{signed.Version, profile})}
+	files := map[string][]byte{profileFile: codec.Encode(&profileWire{signed.Version, profile, person})}
 	if files[ownerFile], err = GenerateKey().Export(passphrase); err != nil {
 		return err
 	}
@@ -70,12 +89,30 @@ func (h Home) AgentDir(key KeyID) string { return filepath.Join(string(h), agent
 
 // Profile returns what [Home.Init] recorded, or [ErrNoKey] before that.
 func (h Home) Profile() (Profile, error) {
-	return readFile(h, filepath.Join(h.PersonDir(), profileFile), func(data []byte) (Profile, error) {
-		var wire profileWire
+	wire, err := h.readProfile()
+	return wire.Profile, err
+}
+
+// Person returns the ID of the person whose keys these are: the one given to
+// [Home.InitAs], or else that of the first owner key.
+func (h Home) Person() (KeyID, error) {
+	wire, err := h.readProfile()
+	if err != nil || wire.Person != (KeyID{}) {
+		return wire.Person, err
+	}
+	first, err := h.readKey(h.ownerPath(0), nil)
+	if err != nil {
+		return KeyID{}, err
+	}
+	return first.Public().ID(), nil
+}
+
+func (h Home) readProfile() (profileWire, error) {
+	return readFile(h, filepath.Join(h.PersonDir(), profileFile), func(data []byte) (wire profileWire, err error) {
 		if err := signed.Decode("profile", data, maxKeyFile, &wire); err != nil {
-			return Profile{}, err
+			return profileWire{}, err
 		}
-		return wire.Profile, wire.Profile.check()
+		return wire, wire.Profile.check()
 	})
 }
 

@@ -122,7 +122,7 @@ func periodsOf(latestFirst []Grant, scope Scope, personExpires Time) []period {
 		if i > 0 && grant.Since == latestFirst[i-1].Since {
 			continue // the same period, since given another end
 		}
-		if grant.Scope.Has(scope) {
+		if grant.Scope.Has(scope) && grant.Kind != KindRecovery {
 			last := cut
 			if expires := earlier(grant.Expires, personExpires); expires != 0 {
 				last = min(last, expires-1)

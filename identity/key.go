@@ -3,7 +3,9 @@ package identity
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/sha512"
 	"fmt"
 	"math"
@@ -23,7 +25,8 @@ const (
 )
 
 const (
-	keyDomain = "oxy/key/v1"
+	keyDomain    = "oxy/key/v1"
+	deriveDomain = "oxy/derive/v1"
 
 	// These two are fixed by draft-ietf-lamps-pq-composite-sigs.
 	compositePrefix = "CompositeAlgorithmSignatures2025"
@@ -130,6 +133,17 @@ func (k *PrivateKey) Sign(context string, message []byte) ([]byte, error) {
 		return nil, err
 	}
 	return append(signature, ed25519.Sign(key.curve, signed)...), nil
+}
+
+// Derive returns a secret that only this key determines, and another for each
+// domain. It lets one key file stand for an encryption key too.
+func (k *PrivateKey) Derive(domain string) ([32]byte, error) {
+	seed := k.seed()
+	secret, err := hkdf.Key(sha256.New, seed[:], []byte(deriveDomain), domain, sha256.Size)
+	if err != nil {
+		return [32]byte{}, err
+	}
+	return [32]byte(secret), nil
 }
 
 // representative returns the bytes that both halves sign.

@@ -37,6 +37,12 @@ type keyLock struct {
 	Lanes     uint8    `cbor:"3,keyasint"`
 }
 
+func newKeyLock() *keyLock {
+	l := &keyLock{Passes: lockPasses, MemoryKiB: lockMemoryKiB, Lanes: lockLanes}
+	rand.Read(l.Salt[:])
+	return l
+}
+
 func (l *keyLock) inBounds() bool {
 	return 1 <= l.Passes && l.Passes <= maxLockPasses && 1 <= l.Lanes && l.Lanes <= maxLockLanes &&
 		1 <= l.MemoryKiB && l.MemoryKiB <= maxLockMemoryKiB
@@ -61,8 +67,7 @@ func (k *PrivateKey) Export(passphrase string) ([]byte, error) {
 	seed := k.seed()
 	file := keyFile{Version: signed.Version, Public: k.Public().encoded, Secret: seed[:]}
 	if passphrase != "" {
-		file.Lock = &keyLock{Passes: lockPasses, MemoryKiB: lockMemoryKiB, Lanes: lockLanes}
-		rand.Read(file.Lock.Salt[:])
+		file.Lock = newKeyLock()
 		aead, err := file.Lock.cipher(passphrase)
 		if err != nil {
 			return nil, err
@@ -165,4 +170,12 @@ func (k *StoredKey) Sign(context string, message []byte) ([]byte, error) {
 		return nil, err
 	}
 	return k.private.Sign(context, message)
+}
+
+// Derive unlocks the key, and is then [PrivateKey.Derive].
+func (k *StoredKey) Derive(domain string) ([32]byte, error) {
+	if err := k.Unlock(); err != nil {
+		return [32]byte{}, err
+	}
+	return k.private.Derive(domain)
 }

@@ -27,7 +27,7 @@ type Member struct {
 	Revoked Time `json:"revoked"`
 }
 
-// Live reports whether the member may sign something new.
+// Live reports whether the member may sign something new. A recovery key never may.
 func (m Member) Live(now Time) bool {
 	return m.Scope != 0 && m.Removed == 0 && m.Revoked == 0 && !m.Expires.passed(now)
 }
@@ -40,7 +40,7 @@ func (d *Directory) Person(id KeyID) (Person, bool) {
 	if p == nil {
 		return Person{}, false
 	}
-	return Person{id, p.current.Profile, p.current.ownerKey(), slices.SortedFunc(maps.Keys(p.heads), ID.Compare)}, true
+	return Person{id, p.current.Profile, p.current.ownerKey(), p.headIDs()}, true
 }
 
 // People returns the IDs of everyone with an identity, in order.

@@ -70,6 +70,9 @@ func isWindowsDevice(name string) bool {
 	return len(stem) == len("com1") && (stem[:3] == "com" || stem[:3] == "lpt") && unicode.IsDigit(rune(stem[3]))
 }
 
+// CheckLabel returns a [*NameError] unless label could name a person or a device.
+func CheckLabel(label string) error { return checkText("label", label) }
+
 // checkText keeps a name to one line, since it goes into conflict markers.
 func checkText(what, text string) error {
 	switch {

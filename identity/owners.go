@@ -94,9 +94,11 @@ func (h Home) ownerNumbers() ([]int, error) {
 	return numbers, nil
 }
 
-func (h Home) ownerPath(n int) string {
+func (h Home) ownerPath(n int) string { return filepath.Join(h.PersonDir(), ownerName(n)) }
+
+func ownerName(n int) string {
 	if n == 0 {
-		return filepath.Join(h.PersonDir(), ownerFile)
+		return ownerFile
 	}
-	return filepath.Join(h.PersonDir(), ownersDir, strconv.Itoa(n), ownerFile)
+	return filepath.Join(ownersDir, strconv.Itoa(n), ownerFile)
 }

@@ -36,6 +36,8 @@ func newPerson() *person {
 	}
 }
 
+func (p *person) headIDs() []ID { return slices.SortedFunc(maps.Keys(p.heads), ID.Compare) }
+
 // body returns a loaded identity, or nil.
 func (p *person) body(id ID) *identityBody {
 	if head := p.heads[id]; head != nil {

@@ -26,24 +26,35 @@ func publish(dir string, files map[string][]byte) error {
 		return err
 	}
 	defer os.RemoveAll(staging)
+	dirs := map[string]bool{}
 	for name, data := range files {
-		if err := writeSynced(filepath.Join(staging, name), data); err != nil {
+		path := filepath.Join(staging, name)
+		dirs[filepath.Dir(path)] = true
+		if err := makeDir(filepath.Dir(path)); err != nil {
+			return err
+		}
+		if err := writeSynced(path, data); err != nil {
 			return err
 		}
 	}
-	if err := syncDir(staging); err != nil {
-		return err
+	for filled := range dirs {
+		if err := syncDir(filled); err != nil {
+			return err
+		}
 	}
 	// This removes only an empty directory, which Rename would not replace.
 	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
 		_ = os.Remove(dir)
 	}
-	if err := os.Rename(staging, dir); err != nil {
-		if entries, _ := os.ReadDir(dir); len(entries) == 0 {
-			return err
-		}
+	if err := os.Rename(staging, dir); err != nil && !hasEntries(dir) {
+		return err
 	}
 	return syncDir(parent)
+}
+
+func hasEntries(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
 }
 
 // makeDir is os.MkdirAll that also makes each new entry durable.

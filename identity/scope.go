@@ -67,13 +67,15 @@ const (
 	KindDevice Kind = "device"
 	KindAgent  Kind = "agent"
 	KindHost   Kind = "host"
+	// KindRecovery has no scope and no expiry. It signs only [Directory.Recover].
+	KindRecovery Kind = "recovery"
 )
 
 func (k Kind) checkName(name string) error {
 	switch k {
 	case KindAgent:
 		return CheckAgentName(name)
-	case KindDevice, KindHost:
+	case KindDevice, KindHost, KindRecovery:
 		return checkText(string(k)+" name", name)
 	}
 	return &NameError{"delegate kind", string(k), "is not agent, device or host"}

@@ -14,12 +14,14 @@ type verifier struct {
 	// is unknown: a whole history holds records by keys that it also retires.
 	before map[KeyID][]KeyID
 	barred map[revoked]bool
+	// granted holds each person's delegates before the batch.
+	granted map[KeyID][]entry
 }
 
 func newVerifier(d *Directory) *verifier {
-	v := &verifier{d, map[KeyID][]KeyID{}, map[revoked]bool{}}
+	v := &verifier{d, map[KeyID][]KeyID{}, map[revoked]bool{}, map[KeyID][]entry{}}
 	for id, p := range d.people {
-		v.before[id] = p.current.ownerKeys()
+		v.before[id], v.granted[id] = p.current.ownerKeys(), p.current.Delegates
 		for _, key := range v.before[id] {
 			v.barred[revoked{key, id}] = key != p.current.ownerKey()
 		}
@@ -90,7 +92,7 @@ func (v *verifier) identity(r parsed, body *identityBody, key *PublicKey, p *per
 	}
 	base := joinIdentities(predecessors)
 	if r.envelope.Signer != base.ownerKey() {
-		return fmt.Errorf("%w: only the owner key edits an identity", ErrNotAuthorized)
+		return v.recovery(r, base, body)
 	}
 	return cmp.Or(v.signature(r, v.keys[base.ownerKey()]), v.rotation(base, body), checkSuccessor(base, body))
 }
