@@ -1,0 +1,177 @@
+package vault
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+
+	"github.com/oxygen-vcs/oxy/identity"
+)
+
+const (
+	eventsPerShard = 1000
+	pageBytes      = 8 << 20 // a page of events ends once it has this much
+)
+
+// A Dir is a [Store] in the directory at that path, which the first event
+// creates. Any number of processes and machines may use it at once, without
+// locks. What it creates gets the directory's own permissions, so a directory
+// that a group can write stays so.
+type Dir string
+
+func eventPath(sequence uint64) string {
+	return fmt.Sprintf("events/%d/%d", sequence/eventsPerShard, sequence)
+}
+
+func chunkPath(name identity.ID) string {
+	text := name.String()
+	return path.Join("chunks", text[:2], text)
+}
+
+// within runs one operation, confined to the directory.
+func (d Dir) within(ctx context.Context, do func(folder) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	f, err := openFolder(string(d))
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w at %s: check the path, and that its drive is mounted", ErrNoVault, d)
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := do(f); err != nil {
+		return fmt.Errorf("%s: %w", d, err)
+	}
+	return nil
+}
+
+// Events implements [Store]. An event that is missing although the next one is
+// there is [ErrTampered].
+func (d Dir) Events(ctx context.Context, from uint64, limit int) (events [][]byte, err error) {
+	err = d.within(ctx, func(f folder) error {
+		for size := 0; len(events) < limit && size < pageBytes; {
+			event, found, err := readEvent(f, from+uint64(len(events)))
+			if !found {
+				return err
+			}
+			events, size = append(events, event), size+len(event)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return events, nil
+}
+
+func readEvent(f folder, sequence uint64) (event []byte, found bool, err error) {
+	event, err = f.read(eventPath(sequence), MaxEvent)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return event, err == nil, err
+	}
+	if later, err := f.has(eventPath(sequence + 1)); !later {
+		return nil, false, err
+	}
+	// Both may have been appended just now. A network drive may also remember
+	// that the name was missing until its directory is opened again.
+	f.refresh(path.Dir(eventPath(sequence)))
+	if event, err = f.read(eventPath(sequence), MaxEvent); errors.Is(err, fs.ErrNotExist) {
+		err = because(ErrTampered, "event %d is missing, and a later one is there", sequence)
+	}
+	return event, err == nil, err
+}
+
+// Append implements [Store].
+func (d Dir) Append(ctx context.Context, sequence uint64, event []byte) error {
+	if sequence == 0 || len(event) > MaxEvent {
+		return because(ErrInvalid, "events are numbered from 1, and have at most %d bytes", MaxEvent)
+	}
+	if sequence == 1 && ctx.Err() == nil {
+		if err := makeFolder(string(d)); err != nil {
+			return err
+		}
+	}
+	return d.within(ctx, func(f folder) error {
+		name := eventPath(sequence)
+		holder, taken, err := readEvent(f, sequence)
+		if err != nil {
+			return err
+		}
+		if !taken {
+			if err := checkFollows(f, sequence); err != nil {
+				return err
+			}
+			if sequence%eventsPerShard == 0 {
+				f.sweep()
+			}
+			failure := f.create(name, event)
+			if failure == nil {
+				return f.sync(path.Dir(name))
+			}
+			// A network drive can report a failure after it has made the link.
+			if holder, taken, err = readEvent(f, sequence); !taken && !errors.Is(failure, fs.ErrExist) {
+				return errors.Join(failure, err)
+			}
+		}
+		if !taken || !bytes.Equal(holder, event) {
+			return ErrBehind
+		}
+		return f.sync(path.Dir(name))
+	})
+}
+
+func checkFollows(f folder, sequence uint64) error {
+	if sequence == 1 {
+		return nil
+	}
+	found, err := f.has(eventPath(sequence - 1))
+	if err == nil && !found {
+		return because(ErrTampered, "event %d is missing, so none can follow it", sequence-1)
+	}
+	return err
+}
+
+// PutChunk implements [Store].
+func (d Dir) PutChunk(ctx context.Context, name identity.ID, data []byte) error {
+	if len(data) > MaxChunk || ChunkName(data) != name {
+		return because(ErrInvalid, "a chunk is named by its hash, and has at most %d bytes", MaxChunk)
+	}
+	return d.within(ctx, func(f folder) error { return f.replace(chunkPath(name), data) })
+}
+
+// GetChunk implements [Store].
+func (d Dir) GetChunk(ctx context.Context, name identity.ID) (data []byte, err error) {
+	err = d.within(ctx, func(f folder) error {
+		if data, err = f.read(chunkPath(name), MaxChunk); errors.Is(err, fs.ErrNotExist) {
+			return ErrNoChunk
+		}
+		return err
+	})
+	return data, err
+}
+
+// HasChunk implements [Store].
+func (d Dir) HasChunk(ctx context.Context, name identity.ID) (found bool, err error) {
+	err = d.within(ctx, func(f folder) error {
+		found, err = f.has(chunkPath(name))
+		return err
+	})
+	return found, err
+}
+
+// DeleteChunk implements [Store].
+func (d Dir) DeleteChunk(ctx context.Context, name identity.ID) error {
+	return d.within(ctx, func(f folder) error {
+		if err := f.Remove(chunkPath(name)); errors.Is(err, os.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return f.sync(path.Dir(chunkPath(name)))
+	})
+}

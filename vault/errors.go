@@ -1,0 +1,63 @@
+package vault
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/oxygen-vcs/oxy/identity"
+)
+
+// ErrTampered marks every way in which a store fails verification: a broken
+// chain, a rollback, a fork, a non-member's signature, and a missing or altered
+// chunk. Nothing that it was returned for has been accepted.
+var ErrTampered = errors.New("the vault's storage fails verification")
+
+// Errors that [Vault.Publish] answers by trying again.
+var (
+	ErrBehind        = errors.New("the ledger has newer events: replay them and try again")
+	ErrEpochReplaced = errors.New("the vault's key was replaced while the stream was written: write it again")
+)
+
+// Errors about rights.
+var (
+	ErrNotAllowed = errors.New("the keyring does not allow this")
+	ErrNotMember  = errors.New("the key is not a member of the vault")
+	// ErrRemoved also matches ErrNotMember.
+	ErrRemoved = fmt.Errorf("%w any more: it was removed", ErrNotMember)
+)
+
+// Other errors. Test for them with [errors.Is].
+var (
+	// ErrUnreadable marks an envelope that does not open. In an event or a
+	// stream, a member signed it so: the event is void, and replay can go on.
+	ErrUnreadable = errors.New("the encrypted data does not open")
+	// ErrAbandoned stops a replay whose earlier events [Vault.Repair] has voided.
+	ErrAbandoned = errors.New("an admin has voided events that were already read here: replay the vault from its start")
+	ErrInvalid   = errors.New("invalid vault input")
+	ErrUnpinned  = errors.New("the location is not known here: give the vault's whole address, with the part after '#'")
+	ErrNoVault   = errors.New("there is no vault")
+	ErrExists    = errors.New("a vault is already there")
+	ErrNoChunk   = errors.New("the store has no such chunk")
+)
+
+// A VersionError reports an event, pin or request from a newer program.
+type VersionError = identity.VersionError
+
+// A BadWrapError stops a replay at an epoch whose key a member did not pass on
+// correctly. A member who can read that epoch mends it with [Edit.Rotate]. If
+// none can or will, an admin gives the epoch up with [Vault.Repair].
+type BadWrapError struct {
+	Epoch uint32
+	// Device and Person signed the event that holds the bad wrap.
+	Device, Person identity.KeyID
+}
+
+func (e *BadWrapError) Error() string {
+	return fmt.Sprintf("device %s of %s passed on a bad key for epoch %d: a member who can read it must rotate the vault's key, or an admin must repair the vault",
+		e.Device.Short(), e.Person.Short(), e.Epoch)
+}
+
+// because returns an error that matches kind and nothing else.
+func because(kind error, format string, args ...any) error {
+	return fmt.Errorf("%w: %s", kind, fmt.Sprintf(format, args...))
+}

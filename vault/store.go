@@ -1,0 +1,41 @@
+package vault
+
+import (
+	"context"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+)
+
+// Limits on what a store holds, in bytes.
+const (
+	MaxEvent = 8 << 20
+	MaxChunk = headerSize + paddedChunk + tagSize
+)
+
+const chunkDomain = "oxy/vault/chunk/v1"
+
+// A Store holds one vault's bytes. Nothing that it returns is trusted. It must
+// be safe for concurrent use, and a write must be durable when it returns.
+// Package storetest checks all that is promised here.
+type Store interface {
+	// Events returns consecutive events, beginning with number from; the first
+	// is number 1. It returns at most limit of them, and may return fewer to
+	// bound its memory, but none only if there is none.
+	Events(ctx context.Context, from uint64, limit int) ([][]byte, error)
+	// Append stores an event under the next number, whole or not at all. If
+	// other bytes have that number the error is ErrBehind, and if the same bytes
+	// have it there is none. A number further on is an error.
+	Append(ctx context.Context, sequence uint64, event []byte) error
+
+	// PutChunk stores data under its ChunkName, and refuses any other name.
+	PutChunk(ctx context.Context, name identity.ID, data []byte) error
+	// GetChunk returns a chunk, or ErrNoChunk.
+	GetChunk(ctx context.Context, name identity.ID) ([]byte, error)
+	HasChunk(ctx context.Context, name identity.ID) (bool, error)
+	// DeleteChunk removes a chunk, if it is there. Events can share a chunk.
+	DeleteChunk(ctx context.Context, name identity.ID) error
+}
+
+// ChunkName returns the name under which a chunk's ciphertext is stored.
+func ChunkName(data []byte) identity.ID { return codec.Sum(chunkDomain, data) }

@@ -1,0 +1,219 @@
+// Package storetest helps to test a [vault.Store], and what is built on one.
+//
+// [Run] is the suite that every store must pass. [Misbehave] makes a store that
+// flips, drops, swaps, truncates, replays or forks what it holds, and [Faults]
+// lists those faults. [Memory] is a store without a disk.
+package storetest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// A Founder is who creates the vault in a store under test, and signs its events.
+type Founder struct {
+	Owner, Device *identity.PrivateKey
+	Repo          identity.RepoID
+}
+
+// Run checks stores from newStore, each of which must be empty. It offers only
+// well-signed events, and chunks only once there is a vault, so a store may
+// verify what it is given.
+func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
+	t.Helper()
+	for name, test := range map[string]func(*testing.T, subject){
+		"events come back in pages":     testPages,
+		"append is a compare-and-swap":  testSwap,
+		"one of many appends wins":      testRace,
+		"many members publish":          testPublish,
+		"chunks":                        testChunks,
+		"a stream":                      testStream,
+		"a cancelled call does nothing": testCancel,
+	} {
+		t.Run(name, func(t *testing.T) {
+			founder := Founder{identity.GenerateKey(), identity.GenerateKey(), identity.RepoID(identity.GenerateKey().Public().ID())}
+			s := subject{Store: newStore(t, founder), device: founder.Device}
+			var err error
+			s.vault, err = vault.Create(t.Context(), s.Store, "store", vault.CreateOptions{Device: founder.Device, Owner: founder.Owner, Repo: founder.Repo})
+			require.NoError(t, err)
+			test(t, s)
+		})
+	}
+}
+
+// A subject is a store that holds a new vault.
+type subject struct {
+	vault.Store
+	device *identity.PrivateKey
+	vault  *vault.Vault
+}
+
+// continuation returns events that could follow the store's first.
+func (s subject) continuation(t *testing.T, count int) [][]byte {
+	t.Helper()
+	scratch, err := Copy(t.Context(), s, 1)
+	require.NoError(t, err)
+	v, err := vault.Open(t.Context(), scratch, s.vault.Address(), vault.Options{Device: s.device, Pin: s.vault.Pin()})
+	require.NoError(t, err)
+	for range count {
+		_, err := v.Append(t.Context(), vault.Draft{Kind: vault.KindComment, Data: []byte("text")})
+		require.NoError(t, err)
+	}
+	return scratch.events[1:]
+}
+
+func (s subject) from(t *testing.T, first uint64, limit int) (events [][]byte) {
+	t.Helper()
+	for {
+		page, err := s.Events(t.Context(), first+uint64(len(events)), limit)
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(page), limit)
+		if len(page) == 0 {
+			return events
+		}
+		events = append(events, page...)
+	}
+}
+
+func testPages(t *testing.T, s subject) {
+	events := s.continuation(t, 7)
+	for i, event := range events {
+		require.NoError(t, s.Append(t.Context(), uint64(i+2), event))
+	}
+	for _, limit := range []int{1, 3, 7, 1000} {
+		require.Equal(t, events, s.from(t, 2, limit))
+		require.Equal(t, events[4:], s.from(t, 6, limit))
+	}
+	require.Empty(t, s.from(t, 9, 1))
+	require.Empty(t, s.from(t, math.MaxUint32, 1))
+}
+
+func testSwap(t *testing.T, s subject) {
+	ours, theirs := s.continuation(t, 2), s.continuation(t, 1)
+	require.Error(t, s.Append(t.Context(), 3, ours[1]), "it would leave a gap")
+	require.Error(t, s.Append(t.Context(), 0, ours[0]))
+	require.Error(t, s.Append(t.Context(), 2, make([]byte, vault.MaxEvent+1)))
+	require.NoError(t, s.Append(t.Context(), 2, ours[0]))
+	require.ErrorIs(t, s.Append(t.Context(), 2, theirs[0]), vault.ErrBehind)
+	require.NoError(t, s.Append(t.Context(), 3, ours[1]))
+	require.NoError(t, s.Append(t.Context(), 2, ours[0]), "a repeated append succeeds")
+	require.Equal(t, ours, s.from(t, 2, 10))
+}
+
+func testRace(t *testing.T, s subject) {
+	const rivals = 12
+	events, results := make([][]byte, rivals), make([]error, rivals)
+	for i := range events {
+		events[i] = s.continuation(t, 1)[0]
+	}
+	var racing sync.WaitGroup
+	for i := range events {
+		racing.Go(func() { results[i] = s.Append(t.Context(), 2, events[i]) })
+	}
+	racing.Wait()
+	var won [][]byte
+	for i, err := range results {
+		if !errors.Is(err, vault.ErrBehind) {
+			require.NoError(t, err)
+			won = append(won, events[i])
+		}
+	}
+	require.Len(t, won, 1)
+	require.Equal(t, won, s.from(t, 2, 10))
+}
+
+func testPublish(t *testing.T, s subject) {
+	const members = 8
+	var publishing sync.WaitGroup
+	var want, got []byte
+	for i := range byte(members) {
+		want = append(want, i)
+		v, err := vault.Open(t.Context(), s, s.vault.Address(), vault.Options{Device: s.device})
+		require.NoError(t, err)
+		publishing.Go(func() {
+			_, err := v.Publish(t.Context(), nil, func() (*vault.Draft, error) { return &vault.Draft{Kind: vault.KindPush, Data: []byte{i}}, nil })
+			assert.NoError(t, err)
+		})
+	}
+	publishing.Wait()
+	require.NoError(t, s.vault.Replay(t.Context(), func(e *vault.Event) error {
+		got = append(got, e.Data...)
+		return e.Void
+	}))
+	require.ElementsMatch(t, want, got)
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // it never fails
+	return data
+}
+
+func testChunks(t *testing.T, s subject) {
+	ctx, data := t.Context(), noise(vault.MaxChunk)
+	name := vault.ChunkName(data)
+	expect := func(stored bool) {
+		found, err := s.HasChunk(ctx, name)
+		require.NoError(t, err)
+		require.Equal(t, stored, found)
+		got, err := s.GetChunk(ctx, name)
+		if !stored {
+			require.ErrorIs(t, err, vault.ErrNoChunk)
+			return
+		}
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(data, got))
+	}
+	expect(false)
+	require.Error(t, s.PutChunk(ctx, name, data[1:]), "the name is not its hash")
+	tooLarge := noise(vault.MaxChunk + 1)
+	require.Error(t, s.PutChunk(ctx, vault.ChunkName(tooLarge), tooLarge))
+	expect(false)
+	var putting sync.WaitGroup
+	for range 3 {
+		putting.Go(func() { assert.NoError(t, s.PutChunk(ctx, name, data)) })
+	}
+	putting.Wait()
+	expect(true)
+	for range 2 {
+		require.NoError(t, s.DeleteChunk(ctx, name))
+		expect(false)
+	}
+}
+
+func testStream(t *testing.T, s subject) {
+	data := noise(2*vault.MaxChunk + 100)
+	w := s.vault.NewWriter(t.Context(), vault.WriterOptions{Uncompressed: true})
+	_, err := w.Write(data)
+	require.NoError(t, err)
+	stream, err := w.Finish()
+	require.NoError(t, err)
+	event, err := s.vault.Append(t.Context(), vault.Draft{Kind: vault.KindPush, Streams: []vault.Stream{stream}})
+	require.NoError(t, err)
+	r := s.vault.NewReader(t.Context(), event.Streams[0], vault.ReaderOptions{})
+	defer r.Close()
+	got, err := io.ReadAll(r)
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(data, got))
+}
+
+func testCancel(t *testing.T, s subject) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.ErrorIs(t, s.Append(ctx, 2, s.continuation(t, 1)[0]), context.Canceled)
+	_, err := s.Events(ctx, 1, 1)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Empty(t, s.from(t, 2, 1))
+}
