@@ -17,6 +17,9 @@ func (s *Session) Archive(ctx context.Context) (result DropResult, err error) {
 	if s.memory != nil {
 		return result, errorf(ErrInvalid, "an in-memory session has no directory to archive")
 	}
+	if s.core.pinned {
+		return result, errorf(ErrRefused, "agent %q is running confined, and cannot remove its own workspace", s.name)
+	}
 	held, err := s.core.lockWorkspace(ctx, s.name)
 	if err != nil {
 		return result, err

@@ -25,6 +25,9 @@ type Options struct {
 	// an agent's workspace.
 	Owner, Device identity.Signer
 
+	// Only, if it is set, is the one workspace that may be opened, and it cannot be archived.
+	Only Pin
+
 	// ExcludeFiles are ignore files outside the repository, such as git's global one.
 	ExcludeFiles []string
 	// RevsetAliases returns the aliases for revsets. It is called when one is parsed.
@@ -54,6 +57,8 @@ type Repo struct {
 type core struct {
 	root    string // the first workspace
 	db      *store.DB
+	home    identity.Home // only to hide it from commands
+	pinned  bool
 	records record.Cache
 	trust   trust.Cache
 
@@ -75,7 +80,7 @@ const (
 
 func newCore(root string, options Options) *core {
 	c := &core{
-		root: root, db: store.Open(filepath.Join(root, storeDir)),
+		root: root, home: options.Home, pinned: options.Only != Pin{}, db: store.Open(filepath.Join(root, storeDir)),
 		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
 		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress,
 	}
@@ -106,6 +111,9 @@ func (c *core) counter(step string) func(total int) {
 // Repo acts with that agent's key and can reach no other.
 func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 	at, err := locate(dir)
+	if err == nil {
+		err = options.Only.admit(at)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -134,7 +134,7 @@ func (c *core) newDir(dir string) (string, error) {
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", errorf(ErrExists, "%s is not an empty directory", dir)
 	}
-	return dir, nil
+	return dir, c.checkUnleased(dir)
 }
 
 // addWorkspace writes a new workspace's files and then commits it, so that

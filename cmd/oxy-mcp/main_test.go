@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/sandbox"
 )
 
 func TestTheSDKIsNotLinkedIntoOxy(t *testing.T) {
@@ -60,6 +61,11 @@ func TestTheRealProgramsOverStdio(t *testing.T) {
 	}
 	commits("inside", "-C", workspace, "mcp")
 	commits("named", "mcp", "worker")
+	if sandbox.Available() == nil {
+		confined := []string{"agent", "run", "worker", "--", filepath.Join(bin, "oxy")}
+		commits("confined", append(confined, "mcp")...)
+		fails(3, "only in its own workspace", append(confined, "-C", project, "mcp", "worker")...)
+	}
 	fails(3, "acts only for an agent", "mcp")
 	fails(1, `no agent "nobody"`, "mcp", "nobody")
 

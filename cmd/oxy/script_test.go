@@ -8,12 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/oxygen-vcs/oxy/internal/sandbox"
 	"github.com/oxygen-vcs/oxy/internal/testenv"
 )
 
@@ -120,10 +122,24 @@ func unquoted(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], text)
 }
 
-// needs PROGRAM... names the outside programs that a script runs.
+// needs PROGRAM... names the outside programs that a script runs, or landlock.
 func needs(ts *testscript.TestScript, _ bool, programs []string) {
 	for _, program := range programs {
+		if program == "landlock" {
+			needLandlock(ts.Value(testKey{}).(testing.TB))
+			continue
+		}
 		testenv.Program(ts.Value(testKey{}).(testing.TB), program)
+	}
+}
+
+func needLandlock(tb testing.TB) {
+	tb.Helper()
+	if runtime.GOOS != "linux" {
+		tb.Skip("only Linux confines commands")
+	}
+	if err := sandbox.Available(); err != nil {
+		testenv.Missing(tb, err.Error())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 type agentCmd struct {
 	Start   agentStartCmd   `cmd:"" help:"Give an agent its own key, workspace and bookmark."`
+	Run     agentRunCmd     `cmd:"" help:"Run a command as an agent, confined to its workspace, and commit when it ends."`
 	List    agentListCmd    `cmd:"" default:"1" help:"Show each agent's work, whether it would land cleanly, and whom it overlaps."`
 	Sync    agentSyncCmd    `cmd:"" help:"Merge into an agent's workspace what has arrived since it started."`
 	Drop    agentDropCmd    `cmd:"" help:"Remove an agent's workspace and bookmark, after saving them."`
@@ -26,12 +27,20 @@ type agentStartCmd struct {
 	Dir     string         `placeholder:"DIR" help:"Where its files go. The default is .oxy/agents/NAME."`
 }
 
-func (c *agentStartCmd) run(a *app) error {
+func (c *agentStartCmd) options(a *app) (oxygen.AgentOptions, error) {
 	options := oxygen.AgentOptions{As: c.As, Scope: c.Scope, Dir: a.path(c.Dir)}
 	if c.Expires != nil {
 		if options.Expires = time.Duration(*c.Expires); options.Expires == 0 {
-			return failf(codeUsage, "--expires must be more than zero, such as 8h or 90d")
+			return options, failf(codeUsage, "--expires must be more than zero, such as 8h or 90d")
 		}
+	}
+	return options, nil
+}
+
+func (c *agentStartCmd) run(a *app) error {
+	options, err := c.options(a)
+	if err != nil {
+		return err
 	}
 	session, err := a.repo.StartAgent(a.ctx, c.Name, options)
 	return report(a, session, err, func(s *oxygen.Session) { a.showSession("Started", s) })

@@ -26,6 +26,10 @@ type app struct {
 
 	dir  string       // the current directory after -C: absolute, and free of links
 	repo *oxygen.Repo // nil for a standalone command
+	// startDir is the current directory before -C, unless that makes it irrelevant.
+	startDir string
+	// only is set in an oxy that acts for a confined agent.
+	only oxygen.Pin
 
 	out *printer
 	// chat is for confirmations and hints. It is out, unless -q discards it.
@@ -42,7 +46,10 @@ type app struct {
 
 // Main runs a command line, less the program's name, and returns the exit
 // code. It owns the process: its streams, signals and garbage collector.
-func Main(args []string) int { return new(app).main(args) }
+func Main(args []string) int {
+	a := &app{}
+	return a.main(a.serve(args))
+}
 
 func (a *app) main(args []string) int {
 	delayCollection()
@@ -81,15 +88,18 @@ func (a *app) run(args []string) error {
 	if a.chat = a.out; a.Quiet {
 		a.chat = discardingPrinter()
 	}
-	if !call.has(instant) {
-		defer whenSlow(a.interrupt, limitHeap).Stop()
-	}
-	if call.has(paged) && !a.JSON {
-		a.out.page()
-	}
 	_, anywhere := call.runner.(interface{ worksAnywhere() })
 	if err := a.enter(a.Directory); err != nil && (!anywhere || len(a.Directory) > 0) {
 		return err
+	}
+	if done, err := a.delegate(call, args); done {
+		return err
+	}
+	if !call.has(instant) {
+		defer whenSlow(a.interrupt, limitHeap).Stop()
+	}
+	if call.has(paged) && !a.JSON && !a.serving() {
+		a.out.page()
 	}
 	if !call.has(standalone) {
 		if err := a.open(); err != nil {
@@ -103,11 +113,11 @@ func (a *app) run(args []string) error {
 // enter sets the directory that relative paths start from, without changing the process's.
 func (a *app) enter(steps []string) (err error) {
 	if len(steps) == 0 || !filepath.IsAbs(steps[0]) {
-		if a.dir, err = os.Getwd(); err != nil {
+		if a.startDir, err = os.Getwd(); err != nil {
 			return failf(codeNotFound, "the current directory is gone or unreadable: change to another (%v)", err)
 		}
 	}
-	dir := a.dir
+	dir := a.startDir
 	for _, step := range steps {
 		if filepath.IsAbs(step) {
 			dir = step

@@ -54,7 +54,7 @@ func commandGroups() []commandGroup {
 			{"restore", "Put files back as they are committed", &restoreCmd{}, 0},
 		}},
 		{"Agents", []command{
-			{"agent", "Start, list, sync, drop and restore agents' sessions", &agentCmd{}, 0},
+			{"agent", "Start, run, list, sync, drop and restore agents' sessions", &agentCmd{}, 0},
 			{"land", "Take an agent's work, or a bookmark, with a signed move", &landCmd{}, 0},
 			{"hook", "Have Claude Code or Codex record its work by itself", &hookCmd{}, standalone},
 			{"mcp", "Serve one agent's session over the Model Context Protocol", &mcpCmd{}, standalone},

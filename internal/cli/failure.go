@@ -27,20 +27,21 @@ type code struct {
 }
 
 var (
-	codeFailed       = code{"failed", exitFailed}
-	codeNoRepository = code{"no_repository", exitFailed}
-	codeNotFound     = code{"not_found", exitFailed}
-	codeExists       = code{"exists", exitFailed}
-	codeBlocked      = code{"blocked", exitFailed}
-	codeCorrupt      = code{"corrupt", exitFailed}
-	codeConfig       = code{"config", exitFailed}
-	codeInterrupted  = code{"interrupted", exitFailed}
-	codeUsage        = code{"usage", exitUsage}
-	codeRevset       = code{"revset", exitUsage}
-	codeInvalid      = code{"invalid", exitUsage}
-	codeRefused      = code{"refused", exitRefused}
-	codeLocked       = code{"locked", exitRefused}
-	codeUnverified   = code{"unverified", exitUnverified}
+	codeFailed        = code{"failed", exitFailed}
+	codeNoRepository  = code{"no_repository", exitFailed}
+	codeNotFound      = code{"not_found", exitFailed}
+	codeExists        = code{"exists", exitFailed}
+	codeBlocked       = code{"blocked", exitFailed}
+	codeCorrupt       = code{"corrupt", exitFailed}
+	codeConfig        = code{"config", exitFailed}
+	codeInterrupted   = code{"interrupted", exitFailed}
+	codeCannotConfine = code{"cannot_confine", exitFailed}
+	codeUsage         = code{"usage", exitUsage}
+	codeRevset        = code{"revset", exitUsage}
+	codeInvalid       = code{"invalid", exitUsage}
+	codeRefused       = code{"refused", exitRefused}
+	codeLocked        = code{"locked", exitRefused}
+	codeUnverified    = code{"unverified", exitUnverified}
 )
 
 // checked ends a check that has already printed its findings.
@@ -102,6 +103,8 @@ func (a *app) describe(err error) *failure {
 	f := &failure{code: classify(err), message: oneLine(err)}
 	if f.code == codeInterrupted {
 		f.message = "interrupted"
+	} else if f.code == codeCannotConfine {
+		f.detail = []string{"Nothing was run. With --unconfined the command runs with all of your access, keys included."}
 	} else if mistake, ok := errors.AsType[*revset.Error](err); ok {
 		f.detail = strings.Split(strings.TrimRight(mistake.Caret(), "\n"), "\n")
 		if origin := a.aliasOrigins[mistake.Alias]; origin != "" {
@@ -126,6 +129,7 @@ func classify(err error) code {
 		code
 	}{
 		{context.Canceled, codeInterrupted},
+		{oxygen.ErrCannotConfine, codeCannotConfine},
 		{oxygen.ErrUnverified, codeUnverified},
 		{identity.ErrNoPassphrase, codeLocked},
 		{identity.ErrWrongPassphrase, codeLocked},

@@ -14,7 +14,8 @@ type SessionServer func(ctx context.Context, session *oxygen.Session, version st
 
 // MainMCP is Main for oxy-mcp: it is `oxy mcp`, with the server linked in.
 func MainMCP(args []string, serve SessionServer) int {
-	return (&app{serveMCP: serve}).main(append([]string{"mcp"}, args...))
+	a := &app{serveMCP: serve}
+	return a.main(append([]string{"mcp"}, a.serve(args)...))
 }
 
 type mcpCmd struct {

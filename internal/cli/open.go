@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
@@ -29,7 +30,7 @@ func keyHome() identity.Home {
 // options are for the repository whose first workspace is root.
 func (a *app) options(root string) (oxygen.Options, error) {
 	options := oxygen.Options{
-		Home: keyHome(), Passphrase: a.passphrase,
+		Home: keyHome(), Passphrase: a.passphrase, Only: a.only,
 		RevsetAliases: a.revsetAliases, Progress: a.progressFunc(),
 	}
 	var excludes string
@@ -50,7 +51,7 @@ func (a *app) options(root string) (oxygen.Options, error) {
 // open needs the repository's root for its options, and the options to learn
 // the root for certain. A guess is right except in a workspace that lies elsewhere.
 func (a *app) open() error {
-	root := likelyRoot(a.dir)
+	root := cmp.Or(a.only.Root, likelyRoot(a.dir))
 	if err := a.openWithRoot(root); err != nil || a.repo.Root() == root {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 type call struct {
 	runner
 	traits
+	// path is the command's name, and any subcommand's.
+	path string
 }
 
 func (a *app) parse(args []string) (call, error) {
@@ -21,7 +23,7 @@ func (a *app) parse(args []string) (call, error) {
 	if at < len(args) {
 		switch args[at] {
 		case completeCommand:
-			return call{&completeCmd{args[at+1:]}, standalone | instant}, nil
+			return call{&completeCmd{args[at+1:]}, standalone | instant, completeCommand}, nil
 		case "help":
 			return a.parse(slices.Concat(args[:at], []string{"--help"}, args[at+1:]))
 		case "--version":
@@ -51,7 +53,14 @@ func (a *app) parse(args []string) (call, error) {
 		a.JSON = a.JSON || asksForJSON(args)
 		return call{}, usageFailure(err, trace, args[at:])
 	}
-	return call{trace.Selected().Target.Addr().Interface().(runner), named[0].traits}, nil
+	return call{trace.Selected().Target.Addr().Interface().(runner), named[0].traits, commandPath(trace.Selected())}, nil
+}
+
+func commandPath(node *kong.Node) string {
+	if node.Parent.Parent == nil {
+		return node.Name
+	}
+	return commandPath(node.Parent) + " " + node.Name
 }
 
 // commandIndex finds the first argument that is not a global flag or its value.

@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
 // runSibling hands the process over to a program that is installed with oxy,
@@ -14,6 +16,9 @@ func (a *app) runSibling(name string, args, environment []string) error {
 		return err
 	}
 	a.out.flush()
+	if a.serving() {
+		args = append([]string{oxygen.ServeCommand, a.only.Root, a.only.Name}, args...)
+	}
 	return become(path, args, environment)
 }
 

@@ -65,19 +65,21 @@ func (c *commitCmd) Validate() error { return c.require() }
 
 func (c *commitCmd) run(a *app) error {
 	result, err := a.repo.Commit(a.ctx, oxygen.CommitOptions{Message: c.message(), Paths: a.paths(c.Paths)})
-	return report(a, result, err, func(r oxygen.CommitResult) {
-		if r.Change != "" {
-			a.chat.line("Committed %s on %s: %s", shortID(r.Change), bold.of(a.repo.Bookmark()), subject(c.message()))
-			shown := min(len(r.Files), shortList)
-			showFiles(a.chat, r.Files[:shown])
-			showRest(a.chat, len(r.Files)-shown)
-		} else if len(r.Held) == 0 {
-			a.chat.line("Nothing to commit.")
-		}
-		a.showSkipped(r.Skipped)
-		a.showHeld(r.Held)
-		a.showConflicts(r.Conflicts)
-	})
+	return report(a, result, err, func(r oxygen.CommitResult) { a.showCommit(r, a.repo.Bookmark(), c.message()) })
+}
+
+func (a *app) showCommit(r oxygen.CommitResult, bookmark, message string) {
+	if r.Change != "" {
+		a.chat.line("Committed %s on %s: %s", shortID(r.Change), bold.of(bookmark), subject(message))
+		shown := min(len(r.Files), shortList)
+		showFiles(a.chat, r.Files[:shown])
+		showRest(a.chat, len(r.Files)-shown)
+	} else if len(r.Held) == 0 {
+		a.chat.line("Nothing to commit.")
+	}
+	a.showSkipped(r.Skipped)
+	a.showHeld(r.Held)
+	a.showConflicts(r.Conflicts)
 }
 
 // shortList is how many items a confirmation lists.

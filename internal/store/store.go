@@ -137,3 +137,8 @@ func (db *DB) View(ctx context.Context, fn func(tx *Tx) error) error {
 		return err
 	})
 }
+
+// Paths returns all that a transaction writes in a store's directory.
+func Paths(dir string) (database, packs string) {
+	return filepath.Join(dir, databaseFile), filepath.Join(dir, packDir)
+}

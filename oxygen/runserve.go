@@ -1,0 +1,142 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/store"
+)
+
+// A confined command cannot write the store, where it could destroy history or
+// move any bookmark. Its oxy passes each command line to the supervisor, which
+// runs an oxy of its own choice that may, and that acts for the one session.
+
+// ServeCommand is the first argument of such an oxy. A [Pin]'s root and name follow, and then the command line.
+const ServeCommand = "__serve"
+
+// A Pin names a workspace by what nothing inside it can change.
+type Pin struct {
+	// Root is as from [Repo.Root], and Name as from [Workspace.Name].
+	Root, Name string
+}
+
+func (p Pin) admit(at location) error {
+	if p != (Pin{}) && p != (Pin{at.root, at.name}) {
+		return errorf(ErrRefused, "agent %q may work only in its own workspace, and %s is not that", p.Name, at.dir)
+	}
+	return nil
+}
+
+// Forward has a supervisor run an oxy command line, if this process is confined
+// by [Session.Run] in the repository around dir. The arguments must not depend
+// on the current directory. Elsewhere it does nothing, in one system call.
+func Forward(dir string, args []string, stdin, stdout, stderr *os.File) (exitCode int, forwarded bool, err error) {
+	if !sandbox.MaybeConfined() {
+		return 0, false, nil
+	}
+	at, err := locate(dir)
+	if err != nil {
+		return 0, false, nil //nolint:nilerr // the command will say so, if it needs a repository
+	}
+	runs := runDirs(at.root)
+	if len(runs) == 0 {
+		return 0, false, nil
+	}
+	database, _ := store.Paths(filepath.Join(at.root, storeDir))
+	if file, err := os.OpenFile(database, os.O_WRONLY, 0); err == nil {
+		return 0, false, file.Close()
+	}
+	for _, run := range runs {
+		exitCode, err := sandbox.Call(run, sandbox.Request{Args: args, Streams: [3]*os.File{stdin, stdout, stderr}})
+		if errors.Is(err, sandbox.ErrNoRelay) {
+			continue
+		} else if err != nil {
+			err = fmt.Errorf("the process that confines this one could not run the command: %w", err)
+		}
+		return exitCode, true, err
+	}
+	return 0, false, nil
+}
+
+// A supervisor runs oxy for a confined command.
+type supervisor struct {
+	relay   *sandbox.Relay
+	program string
+	pin     Pin
+	env     sandbox.Env
+	policy  sandbox.Policy
+
+	mu sync.Mutex
+	// domain is made for the first request, since many commands make none.
+	domain *sandbox.Domain
+}
+
+// supervise starts to serve a job that has this policy.
+func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
+	s := &supervisor{program: c.oxy, pin: Pin{c.core.root, c.session.name}, env: c.env()}
+	// A rule for the database alone would lapse, in the middle of `oxy mcp`, when garbage collection replaces it.
+	database, packs := store.Paths(c.core.path())
+	p.Own, p.InPlace, p.Shared = []string{c.dir, packs, c.core.path(workDir)}, []string{filepath.Dir(database)}, nil
+	if c.core.home != "" {
+		home, err := filepath.Abs(string(c.core.home))
+		if err != nil {
+			return nil, err
+		}
+		key, err := filepath.Abs(c.core.home.AgentDir(c.session.key))
+		if err != nil {
+			return nil, err
+		}
+		s.env, p.Readable = s.env.With("OXY_HOME", home), append(slices.Clone(p.Readable), key)
+	}
+	// Nothing that it loads or runs may come from where the command writes.
+	protected := p.Denier()
+	path := slices.DeleteFunc(s.env.Path(), func(dir string) bool {
+		return !protected(dir) || sandbox.Within(c.dir, dir) || sandbox.Within(c.dir, sandbox.Real(dir))
+	})
+	s.env = s.env.Without("LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT").With("PATH", strings.Join(path, string(filepath.ListSeparator)))
+	s.policy = p
+	if s.relay, err = sandbox.Listen(c.lease.dir); err != nil {
+		return nil, err
+	}
+	s.relay.Serve(s.run)
+	return s, nil
+}
+
+func (s *supervisor) run(ctx context.Context, request sandbox.Request) (int, error) {
+	process := newProcess(ctx, s.program, slices.Concat([]string{"oxy", ServeCommand, s.pin.Root, s.pin.Name}, request.Args), s.env)
+	process.Dir, process.Stdin, process.Stdout, process.Stderr = "/", request.Streams[0], request.Streams[1], request.Streams[2]
+	sandbox.Detach(process)
+	if err := s.start(process); err != nil {
+		return 0, err
+	}
+	if err := process.Wait(); process.ProcessState == nil {
+		return 0, err
+	}
+	code, _ := exitStatus(process.ProcessState)
+	return code, nil
+}
+
+func (s *supervisor) start(process *exec.Cmd) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.domain == nil {
+		if s.domain, err = sandbox.New(s.policy); err != nil {
+			return err
+		}
+	}
+	return s.domain.Start(process)
+}
+
+func (s *supervisor) close() {
+	if s.relay.Close(); s.domain != nil {
+		s.domain.Close()
+	}
+}
