@@ -43,6 +43,9 @@ func (r *Repo) StartAgent(ctx context.Context, name string, options AgentOptions
 	if err := checkAgentOptions(name, options); err != nil {
 		return nil, err
 	}
+	if err := r.absorbGit(ctx, ""); err != nil {
+		return nil, err
+	}
 	held, err := r.core.lockWorkspace(ctx, name)
 	if err != nil {
 		return nil, err

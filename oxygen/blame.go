@@ -35,7 +35,7 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 	if err != nil {
 		return nil, err
 	}
-	return query(ctx, w, func(k *work) ([]BlamedLine, error) {
+	return view(ctx, w, func(k *work) ([]BlamedLine, error) {
 		t, _, err := k.fileAt(path, options.At)
 		if err != nil {
 			return nil, err

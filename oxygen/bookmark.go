@@ -41,7 +41,7 @@ func (w *Workspace) Bookmarks(ctx context.Context) ([]Bookmark, error) {
 }
 
 func (w *Workspace) listBookmarks(ctx context.Context, wanted func(string) bool) ([]Bookmark, error) {
-	return query(ctx, w, func(k *work) ([]Bookmark, error) {
+	return view(ctx, w, func(k *work) ([]Bookmark, error) {
 		names, err := k.allBookmarks()
 		if err != nil {
 			return nil, err
@@ -177,9 +177,13 @@ type SwitchResult struct {
 }
 
 // Switch puts the workspace on another bookmark, and carries uncommitted edits along.
+// In a git checkout, git switches too.
 func (w *Workspace) Switch(ctx context.Context, bookmark string) (SwitchResult, error) {
 	return update(ctx, w, func(k *work) (SwitchResult, error) {
 		result := SwitchResult{Bookmark: bookmark, Unmerged: []Path{}}
+		if err := k.absorbBranch(bookmark, true); err != nil {
+			return result, err
+		}
 		target, err := k.bookmark(bookmark)
 		if err == nil {
 			result.Conflicts, err = k.conflicts(target.State)

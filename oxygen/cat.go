@@ -27,6 +27,9 @@ func (w *Workspace) Cat(ctx context.Context, out io.Writer, path string, options
 	// Writing is not part of the attempt, which may be repeated.
 	var failure error
 	err = w.attempt(ctx, func(k *work) error {
+		if err := k.previewGit(); err != nil {
+			return err
+		}
 		_, e, err := k.fileAt(path, options.At)
 		if err == nil {
 			k.Yield()

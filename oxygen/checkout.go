@@ -177,8 +177,9 @@ func (k *work) catchUp(manner checkout.Manner) error {
 	if k.record.Pending != nil {
 		return again(k.finishCheckout())
 	}
-	if !k.behind() {
-		return nil
+	// Files that git has moved are no longer based on the recorded state.
+	if moved, err := k.keepUpWithGit(manner); moved || err != nil || !k.behind() {
+		return err
 	}
 	before := *k.record
 	before.Marked = maps.Clone(before.Marked)

@@ -1,12 +1,14 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -48,6 +50,9 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 	return update(ctx, w, func(k *work) (LandResult, error) {
 		l := k.newLanding(LandOptions{Into: bookmark})
 		by, err := l.mover()
+		if err == nil {
+			err = k.absorbBranch(l.Into, false)
+		}
 		if err != nil {
 			return l.result, err
 		}
@@ -64,6 +69,7 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 		case !k.signsFor(p.view.People, by, p.move.Time):
 			return l.result, errorf(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
 		}
+		l.before = *cmp.Or(k.bookmarks[l.Into].After, &oplog.Target{})
 		return l.finish(p, by, "cosign the move of "+l.Into)
 	})
 }

@@ -45,7 +45,7 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 	if options.Revset == "" {
 		return inspect(ctx, w, func(k *work) ([]FileDiff, error) { return k.diffWorking(options) })
 	}
-	return query(ctx, w, func(k *work) ([]FileDiff, error) {
+	return view(ctx, w, func(k *work) ([]FileDiff, error) {
 		set, err := k.choose(options.Revset)
 		if err != nil || set.None() {
 			return []FileDiff{}, err
@@ -66,7 +66,7 @@ type Shown struct {
 
 // Show returns the one change that an ID prefix or a revset names, with its diff as its author saw it.
 func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
-	return query(ctx, w, func(k *work) (s Shown, err error) {
+	return view(ctx, w, func(k *work) (s Shown, err error) {
 		c, err := k.chooseOne(revset)
 		if err != nil {
 			return s, err

@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -212,6 +213,9 @@ func (k *work) clearOut(dropped *droppedRecord) (leftovers string, err error) {
 		return leftovers, err
 	}
 	_ = os.Remove(c.workFile(rec.Name, ".stat")) // only a cache
+	if rec.Pin != "" && gitdir.RemovePrivate(leftovers) {
+		_ = k.unpin(rec) // a pin only keeps a commit, and garbage collection tries again
+	}
 	// Where files remain, so does the marker: it keeps an enclosing workspace from taking them for its own.
 	if !removeEmptyDirs(leftovers, rec.Dir != "") {
 		return leftovers, nil
@@ -225,7 +229,9 @@ func removeEmptyDirs(dir string, marked bool) bool {
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed below either
 	empty := true
 	for _, entry := range entries {
-		if !marked || entry.Name() != storeDir {
+		if entry.Name() == ".git" {
+			empty = false // git needs its empty directories
+		} else if !marked || entry.Name() != storeDir {
 			empty = entry.IsDir() && removeEmptyDirs(filepath.Join(dir, entry.Name()), false) && empty
 		}
 	}

@@ -35,6 +35,9 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		return Attestation{}, err
 	}
 	var a Attestation
+	if err := w.absorbGit(ctx, options.Into); err != nil {
+		return a, err
+	}
 	candidate, err := query(ctx, w, func(k *work) (c policy.Candidate, err error) {
 		var p *proposal
 		if a, p, err = k.attesting(source, options.Into); err == nil {
@@ -122,6 +125,9 @@ type Check func(ctx context.Context, dir string) (passed bool, err error)
 func (w *Workspace) Receipt(ctx context.Context, name, source string, check Check, options ReceiptOptions) (result ReceiptResult, err error) {
 	if name == "" || check == nil {
 		return result, errorf(ErrInvalid, "a receipt needs a name and a check")
+	}
+	if err := w.absorbGit(ctx, options.Into); err != nil {
+		return result, err
 	}
 	dir, err := os.MkdirTemp("", "oxy-receipt-")
 	if err != nil {

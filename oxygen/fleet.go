@@ -37,7 +37,7 @@ type AgentStatus struct {
 
 // Agents lists the running sessions by name. It reads their commits, not their working files.
 func (r *Repo) Agents(ctx context.Context) ([]AgentStatus, error) {
-	return query(ctx, r.Workspace, func(k *work) ([]AgentStatus, error) {
+	return view(ctx, r.Workspace, func(k *work) ([]AgentStatus, error) {
 		k.trial = true
 		records, err := k.sessions()
 		if err != nil {
@@ -138,7 +138,11 @@ func (k *work) describeAgent(rec *workspaceRecord, a *AgentStatus) (changes []*h
 		a.Files = append(a.Files, paths...)
 	}
 	a.Files = sortedSet(a.Files)
-	state, err := k.union(merging{into: k.bookmarks[k.meta.Trunk].After.State, from: own})
+	m := merging{into: k.bookmarks[k.landingPlace()].After.State, from: own}
+	var state history.StateID
+	if m.from, err = k.ownWork(rec.Name, k.landingPlace(), m); err == nil {
+		state, err = k.union(m)
+	}
 	if isBlocked(err) {
 		a.Blocked = err.Error()
 		return changes, nil
@@ -159,7 +163,7 @@ func (k *work) baseOf(rec *workspaceRecord) (string, oplog.Target, error) {
 }
 
 // unlanded returns a session's changes that are not, as they are or folded, on
-// its base or the first bookmark.
+// its base, the first bookmark or where work lands.
 func (k *work) unlanded(rec *workspaceRecord) ([]history.Number, error) {
 	own, err := k.bookmark(rec.Bookmark)
 	if err != nil {
@@ -173,12 +177,12 @@ func (k *work) unlanded(rec *workspaceRecord) ([]history.Number, error) {
 	if err != nil {
 		return nil, err
 	}
-	if base != k.meta.Trunk {
-		trunk, err := k.absorbed(k.meta.Trunk)
+	for _, other := range slices.Compact([]string{base, k.meta.Trunk, k.landingPlace()})[1:] {
+		there, err := k.absorbed(other)
 		if err != nil {
 			return nil, err
 		}
-		landed = landed.Union(trunk)
+		landed = landed.Union(there)
 	}
 	return k.BeyondSet(own.State, landed)
 }

@@ -200,7 +200,7 @@ func (k *work) recordFold(onto, want history.StateID, sources []history.Number, 
 		return recorded{}, err
 	}
 	if s.message == "" {
-		s.message = summary(changes)
+		s.message = summarize("Fold", changes)
 	}
 	s.message = strings.TrimRight(s.message, "\n") + "\n"
 	for i, c := range changes {
@@ -219,12 +219,12 @@ func (k *work) recordFold(onto, want history.StateID, sources []history.Number, 
 	return r, err
 }
 
-func summary(changes []*history.Change) string {
+func summarize(verb string, changes []*history.Change) string {
 	if len(changes) == 1 {
 		return withoutFooter(changes[0])
 	}
 	const listed = 100
-	message := fmt.Sprintf("Fold %d changes\n", len(changes))
+	message := fmt.Sprintf("%s %d changes\n", verb, len(changes))
 	for _, c := range changes[:min(len(changes), listed)] {
 		message += "\n- " + subject(c.Message)
 	}

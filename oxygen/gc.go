@@ -14,6 +14,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
@@ -79,6 +80,9 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 	for _, d := range keep.expired {
 		if d.Workspace.Dir == "" {
 			err = errors.Join(err, os.RemoveAll(c.leftovers(&d.Workspace)))
+		}
+		if !gitdir.HasPrivate(c.leftovers(&d.Workspace)) {
+			err = errors.Join(err, r.attempt(ctx, func(k *work) error { return k.unpin(&d.Workspace) }))
 		}
 	}
 	if err = errors.Join(err, c.reindex(ctx, keep.trees)); err == nil {
@@ -160,6 +164,7 @@ func (r *roots) addOperation(op *oplog.Operation) {
 	r.addEdits(convert(op.Saved, undoEdit))
 	for _, e := range op.Objects {
 		r.states = append(r.states, trust.StateIn(e.Key, e.Before), trust.StateIn(e.Key, e.After))
+		r.states = append(append(r.states, linkIn(e.Key, e.Before).states()...), linkIn(e.Key, e.After).states()...)
 	}
 }
 
@@ -167,6 +172,9 @@ func (r *roots) addWorkspace(rec *workspaceRecord) {
 	if r.states = append(r.states, rec.State); rec.Pending != nil {
 		r.states = append(r.states, rec.Pending.From)
 		r.addEdits(rec.Pending.Edits)
+	}
+	if rec.Git != nil {
+		r.states = slices.AppendSeq(r.states, maps.Values(rec.Git.Left))
 	}
 }
 
@@ -176,6 +184,7 @@ func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 			r.states = append(r.states, trust.StateIn(key, value))
 			return nil
 		}),
+		history.Scan(tx, store.Objects, gitLinkKey(""), func(_ string, link *gitLink) { r.states = append(r.states, link.states()...) }),
 		history.Scan(tx, store.Bookmarks, nil, func(_ string, target *oplog.Target) {
 			r.addTarget(target)
 			r.live = append(r.live, target.State)

@@ -22,7 +22,8 @@ type InitOptions struct {
 	Options
 	// Name and Email are the owner's. They default to those that Home was made with.
 	Name, Email string
-	// Bookmark is the first bookmark, where work lands by default. The default is "main".
+	// Bookmark is the first bookmark, where work lands by default. The
+	// default is the name of git's current branch, or else "main".
 	Bookmark string
 }
 
@@ -30,9 +31,14 @@ type InitOptions struct {
 const unfinished = "unfinished"
 
 // Init makes a repository in dir, and records the files there as its first
-// change. If Home holds no keys yet, it makes them.
+// change. In a git checkout that is HEAD's files, and edits stay uncommitted.
+// If Home holds no keys yet, it makes them.
 func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err error) {
-	options.Bookmark = cmp.Or(options.Bookmark, "main")
+	start, err := startInGit(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	options.Bookmark = cmp.Or(options.Bookmark, start.bookmark, "main")
 	if err := policy.CheckBookmark(options.Bookmark); err != nil {
 		return nil, withKind(ErrInvalid, err)
 	} else if isTag(options.Bookmark) {
@@ -61,7 +67,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, release(err == nil)) }()
-	m := meta{Version: formatVersion, Trunk: options.Bookmark, NoExecutableBit: !keepsExecutableBit(c.path(unfinished))}
+	m := meta{Version: formatVersion, Trunk: options.Bookmark, NoExecutableBit: start.noExecutableBit || !keepsExecutableBit(c.path(unfinished))}
 	rec := &workspaceRecord{Name: rootName, Bookmark: options.Bookmark}
 	w := c.workspace(rec, m, keys)
 	k := w.newWork(ctx)
@@ -73,7 +79,13 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 		trust.SaveGenesis(tx, founding.genesis)
 		return trust.Save(tx, founding.view.People, founding.records...)
 	})
-	if _, err := k.recordFiles(CommitOptions{Message: "Start the repository"}, nil); err != nil {
+	if k.git = start.checkout; k.git != nil {
+		err = gitError(k.absorbHead(start.head))
+	}
+	if err == nil && start.head.Commit == "" {
+		_, err = k.recordFiles(CommitOptions{Message: "Start the repository"}, nil)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := k.commit("init"); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -12,10 +13,12 @@ import (
 
 // LandOptions say where and how work lands.
 type LandOptions struct {
-	// Into is the bookmark to move. The default is the repository's first.
+	// Into is the bookmark to move. The default is that of git's current branch
+	// or, without git, the repository's first. Beside git, a new name starts a branch.
 	Into string
-	// Fold lands the work as one change under the lander's key, with Message.
-	Fold    bool
+	// Fold lands the work as one change under the lander's key.
+	Fold bool
+	// Message describes that change, and the git commit.
 	Message string
 	// Accept is a revset of late or revoked changes that may land all the same.
 	Accept string
@@ -51,13 +54,11 @@ func newLandResult(into string) LandResult {
 // an agent signs with its own, which by default is refused. If there would be a
 // conflict, Land changes nothing and reports it. If policy asks for more
 // signatures, the move is refused, and waits for [Workspace.Cosign].
+// In a git checkout, Land also makes one git commit.
 func (w *Workspace) Land(ctx context.Context, source string, options LandOptions) (LandResult, error) {
-	if options.Message != "" && !options.Fold {
-		return LandResult{}, errorf(ErrInvalid, "a message is for the one change that folding makes: fold, or leave the message out")
-	}
 	land := func(k *work) (LandResult, error) { return k.land(source, options) }
 	if options.DryRun {
-		return query(ctx, w, land)
+		return view(ctx, w, land)
 	}
 	return update(ctx, w, land)
 }
@@ -67,23 +68,29 @@ type landing struct {
 	*work
 	LandOptions
 	result LandResult
+	// before is where the bookmark stood. It is zero for a tag.
+	before oplog.Target
 }
 
 func (k *work) newLanding(options LandOptions) *landing {
-	options.Into = cmp.Or(options.Into, k.meta.Trunk)
-	return &landing{k, options, newLandResult(options.Into)}
+	options.Into = cmp.Or(options.Into, k.landingPlace())
+	return &landing{work: k, LandOptions: options, result: newLandResult(options.Into)}
 }
 
 func (k *work) land(source string, options LandOptions) (LandResult, error) {
 	l := k.newLanding(options)
-	k.trial = l.DryRun
+	if k.trial = l.DryRun; l.Message != "" && !l.Fold && !k.besideGit() {
+		return l.result, errorf(ErrInvalid, "a message is for the one change that folding makes: fold, or leave the message out")
+	}
 	by, err := l.mover()
 	if err != nil {
 		return l.result, err
 	}
 	p, err := l.prepare(source)
-	if p == nil {
+	if err != nil {
 		return l.result, err
+	} else if p == nil {
+		return l.landInGit()
 	}
 	if p, err = l.join(p, by); err != nil {
 		return l.result, err
@@ -108,8 +115,11 @@ func (l *landing) prepare(source string) (*proposal, error) {
 	if isTag(l.Into) {
 		return nil, errTag(l.Into)
 	}
-	target, err := l.bookmark(l.Into)
-	if err != nil {
+	target, err := l.openTarget()
+	if l.before = target; err != nil {
+		return nil, err
+	}
+	if err := l.absorbBranch(source, false); err != nil {
 		return nil, err
 	}
 	var from oplog.Target
@@ -117,6 +127,9 @@ func (l *landing) prepare(source string) (*proposal, error) {
 		return nil, err
 	}
 	m := merging{into: target.State, from: from.State, description: "land " + l.result.From}
+	if m.from, err = l.ownWork(source, l.Into, m); err != nil {
+		return nil, err
+	}
 	state, err := l.union(m)
 	if err != nil {
 		return nil, err
@@ -144,11 +157,7 @@ func (l *landing) prepare(source string) (*proposal, error) {
 }
 
 func (l *landing) listAdded(state history.StateID) error {
-	var before history.StateID
-	if target := l.bookmarks[l.Into].Before; target != nil {
-		before = target.State
-	}
-	added, err := l.Beyond(state, before)
+	added, err := l.Beyond(state, l.before.State)
 	if err == nil {
 		l.result.Added, err = l.changeIDs(added)
 	}
@@ -165,7 +174,14 @@ func (l *landing) finish(p *proposal, by actor, description string) (LandResult,
 	if err := l.listAdded(p.state); err != nil {
 		return l.result, err
 	}
-	s, err := p.submit(by, description)
+	var commit git.ID
+	s, err := p.submit(by, description, func() (err error) {
+		commit, err = l.commitToGit(l.before, p.state)
+		return err
+	})
+	if err == nil {
+		l.result.GitCommit = Name(commit.String())
+	}
 	l.result.Requirements, l.result.Unmerged = p.requirements(s.decision), l.unmerged()
 	l.result.Landed, l.result.Move = err == nil, s.move
 	return l.result, err

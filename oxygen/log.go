@@ -55,7 +55,7 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 	if options.Limit < 0 {
 		return nil, errorf(ErrInvalid, "the limit cannot be negative")
 	}
-	return query(ctx, w, func(k *work) ([]Change, error) {
+	return view(ctx, w, func(k *work) ([]Change, error) {
 		order, err := k.logOrder(options.Revset)
 		if err != nil {
 			return nil, err

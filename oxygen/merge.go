@@ -24,11 +24,18 @@ type MergeResult struct {
 // current bookmark. Conflicts become part of the result; they do not stop it.
 func (w *Workspace) Merge(ctx context.Context, source string) (MergeResult, error) {
 	return update(ctx, w, func(k *work) (MergeResult, error) {
+		if err := k.absorbBranch(source, true); err != nil {
+			return MergeResult{}, err
+		}
 		name, from, err := k.source(source)
 		if err != nil {
 			return MergeResult{}, err
 		}
-		return k.merge(merging{from: from.State, description: "merge " + name})
+		m := merging{into: k.current().State, from: from.State, description: "merge " + name}
+		if m.from, err = k.ownWork(source, k.record.Bookmark, m); err != nil {
+			return MergeResult{}, err
+		}
+		return k.merge(m)
 	})
 }
 

@@ -51,7 +51,7 @@ func (w *Workspace) Pick(ctx context.Context, revset string, options PickOptions
 		return result, err
 	}
 	if options.DryRun {
-		return query(ctx, w, pick)
+		return view(ctx, w, pick)
 	}
 	return update(ctx, w, pick)
 }

@@ -149,7 +149,7 @@ type Explanation struct {
 // for the move that waits on it, or else for what it holds now. Given an agent
 // or an agent's bookmark, it explains landing that on the first bookmark.
 func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, error) {
-	return query(ctx, w, func(k *work) (e Explanation, err error) {
+	return view(ctx, w, func(k *work) (e Explanation, err error) {
 		k.trial, e = true, Explanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
 		p, err := k.explained(&e)
 		if err != nil {

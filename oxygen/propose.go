@@ -207,8 +207,8 @@ type submission struct {
 
 // submit signs the move, and commits it if policy allows. If it lacks only
 // signatures, it is stored to wait for them, and that is a refusal too. The
-// key is asked for only if one of those will happen.
-func (p *proposal) submit(by actor, description string) (s submission, err error) {
+// key is asked for only if one of those will happen. allowed is the last step before the commit.
+func (p *proposal) submit(by actor, description string, allowed func() error) (s submission, err error) {
 	if s.decision, err = p.decide(by.Key); err != nil {
 		return s, err
 	}
@@ -224,7 +224,7 @@ func (p *proposal) submit(by actor, description string) (s submission, err error
 	bookmark := p.move.Bookmark
 	stored := &trust.Move{Envelope: p.envelope, State: p.state, Seen: p.now, Generation: p.view.Generation()}
 	if lacksOnlySignatures(s.decision) {
-		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].Before}
+		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].After}
 		p.keep = append(p.keep, p.state)
 		if err := p.setObject(trust.WaitingMoveKey(bookmark), codec.Encode(waiting)); err != nil {
 			return s, err
@@ -245,8 +245,13 @@ func (p *proposal) submit(by actor, description string) (s submission, err error
 	if err := p.advance(bookmark, oplog.Target{State: p.state, Move: id}); err != nil {
 		return s, err
 	}
-	s.move = Name(id.String())
-	return s, p.commit(description)
+	if err := allowed(); err != nil {
+		return s, err
+	}
+	if err = p.commit(description); err == nil {
+		s.move = Name(id.String())
+	}
+	return s, err
 }
 
 func lacksOnlySignatures(d policy.Decision) bool {

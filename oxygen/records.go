@@ -74,6 +74,11 @@ type workspaceRecord struct {
 	// Agent is the key of an agent's session, and Base the bookmark that it syncs with.
 	Agent identity.KeyID `cbor:"10,keyasint,omitzero"`
 	Base  string         `cbor:"11,keyasint,omitempty"`
+
+	// Git is set in the first workspace, if that is a git checkout too.
+	Git *gitStand `cbor:"13,keyasint,omitempty"`
+	// Pin names the git refs that keep what an agent's private git repository borrows.
+	Pin string `cbor:"14,keyasint,omitempty"`
 }
 
 type pendingCheckout struct {

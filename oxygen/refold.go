@@ -39,9 +39,15 @@ func (k *work) absorbed(bookmark string) (*bitset.BitSet, error) {
 		return nil, err
 	}
 	set, err := k.Members(target.State)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		set, err = k.withSources(set)
 	}
+	k.absorbing[bookmark] = set
+	return set, err
+}
+
+// withSources adds to a set what its folds replaced.
+func (k *work) withSources(set *bitset.BitSet) (*bitset.BitSet, error) {
 	folding, err := k.Folding()
 	if err != nil {
 		return nil, err
@@ -53,7 +59,6 @@ func (k *work) absorbed(bookmark string) (*bitset.BitSet, error) {
 		}
 		set.InPlaceUnion(history.SetOf(slices.AppendSeq(slices.Collect(maps.Keys(c.roots)), maps.Keys(c.through))))
 	}
-	k.absorbing[bookmark] = set
 	return set, nil
 }
 

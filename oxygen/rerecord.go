@@ -124,7 +124,7 @@ func (r *replacing) rerecord(n history.Number) (err error) {
 	r.waiting = append(r.waiting, c)
 	s := signing{by: r.signerFor(r.waiting...), message: c.Message}
 	if len(r.waiting) > 1 {
-		s.message = summary(r.waiting)
+		s.message = summarize("Fold", r.waiting)
 	}
 	again, mirrored, err := r.mirror(r.before, r.after, r.state, r.waiting, s)
 	if mirrored {

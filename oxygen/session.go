@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,17 +19,19 @@ import (
 type Session struct {
 	*Workspace
 	key identity.KeyID
+	// absorb, if set, has the owner's workspace take in what git has done on a bookmark.
+	absorb func(ctx context.Context, bookmark string) error
 }
 
 // session returns the one Session for a record, so that in-memory files are shared.
 func (r *Repo) session(rec *workspaceRecord, m meta) *Session {
 	if rec.Serial == r.serial {
-		return &Session{r.Workspace, rec.Agent}
+		return &Session{Workspace: r.Workspace, key: rec.Agent}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sessions[rec.Serial] == nil {
-		r.sessions[rec.Serial] = &Session{r.core.workspace(rec, m, r.keys), rec.Agent}
+		r.sessions[rec.Serial] = &Session{r.core.workspace(rec, m, r.keys), rec.Agent, r.absorbGit}
 	}
 	return r.sessions[rec.Serial]
 }
@@ -80,13 +83,23 @@ func (s *Session) MarshalJSON() ([]byte, error) {
 
 // Sync merges what has arrived on the bookmark that the session started from.
 func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
-	return update(ctx, s.Workspace, func(k *work) (MergeResult, error) {
+	if s.absorb != nil {
+		base, err := query(ctx, s.Workspace, func(k *work) (string, error) { return k.record.Base, nil })
+		if err = cmp.Or(err, s.absorb(ctx, base)); err != nil {
+			return MergeResult{}, err
+		}
+	}
+	result, err := update(ctx, s.Workspace, func(k *work) (MergeResult, error) {
 		name, base, err := k.baseOf(k.record)
 		if err != nil {
 			return MergeResult{}, err
 		}
 		return k.merge(merging{from: base.State, description: "sync with " + name, theirsStands: true})
 	})
+	if err == nil && len(result.Added) > 0 && s.dir != "" {
+		err = s.attempt(ctx, (*work).rebasePrivateGit)
+	}
+	return result, err
 }
 
 // FS returns the working files, uncommitted edits included. It cannot reach outside them.

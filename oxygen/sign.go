@@ -20,6 +20,10 @@ type signing struct {
 	by      func() (actor, error)
 	message string
 	folds   []change.ID
+	// origin is set for what is absorbed from git. Such a change is dated as soon
+	// after since as its key allows, so that every command works out the same ID.
+	origin *change.Origin
+	since  identity.Time
 }
 
 // recorded is a draft's change, or none if the draft was empty, and the state after it.
@@ -58,11 +62,15 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 	var by actor
 	var err error
 	if !k.trial {
-		if by, err = s.by(); err != nil {
+		// Reading needs no keys.
+		if by, err = s.by(); err != nil && !k.preview {
 			return nil, err
 		}
 	}
-	c := &change.Change{Author: by.Person, Time: int64(k.now), Message: s.message, Edits: edits}
+	c := &change.Change{Author: by.Person, Time: int64(k.now), Message: s.message, Edits: edits, Origin: s.origin}
+	if s.origin != nil {
+		c.Time = int64(min(max(s.since, by.Since, 1), k.now))
+	}
 	c.Folds = slices.SortedFunc(slices.Values(s.folds), change.ID.Compare)
 	envelope := identity.Signed{Signer: by.Key}
 	// Making the same file twice in one millisecond would make the same change twice.
@@ -77,7 +85,7 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 		}
 	}
 	id := envelope.ID(change.Domain)
-	if !k.trial {
+	if !k.trial && !k.preview {
 		if envelope, id, err = identity.Sign(by.Signer, change.Domain, envelope.Body); err != nil {
 			return nil, signingError(err)
 		}

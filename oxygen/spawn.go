@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
@@ -41,6 +44,9 @@ func (r *Repo) AddWorkspace(ctx context.Context, dir string, options WorkspaceOp
 	}
 	name := cmp.Or(options.Name, filepath.Base(dir))
 	if err := checkWorkspaceName(name); err != nil {
+		return nil, err
+	}
+	if err := r.absorbGit(ctx, options.Bookmark); err != nil {
 		return nil, err
 	}
 	held, err := r.core.lockWorkspace(ctx, name)
@@ -80,9 +86,12 @@ type WorkspaceInfo struct {
 
 // Workspaces lists all workspaces by name, agents' included.
 func (r *Repo) Workspaces(ctx context.Context) ([]WorkspaceInfo, error) {
-	return query(ctx, r.Workspace, func(k *work) ([]WorkspaceInfo, error) {
+	return view(ctx, r.Workspace, func(k *work) ([]WorkspaceInfo, error) {
 		records, err := k.workspaces()
 		return convert(records, func(rec *workspaceRecord) WorkspaceInfo {
+			if rec.Serial == r.serial {
+				rec = k.record // git may have switched
+			}
 			return WorkspaceInfo{rec.Name, r.core.dirOf(rec), rec.Bookmark, rec.isAgent(), rec.Serial == r.serial}
 		}), err
 	})
@@ -148,7 +157,7 @@ func (k *work) addWorkspace(rec *workspaceRecord, description string) (err error
 		}
 		defer func() {
 			if err != nil && !k.mayHaveAdded(rec) {
-				err = errors.Join(err, os.RemoveAll(dir))
+				err = errors.Join(err, os.RemoveAll(dir), k.unpin(rec))
 				if absent == nil && rec.Dir != "" {
 					err = errors.Join(err, os.Mkdir(dir, 0o777))
 				}
@@ -229,7 +238,19 @@ func (k *work) fill(rec *workspaceRecord, edits []checkout.Edit, options worktre
 	if err != nil {
 		return err
 	}
-	if _, err := move.Apply(k.ctx, options); err != nil {
+	var lending errgroup.Group
+	if !gitdir.HasPrivate(c.dirOf(rec)) {
+		lend, err := k.planPrivateGit(rec, rec.Base, rec.State)
+		if err != nil {
+			return err
+		}
+		lending.Go(lend)
+	}
+	_, err = move.Apply(k.ctx, options)
+	if err = cmp.Or(err, lending.Wait()); err == nil && options.Fresh {
+		rec.Untracked, err = k.copyIncluded(c.dirOf(rec))
+	}
+	if err != nil {
 		return err
 	}
 	_ = files.Remember(k.ctx, checkout.Baseline{History: k.History, State: rec.State}) // only a cache

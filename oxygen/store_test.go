@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -115,41 +113,6 @@ func TestRepositoryCanBeMoved(t *testing.T) {
 	defer func() { require.NoError(t, os.Rename(moved, f.Dir())) }()
 	f.commit(must(oxygen.Open(f.ctx, filepath.Join(moved, ".oxy/agents/a"), f.options))(f), files{"a": "2\n"})
 	require.True(t, must(must(oxygen.Open(f.ctx, moved, f.options))(f).Land(f.ctx, "a", oxygen.LandOptions{}))(f).Landed)
-}
-
-func TestGitAndTheStoreLeaveEachOtherAlone(t *testing.T) {
-	program := testenv.Program(t, "git")
-	f := &fixture{t: t, ctx: t.Context()}
-	dir := t.TempDir()
-	git := func(dir string, args ...string) (string, error) {
-		cmd := exec.Command(program, append([]string{"-C", dir, "-c", "user.name=Owner", "-c", "user.email=owner@example.com"}, args...)...)
-		cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-		out, err := cmd.CombinedOutput()
-		return string(out), err
-	}
-	f.writeAt(dir, files{"a": "1\n"})
-	for _, args := range [][]string{{"init"}, {"add", "a"}, {"commit", "-m", "a"}} {
-		must(git(dir, args...))(f)
-	}
-	f.writeAt(dir, files{".git/info/exclude": "private", "private": "x"})
-	f.Repo = must(oxygen.Init(f.ctx, dir, oxygen.InitOptions{Options: oxygen.Options{Owner: identity.GenerateKey()}, Name: "Owner"}))(f)
-	a := f.agent("a")
-	require.Equal(t, files{"a": "1\n"}, f.read(a))
-	require.Empty(t, must(git(dir, "status", "--porcelain"))(f))
-
-	f.write(f, files{"a": "the owner's edit\n"})
-	require.Error(t, errOf(git(a.Dir(), "reset", "--hard")))
-	must(git(dir, "clean", "-fdx"))(f)
-	require.Equal(t, []string{"modified a"}, f.status(f))
-	require.Empty(t, f.status(a))
-
-	// A linked worktree shares the private ignore rules.
-	linked := filepath.Join(t.TempDir(), "linked")
-	must(git(dir, "worktree", "add", linked))(f)
-	f.writeAt(linked, files{"private": "x"})
-	f.Repo = must(oxygen.Init(f.ctx, linked, oxygen.InitOptions{Options: oxygen.Options{Owner: identity.GenerateKey()}, Name: "Owner"}))(f)
-	require.Equal(t, files{"a": "1\n"}, f.read(f.agent("a")))
-	require.Empty(t, must(git(linked, "status", "--porcelain"))(f))
 }
 
 // Collection can drop the state in which a change was made, and leave one that added it together with a later rename.

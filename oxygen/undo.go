@@ -114,6 +114,9 @@ func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
 		}
 	}
 	for _, op := range slices.DeleteFunc(slices.Clone(ops), onlySession) {
+		if err := k.checkUndoBesideGit(op); err != nil {
+			return err
+		}
 		if err := k.reverseBookmarks(op, vanishing); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -47,6 +48,10 @@ type work struct {
 	carried *checkout.Move
 	// trial says that the work is only looked at: its changes are not signed, and never saved.
 	trial bool
+	// preview says that git's commits are absorbed in memory only, with the IDs that they will have.
+	preview bool
+	// git is the checkout around the repository, once it has been opened.
+	git *gitdir.Checkout
 	// absorbing remembers the results of absorbed.
 	absorbing map[string]*bitset.BitSet
 }
@@ -184,6 +189,9 @@ func sameTarget(a, b *oplog.Target) bool { return a == b || a != nil && b != nil
 // commit writes the work as one operation.
 func (k *work) commit(description string) error {
 	k.op.Description, k.op.Time = description, k.now
+	if err := k.planGit(); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(k.bookmarks)) {
 		if effect := k.bookmarks[name]; !sameTarget(effect.Before, effect.After) {
 			k.op.Bookmarks = append(k.op.Bookmarks, *effect)
@@ -197,7 +205,7 @@ func (k *work) commit(description string) error {
 
 // save writes the work. Without an operation, it is only the workspace's own housekeeping.
 func (k *work) save(op *oplog.Operation) error {
-	if k.trial {
+	if k.trial || k.preview {
 		panic("oxygen: a trial holds unsigned changes, and must not be saved")
 	}
 	err := k.Commit(func(tx *store.Tx) error {

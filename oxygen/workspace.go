@@ -125,18 +125,21 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 		return result, err
 	}
 	defer held.Release()
-	pending := false
+	pending, pendingInGit := false, false
 	err = w.attempt(ctx, func(k *work) (err error) {
 		k.locked = true
 		if err := k.catchUp(checkout.Insistent); err != nil {
 			return err
 		}
 		result, err = fn(k)
-		pending = k.record.Pending != nil
+		pending, pendingInGit = k.record.Pending != nil, k.record.Git != nil && k.record.Git.Pending != nil
 		return err
 	})
 	if err == nil && pending {
 		err = w.attempt(ctx, (*work).finishCheckout)
+	}
+	if err == nil && pendingInGit {
+		err = w.attempt(ctx, (*work).finishGit)
 	}
 	return result, err
 }
@@ -159,6 +162,9 @@ func inspect[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error)
 			return result, err
 		}
 		if err := k.catchUp(checkout.Careful); err != nil {
+			return result, err
+		}
+		if err := k.previewGit(); err != nil {
 			return result, err
 		}
 		return fn(k)

@@ -196,6 +196,17 @@ func (m *Move) Apply(ctx context.Context, options worktree.ApplyOptions) (done b
 	return !slices.ContainsFunc(surprises, func(f worktree.Finding) bool { return f.Reason != worktree.Folded }), err
 }
 
+// From supplies the content of updates from a tree that has it.
+func From(t tree.Tree, updates []worktree.Update) worktree.Source {
+	return func(i int, w io.Writer) error {
+		e, err := t.Lookup(updates[i].Path)
+		if err != nil {
+			return err
+		}
+		return t.Copy(w, e)
+	}
+}
+
 // Skip notes which paths already hold what they should. It is for a move that
 // has been cut short, so that edits made to those later are seen for what they are.
 func (m *Move) Skip(ctx context.Context) error {

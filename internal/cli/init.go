@@ -14,7 +14,7 @@ import (
 
 type initCmd struct {
 	Dir      string `arg:"" optional:"" help:"Where to make it. The default is the current directory."`
-	Bookmark string `placeholder:"NAME" help:"The first bookmark, where work lands. The default is main."`
+	Bookmark string `placeholder:"NAME" help:"The first bookmark, where work lands. The default is git's branch, or else main."`
 }
 
 type initResult struct {
@@ -48,7 +48,7 @@ func (c *initCmd) run(a *app) (err error) {
 		if fresh != nil {
 			showNewKeys(a.chat, *fresh)
 		}
-		a.chat.line("Made a repository in %s, with its files as the first change on %s.", r.Dir, bold.of(r.Bookmark))
+		a.chat.line("Made a repository in %s, on %s.", r.Dir, bold.of(r.Bookmark))
 		a.chat.hint("Next: `oxy agent start NAME` gives an agent a workspace, and `oxy commit -m MSG` records your own edits.")
 	})
 }

@@ -9,7 +9,7 @@ import (
 // landingArgs name some work, and where it is to land.
 type landingArgs struct {
 	Source string `arg:"" complete:"source" help:"An agent or a bookmark."`
-	Into   string `placeholder:"BOOKMARK" complete:"bookmark" help:"Where it lands. The default is the repository's first bookmark."`
+	Into   string `placeholder:"BOOKMARK" complete:"bookmark" help:"Where it lands. The default is git's current branch, or else the first bookmark. Beside git, a new name starts a branch."`
 }
 
 type acceptFlag struct {
@@ -25,9 +25,6 @@ type landCmd struct {
 }
 
 func (c *landCmd) run(a *app) error {
-	if len(c.Message) > 0 && !c.Fold {
-		return failf(codeUsage, "-m describes the one change that --fold makes: add --fold, or leave -m out")
-	}
 	result, err := a.repo.Land(a.ctx, c.Source, oxygen.LandOptions{Into: c.Into, Fold: c.Fold, Message: c.message(), Accept: c.Accept, DryRun: c.DryRun})
 	return a.reportMove(result, err, func(r oxygen.LandResult) {
 		switch {

@@ -138,6 +138,11 @@ func (h *History) Find(prefix string) (ids []change.ID, err error) {
 	if err != nil || prefix == "" {
 		return nil, nil //nolint:nilerr // what is not hexadecimal names no change
 	}
+	for _, c := range h.unsaved {
+		if len(ids) < few && strings.HasPrefix(c.ID.String(), prefix) {
+			ids = append(ids, c.ID)
+		}
+	}
 	err = h.View(func(tx *store.Tx) error {
 		return tx.Keys(store.ChangeNumbers, nil, from, func(key []byte) error {
 			if len(key) != len(change.ID{}) || len(ids) == few || !strings.HasPrefix(hex.EncodeToString(key), prefix) {

@@ -121,8 +121,12 @@ func (p *pager) read(c column, begin func(size int), visit func(n uint64, from *
 	if err != nil {
 		return err
 	}
-	begin(int(count) + pageRows)
-	for first := Number(0); first <= count; first += pageRows {
+	last := count
+	for n := range p.recent {
+		last = max(last, n)
+	}
+	begin(int(last) + pageRows)
+	for first := Number(0); first <= last; first += pageRows {
 		var page varints
 		if page.rest, err = p.tx.Get(store.Lookups, c.key(first)); err != nil {
 			return err

@@ -59,6 +59,15 @@ func (h *History) state(id StateID) (*state, error) {
 	return s, nil
 }
 
+// HasState reports whether a state is stored or pending. Garbage collection may have dropped it.
+func (h *History) HasState(id StateID) (bool, error) {
+	if id == (StateID{}) || h.pending[id] != nil {
+		return true, nil
+	}
+	data, err := h.Get(store.States, id[:])
+	return data != nil, err
+}
+
 // Extend returns the state that adds these changes to another, in this order.
 func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
 	if len(changes) == 0 {

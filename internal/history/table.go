@@ -17,10 +17,19 @@ type Origins struct {
 	Of []int32
 }
 
+// reader returns a pager that also sees the changes that are not saved.
+func (h *History) reader(tx *store.Tx) *pager {
+	p := &pager{tx: tx, recent: map[Number]*Header{}}
+	for _, c := range h.unsaved {
+		p.recent[c.Number] = &c.Header
+	}
+	return p
+}
+
 // Origins loads the column of origins.
 func (h *History) Origins() (o Origins, err error) {
 	err = h.View(func(tx *store.Tx) error {
-		p := pager{tx: tx}
+		p := h.reader(tx)
 		if err := p.loadOrigins(); err != nil {
 			return err
 		}
@@ -36,7 +45,7 @@ func (h *History) Origins() (o Origins, err error) {
 // Times returns the time of each stored change, by number.
 func (h *History) Times() (times []identity.Time, err error) {
 	err = h.View(func(tx *store.Tx) error {
-		p := pager{tx: tx}
+		p := h.reader(tx)
 		return p.read(timeColumn, func(size int) { times = make([]identity.Time, size) }, func(n uint64, from *varints) {
 			times[n] = identity.Time(from.next(math.MaxUint64))
 		})
@@ -60,7 +69,7 @@ func (h *History) Graph() (*Graph, error) {
 	g := &Graph{}
 	begin := func(size int) { g.deps, g.ends = make([]uint32, 0, 2*size), make([]uint32, 0, size) }
 	return g, h.View(func(tx *store.Tx) error {
-		p := pager{tx: tx}
+		p := h.reader(tx)
 		return p.read(depsColumn, begin, func(n uint64, from *varints) {
 			for range from.next(n) {
 				g.deps = append(g.deps, uint32(n-from.next(n)))

@@ -1,0 +1,340 @@
+package oxygen
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/gittree"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// mostSteps is how many of git's latest commits become a change each. Those before share one.
+const mostSteps = 64
+
+// An absorption takes a bookmark from its link's commit to another. Wherever
+// git has changed a path, git's file stands, so it never makes a conflict of its own.
+type absorption struct {
+	*work
+	checkout *gitdir.Checkout
+	bookmark string
+	link     *gitLink
+	// base is the state to go on from. inFiles says that the working files were based on it.
+	base    history.StateID
+	inFiles bool
+
+	files *gitFiles
+	// landings are those whose work may come back, with the paths of each.
+	landings []returning
+}
+
+// A step is one change to make.
+type step struct {
+	deltas  []git.Delta
+	commit  git.ID
+	origin  *change.Origin
+	message string
+	time    identity.Time
+}
+
+// run returns the state that shows the commit.
+func (a *absorption) run(commit git.ID) (history.StateID, error) {
+	target, err := a.loadBookmark(a, a.bookmark)
+	if err != nil {
+		return a.base, err
+	}
+	if a.rewind(commit, target) {
+		target = a.bookmarks[a.bookmark].After
+	}
+	if a.files, err = a.newGitFiles(a.checkout); err != nil {
+		return a.base, err
+	}
+	defer a.files.close()
+	ahead, err := a.ahead(a.link.At, a.base)
+	if err != nil {
+		return a.base, err
+	}
+	steps, ahead, err := a.plan(commit, ahead)
+	if err == nil && a.founding == nil && len(steps) > 0 {
+		err = a.findLandings()
+	}
+	state := a.base
+	for i := 0; i < len(steps) && err == nil; i++ {
+		if state, err = a.take(state, steps[i]); len(ahead) == 0 {
+			a.rememberPoint(gitPoint{Commit: steps[i].commit, State: state})
+		}
+	}
+	if err != nil {
+		return state, err
+	}
+	if state != a.base || commit != a.link.At.Commit {
+		a.link.At = gitPoint{commit, state, ahead}
+	}
+	if err := a.setLink(a.bookmark, a.link); err != nil {
+		return state, err
+	}
+	return state, a.moveBookmark(target, state)
+}
+
+func (a *absorption) moveBookmark(target *oplog.Target, state history.StateID) (err error) {
+	a.keep = append(a.keep, state)
+	moved := oplog.Target{State: state}
+	if target != nil {
+		if moved.Move = target.Move; state == a.base {
+			return nil
+		}
+		// The bookmark has been moved from another workspace.
+		if target.State != a.base {
+			moved.State, err = a.union(merging{into: target.State, from: state, description: "absorb git's commits"})
+		}
+	}
+	a.setBookmark(a.bookmark, &moved)
+	return err
+}
+
+// plan returns the steps to a commit, and those of the paths that still differ from git's after them.
+func (a *absorption) plan(commit git.ID, ahead []string) (steps []step, _ []string, err error) {
+	if commit != a.link.At.Commit {
+		if steps, err = a.stepsTo(commit, ahead); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := a.files.expect(slices.AppendSeq(slices.Clone(ahead), maps.Keys(changedBy(steps...)))); err != nil {
+		return nil, nil, err
+	}
+	// Only the last version of a file is known in the form that the working files have.
+	if len(steps) > 1 && len(a.files.converted) > 0 {
+		whole, err := a.leap(a.link.At.Commit, commit)
+		if err != nil {
+			return nil, nil, err
+		}
+		steps = []step{whole}
+	}
+	changed := changedBy(steps...)
+	ahead = slices.DeleteFunc(ahead, func(path string) bool { return changed[path] })
+	if !a.inFiles || len(ahead) == 0 || commit == "" {
+		return steps, ahead, nil
+	}
+	discard, ahead, err := a.discarded(commit, ahead)
+	return append([]step{discard}, steps...), ahead, err
+}
+
+func changedBy(steps ...step) map[string]bool {
+	paths := map[string]bool{}
+	for _, s := range steps {
+		for _, d := range s.deltas {
+			paths[d.Path] = true
+		}
+	}
+	return paths
+}
+
+// stepsTo makes a step of each commit if they follow the link's in a line, and otherwise one for all.
+func (a *absorption) stepsTo(commit git.ID, ahead []string) (steps []step, err error) {
+	from := a.link.At.Commit
+	if has, err := a.checkout.Has(a.ctx, from); err != nil {
+		return nil, err
+	} else if !has {
+		s, err := a.replaceAll(commit, ahead)
+		return []step{s}, err
+	}
+	var line []git.ID
+	if from != "" {
+		if line, err = a.checkout.Ancestry(a.ctx, commit, mostSteps+1, "--first-parent", "^"+from.String()); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range slices.Backward(line) {
+		c, err := a.checkout.Commit(a.ctx, a.files.objects, id)
+		if err != nil {
+			return nil, err
+		}
+		s := step{commit: id, origin: c.Origin(), message: c.Message[:min(len(c.Message), change.MaxMessage)], time: commitTime(c)}
+		switch {
+		case len(c.Parents) > 0 && c.Parents[0] == from:
+			s.deltas, err = a.checkout.Diff(a.ctx, from, id)
+		case len(line) > mostSteps:
+			s, err = a.leap(from, id)
+		default:
+			s, err = a.leap(from, commit)
+			return []step{s}, err
+		}
+		if err != nil {
+			return nil, err
+		}
+		steps, from = append(steps, s), id
+	}
+	if len(steps) == 0 {
+		s, err := a.leap(from, commit)
+		return []step{s}, err
+	}
+	return steps, nil
+}
+
+func commitTime(c *git.Commit) identity.Time { return identity.Time(c.Committer.Time * 1000) }
+
+// leap is one step for any two commits. It has no git author, since it may stand for many.
+func (a *absorption) leap(from, to git.ID) (s step, err error) {
+	if s.deltas, err = a.checkout.Diff(a.ctx, from, to); err != nil || to == "" {
+		s.message = "Follow git to a branch without commits"
+		return s, err
+	}
+	c, err := a.checkout.Commit(a.ctx, a.files.objects, to)
+	if err != nil {
+		return s, err
+	}
+	verb := "Follow git to"
+	if from == "" {
+		verb = "Start from git"
+	}
+	s.commit, s.time = to, commitTime(c)
+	s.message = fmt.Sprintf("%s commit %s: %s", verb, shortCommit(to), subject(c.Message))
+	s.origin = &change.Origin{Commit: string(to), Author: change.Ident{Time: c.Committer.Time, Zone: c.Committer.Zone}}
+	return s, nil
+}
+
+// replaceAll is the step for when git no longer has the link's commit.
+func (a *absorption) replaceAll(commit git.ID, ahead []string) (step, error) {
+	s, err := a.leap("", commit)
+	if err != nil {
+		return s, err
+	}
+	spared := changedBy(s)
+	for _, path := range ahead {
+		spared[path] = true
+	}
+	paths, err := a.differing(history.StateID{}, a.base)
+	for _, path := range paths {
+		if !spared[path] {
+			s.deltas = append(s.deltas, git.Delta{Path: path})
+		}
+	}
+	return s, err
+}
+
+// discarded finds edits that only Oxygen had committed, and that git has since
+// taken out of the working files, as a reset or a switch does. It returns the
+// step that takes them back, and the other paths.
+func (a *absorption) discarded(commit git.ID, ahead []string) (s step, rest []string, err error) {
+	if s, err = a.leap("", commit); err != nil {
+		return s, nil, err
+	}
+	committed := map[string]git.File{}
+	for _, d := range s.deltas {
+		committed[d.Path] = d.New
+	}
+	s.deltas, s.commit, s.message = nil, "", "Take back edits that git has removed from the working files"
+	for _, path := range ahead {
+		if _, same, err := a.files.working(git.Entry{Path: path, File: committed[path]}); err != nil {
+			return s, nil, err
+		} else if same {
+			s.deltas = append(s.deltas, git.Delta{Path: path, New: committed[path]})
+		} else {
+			rest = append(rest, path)
+		}
+	}
+	return s, rest, nil
+}
+
+func (a *absorption) recordStep(state history.StateID, s step) (history.StateID, error) {
+	t, err := a.Tree(state)
+	if err != nil {
+		return state, err
+	}
+	count := a.ws.core.counter("Reading git's files")
+	draft, err := gittree.Draft(a.ctx, t, a.files.reader(t, func() { count(len(s.deltas)) }), s.deltas)
+	if err != nil {
+		return state, err
+	}
+	r, err := a.recordDraft(state, draft, signing{by: a.recorder, message: s.message, origin: s.origin, since: s.time})
+	return r.state, err
+}
+
+// A returning is landed work that a commit may bring back, squashed or rebased.
+type returning struct {
+	state history.StateID
+	paths []string
+}
+
+func (a *absorption) findLandings() error {
+	links, err := a.links()
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(links)) {
+		for _, landing := range slices.Backward(links[name].Landings) {
+			paths, err := a.differing(landing.Before.State, landing.State)
+			if err != nil {
+				return err
+			}
+			a.landings = append(a.landings, returning{landing.State, paths})
+		}
+	}
+	return nil
+}
+
+// take records a step. Landed work that the step holds joins the state as the
+// changes that it was, so that it does not meet a copy of itself later.
+func (a *absorption) take(state history.StateID, s step) (history.StateID, error) {
+	after, err := a.recordStep(state, s)
+	if err != nil || len(a.landings) == 0 {
+		return after, err
+	}
+	touched := changedBy(s)
+	for _, r := range a.landings {
+		if len(r.paths) == 0 || slices.ContainsFunc(r.paths, func(path string) bool { return !touched[path] }) {
+			continue
+		}
+		with, redone, err := a.adopt(state, after, r.state, s)
+		if err == nil {
+			state, after = with, redone
+		} else if !isBlocked(err) && !errors.Is(err, ErrRefused) {
+			return after, err
+		}
+	}
+	return after, nil
+}
+
+// adopt returns the states before and after a step, both with the landed work if the step has all of that.
+func (a *absorption) adopt(before, after, landed history.StateID, s step) (_, _ history.StateID, err error) {
+	if has, err := a.contains(before, landed); has || err != nil {
+		return before, after, err
+	}
+	m := merging{into: after, from: landed, description: "work that came back through git"}
+	both, err := a.union(m)
+	if err != nil {
+		return before, after, err
+	}
+	if same, err := a.showSame(both, after); !same {
+		return before, after, err
+	}
+	m.into = before
+	with, err := a.union(m)
+	if err != nil {
+		return before, after, err
+	}
+	redone, err := a.recordStep(with, s)
+	if err != nil {
+		return before, after, err
+	}
+	if same, err := a.showSame(redone, after); !same {
+		return before, after, err
+	}
+	return with, redone, nil
+}
+
+// showSame reports whether a state has the files of another, and no conflict.
+func (k *work) showSame(state, other history.StateID) (bool, error) {
+	paths, err := k.differing(state, other)
+	if err != nil || len(paths) > 0 {
+		return false, err
+	}
+	conflicts, err := k.conflicts(state)
+	return err == nil && len(conflicts) == 0, err
+}

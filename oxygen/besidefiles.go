@@ -1,0 +1,97 @@
+package oxygen
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/gittree"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// gitFiles reads git's files in the form that they have in the checkout, which
+// is the form that Oxygen records. Line ends and filters then cause no edits.
+type gitFiles struct {
+	*work
+	checkout  *gitdir.Checkout
+	objects   *git.Objects
+	hasher    *gitdir.Hasher
+	converted map[string]bool
+}
+
+func (k *work) newGitFiles(c *gitdir.Checkout) (*gitFiles, error) {
+	objects, err := c.Objects(k.ctx)
+	return &gitFiles{work: k, checkout: c, objects: objects, hasher: c.Hasher()}, err
+}
+
+func (f *gitFiles) close() {
+	f.objects.Close()
+	f.hasher.Close()
+}
+
+// expect names the paths that will be read.
+func (f *gitFiles) expect(paths []string) (err error) {
+	for _, path := range paths {
+		if err := content.CheckPath(path); err != nil {
+			return err
+		}
+	}
+	f.converted, err = f.checkout.Converted(f.ctx, paths)
+	return err
+}
+
+// working reads a working file, and reports whether git would take it for the given one.
+func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
+	if w, err = f.readWorking(e.Path); err != nil || w.Mode == content.Absent || e.Mode == content.Absent {
+		return w, err == nil && w.Mode == e.Mode, unlessSkipped(err)
+	}
+	if w.Mode.IsFile() != e.Mode.IsFile() {
+		return w, false, nil
+	}
+	if w.Mode = e.Mode; w.Blob == nil {
+		hash := f.checkout.NewHash("blob", int64(len(w.Data)))
+		hash.Write(w.Data)
+		if same := git.ID(hash.Sum(nil)) == e.ID; same || !f.converted[e.Path] || !e.Mode.IsFile() {
+			return w, same, nil
+		}
+	}
+	if blob, err := f.hasher.Blob(f.ctx, e.Path); blob != e.ID {
+		return w, false, err
+	}
+	// Git has read the file again, so it must not have changed in between.
+	now, err := f.ws.files.Inspect(f.ctx, e.Path)
+	return w, err == nil && now.ID == w.ID, unlessSkipped(err)
+}
+
+func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
+	return func(e git.Entry) (tree.Working, error) {
+		defer count()
+		if e.Mode == content.Symlink && !f.checkout.Enabled("core.symlinks", true) {
+			return tree.Working{}, errorf(ErrInvalid, "git checks the symbolic link %q out as a plain file, since core.symlinks is false, and Oxygen would take that for an edit", e.Path)
+		}
+		if e.Mode.IsFile() {
+			if w, same, err := f.working(e); same || err != nil {
+				return w, err
+			} else if f.converted[e.Path] {
+				return f.smudged(e)
+			}
+		}
+		return gittree.Read(t, f.objects, e)
+	}
+}
+
+func (f *gitFiles) smudged(e git.Entry) (w tree.Working, err error) {
+	w = tree.Working{Path: e.Path, Mode: e.Mode}
+	err = f.checkout.Smudged(f.ctx, e, func(r io.Reader) (err error) {
+		if w.Data, err = io.ReadAll(io.LimitReader(r, content.TextLimit+1)); len(w.Data) > content.TextLimit {
+			w.Blob = &change.Blob{Kind: change.Binary}
+			w.Blob.ID, w.Blob.Size, err = f.CopyBlob(io.MultiReader(bytes.NewReader(w.Data), r))
+			w.Data = nil
+		}
+		return err
+	})
+	return w, err
+}

@@ -1,0 +1,167 @@
+package oxygen
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/oplog"
+)
+
+// planGit notes how git must follow an operation: to its bookmark's branch, and
+// to the commits of the links that it changes. Git moves once the files have.
+func (k *work) planGit() error {
+	if !k.locked || k.op.Kind == oplog.Note || k.op.Kind == oplog.Begin || !k.besideGit() {
+		return nil
+	}
+	link, err := k.linkOf(k.record.Bookmark, k.op.Before.Bookmark, k.current().State)
+	if err != nil {
+		return err
+	}
+	move := gitdir.Move{From: k.record.Git.Head, To: link.head(), Reason: k.op.Description}
+	delete(k.record.Git.Left, k.record.Bookmark)
+	for _, e := range k.op.Objects {
+		before, after := cmp.Or(linkIn(e.Key, e.Before), &gitLink{}), cmp.Or(linkIn(e.Key, e.After), &gitLink{})
+		if branch := cmp.Or(after.Branch, before.Branch); branch != "" && before.At.Commit != after.At.Commit {
+			move.Refs = append(move.Refs, gitdir.BranchMove{Branch: branch, From: before.At.Commit, To: after.At.Commit})
+			delete(k.record.Git.Left, string(e.Key[1:]))
+		}
+	}
+	if move.From == move.To && len(move.Refs) == 0 {
+		return nil
+	}
+	c, err := k.gitCheckout()
+	if err == nil {
+		err = k.reviveBranches(c, &move)
+	}
+	if err == nil {
+		err = gitError(c.Check(k.ctx, move))
+	}
+	k.record.Git.Head, k.record.Git.Pending = move.To, &move
+	return err
+}
+
+// reviveBranches has a move make again the branches that have been deleted with git.
+func (k *work) reviveBranches(c *gitdir.Checkout, move *gitdir.Move) error {
+	if to := move.To; to.Branch != "" && !slices.ContainsFunc(move.Refs, func(r gitdir.BranchMove) bool { return r.Branch == to.Branch }) {
+		move.Refs = append(move.Refs, gitdir.BranchMove{Branch: to.Branch, From: to.Commit, To: to.Commit})
+	}
+	for i := range move.Refs {
+		if at, err := c.Branch(k.ctx, move.Refs[i].Branch); err != nil {
+			return err
+		} else if at == "" {
+			move.Refs[i].From = ""
+		}
+	}
+	move.Refs = slices.DeleteFunc(move.Refs, func(r gitdir.BranchMove) bool { return r.From == "" && r.To == "" })
+	return nil
+}
+
+// finishGit makes the pending move, however far an earlier try came.
+func (k *work) finishGit() error {
+	if k.locked = true; k.record.Git == nil || k.record.Git.Pending == nil {
+		return nil
+	}
+	move := *k.record.Git.Pending
+	k.record.Git.Pending = nil
+	c, err := k.gitCheckout()
+	made := c == nil
+	if err == nil && c != nil {
+		made, err = c.Make(k.ctx, move)
+	}
+	if err != nil {
+		return fmt.Errorf("git has yet to follow %q, and the next command will try again: %w", move.Reason, err)
+	}
+	if made {
+		return k.save(nil)
+	}
+	if err := k.abandon(c, move); err != nil {
+		return err
+	}
+	k.op.Kind = oplog.Note
+	return k.commit("note that git did not follow: " + move.Reason)
+}
+
+// abandon gives up a move that git can no longer make. What its commits held is then ahead of git, for the next land.
+func (k *work) abandon(c *gitdir.Checkout, move gitdir.Move) error {
+	links, err := k.links()
+	if err != nil {
+		return err
+	}
+	for _, r := range move.Refs {
+		name, linked := linkedBookmark(links, r.Branch)
+		at, err := c.Branch(k.ctx, r.Branch)
+		if err != nil {
+			return err
+		}
+		line, err := c.Ancestry(k.ctx, at, mostSteps, "--first-parent")
+		if err != nil {
+			return err
+		}
+		if !linked || r.From == "" || slices.Contains(line, r.To) {
+			continue
+		}
+		deltas, err := c.Diff(k.ctx, r.From, r.To)
+		if err != nil {
+			return err
+		}
+		link := links[name]
+		link.At.Commit = r.From
+		link.At.Ahead = sortedSet(append(convert(deltas, func(d git.Delta) string { return d.Path }), link.At.Ahead...))
+		if err := k.setLink(name, link); err != nil {
+			return err
+		}
+		if name == k.record.Bookmark {
+			k.record.Git.Head = link.head()
+		}
+	}
+	return nil
+}
+
+// checkUndoBesideGit refuses to reverse an operation that git has moved on from.
+func (k *work) checkUndoBesideGit(op *oplog.Operation) error {
+	if !k.besideGit() {
+		return nil
+	}
+	if on := op.After.Bookmark; on != "" && on != k.record.Bookmark {
+		return errorf(ErrBlocked, "cannot undo %q: it was done on %s, and git has switched since; switch back first", op.Description, on)
+	}
+	movedOn := errorf(ErrBlocked, "cannot undo %q: git has committed or moved since; `oxy revert` or `git revert` takes the work back", op.Description)
+	for _, effect := range op.Bookmarks {
+		link, err := k.link(effect.Name)
+		if err != nil {
+			return err
+		}
+		if link == nil || effect.Before == nil || effect.After == nil {
+			continue
+		}
+		if i := slices.IndexFunc(op.Objects, func(e oplog.ObjectEffect) bool { return string(e.Key) == string(gitLinkKey(effect.Name)) }); i >= 0 {
+			if after := linkIn(op.Objects[i].Key, op.Objects[i].After); after != nil && after.At.Commit != link.At.Commit {
+				return movedOn
+			}
+		} else if committed, err := k.gitHasCommitted(link.At, effect); committed || err != nil {
+			return cmp.Or(err, movedOn)
+		}
+	}
+	return nil
+}
+
+// gitHasCommitted reports whether git holds edits that an operation added to a bookmark.
+func (k *work) gitHasCommitted(at gitPoint, effect oplog.BookmarkEffect) (bool, error) {
+	added, err := k.Beyond(effect.After.State, effect.Before.State)
+	if err != nil {
+		return false, err
+	}
+	inGit, err := k.Members(at.State)
+	if err != nil || inGit.IntersectionCardinality(history.SetOf(added)) == 0 {
+		return false, err
+	}
+	paths, err := k.differing(effect.Before.State, effect.After.State)
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, ahead := slices.BinarySearch(at.Ahead, path)
+		return !ahead
+	}), err
+}

@@ -1,0 +1,71 @@
+package oxygen
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/history"
+)
+
+// planPrivateGit returns the step that gives a workspace a git repository of
+// its own, based on a bookmark's state. The step does nothing if git is not
+// there, and does not use the work, so it can run beside it.
+func (k *work) planPrivateGit(rec *workspaceRecord, bookmark string, state history.StateID) (lend func() error, err error) {
+	nothing := func() error { return nil }
+	link, err := k.link(bookmark)
+	if link == nil && err == nil {
+		link, err = k.link(k.meta.Trunk)
+	}
+	if link == nil || rec.InMemory || !rec.isAgent() {
+		return nothing, err
+	}
+	c, err := k.gitCheckout()
+	if c == nil {
+		return nothing, err
+	}
+	if rec.Pin == "" {
+		rec.Pin = rec.Name + "-" + strings.ToLower(rand.Text()[:8])
+	}
+	private := gitdir.Private{Dir: k.ws.core.dirOf(rec), Pin: rec.Pin, Branch: "oxy-" + rec.Name, Base: link.Branch}
+	// With a commit of exactly these files, git shows and discards only the agent's own edits.
+	private.Commit, err = k.writeCommit(link.At, state, gitdir.Draft{Message: "What Oxygen has committed on " + bookmark + "\n", Unsigned: true})
+	if err != nil {
+		// There is a conflict, or a confined agent cannot write to the checkout.
+		private.Commit = link.At.Commit
+	}
+	return func() error { return c.Lend(k.ctx, private) }, nil
+}
+
+// rebasePrivateGit bases an agent's git repository on what the agent has synced
+// with. Otherwise `git stash` and `git reset --hard` there would take that back.
+func (k *work) rebasePrivateGit() error {
+	if k.record.Pin == "" || !gitdir.HasPrivate(k.ws.dir) {
+		return nil
+	}
+	name, base, err := k.baseOf(k.record)
+	if err != nil {
+		return err
+	}
+	// If more has landed in the meantime, the next sync sees to it.
+	if synced, err := k.contains(k.record.State, base.State); !synced {
+		return err
+	}
+	lend, err := k.planPrivateGit(k.record, name, base.State)
+	if err != nil {
+		return err
+	}
+	return lend()
+}
+
+// unpin lets git collect what a workspace's git repository borrowed.
+func (k *work) unpin(rec *workspaceRecord) error {
+	if rec.Pin == "" {
+		return nil
+	}
+	c, err := k.gitCheckout()
+	if c == nil {
+		return err
+	}
+	return c.Unpin(k.ctx, rec.Pin)
+}
