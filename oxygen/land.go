@@ -80,7 +80,7 @@ func (k *work) newLanding(options LandOptions) *landing {
 func (k *work) land(source string, options LandOptions) (LandResult, error) {
 	l := k.newLanding(options)
 	if k.trial = l.DryRun; l.Message != "" && !l.Fold && !k.besideGit() {
-		return l.result, errorf(ErrInvalid, "a message is for the one change that folding makes: fold, or leave the message out")
+		return l.result, errorf(ErrInvalid, "without git, a message is for the one change that folding makes: add --fold, or leave the message out")
 	}
 	by, err := l.mover()
 	if err != nil {

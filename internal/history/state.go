@@ -87,6 +87,10 @@ func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
 	id, s := h.NewRef(), &state{Parent: parent, Depth: before.Depth + 1}
 	for _, c := range changes {
 		s.Added = append(s.Added, c.Number)
+		// Save decides in the end, among the states that are kept.
+		if h.IsNew(c.Number) && c.Header.Birth == (StateID{}) {
+			c.Header.Birth = id
+		}
 	}
 	h.pending[id] = s
 	h.SetTree(id, t)
