@@ -85,6 +85,12 @@ func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
 	// A rule for the database alone would lapse, in the middle of `oxy mcp`, when garbage collection replaces it.
 	database, packs := store.Paths(c.core.path())
 	p.Own, p.InPlace, p.Shared = []string{c.dir, packs, c.core.path(workDir)}, []string{filepath.Dir(database)}, nil
+	// The command must not share its temporary files.
+	temp := filepath.Join(c.lease.dir, "tmp")
+	if err := os.Mkdir(temp, 0o700); err != nil {
+		return nil, err
+	}
+	p.Own, s.env = append(p.Own, temp), s.env.WithTempDir(temp)
 	if c.core.home != "" {
 		home, err := filepath.Abs(string(c.core.home))
 		if err != nil {
