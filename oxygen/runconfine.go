@@ -41,6 +41,7 @@ func (k *work) policyFor(j job) (sandbox.Policy, error) {
 		p.Protected, p.Hidden = append(p.Protected, home), append(p.Hidden, hidden...)
 		p.Readable = append(p.Readable, filepath.Join(home, "config.toml"))
 	}
+	p.Hidden = sandbox.Reach(p.Hidden...)
 	for _, path := range j.Writable {
 		resolved, err := resolveDir(path)
 		switch {

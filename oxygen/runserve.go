@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -75,9 +76,13 @@ type supervisor struct {
 	policy  sandbox.Policy
 
 	mu sync.Mutex
-	// domain is made for the first request, since many commands make none.
+	// domain is made when it is needed, and serves until stale.
 	domain *sandbox.Domain
+	stale  time.Time
 }
+
+// domainLife is short because a domain cannot read what is later replaced beside the keys' directory, such as ~/.gitconfig.
+const domainLife = time.Second
 
 // supervise starts to serve a job that has this policy.
 func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
@@ -130,13 +135,18 @@ func (s *supervisor) run(ctx context.Context, request sandbox.Request) (int, err
 	return code, nil
 }
 
-func (s *supervisor) start(process *exec.Cmd) (err error) {
+func (s *supervisor) start(process *exec.Cmd) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.domain == nil {
-		if s.domain, err = sandbox.New(s.policy); err != nil {
+	if time.Now().After(s.stale) {
+		domain, err := sandbox.New(s.policy)
+		if err != nil {
 			return err
 		}
+		if s.domain != nil {
+			s.domain.Close()
+		}
+		s.domain, s.stale = domain, time.Now().Add(domainLife)
 	}
 	return s.domain.Start(process)
 }

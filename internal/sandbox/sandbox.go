@@ -97,19 +97,19 @@ func (p Policy) Check() error {
 	return nil
 }
 
-// unreadable returns the real hidden paths, and where links in them lead: keys may be kept elsewhere.
-func (p Policy) unreadable() (paths []string) {
-	for queue := slices.Clone(p.Hidden); len(queue) > 0; queue = queue[1:] {
-		target, links := trace(queue[0])
-		paths = append(paths, links...)
-		if slices.Contains(paths, target) {
+// Reach returns some paths and the links below them, and below their targets. A key may be a link to elsewhere.
+func Reach(paths ...string) []string {
+	walked := map[string]bool{}
+	for i := 0; i < len(paths); i++ {
+		target := Real(paths[i])
+		if walked[target] {
 			continue
 		}
-		paths = append(paths, target)
+		walked[target] = true
 		// What the owner cannot list, the owner's programs cannot read either.
 		_ = filepath.WalkDir(target, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type() == fs.ModeSymlink && path != target {
-				queue = append(queue, path)
+			if err == nil && entry.Type() == fs.ModeSymlink {
+				paths = append(paths, path)
 			}
 			return nil
 		})
@@ -117,13 +117,17 @@ func (p Policy) unreadable() (paths []string) {
 	return paths
 }
 
-func (p Policy) unwritable() []string {
-	paths := p.unreadable()
-	for _, path := range p.Protected {
+func (p Policy) unreadable() []string { return traceAll(p.Hidden) }
+
+func (p Policy) unwritable() []string { return traceAll(slices.Concat(p.Hidden, p.Protected)) }
+
+// traceAll returns the real paths, and the links that lead to them.
+func traceAll(paths []string) (traced []string) {
+	for _, path := range paths {
 		target, links := trace(path)
-		paths = append(append(paths, target), links...)
+		traced = append(append(traced, target), links...)
 	}
-	return paths
+	return traced
 }
 
 // carve returns the paths that together cover all that root now holds, but for

@@ -123,7 +123,7 @@ func TestFileAccess(t *testing.T) {
 			require.NoError(t, os.Link(dir+"/shared/repo/file", dir+"/shared/twin"))
 			d := newDomain(t, Policy{
 				Own: in("own", "shared/repo/agent"), Shared: in("shared"), Protected: in("shared/alias", "shared/later"),
-				Hidden: in("shared/keys"), Readable: in("shared/keys/config"), InPlace: in("data"),
+				Hidden: Reach(in("shared/keys")...), Readable: in("shared/keys/config"), InPlace: in("data"),
 			})
 			create("shared/keys/later", "shared/later/file")
 
