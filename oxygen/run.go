@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -97,10 +98,28 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 	result.Message = cmp.Or(options.Message, "Run "+filepath.Base(command[0]))
 	var commitErr error
 	result.CommitResult, commitErr = s.Commit(context.WithoutCancel(ctx), CommitOptions{Message: result.Message})
-	if result.Bookmark = s.Bookmark(); commitErr != nil {
+	result.Bookmark = s.Bookmark()
+	if err = errors.Join(err, s.mendMarker()); commitErr != nil {
 		return result, &UncommittedError{result.ExitCode, commitErr}
 	}
 	return result, err
+}
+
+// mendMarker puts back the file that leads from a workspace elsewhere to its
+// repository. The command may have changed it, or removed it with `git clean`.
+func (s *Session) mendMarker() error {
+	if at, _, err := workspaceAt(s.dir); err == nil && (Pin{s.core.root, s.name}).admit(at) == nil {
+		return nil
+	}
+	root, err := os.OpenRoot(s.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := root.Remove(storeDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return root.WriteFile(storeDir, fmt.Appendf(nil, markerFormat, s.name, s.core.root), 0o666)
 }
 
 func errInMemoryRun() error {
