@@ -3,6 +3,7 @@ package vault
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -40,8 +41,9 @@ func ParseAddress(text string) (a Address, err error) {
 
 // looksLikePin tells a pin, even a damaged one, from a path that has a '#'.
 func looksLikePin(text string) bool {
-	const enough = 8
-	return len(text)-len(strings.TrimLeft(text, "0123456789abcdefABCDEF")) >= enough && !strings.ContainsAny(text, `/\`)
+	const enough = 16 // hexadecimal digits in a row
+	digits := strings.FieldsFunc(text, func(r rune) bool { return !unicode.Is(unicode.ASCII_Hex_Digit, r) })
+	return slices.ContainsFunc(digits, func(run string) bool { return len(run) >= enough }) && !strings.ContainsAny(text, `/\`)
 }
 
 func isURL(location string) bool { return strings.Contains(location, "://") }

@@ -11,8 +11,11 @@ import (
 const (
 	MaxMembers         = 1024
 	MaxMembersOfPerson = 256
-	MaxKeys            = 1 << 16 // members and revoked keys together
-	MaxEpochs          = 1 << 16
+	// MaxKeys counts members and revoked keys. Only admins admit the second half,
+	// so that nobody else can use them up.
+	MaxKeys = 1 << 16
+	// MaxEpochs binds all but admins, who must always be able to remove a member.
+	MaxEpochs = 1 << 16
 
 	maxAdmissions = 2 // in one edit: a device and a recovery key
 )
@@ -47,10 +50,10 @@ type epochStart struct {
 	Key identity.ID `cbor:"0,keyasint"`
 	// Proof shows that the author knows the key, and has not copied its wraps.
 	Proof identity.ID `cbor:"1,keyasint"`
-	// Link is an envelope that holds the key of epoch Follows. That is the one
-	// before, unless an admin gives up those between.
-	Follows uint32 `cbor:"2,keyasint,omitempty"`
-	Link    []byte `cbor:"3,keyasint,omitempty"`
+	// Link wraps the key of epoch Follows. That is the one before, unless an admin
+	// gives up those between.
+	Follows uint32           `cbor:"2,keyasint,omitempty"`
+	Link    [secretSize]byte `cbor:"3,keyasint,omitzero"`
 }
 
 type wrap struct {
@@ -178,19 +181,15 @@ func (r *ring) recipients(old *ring, newEpoch bool) []*device {
 }
 
 func (r *ring) startEpoch(signer Member, e epoch) error {
-	follows, size := e.Start.Follows, linkSize
-	if r.epoch() == 0 {
-		size = 0
-	}
+	follows := e.Start.Follows
 	switch {
-	case follows > r.epoch() || (follows == 0) != (r.epoch() == 0) || follows > 0 && r.Epochs[follows-1].Lost || len(e.Start.Link) != size:
+	case follows > r.epoch() || (follows == 0) != (r.epoch() == 0) || follows > 0 && r.Epochs[follows-1].Lost:
 		return because(ErrInvalid, "a new epoch must wrap the key of an earlier one")
 	case follows < r.epoch() && signer.Role != RoleAdmin:
 		return because(ErrNotAllowed, "only an admin gives up an epoch")
 	case slices.ContainsFunc(r.Epochs, func(old epoch) bool { return old.Start.Key == e.Start.Key }):
 		return because(ErrNotAllowed, "a new epoch needs a new key")
 	case r.epoch() >= MaxEpochs && signer.Role != RoleAdmin:
-		// Nobody can use up the epochs that an admin needs to remove them.
 		return because(ErrNotAllowed, "after %d epochs, only an admin starts another", MaxEpochs)
 	}
 	for i := follows; i < r.epoch(); i++ {

@@ -22,7 +22,8 @@ type Edit struct {
 	Admit *Request
 	// Role goes with Admit. For a new person it is theirs, and defaults to
 	// RoleWriter. For a person in the keyring, an empty Role or their own makes the
-	// key their device, and RoleAgent or RoleRunner makes it a delegated key.
+	// key their device, and RoleAgent or RoleRunner makes it a delegated key. A
+	// request that no owner key signed needs a Role, and is for one's own person.
 	Role Role
 
 	// Roles gives people other roles.
@@ -94,6 +95,8 @@ func (v *Vault) plan(r *ring, signer Member, edit Edit) (plan, error) {
 		case !found:
 			people[id] = personChange{id, request.wire.Details.Owner, cmp.Or(edit.Role, RoleWriter)}
 			p.admit(request, "")
+		case edit.Role == "" && request.wire.Consent.Person == identity.KeyID{}:
+			return p, because(ErrInvalid, "no owner key signed the request, so its key would act for you: give the role agent or runner, or %s for a device of your own", known.Role)
 		case edit.Role == "" || edit.Role == known.Role:
 			p.admit(request, "")
 		case edit.Role.forDelegates():
@@ -149,11 +152,11 @@ func (v *Vault) sealEdit(body *eventBody, r *ring, signer Member, p plan, data [
 		key = v.keys.key(r, p.follows)
 	}
 	if p.rotate || len(next.Revoked) > len(r.Revoked) {
-		earlier, secret := key, randomBytes()
-		key = v.keys.add(secret[:], nil)
+		earlier := key
+		key = v.keys.add(randomBytes())
 		c.Epoch = &epochStart{Key: key.id, Proof: key.proof(r.Head, signer.Key), Follows: p.follows}
 		if earlier != nil {
-			c.Epoch.Link = key.Seal(PurposeKeyring, identity.ID{}, earlier.secret())
+			c.Epoch.Link = key.link(earlier.secret())
 		}
 	}
 	for _, d := range next.recipients(r, c.Epoch != nil) {

@@ -87,13 +87,13 @@ func (k *ContentKey) Seal(purpose Purpose, object identity.ID, plaintext []byte)
 	return k.seal(purpose, object, randomBytes(), plaintext)
 }
 
-// sealRepeatably gives the same envelope for the same input, and is otherwise
+// sealChunk gives the same envelope for the same input, and is otherwise
 // as safe as Seal: its salt is a keyed hash of all that it encrypts.
-func (k *ContentKey) sealRepeatably(purpose Purpose, object identity.ID, plaintext []byte) []byte {
-	mac := hmac.New(sha256.New, expand(k.purposeKey(purpose), saltDomain, secretSize))
+func (k *ContentKey) sealChunk(object identity.ID, plaintext []byte) []byte {
+	mac := hmac.New(sha256.New, expand(k.purposeKey(PurposeChunk), saltDomain, secretSize))
 	mac.Write(object[:])
 	mac.Write(plaintext)
-	return k.seal(purpose, object, [secretSize]byte(mac.Sum(nil)), plaintext)
+	return k.seal(PurposeChunk, object, [secretSize]byte(mac.Sum(nil)), plaintext)
 }
 
 func (k *ContentKey) seal(purpose Purpose, object identity.ID, salt [secretSize]byte, plaintext []byte) []byte {

@@ -23,8 +23,14 @@ var (
 	ErrNotAllowed = errors.New("the keyring does not allow this")
 	ErrNotMember  = errors.New("the key is not a member of the vault")
 	// ErrRemoved also matches ErrNotMember.
-	ErrRemoved = fmt.Errorf("%w any more: it was removed", ErrNotMember)
+	ErrRemoved error = removedError{}
 )
+
+type removedError struct{}
+
+func (removedError) Error() string { return "the key was removed from the vault" }
+
+func (removedError) Unwrap() error { return ErrNotMember }
 
 // Other errors. Test for them with [errors.Is].
 var (

@@ -2,6 +2,7 @@ package vault
 
 import (
 	"crypto/hpke"
+	"crypto/subtle"
 	"slices"
 	"sync"
 
@@ -13,10 +14,10 @@ const (
 	encryptionDomain = "oxy/vault/x-wing/v1"
 	wrapDomain       = "oxy/vault/wrap/v1"
 	proofDomain      = "oxy/vault/epoch/v1"
+	linkDomain       = "oxy/vault/link/v1"
 
 	encapsulationSize = 1120 // X-Wing's
 	wrapSize          = encapsulationSize + secretSize + tagSize
-	linkSize          = headerSize + minPadded + tagSize
 )
 
 // A Key is a member's secret: it signs, and its X-Wing key is derived from it.
@@ -51,6 +52,14 @@ func (k *ContentKey) proof(after identity.ID, by identity.KeyID) identity.ID {
 	return codec.Sum(proofDomain, after[:], by[:], k.secret())
 }
 
+// link hides, or reveals, the one earlier secret that a key wraps. It needs no
+// tag, since the result must hash to the earlier key's ID, and every pin holds
+// all links, so it has to be small.
+func (k *ContentKey) link(secret []byte) (linked [secretSize]byte) {
+	subtle.XORBytes(linked[:], secret, expand(k.secret(), linkDomain, secretSize))
+	return linked
+}
+
 // A keychain holds the content keys that one member has unwrapped. A key is
 // named by its own hash, so it may come from anywhere: only a verified epoch
 // that names it puts it to use.
@@ -77,12 +86,8 @@ func (c *keychain) get(id identity.ID) *ContentKey {
 	return c.known[id]
 }
 
-// add returns nil for anything but a secret.
-func (c *keychain) add(secret []byte, err error) *ContentKey {
-	if err != nil || len(secret) != secretSize {
-		return nil
-	}
-	key := NewContentKey(c.repo, [secretSize]byte(secret))
+func (c *keychain) add(secret [secretSize]byte) *ContentKey {
+	key := NewContentKey(c.repo, secret)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.known[key.id] = key
@@ -90,13 +95,16 @@ func (c *keychain) add(secret []byte, err error) *ContentKey {
 }
 
 func (c *keychain) unwrap(data []byte) {
-	c.add(hpke.Open(c.private, hpke.HKDFSHA256(), hpke.AES256GCM(), wrapInfo(c.repo, c.member), data))
+	secret, err := hpke.Open(c.private, hpke.HKDFSHA256(), hpke.AES256GCM(), wrapInfo(c.repo, c.member), data)
+	if err == nil && len(secret) == secretSize {
+		c.add([secretSize]byte(secret))
+	}
 }
 
 // follow returns the earlier key that an epoch's key wraps, or nil.
 func (c *keychain) follow(start epochStart) *ContentKey {
-	if key := c.get(start.Key); key != nil {
-		return c.add(key.Open(PurposeKeyring, identity.ID{}, start.Link))
+	if key := c.get(start.Key); key != nil && start.Follows > 0 {
+		return c.add(key.link(start.Link[:]))
 	}
 	return nil
 }
@@ -121,7 +129,7 @@ func (c *keychain) key(r *ring, number uint32) *ContentKey {
 		return nil
 	}
 	if follows := e.Start.Follows; follows > 0 {
-		if earlier := c.follow(e.Start); earlier == nil || follows >= number || earlier.id != r.Epochs[follows-1].Start.Key {
+		if follows >= number || c.follow(e.Start).id != r.Epochs[follows-1].Start.Key {
 			return nil
 		}
 	}

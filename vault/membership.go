@@ -126,6 +126,8 @@ func (r *ring) admit(signer Member, a admission) error {
 		return because(ErrInvalid, "key %s is already a member", d.Key.Short())
 	case r.revoked(d.Key):
 		return because(ErrNotAllowed, "key %s was removed, and cannot join again: make a new device key", d.Key.Short())
+	case len(r.Devices)+len(r.Revoked) >= MaxKeys/2 && signer.Role != RoleAdmin:
+		return because(ErrNotAllowed, "after %d keys, only an admin admits another", MaxKeys/2)
 	case d.Person == signer.Person:
 		// The owner key that signs the edit speaks for the person.
 	case signer.Role != RoleAdmin || a.Role == RoleRecovery:

@@ -141,6 +141,9 @@ func (e *Event) open(r *record, key *ContentKey, before *ring) {
 	if edited {
 		e.Keyring = e.after.Keyring()
 	}
+	if before == nil {
+		e.Signer = e.Keyring.Members[0] // now with its label
+	}
 }
 
 func (e *Event) decrypt(r *record, key *ContentKey, edited bool) (err error) {
@@ -235,7 +238,7 @@ func (v *Vault) survey(ctx context.Context, from Verifier) (Verifier, error) {
 	if err != nil {
 		return end, err
 	}
-	v.keys.search(end.ring, identity.ID{})
+	v.keys.search(end.ring, identity.ID{}) // no key has that ID, so it follows every link
 	for _, e := range end.ring.Epochs {
 		// Events that were already yielded cannot be taken back: see checkAbandoned.
 		if e.Lost && !v.hasRead(e) {

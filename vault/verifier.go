@@ -91,7 +91,7 @@ func (v Verifier) next(r *record) (Verifier, Header, error) {
 	case r.id == identity.ID{}:
 		err = brokenEvent(n, "is damaged")
 	case err != nil:
-		err = brokenEvent(n, "is signed by %v", err)
+		err = brokenEvent(n, "has a signer who is no member: %v", err)
 	case !r.verify(key):
 		err = brokenEvent(n, "has a bad signature")
 	case errors.As(r.malformed, &newer):

@@ -119,7 +119,7 @@ func (w *Writer) flush() error {
 	plain, index, name := w.buffer, len(w.names), new(identity.ID)
 	w.buffer, w.names = nil, append(w.names, name)
 	w.uploads.Go(func() error {
-		chunk := w.key.sealRepeatably(PurposeChunk, chunkObject(index), w.pack(plain))
+		chunk := w.key.sealChunk(chunkObject(index), w.pack(plain))
 		select {
 		case w.spare <- plain:
 		default:

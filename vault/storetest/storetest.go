@@ -33,7 +33,7 @@ type Founder struct {
 // verify what it is given.
 func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
 	t.Helper()
-	for name, test := range map[string]func(*testing.T, subject){
+	for name, test := range map[string]func(subject){
 		"events come back in pages":     testPages,
 		"append is a compare-and-swap":  testSwap,
 		"one of many appends wins":      testRace,
@@ -44,11 +44,11 @@ func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			founder := Founder{identity.GenerateKey(), identity.GenerateKey(), identity.RepoID(identity.GenerateKey().Public().ID())}
-			s := subject{Store: newStore(t, founder), device: founder.Device}
+			s := subject{t: t, Store: newStore(t, founder), device: founder.Device}
 			var err error
 			s.vault, err = vault.Create(t.Context(), s.Store, "store", vault.CreateOptions{Device: founder.Device, Owner: founder.Owner, Repo: founder.Repo})
 			require.NoError(t, err)
-			test(t, s)
+			test(s)
 		})
 	}
 }
@@ -56,13 +56,14 @@ func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
 // A subject is a store that holds a new vault.
 type subject struct {
 	vault.Store
+	t *testing.T
 	device *identity.PrivateKey
 	vault  *vault.Vault
 }
 
 // continuation returns events that could follow the store's first.
-func (s subject) continuation(t *testing.T, count int) [][]byte {
-	t.Helper()
+func (s subject) continuation(count int) [][]byte {
+	t := s.t
 	scratch, err := Copy(t.Context(), s, 1)
 	require.NoError(t, err)
 	v, err := vault.Open(t.Context(), scratch, s.vault.Address(), vault.Options{Device: s.device, Pin: s.vault.Pin()})
@@ -74,8 +75,8 @@ func (s subject) continuation(t *testing.T, count int) [][]byte {
 	return scratch.events[1:]
 }
 
-func (s subject) from(t *testing.T, first uint64, limit int) (events [][]byte) {
-	t.Helper()
+func (s subject) from(first uint64, limit int) (events [][]byte) {
+	t := s.t
 	for {
 		page, err := s.Events(t.Context(), first+uint64(len(events)), limit)
 		require.NoError(t, err)
@@ -87,21 +88,23 @@ func (s subject) from(t *testing.T, first uint64, limit int) (events [][]byte) {
 	}
 }
 
-func testPages(t *testing.T, s subject) {
-	events := s.continuation(t, 7)
+func testPages(s subject) {
+	t := s.t
+	events := s.continuation(7)
 	for i, event := range events {
 		require.NoError(t, s.Append(t.Context(), uint64(i+2), event))
 	}
 	for _, limit := range []int{1, 3, 7, 1000} {
-		require.Equal(t, events, s.from(t, 2, limit))
-		require.Equal(t, events[4:], s.from(t, 6, limit))
+		require.Equal(t, events, s.from(2, limit))
+		require.Equal(t, events[4:], s.from(6, limit))
 	}
-	require.Empty(t, s.from(t, 9, 1))
-	require.Empty(t, s.from(t, math.MaxUint32, 1))
+	require.Empty(t, s.from(9, 1))
+	require.Empty(t, s.from(math.MaxUint32, 1))
 }
 
-func testSwap(t *testing.T, s subject) {
-	ours, theirs := s.continuation(t, 2), s.continuation(t, 1)
+func testSwap(s subject) {
+	t := s.t
+	ours, theirs := s.continuation(2), s.continuation(1)
 	require.Error(t, s.Append(t.Context(), 3, ours[1]), "it would leave a gap")
 	require.Error(t, s.Append(t.Context(), 0, ours[0]))
 	require.Error(t, s.Append(t.Context(), 2, make([]byte, vault.MaxEvent+1)))
@@ -109,14 +112,15 @@ func testSwap(t *testing.T, s subject) {
 	require.ErrorIs(t, s.Append(t.Context(), 2, theirs[0]), vault.ErrBehind)
 	require.NoError(t, s.Append(t.Context(), 3, ours[1]))
 	require.NoError(t, s.Append(t.Context(), 2, ours[0]), "a repeated append succeeds")
-	require.Equal(t, ours, s.from(t, 2, 10))
+	require.Equal(t, ours, s.from(2, 10))
 }
 
-func testRace(t *testing.T, s subject) {
+func testRace(s subject) {
+	t := s.t
 	const rivals = 12
 	events, results := make([][]byte, rivals), make([]error, rivals)
 	for i := range events {
-		events[i] = s.continuation(t, 1)[0]
+		events[i] = s.continuation(1)[0]
 	}
 	var racing sync.WaitGroup
 	for i := range events {
@@ -131,10 +135,11 @@ func testRace(t *testing.T, s subject) {
 		}
 	}
 	require.Len(t, won, 1)
-	require.Equal(t, won, s.from(t, 2, 10))
+	require.Equal(t, won, s.from(2, 10))
 }
 
-func testPublish(t *testing.T, s subject) {
+func testPublish(s subject) {
+	t := s.t
 	const members = 8
 	var publishing sync.WaitGroup
 	var want, got []byte
@@ -161,7 +166,8 @@ func noise(size int) []byte {
 	return data
 }
 
-func testChunks(t *testing.T, s subject) {
+func testChunks(s subject) {
+	t := s.t
 	ctx, data := t.Context(), noise(vault.MaxChunk)
 	name := vault.ChunkName(data)
 	expect := func(stored bool) {
@@ -193,7 +199,8 @@ func testChunks(t *testing.T, s subject) {
 	}
 }
 
-func testStream(t *testing.T, s subject) {
+func testStream(s subject) {
+	t := s.t
 	data := noise(2*vault.MaxChunk + 100)
 	w := s.vault.NewWriter(t.Context(), vault.WriterOptions{Uncompressed: true})
 	_, err := w.Write(data)
@@ -209,11 +216,12 @@ func testStream(t *testing.T, s subject) {
 	require.True(t, bytes.Equal(data, got))
 }
 
-func testCancel(t *testing.T, s subject) {
+func testCancel(s subject) {
+	t := s.t
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	require.ErrorIs(t, s.Append(ctx, 2, s.continuation(t, 1)[0]), context.Canceled)
+	require.ErrorIs(t, s.Append(ctx, 2, s.continuation(1)[0]), context.Canceled)
 	_, err := s.Events(ctx, 1, 1)
 	require.ErrorIs(t, err, context.Canceled)
-	require.Empty(t, s.from(t, 2, 1))
+	require.Empty(t, s.from(2, 1))
 }
