@@ -1,6 +1,7 @@
 package vault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -91,8 +92,8 @@ func (v *Vault) walk(ctx context.Context, at Verifier, visit func(before Verifie
 				}
 			}
 			before := at
-			e, err := v.step(ctx, before, r, floor)
-			if err != nil {
+			e, err := v.step(before, r, floor)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return at, err
 			}
 			if at = e.after; visit != nil {
@@ -108,9 +109,9 @@ func (v *Vault) walk(ctx context.Context, at Verifier, visit func(before Verifie
 	return at, err
 }
 
-func (v *Vault) step(ctx context.Context, at Verifier, r *record, floor position) (*Event, error) {
+func (v *Vault) step(at Verifier, r *record, floor position) (*Event, error) {
 	if at.ring == nil && (r.id != v.address.Vault || r.malformed == nil && r.Repo != v.address.Repo) {
-		return nil, v.otherVault()
+		return nil, because(ErrTampered, "the first event at %s is not the one that the address names", v.address.Location)
 	}
 	after, header, err := at.next(r)
 	if err != nil {
@@ -119,12 +120,7 @@ func (v *Vault) step(ctx context.Context, at Verifier, r *record, floor position
 	if err := floor.check(after.head); err != nil {
 		return nil, err
 	}
-	if at.ring == nil {
-		if err := marksIn(v.home).locate(ctx, v.address); err != nil {
-			return nil, err
-		}
-	}
-	return &Event{Header: header, after: after}, ctx.Err()
+	return &Event{Header: header, after: after}, nil
 }
 
 // open decrypts an event, or makes it void. The key is nil in an epoch that was given up.

@@ -208,7 +208,7 @@ func TestAHomeKnowsALocationOnceItsVaultIsVerified(t *testing.T) {
 	_, err = vault.Open(t.Context(), m.store, vault.Address{Location: "vault"}, vault.Options{Device: key(laptop("owner"))})
 	require.ErrorIs(t, err, vault.ErrUnpinned)
 
-	_, err = m.hearFresh(laptop("owner"), home)
+	_, err = vault.Open(t.Context(), m.store, m.address, vault.Options{Device: key("not yet a member"), Home: home})
 	require.NoError(t, err)
 	for _, text := range []string{"vault", "./vault/", m.address.Location + "\r\n", m.address.String()} {
 		address, err := vault.Resolve(t.Context(), home, text)

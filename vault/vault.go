@@ -42,7 +42,7 @@ type Options struct {
 }
 
 // Open checks that a store still holds the vault at an address, as far as it
-// was seen. It reads no new event, and does not tell whether the device is a
+// was seen. It yields no event, and does not tell whether the device is a
 // member: call [Vault.Replay] or [Vault.Publish] next.
 func Open(ctx context.Context, store Store, address Address, options Options) (*Vault, error) {
 	if !address.pinned() {
@@ -64,23 +64,35 @@ func Open(ctx context.Context, store Store, address Address, options Options) (*
 	if err != nil {
 		return nil, err
 	}
-	// A replay would find all this too, but only after yielding what comes before.
-	known := position{1, address.Vault}
-	if at.ring != nil {
-		known = at.head
+	if at.ring == nil {
+		err = v.checkStart(ctx)
+	} else {
+		_, err = v.after(ctx, at.head, 0)
 	}
-	if _, err := v.after(ctx, known, 0); err != nil {
-		return nil, err
+	// A replay would find this too, but only after yielding what comes before.
+	if err == nil && floor.Sequence > 0 && floor != at.head {
+		_, err = v.after(ctx, floor, 0)
 	}
-	if floor.Sequence > 0 && floor != known {
-		if _, err := v.after(ctx, floor, 0); err != nil {
-			return nil, err
-		}
-	}
-	if at.ring != nil {
+	if err == nil {
 		err = marksIn(v.home).locate(ctx, address)
 	}
-	return v, err
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// checkStart verifies the first event, and so both IDs of the address.
+func (v *Vault) checkStart(ctx context.Context) error {
+	events, err := v.store.Events(ctx, 1, 1)
+	if err != nil {
+		return err
+	}
+	if len(events) == 0 {
+		return position{Sequence: 1}.rolledBack()
+	}
+	_, err = v.step(Verifier{}, parseRecord(events[0]), position{})
+	return err
 }
 
 func newVault(store Store, address Address, options Options) (*Vault, error) {
@@ -212,9 +224,7 @@ func (v *Vault) after(ctx context.Context, known position, limit int) ([][]byte,
 	if err != nil {
 		return nil, brokenEvent(known.Sequence, "is damaged")
 	}
-	if id := held.ID(eventDomain); id != known.Event && known.Sequence == 1 {
-		return nil, v.otherVault()
-	} else if err := known.check(position{known.Sequence, id}); err != nil {
+	if err := known.check(position{known.Sequence, held.ID(eventDomain)}); err != nil {
 		return nil, err
 	}
 	if len(events) == 1 && limit > 0 {
@@ -222,8 +232,4 @@ func (v *Vault) after(ctx context.Context, known position, limit int) ([][]byte,
 		return v.store.Events(ctx, known.Sequence+1, limit)
 	}
 	return events[1:], nil
-}
-
-func (v *Vault) otherVault() error {
-	return because(ErrTampered, "%s holds another vault than the address names", v.address.Location)
 }

@@ -56,7 +56,7 @@ func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
 // A subject is a store that holds a new vault.
 type subject struct {
 	vault.Store
-	t *testing.T
+	t      *testing.T
 	device *identity.PrivateKey
 	vault  *vault.Vault
 }
