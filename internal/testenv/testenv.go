@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
 
 	_ "pgregory.net/rapid" // defines the flags that Seeded sets
@@ -38,4 +39,14 @@ func Seeded(m *testing.M) {
 		}
 	}
 	m.Run()
+}
+
+// Checks has a slow property test try n cases, unless -rapid.checks says how many.
+func Checks(tb testing.TB, n int) {
+	tb.Helper()
+	if checks := flag.Lookup("rapid.checks").Value; checks.String() == flag.Lookup("rapid.checks").DefValue {
+		usual := checks.String()
+		tb.Cleanup(func() { _ = checks.Set(usual) })
+		_ = checks.Set(strconv.Itoa(n)) // a number always parses
+	}
 }
