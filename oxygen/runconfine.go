@@ -9,14 +9,17 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 )
 
 // policyFor returns what a job must not touch, and what its caller allows.
 func (k *work) policyFor(j job) (sandbox.Policy, error) {
 	c, env := k.ws.core, j.env()
-	gitDir := filepath.Dir(filepath.Dir(gitExcludeFile(c.root)))
-	p := sandbox.Policy{Own: []string{j.dir}, Protected: []string{c.root, c.path(), gitDir}, Readable: []string{c.root}}
+	p := sandbox.Policy{Own: []string{j.dir}, Protected: []string{c.root, c.path()}, Readable: []string{c.root}}
+	if git, found := gitdir.Find(c.root); found {
+		p.Protected = append(p.Protected, git.Git, git.Common)
+	}
 	records, err := k.workspaces()
 	if err != nil {
 		return p, err

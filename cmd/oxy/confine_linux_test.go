@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -124,21 +123,13 @@ func TestCtrlCReachesTheCommandOnce(t *testing.T) {
 	t.Parallel()
 	needLandlock(t)
 	p := newProject(t)
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer master.Close()
-	require.NoError(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer terminal.Close()
+	terminal, keyboard := testenv.Terminal(t)
 
 	const script = `test -t 0 || exit; trap 'echo x >>interrupts; echo' INT; trap 'exit 0' TERM; echo; while :; do sleep 0.01; done`
 	cmd, _, output := p.started(script, func(cmd *exec.Cmd) {
 		cmd.Stdin, cmd.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	})
-	_, err = master.WriteString("\x03")
+	_, err := keyboard.WriteString("\x03")
 	require.NoError(t, err)
 	_, err = output.ReadString('\n')
 	require.NoError(t, err)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"unsafe"
@@ -184,15 +183,7 @@ func TestSignalsAndSockets(t *testing.T) {
 
 func TestNothingIsTypedIntoTheTerminal(t *testing.T) {
 	d := newDomain(t, Policy{})
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer master.Close()
-	require.NoError(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer terminal.Close()
+	terminal, _ := testenv.Terminal(t)
 	typing := func() *exec.Cmd {
 		cmd := probeCommand("type", "-")
 		cmd.Stdin, cmd.SysProcAttr = terminal, &unix.SysProcAttr{Setsid: true, Setctty: true}
