@@ -14,7 +14,8 @@ import (
 type CatOptions struct {
 	// At is a bookmark, an agent, or a change. For a change, it is the file in
 	// the bookmark's history up to and including that change, with each
-	// conflict shown as the change's side. The default is the current bookmark.
+	// conflict shown as the change's side; for an imported commit, it is that
+	// commit's file. The default is the current bookmark.
 	At string
 }
 
@@ -76,6 +77,11 @@ func (k *work) stateAt(at string) (state history.StateID, last change.ID, err er
 	}
 	if set.None() {
 		return state, last, errorf(ErrNotFound, "%q selects no change", at)
+	}
+	if only, _ := set.NextSet(0); set.Count() == 1 {
+		if state, found, err := k.CommitState(history.Number(only)); found || err != nil {
+			return state, last, err
+		}
 	}
 	log, err := k.logWith(set)
 	if err != nil {

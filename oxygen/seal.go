@@ -35,28 +35,40 @@ func (w *Workspace) Seal(ctx context.Context, revset string) (SealResult, error)
 		if err != nil || set.None() {
 			return result, err
 		}
-		stored := &trust.Seal{Seen: k.now, Numbers: history.NumbersIn(set)}
+		numbers := history.NumbersIn(set)
 		j, err := k.newJudge()
 		if err == nil {
-			err = j.check(stored.Numbers)
+			err = j.check(numbers)
 		}
 		if err != nil {
 			return result, err
 		}
-		seal := policy.Seal{Repo: j.view.Policy.Repo, Time: k.now}
-		for _, n := range stored.Numbers {
+		var ids []identity.ID
+		for _, n := range numbers {
 			v := j.verdicts[n]
 			if v.Status == identity.StatusInvalid {
 				return result, errorf(ErrUnverified, "change %s is invalid, so nothing was sealed: %s", changeID(v.id).Short(), v.Reason)
 			}
-			seal.Changes, result.Changes = append(seal.Changes, identity.ID(v.id)), append(result.Changes, changeID(v.id))
+			ids, result.Changes = append(ids, identity.ID(v.id)), append(result.Changes, changeID(v.id))
 		}
-		if stored.Envelope, err = seal.Sign(by.Signer); err != nil {
-			return result, signingError(err)
+		if result.Seal, err = k.addSeal(by, numbers, ids); err != nil {
+			return result, err
 		}
-		result.Seal = Name(trust.SaveSeal(k.Batch, stored).String())
-		return result, k.commitFinal(fmt.Sprintf("seal %d changes", len(seal.Changes)), func(*store.Tx) error { return nil })
+		return result, k.commitFinal(fmt.Sprintf("seal %d changes", len(ids)), func(*store.Tx) error { return nil })
 	})
+}
+
+// addSeal signs and collects a seal over stored changes.
+func (k *work) addSeal(by actor, numbers []history.Number, ids []identity.ID) (Name, error) {
+	view, err := k.present()
+	if err != nil {
+		return "", err
+	}
+	stored := &trust.Seal{Seen: k.now, Numbers: numbers}
+	if stored.Envelope, err = (policy.Seal{Repo: view.Policy.Repo, Time: k.now, Changes: ids}).Sign(by.Signer); err != nil {
+		return "", signingError(err)
+	}
+	return Name(trust.SaveSeal(k.Batch, stored).String()), nil
 }
 
 // A checkedSeal is a stored seal whose signature has been checked.

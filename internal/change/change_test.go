@@ -63,11 +63,13 @@ func TestAChangeReadsBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualExportedValues(t, want, got)
 	assert.True(t, got.Resolves())
+	var entries []Entry
 	for i := range got.Edits {
-		entry, err := DecodeEntry(got.Entry(i).Encode())
-		require.NoError(t, err)
-		assert.Equal(t, got.Entry(i), entry)
+		entries = append(entries, got.Entry(i))
 	}
+	decoded, err := DecodeEntries(EncodeEntries(entries))
+	require.NoError(t, err)
+	assert.Equal(t, entries, decoded)
 }
 
 func TestOtherEncodingsAreRefused(t *testing.T) {

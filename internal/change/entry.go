@@ -19,34 +19,61 @@ func (c *Change) Entry(i int) Entry {
 	return Entry{Change: c.ID, Signer: c.Signer, Time: c.Time, Edit: &c.Edits[i]}
 }
 
-type storedEntry struct {
-	_      struct{} `cbor:",toarray"`
-	Change ID
-	Signer identity.KeyID
-	Time   int64
-	Deps   []ID
-	Edits  []edit[uint32]
+// storedEntries names each change and signer once.
+type storedEntries struct {
+	_       struct{} `cbor:",toarray"`
+	Changes []ID
+	Signers []identity.KeyID
+	Entries []storedEntry
 }
 
-// Encode returns the entry's form in the index.
-func (e Entry) Encode() []byte {
-	s := storedEntry{Change: e.Change, Signer: e.Signer, Time: e.Time}
-	s.Deps, s.Edits = pack(e.Change, []Edit{*e.Edit})
+type storedEntry struct {
+	_              struct{} `cbor:",toarray"`
+	Change, Signer uint32
+	Time           int64
+	Edit           edit[uint32]
+}
+
+// numbering returns a function that gives each value its place in a list, which it extends.
+func numbering[T comparable](list *[]T) func(T) uint32 {
+	places := map[T]uint32{}
+	return func(value T) uint32 {
+		place, listed := places[value]
+		if !listed {
+			place = uint32(len(*list))
+			places[value], *list = place, append(*list, value)
+		}
+		return place
+	}
+}
+
+// EncodeEntries returns the form of entries in the index.
+func EncodeEntries(entries []Entry) []byte {
+	var s storedEntries
+	changes, signers := numbering(&s.Changes), numbering(&s.Signers)
+	s.Entries = mapSlice(entries, func(e Entry) storedEntry {
+		return storedEntry{Change: changes(e.Change), Signer: signers(e.Signer), Time: e.Time, Edit: mapEdit(e.Edit, changes)}
+	})
 	return codec.Encode(&s)
 }
 
-// DecodeEntry is the inverse of Entry.Encode.
-func DecodeEntry(data []byte) (Entry, error) {
-	var s storedEntry
+// DecodeEntries is the inverse of EncodeEntries.
+func DecodeEntries(data []byte) (entries []Entry, err error) {
+	var s storedEntries
 	if err := codec.Decode(data, &s); err != nil {
-		return Entry{}, err
+		return nil, err
 	}
-	edits, err := unpack(s.Change, s.Deps, s.Edits)
-	if err != nil {
-		return Entry{}, err
+	change := func(place uint32) ID { return listed(s.Changes, place, &err) }
+	entries = mapSlice(s.Entries, func(e storedEntry) Entry {
+		return Entry{Change: change(e.Change), Signer: listed(s.Signers, e.Signer, &err), Time: e.Time, Edit: new(mapEdit(&e.Edit, change))}
+	})
+	return entries, err
+}
+
+func listed[T any](list []T, place uint32, err *error) (value T) {
+	if uint64(place) >= uint64(len(list)) {
+		*err = codec.ErrMalformed
+		return value
 	}
-	if len(edits) != 1 {
-		return Entry{}, codec.ErrMalformed
-	}
-	return Entry{Change: s.Change, Signer: s.Signer, Time: s.Time, Edit: &edits[0]}, nil
+	return list[place]
 }

@@ -85,6 +85,9 @@ func commandGroups() []commandGroup {
 			{"fold", "Replace several changes with one", &foldCmd{}, 0},
 			{"squash", "Fold a change into one that it depends on", &squashCmd{}, 0},
 		}},
+		{"Git", []command{
+			{"git", "Import a git history, or export a bookmark as commits", &gitCmd{}, 0},
+		}},
 		{"Undo", []command{
 			{"undo", "Reverse this workspace's latest operation", &undoCmd{}, 0},
 			{"redo", "Reverse the latest undo", &redoCmd{}, 0},

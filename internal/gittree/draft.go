@@ -3,9 +3,8 @@ package gittree
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
-	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
@@ -19,94 +18,227 @@ type Source func(git.Entry) (tree.Working, error)
 // Draft begins the change that gives each path of the deltas its new file,
 // whatever the tree has there: a conflict at such a path ends. It follows renames.
 func Draft(ctx context.Context, t tree.Tree, read Source, deltas []git.Delta) (*tree.Draft, error) {
-	draft := t.Draft()
-	var deleted, added []rename.File
-	olds, news := map[string]tree.Entry{}, map[string]git.File{}
-	var kept []string
-	for _, d := range deltas {
-		if err := content.CheckPath(d.Path); err != nil {
-			return nil, err
-		}
-		old, err := t.Lookup(d.Path)
-		if err != nil {
-			return nil, err
-		}
-		olds[d.Path], news[d.Path] = old, d.New
-		switch {
-		case old.Exists() && d.New.Mode == content.Absent:
-			deleted = append(deleted, rename.File{Path: d.Path, File: old.File})
-		case d.New.Mode != content.Absent:
-			kept = append(kept, d.Path)
-		}
+	d := drafting{read: read, tree: t, draft: t.Draft(), byPath: map[string]*target{}}
+	if err := d.aimAt(deltas); err != nil {
+		return nil, err
 	}
-	for _, path := range kept {
-		if len(deleted) > 0 && !olds[path].Exists() {
-			w, err := read(git.Entry{Path: path, File: news[path]})
-			if err != nil {
-				return nil, err
-			}
-			added = append(added, rename.File{Path: path, File: describe(w)})
-		}
-	}
-	pairs, err := rename.Detect(deleted, added, func(f rename.File) ([]byte, error) {
-		if old := olds[f.Path]; old.Exists() {
-			return t.Bytes(old)
-		}
-		w, err := read(git.Entry{Path: f.Path, File: news[f.Path]})
-		return w.Data, err
-	})
+	return d.draft, d.run(ctx)
+}
+
+// DraftCommit begins the change that turns the union of a commit's parents into the commit's
+// files, and leaves nothing to settle. The deltas lead there from the tree of its first parent.
+func (r *Reader) DraftCommit(ctx context.Context, union, first tree.Tree, deltas []git.Delta) (*tree.Draft, error) {
+	draft, open, err := union.SettleAll()
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range pairs {
-		olds[p.To], olds[p.From] = olds[p.From], tree.Entry{}
-	}
-	for _, f := range deleted {
-		if old := olds[f.Path]; old.Exists() {
-			if err := draft.Delete(old); err != nil {
-				return nil, err
-			}
+	read := func(e git.Entry) (tree.Working, error) {
+		if blob, ready := r.Ahead[e.ID]; ready && e.Mode.IsFile() {
+			return tree.Working{Path: e.Path, Mode: e.Mode, Data: blob.Data, ID: blob.ID}, nil
 		}
+		return Read(union, r.Objects, e)
 	}
-	return draft, parallel.For(ctx, len(kept), func(i int) error {
-		w, err := read(git.Entry{Path: kept[i], File: news[kept[i]]})
+	d := drafting{read: read, seen: &r.seen, tree: union, draft: draft, byPath: map[string]*target{}}
+	if err := d.aimAt(deltas); err != nil {
+		return nil, err
+	}
+	// What the other parents brought, and the commit does not have, goes back.
+	err = first.Diff(union, func(was, _ tree.Entry) error {
+		d.aim(&target{path: was.Path, kept: was})
+		return nil
+	})
+	for i := 0; i < len(open) && err == nil; i++ {
+		t := &target{path: open[i]}
+		t.kept, err = first.Lookup(t.path)
+		d.aim(t).open = true
+	}
+	if err != nil {
+		return nil, err
+	}
+	return draft, d.run(ctx)
+}
+
+// A target is what one path is to hold: a file of git's, a file of another tree, or nothing.
+type target struct {
+	path string
+	git  git.File
+	kept tree.Entry
+	// open says that the file there has something to settle, even if it shows as it should.
+	open bool
+	// from is the file that becomes this one, unless it is new.
+	from tree.Entry
+}
+
+func (t *target) exists() bool { return t.git.Mode != content.Absent || t.kept.Exists() }
+
+type drafting struct {
+	read Source
+	// seen is nil if read may make different files of one blob.
+	seen    *seenBlobs
+	tree    tree.Tree
+	draft   *tree.Draft
+	targets []*target
+	byPath  map[string]*target
+	// spare holds the files that no target continues at their own path.
+	spare []tree.Entry
+}
+
+// aim adds a target unless its path has one, and returns the one that counts.
+func (d *drafting) aim(t *target) *target {
+	if d.byPath[t.path] == nil {
+		d.byPath[t.path], d.targets = t, append(d.targets, t)
+	}
+	return d.byPath[t.path]
+}
+
+func (d *drafting) aimAt(deltas []git.Delta) error {
+	for _, delta := range deltas {
+		if err := content.CheckPath(delta.Path); err != nil {
+			return err
+		}
+		d.aim(&target{path: delta.Path, git: delta.New})
+	}
+	return nil
+}
+
+func (d *drafting) load(t *target) (tree.Working, error) {
+	if t.kept.Exists() {
+		return stored(d.tree, t.kept)
+	}
+	w, err := d.read(git.Entry{Path: t.path, File: t.git})
+	if err != nil {
+		return w, err
+	}
+	if w.Blob == nil && w.ID == (content.ID{}) {
+		w.ID = content.Sum(w.Data)
+	}
+	d.seen.note(t.git, describe(w))
+	return w, nil
+}
+
+// file says what a target holds, if that is known without reading it.
+func (d *drafting) file(t *target) (content.File, bool) {
+	if t.git.Mode == content.Absent {
+		return t.kept.File, true
+	}
+	return d.seen.find(t.git)
+}
+
+func (d *drafting) run(ctx context.Context) error {
+	var wanted []*target
+	for _, t := range d.targets {
+		old, err := d.tree.Lookup(t.path)
 		if err != nil {
 			return err
 		}
-		if old := olds[w.Path]; old.Exists() {
-			return draft.Replace(old, w)
+		if file, known := d.file(t); known && file == old.File && !t.open && !old.Conflicted {
+			continue
 		}
-		return draft.Add(w)
-	})
-}
-
-// Read returns a file of git's. One that is too large for memory goes straight into the store.
-func Read(t tree.Tree, objects *git.Objects, e git.Entry) (tree.Working, error) {
-	w := tree.Working{Path: e.Path, Mode: e.Mode}
-	if e.Mode == content.Submodule {
-		w.Data = []byte(e.ID.String())
-		return w, nil
+		if err := d.choose(t, old); err != nil {
+			return err
+		}
+		if t.exists() {
+			wanted = append(wanted, t)
+		}
 	}
-	err := objects.Stream(e.ID, func(o git.Object) (err error) {
-		switch {
-		case o.Type != "blob":
-			return fmt.Errorf("git object %s is a %s, not a file", o.ID, o.Type)
-		case e.Mode == content.Symlink && (o.Size == 0 || o.Size > content.MaxPath):
-			return &content.PathError{Path: e.Path, Reason: "is a symbolic link whose target is empty or too long"}
-		case o.Size > content.TextLimit:
-			w.Blob = &change.Blob{Kind: change.Binary}
-			w.Blob.ID, w.Blob.Size, err = t.CopyBlob(o)
-		default:
-			w.Data, err = o.Bytes()
-		}
+	if err := d.followRenames(wanted); err != nil {
 		return err
+	}
+	for _, old := range d.spare {
+		if err := d.draft.Delete(old); err != nil {
+			return err
+		}
+	}
+	return parallel.For(ctx, len(wanted), func(i int) error {
+		w, err := d.load(wanted[i])
+		switch {
+		case err != nil:
+			return err
+		case wanted[i].from.Exists():
+			return d.draft.Replace(wanted[i].from, w)
+		}
+		return d.draft.Add(w)
 	})
-	return w, err
 }
 
-func describe(w tree.Working) content.File {
-	if w.Blob != nil {
-		return content.File{Mode: w.Mode, Size: w.Blob.Size, ID: w.Blob.ID}
+// choose decides which of the files at a path become its target. Where several met, as in
+// the merge of a subtree, those that do not resemble it are free to move elsewhere.
+func (d *drafting) choose(t *target, old tree.Entry) error {
+	rivals, err := d.tree.Split(old)
+	switch {
+	case err != nil || len(rivals) == 0:
+		return err
+	case !t.exists():
+		d.spare = append(d.spare, rivals...)
+		return nil
+	case len(rivals) == 1:
+		t.from = old
+		return nil
 	}
-	return content.Describe(w.Mode, w.Data)
+	var alike []tree.Entry
+	for _, rival := range rivals {
+		if pairs, err := d.pair([]tree.Entry{rival}, []*target{t}); err != nil {
+			return err
+		} else if len(pairs) > 0 {
+			alike = append(alike, rival)
+		} else {
+			d.spare = append(d.spare, rival)
+		}
+	}
+	if len(alike) > 0 {
+		t.from = tree.Join(alike...)
+	} else {
+		t.from, d.spare = old, d.spare[:len(d.spare)-len(rivals)]
+	}
+	return nil
+}
+
+func (d *drafting) followRenames(wanted []*target) error {
+	if len(d.spare) == 0 {
+		return nil
+	}
+	added := slices.DeleteFunc(slices.Clone(wanted), func(t *target) bool { return t.from.Exists() })
+	pairs, err := d.pair(d.spare, added)
+	for t, i := range pairs {
+		t.from, d.spare[i] = d.spare[i], tree.Entry{}
+	}
+	d.spare = slices.DeleteFunc(d.spare, func(e tree.Entry) bool { return !e.Exists() })
+	return err
+}
+
+// pair finds the targets that resemble old files, and gives the place of each one's file.
+func (d *drafting) pair(olds []tree.Entry, targets []*target) (map[*target]int, error) {
+	places := make(map[string]int, len(olds))
+	deleted, added := make([]rename.File, len(olds)), make([]rename.File, len(targets))
+	for i, old := range olds {
+		// Files that met at one path need names of their own, and no path begins with a slash.
+		name := old.Path
+		for _, taken := places[name]; taken || d.byPath[name] != nil && d.byPath[name].exists(); _, taken = places[name] {
+			name = "/" + name
+		}
+		places[name], deleted[i] = i, rename.File{Path: name, File: old.File}
+	}
+	for i, t := range targets {
+		file, known := d.file(t)
+		if !known {
+			w, err := d.load(t)
+			if err != nil {
+				return nil, err
+			}
+			file = describe(w)
+		}
+		added[i] = rename.File{Path: t.path, File: file}
+	}
+	found, err := rename.Detect(deleted, added, func(f rename.File) ([]byte, error) {
+		if i, old := places[f.Path]; old {
+			return d.tree.Bytes(olds[i])
+		}
+		w, err := d.load(d.byPath[f.Path])
+		return w.Data, err
+	})
+	pairs := make(map[*target]int, len(found))
+	for _, p := range found {
+		pairs[d.byPath[p.To]] = places[p.From]
+	}
+	return pairs, err
 }

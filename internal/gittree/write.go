@@ -66,14 +66,21 @@ func send(w *git.Writer, t tree.Tree, e tree.Entry) error {
 	if e.Mode != content.Submodule {
 		return w.Put(e.Path, e.Mode, e.Size, func(out io.Writer) error { return t.Copy(out, e) })
 	}
+	commit, err := submodule(t, e)
+	if err == nil {
+		w.Link(e.Path, commit)
+	}
+	return err
+}
+
+func submodule(t tree.Tree, e tree.Entry) (git.ID, error) {
 	name, err := t.Bytes(e)
 	if err != nil {
-		return err
+		return "", err
 	}
 	commit, err := git.ParseID(name)
 	if err != nil {
-		return fmt.Errorf("submodule %q: %w", e.Path, err)
+		return "", fmt.Errorf("submodule %q: %w", e.Path, err)
 	}
-	w.Link(e.Path, commit)
-	return nil
+	return commit, nil
 }

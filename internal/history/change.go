@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bits-and-blooms/bitset"
@@ -24,6 +23,7 @@ type Header struct {
 	Time   identity.Time  `cbor:"3,keyasint"`
 	Deps   []Number       `cbor:"4,keyasint,omitempty"`
 	Folds  []Number       `cbor:"5,keyasint,omitempty"`
+	Git    *change.Origin `cbor:"11,keyasint,omitempty"`
 
 	// Seen is when the change arrived, by this machine's clock.
 	Seen identity.Time `cbor:"6,keyasint"`
@@ -102,18 +102,20 @@ func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte)
 }
 
 // Changes is Change for many at once.
-func (h *History) Changes(numbers []Number) ([]*Change, error) {
+func (h *History) Changes(numbers []Number) ([]*Change, error) { return h.parseAll(numbers, h.Change) }
+
+func (h *History) parseAll(numbers []Number, parse func(Number) (*Change, error)) ([]*Change, error) {
 	changes := make([]*Change, len(numbers))
 	return changes, parallel.For(h.Context(), len(numbers), func(i int) (err error) {
-		changes[i], err = h.Change(numbers[i])
+		changes[i], err = parse(numbers[i])
 		return err
 	})
 }
 
 // Number returns the number of a change, or 0 if it is not here.
 func (h *History) Number(id change.ID) (Number, error) {
-	if i := slices.IndexFunc(h.unsaved, func(c *Change) bool { return c.ID == id }); i >= 0 {
-		return h.provisional + Number(i), nil
+	if n := h.unsavedNumbers[id]; n != 0 {
+		return n, nil
 	}
 	n, err := numberOf(h, id)
 	if n >= h.provisional {
@@ -165,7 +167,7 @@ type Provenance struct {
 // It is saved once a saved state holds it.
 func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance) (added *Change, err error) {
 	header := Header{
-		ID: c.ID, Signer: c.Signer, Author: c.Author, Time: identity.Time(c.Time),
+		ID: c.ID, Signer: c.Signer, Author: c.Author, Time: identity.Time(c.Time), Git: c.Origin,
 		Seen: from.Seen, Session: from.Session, Envelope: signed.Encode(),
 	}
 	if len(header.Envelope) > inlineEnvelope {
@@ -181,7 +183,7 @@ func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance)
 		return nil, err
 	}
 	added = &Change{Change: c, Number: h.provisional + Number(len(h.unsaved)), Header: header, Signature: signed.Signature}
-	h.unsaved = append(h.unsaved, added)
+	h.unsaved, h.unsavedNumbers[c.ID] = append(h.unsaved, added), added.Number
 	return added, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -62,9 +63,10 @@ const headroom = 1 << 14
 type History struct {
 	*tree.Forest
 	// provisional is the number of unsaved[0].
-	provisional Number
-	unsaved     []*Change
-	pending     map[StateID]*state
+	provisional    Number
+	unsaved        []*Change
+	unsavedNumbers map[change.ID]Number
+	pending        map[StateID]*state
 
 	mu    sync.Mutex
 	trees map[StateID]tree.Root
@@ -74,7 +76,10 @@ type History struct {
 
 // New begins a unit of work. count is what Count returned.
 func New(forest *tree.Forest, count Number) *History {
-	return &History{Forest: forest, provisional: count + headroom, pending: map[StateID]*state{}, trees: map[StateID]tree.Root{}}
+	return &History{
+		Forest: forest, provisional: count + headroom, unsavedNumbers: map[change.ID]Number{},
+		pending: map[StateID]*state{}, trees: map[StateID]tree.Root{},
+	}
 }
 
 func missing(what string, name fmt.Stringer) error {

@@ -24,6 +24,8 @@ type state struct {
 	Parent StateID  `cbor:"0,keyasint,omitzero"`
 	Added  []Number `cbor:"1,keyasint"`
 	Depth  int      `cbor:"2,keyasint"`
+	// Commit says that an import made this state here, as that of the git commit whose change it adds last.
+	Commit bool `cbor:"3,keyasint,omitempty"`
 }
 
 // checkpointEvery bounds how many states are read to find a state's members, and how large they are.
@@ -106,12 +108,14 @@ func (h *History) Include(parent StateID, numbers []Number) (StateID, error) {
 	return h.Extend(parent, changes...)
 }
 
-func apply(t tree.Tree, changes []*Change) (tree.Tree, error) {
+func apply(t tree.Tree, changes []*Change) (tree.Tree, error) { return t.Apply(bare(changes)) }
+
+func bare(changes []*Change) []*change.Change {
 	parsed := make([]*change.Change, len(changes))
 	for i, c := range changes {
 		parsed[i] = c.Change
 	}
-	return t.Apply(parsed)
+	return parsed
 }
 
 // SetTree says what a state's tree is, or replaces it with an equal one.

@@ -28,9 +28,9 @@ type Batch struct {
 	mu sync.Mutex
 	// staged holds frames. Only blobs go to the pack at once, so that a batch
 	// that only computes writes no file.
-	staged [tableCount]map[string][]byte
-	inline int
-	pack   *packWriter
+	staged            [tableCount]map[string][]byte
+	inline, collected int
+	pack              *packWriter
 }
 
 // Begin starts a batch, which must be closed.
@@ -69,7 +69,7 @@ func (b *Batch) reset() {
 	if b.pack != nil {
 		b.pack.discard()
 	}
-	b.staged, b.inline, b.pack = [tableCount]map[string][]byte{}, 0, nil
+	b.staged, b.inline, b.collected, b.pack = [tableCount]map[string][]byte{}, 0, 0, nil
 }
 
 // Context returns the context that the batch began with.
@@ -147,6 +147,14 @@ func (b *Batch) stage(table Table, key, frame []byte) {
 		b.staged[table] = map[string][]byte{}
 	}
 	b.staged[table][string(key)] = frame
+	b.collected += len(key) + cap(frame)
+}
+
+// Collected returns about how many bytes the batch holds in memory.
+func (b *Batch) Collected() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.collected
 }
 
 // stow moves a frame to the pack unless it may stay inline, and returns what goes in the table.

@@ -35,6 +35,16 @@ func (t Tree) Apply(changes []*change.Change) (Tree, error) {
 	if err := parallel.For(t.Context(), len(changes), func(i int) error { return changes[i].CheckBlobs(t.Context(), t.text) }); err != nil {
 		return t, err
 	}
+	return t.apply(changes, Tree{Forest: t.Forest})
+}
+
+// Union is Apply for all the changes that another tree has and this one lacks.
+// A file that has no edits of its own here is taken from there as it stands.
+func (t Tree) Union(other Tree, changes []*change.Change) (Tree, error) {
+	return t.apply(changes, other)
+}
+
+func (t Tree) apply(changes []*change.Change, donor Tree) (Tree, error) {
 	var jobs []*job
 	byNode := map[change.NodeID]*job{}
 	for _, c := range changes {
@@ -55,7 +65,7 @@ func (t Tree) Apply(changes []*change.Change) (Tree, error) {
 	}
 	next := t
 	for round := range slices.Chunk(jobs, jobsAtOnce) {
-		err := parallel.For(t.Context(), len(round), func(i int) error { return next.run(round[i]) })
+		err := parallel.For(t.Context(), len(round), func(i int) error { return next.run(round[i], donor) })
 		if err == nil {
 			next, err = next.place(round)
 		}
@@ -67,7 +77,7 @@ func (t Tree) Apply(changes []*change.Change) (Tree, error) {
 	return next, nil
 }
 
-func (t Tree) run(j *job) (err error) {
+func (t Tree) run(j *job, donor Tree) (err error) {
 	entries := j.entries
 	j.entries = nil
 	if first := entries[0]; first.Node.Change == first.Change {
@@ -80,6 +90,13 @@ func (t Tree) run(j *job) (err error) {
 		return err
 	}
 	j.passed = pathsPassed(j.node, entries)
+	// The donor's entries are among the node's and the new ones, so as many are the same.
+	if ready, err := donor.findNode(j.node.id); err != nil {
+		return err
+	} else if ready != nil && ready.Later == j.node.Later+len(entries) {
+		j.node, ready.Aside = ready, ""
+		return nil
+	}
 	return t.advance(j.node, entries)
 }
 
@@ -108,12 +125,14 @@ func (t Tree) create(e change.Entry) (n *node, err error) {
 }
 
 func (f *Forest) advance(n *node, entries []change.Entry) error {
+	chained := entries
 	if n.Origin != nil {
-		if err := f.extend(n, n.firstEntry()); err != nil {
-			return err
-		}
-		n.Origin = nil
+		chained = append([]change.Entry{n.firstEntry()}, entries...)
 	}
+	if err := f.extend(n, chained...); err != nil {
+		return err
+	}
+	n.Origin, n.Later = nil, n.Later+len(entries)
 	wereHeads := true
 	for _, e := range entries {
 		if e.Path != nil {
@@ -121,9 +140,6 @@ func (f *Forest) advance(n *node, entries []change.Entry) error {
 		}
 		if e.Mode != nil {
 			wereHeads = replace(&n.Modes, head[content.Mode]{Change: e.Change, Value: e.Mode.Value}, e.Mode.Replaces) && wereHeads
-		}
-		if err := f.extend(n, e); err != nil {
-			return err
 		}
 	}
 	spliced, err := f.splice(n, slices.DeleteFunc(entries, func(e change.Entry) bool { return len(e.Hunks) == 0 }))

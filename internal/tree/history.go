@@ -22,24 +22,31 @@ type history struct {
 	graph    *gap.Graph
 }
 
-// extend adds an entry to a node's chain. A record is the Ref of the one before, then the entry.
-func (f *Forest) extend(n *node, e change.Entry) (err error) {
-	n.History, err = f.Write(slices.Concat(n.History[:], e.Encode()), record.Source{})
-	return err
+// linkEntries is the most entries in one record of a node's chain.
+const linkEntries = 64
+
+// extend adds entries to a node's chain. A record is the Ref of the one before, then some entries.
+func (f *Forest) extend(n *node, entries ...change.Entry) (err error) {
+	for some := range slices.Chunk(entries, linkEntries) {
+		if n.History, err = f.Write(slices.Concat(n.History[:], change.EncodeEntries(some)), record.Source{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A link is one record of a node's chain.
 type link struct {
-	before record.Ref
-	entry  change.Entry
+	before  record.Ref
+	entries []change.Entry
 }
 
 func parseLink(data []byte) (*link, error) {
-	e, err := change.DecodeEntry(data[min(len(record.Ref{}), len(data)):])
+	entries, err := change.DecodeEntries(data[min(len(record.Ref{}), len(data)):])
 	if err != nil {
 		return nil, store.Corrupt("the index of a file's history: %w", err)
 	}
-	return &link{record.Ref(data), e}, nil
+	return &link{record.Ref(data), entries}, nil
 }
 
 // walk visits a node's entries, the last to arrive first, until visit returns false.
@@ -52,9 +59,12 @@ func (f *Forest) walk(n *node, visit func(change.Entry) bool) error {
 		if err != nil {
 			return err
 		}
-		if ref = l.before; !visit(l.entry) {
-			break
+		for _, e := range slices.Backward(l.entries) {
+			if !visit(e) {
+				return nil
+			}
 		}
+		ref = l.before
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ type node struct {
 	// nodes have only their first, which Origin and the other fields then describe.
 	History record.Ref `cbor:"2,keyasint,omitzero"`
 	Origin  *origin    `cbor:"10,keyasint,omitempty"`
+	// Later counts the entries after the first.
+	Later int `cbor:"11,keyasint,omitempty"`
 
 	// Open says that the hunks have open pairs, so that there is no layout.
 	// Otherwise Layout is zero only while the first hunk, with its Atoms, is alone.

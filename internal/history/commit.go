@@ -1,0 +1,172 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tree"
+)
+
+// A Union is the changes of several states, and is not yet a state itself.
+type Union struct {
+	tree.Tree
+	base  StateID
+	added []Number
+}
+
+// Unite returns the union of states. It settles nothing.
+func (h *History) Unite(ids ...StateID) (u Union, err error) {
+	if len(ids) < 2 {
+		u.base = append(ids, StateID{})[0]
+		u.Tree, err = h.Tree(u.base)
+		return u, err
+	}
+	sets, base := make([]*bitset.BitSet, len(ids)), 0
+	for i, id := range ids {
+		if sets[i], err = h.Members(id); err != nil {
+			return u, err
+		}
+		// The log follows the first state, unless that lags far behind: a union costs what it adds.
+		if sets[i].Count() > sets[base].Count()+checkpointEvery {
+			base = i
+		}
+	}
+	u.base = ids[base]
+	u.Tree, err = h.Tree(u.base)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = h.addTo(&u, ids[i], sets[i].Difference(sets[base]))
+		sets[base].InPlaceUnion(sets[i])
+	}
+	return u, err
+}
+
+// addTo adds to a union all that it lacks of a state.
+func (h *History) addTo(u *Union, id StateID, lacking *bitset.BitSet) error {
+	if lacking.None() {
+		return nil
+	}
+	numbers, err := h.inOrder(id, lacking)
+	if err != nil {
+		return err
+	}
+	changes, err := h.parseAll(numbers, h.Skim)
+	if err != nil {
+		return err
+	}
+	other, err := h.Tree(id)
+	if err == nil {
+		u.Tree, err = u.Union(other, bare(changes))
+	}
+	u.added = append(u.added, numbers...)
+	return err
+}
+
+// inOrder lists some of a state's changes in the order of its log.
+func (h *History) inOrder(id StateID, set *bitset.BitSet) ([]Number, error) {
+	numbers, count := []Number{}, int(set.Count())
+	for place, err := range h.Log(id) {
+		if err != nil {
+			return nil, err
+		}
+		if set.Test(uint(place.Number)) {
+			numbers = append(numbers, place.Number)
+		}
+		if len(numbers) == count {
+			break
+		}
+	}
+	if len(numbers) != count {
+		return nil, store.Corrupt("the index lists changes that a state does not have")
+	}
+	slices.Reverse(numbers)
+	return numbers, nil
+}
+
+// AddCommit returns the state of a git commit: the union of its parents' states, and its change.
+func (h *History) AddCommit(parents Union, c *Change) (StateID, error) {
+	before, err := h.state(parents.base)
+	if err != nil {
+		return StateID{}, err
+	}
+	t, err := apply(parents.Tree, []*Change{c})
+	if err != nil {
+		return StateID{}, err
+	}
+	id := h.NewRef()
+	h.pending[id] = &state{Parent: parents.base, Added: append(parents.added, c.Number), Depth: before.Depth + 1, Commit: true}
+	h.SetTree(id, t)
+	return id, nil
+}
+
+// IsCommit reports whether the change stands for a whole git commit.
+func (header *Header) IsCommit() bool { return header.Git != nil && header.Git.Whole }
+
+// ImportedHere reports whether a change's Birth is the state of its git commit, as an import made it.
+func (h *History) ImportedHere(n Number, birth StateID) (bool, error) {
+	s, err := h.state(birth)
+	return err == nil && s.Commit && s.Added[len(s.Added)-1] == n, err
+}
+
+// CommitState returns the state of an imported commit: its change, and all that
+// its parents reach. found is false for another change, or if some of those are not here.
+func (h *History) CommitState(n Number) (_ StateID, found bool, err error) {
+	header, err := h.Header(n)
+	if err != nil || !header.IsCommit() {
+		return StateID{}, false, err
+	}
+	if here, err := h.ImportedHere(n, header.Birth); here || err != nil {
+		return header.Birth, here, err
+	}
+	ancestors, err := h.ancestors(n)
+	if ancestors == nil {
+		return StateID{}, false, err
+	}
+	// The log in which the change arrived is likely to begin with most of them.
+	held, err := h.Members(header.Birth)
+	if err != nil {
+		return StateID{}, false, err
+	}
+	base, _, err := h.Rewind(header.Birth, held.Difference(ancestors))
+	if err == nil {
+		held, err = h.Members(base)
+	}
+	if err == nil {
+		base, err = h.Include(base, NumbersIn(ancestors.Difference(held)))
+	}
+	return base, err == nil, err
+}
+
+// ancestors returns a commit's change and those that its parents reach, or nil if one is not here.
+func (h *History) ancestors(n Number) (*bitset.BitSet, error) {
+	set := SetOf([]Number{n})
+	for queue := []Number{n}; len(queue) > 0; queue = queue[1:] {
+		header, err := h.Header(queue[0])
+		if err != nil || !header.IsCommit() {
+			return nil, err
+		}
+		for _, id := range header.Git.Parents {
+			parent, err := h.Number(id)
+			if parent == 0 {
+				return nil, err
+			}
+			if !set.Test(uint(parent)) {
+				set.Set(uint(parent))
+				queue = append(queue, parent)
+			}
+		}
+	}
+	return set, nil
+}
+
+// EachHeader visits the header of every stored change, without its bytes, in order of arrival.
+func (h *History) EachHeader(visit func(Number, *Header) error) error {
+	return h.Sweep(store.Changes, nil, func(key, value []byte) error {
+		n, header, err := parseHeader(key, value)
+		if err != nil {
+			return err
+		}
+		return visit(n, header)
+	})
+}

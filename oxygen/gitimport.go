@@ -1,0 +1,270 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/githistory"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lock"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
+)
+
+// ImportGitOptions say which history to import, and where it goes.
+type ImportGitOptions struct {
+	// Revision is the last commit, in git's words. The default is HEAD.
+	Revision string
+	// Into is the bookmark that gets the history, and is made if need be. The default is the current
+	// one, unless that has only changes that the history lacks: then it is git/BRANCH.
+	Into string
+}
+
+// An ImportGitResult says what an import brought.
+type ImportGitResult struct {
+	// Commits maps the ID of each commit of the history to its change, whichever import made that.
+	Commits map[string]ChangeID `json:"commits"`
+	// Bookmark holds the history now. Added counts the changes that it gained.
+	Bookmark string `json:"bookmark"`
+	Added    int    `json:"added"`
+	// Seal is empty if all changes had one already.
+	Seal Name `json:"seal"`
+	// Conflicts and Unmerged are as in [MergeResult].
+	Conflicts []Conflict `json:"conflicts"`
+	Unmerged  []Path     `json:"unmerged"`
+}
+
+// ImportGit records a git repository's history, with one change for each commit, under one seal.
+// It builds on what earlier imports stored, even if they were cut short. The bookmark
+// moves only at the end, as one operation. dir is a git directory, or the root of a checkout.
+func (w *Workspace) ImportGit(ctx context.Context, dir string, options ImportGitOptions) (result ImportGitResult, err error) {
+	if err := w.personOnly("import git history"); err != nil {
+		return result, err
+	}
+	if options.Into != "" {
+		if err := policy.CheckBookmark(options.Into); err != nil {
+			return result, withKind(ErrInvalid, err)
+		}
+	}
+	im := importing{ImportGitOptions: options, ws: w}
+	if err := im.find(ctx, dir); err != nil {
+		return result, gitHistoryError(err)
+	}
+	// Two imports at once would each make a change for the same commit.
+	held, err := lock.Acquire(ctx, w.core.path(workDir, "import.busy"), lock.Exclusive)
+	if err != nil {
+		return result, err
+	}
+	defer held.Release()
+	for {
+		err = w.attempt(ctx, im.run)
+		if err == nil {
+			result, err = update(ctx, w, im.finish)
+		}
+		if !errors.Is(err, errImportStale) {
+			return result, gitHistoryError(err)
+		}
+	}
+}
+
+// errImportStale says that garbage collection, or a change of keys, came between an import and its seal.
+var errImportStale = errors.New("the import must look again")
+
+type importing struct {
+	ImportGitOptions
+	ws *Workspace
+	githistory.Import
+	githistory.Imported
+	// branch is git's name for the tip, and epoch the repository's when it was imported.
+	branch string
+	epoch  uint64
+}
+
+func (im *importing) find(ctx context.Context, dir string) (err error) {
+	if im.Repo, err = git.Open(ctx, dir); err != nil {
+		return err
+	}
+	revision := cmp.Or(im.Revision, "HEAD")
+	if im.Tip, err = im.Repo.Resolve(ctx, revision); err != nil {
+		if im.Revision == "" && errors.Is(err, git.ErrNoCommit) {
+			err = errorf(ErrNotFound, "HEAD names no commit in %s: name a branch to import", dir)
+		}
+		return err
+	}
+	ref, err := im.Repo.Line(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", revision)
+	im.branch = "import"
+	if parts := strings.SplitN(ref, "/", 3); len(parts) == 3 && policy.CheckBookmark("git/"+parts[2]) == nil {
+		im.branch = parts[2]
+	}
+	return err
+}
+
+// importer returns the key that the changes name, and that seals them.
+func (k *work) importer() (actor, error) {
+	return k.either(k.everydayKey, k.ownerKey, identity.ScopeChanges|identity.ScopeSeal)
+}
+
+func (im *importing) run(k *work) error {
+	by, err := k.importer()
+	if err == nil {
+		err = k.mayPoint(cmp.Or(im.Into, k.record.Bookmark))
+	}
+	if err != nil {
+		return err
+	}
+	if im.Sealed, err = k.sealed(); err != nil {
+		return err
+	}
+	if im.Preferred, err = k.membersOf(cmp.Or(im.Into, k.record.Bookmark)); err != nil {
+		return err
+	}
+	im.Author, im.Signer, im.Now, im.epoch = by.Person, by.Key, k.now, k.meta.Epoch
+	im.Batch, im.Progress = k.batches, k.ws.core.counter("Importing commits")
+	im.Imported, err = im.Run(k.ctx)
+	return err
+}
+
+// membersOf returns the changes of a bookmark, which need not exist.
+func (k *work) membersOf(bookmark string) (*bitset.BitSet, error) {
+	target, err := k.loadBookmark(k, bookmark)
+	if target == nil {
+		return &bitset.BitSet{}, err
+	}
+	return k.Members(target.State)
+}
+
+// batches is a githistory.Batch. It fails as stale once the epoch is no longer this work's.
+func (k *work) batches(run func(*history.History) (func(*store.Tx) error, error)) error {
+	batch, err := k.ws.core.anonymous().begin(k.ctx)
+	if err != nil {
+		return err
+	}
+	defer batch.Close()
+	batch.meta.Epoch = k.meta.Epoch
+	write, err := run(batch.History)
+	if write == nil || err != nil {
+		return err
+	}
+	return batch.commitIndex(write)
+}
+
+// finish seals the imported changes, and gives them to the bookmark.
+func (im *importing) finish(k *work) (result ImportGitResult, err error) {
+	if k.meta.Epoch != im.epoch {
+		return result, errImportStale
+	}
+	members, err := k.Members(im.State)
+	if err != nil {
+		return result, err
+	}
+	if result.Seal, err = im.seal(k, members.Difference(im.Sealed)); err != nil {
+		return result, err
+	}
+	if result.Bookmark, err = im.destination(k, members); err != nil {
+		return result, err
+	}
+	description := fmt.Sprintf("import git commit %.12s into %s", im.Tip, result.Bookmark)
+	if result.Added, err = im.move(k, result.Bookmark, members, description); err != nil {
+		return result, err
+	}
+	result.Commits, result.Unmerged = make(map[string]ChangeID, len(im.Commits)), k.unmerged()
+	for commit, id := range im.Commits {
+		result.Commits[commit.String()] = changeID(id)
+	}
+	if result.Conflicts, err = k.conflicts(k.bookmarks[result.Bookmark].After.State); err != nil || result.Added == 0 && result.Seal == "" {
+		return result, err
+	}
+	return result, k.commit(description)
+}
+
+func (im *importing) seal(k *work, unsealed *bitset.BitSet) (Name, error) {
+	if unsealed.None() {
+		return "", nil
+	}
+	by, err := k.importer()
+	if err != nil {
+		return "", err
+	}
+	var numbers []history.Number
+	var ids []identity.ID
+	for _, n := range history.NumbersIn(unsealed) {
+		header, err := k.Header(n)
+		if err != nil {
+			return "", err
+		}
+		// The state of a commit that was imported elsewhere may hold changes that are not ours to vouch for.
+		if here, err := k.ImportedHere(n, header.Birth); err != nil {
+			return "", err
+		} else if here {
+			numbers, ids = append(numbers, n), append(ids, identity.ID(header.ID))
+		}
+	}
+	if len(ids) == 0 {
+		return "", nil
+	}
+	return k.addSeal(by, numbers, ids)
+}
+
+func (im *importing) destination(k *work, members *bitset.BitSet) (string, error) {
+	if im.Into != "" {
+		return im.Into, nil
+	}
+	held, err := k.membersOf(k.record.Bookmark)
+	if err != nil || held.None() || held.IntersectionCardinality(members) > 0 {
+		return k.record.Bookmark, err
+	}
+	// The name may be taken by another repository's history.
+	for name, n := "git/"+im.branch, 2; ; name, n = fmt.Sprintf("git/%s-%d", im.branch, n), n+1 {
+		if held, err = k.membersOf(name); err != nil || held.None() || held.IntersectionCardinality(members) > 0 {
+			return name, err
+		}
+	}
+}
+
+// move adds the history to a bookmark, and counts what that gains.
+func (im *importing) move(k *work, bookmark string, members *bitset.BitSet, description string) (added int, err error) {
+	target, err := k.loadBookmark(k, bookmark)
+	if err != nil {
+		return 0, err
+	}
+	if target == nil {
+		return int(members.Count()), k.createBookmark(bookmark, oplog.Target{State: im.State})
+	}
+	held, err := k.Members(target.State)
+	if err != nil || held.IsSuperSet(members) {
+		return 0, err
+	}
+	state := im.State
+	if !members.IsSuperSet(held) {
+		if state, err = k.union(merging{into: target.State, from: im.State, description: description}); err != nil {
+			return 0, err
+		}
+	}
+	if err := cmp.Or(k.mayPoint(bookmark), k.keepsLanded(bookmark, *target, state)); err != nil {
+		return 0, err
+	}
+	return int(members.DifferenceCardinality(held)), k.advance(bookmark, oplog.Target{State: state, Move: target.Move})
+}
+
+// gitHistoryError gives the failures of an import or export their kinds.
+func gitHistoryError(err error) error {
+	_, badPath := errors.AsType[*content.PathError](err)
+	is := func(kind error) bool { return errors.Is(err, kind) }
+	switch {
+	case badPath || is(githistory.ErrUnfit):
+		return withKind(ErrInvalid, err)
+	case slices.ContainsFunc([]error{git.ErrNotRepository, git.ErrNoCommit, git.ErrMissing}, is):
+		return withKind(ErrNotFound, err)
+	}
+	return err
+}
