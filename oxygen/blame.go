@@ -18,9 +18,11 @@ type BlamedLine struct {
 	Change ChangeID `json:"change"`
 	Fold   ChangeID `json:"fold"`
 	// Author is the person's name, and Agent is set if an agent wrote for them.
-	Author string        `json:"author"`
-	Agent  Name          `json:"agent"`
-	Time   identity.Time `json:"time"`
+	Author string `json:"author"`
+	Agent  Name   `json:"agent"`
+	// Time and Git are as in [Change].
+	Time identity.Time `json:"time"`
+	Git  *GitOrigin    `json:"git"`
 }
 
 // BlameOptions say which version of a file to read.
@@ -103,7 +105,7 @@ func (b *blaming) writer(id change.ID) (BlamedLine, error) {
 		return BlamedLine{}, err
 	}
 	agent, author, err := b.credit(header.Signer, header.Author)
-	b.writers[id] = BlamedLine{Change: changeID(id), Author: author.Name, Agent: agent, Time: header.Time}
+	b.writers[id] = BlamedLine{Change: changeID(id), Author: author.Name, Agent: agent, Time: header.Written(), Git: gitOrigin(&header)}
 	return b.writers[id], err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,12 +44,21 @@ func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revse
 		return v.bySigner(candidates, func(kind identity.Kind, who revset.Identity) bool { return kind == identity.KindAgent && p.Match(who) })
 	case revset.Author:
 		return v.byOrigin(candidates, func(o history.Origin) (bool, error) {
+			if o.GitName+o.GitEmail != "" {
+				return p.Match(revset.Identity{Name: o.GitName, Email: o.GitEmail}), nil
+			}
 			author, err := v.profile(o.Author)
 			return p.Match(revset.Identity{Name: author.Name, Email: author.Email, KeyID: o.Author.String()}), err
 		})
 	case revset.Mine:
 		me, err := v.person()
-		return v.byOrigin(candidates, func(o history.Origin) (bool, error) { return o.Author == me, err })
+		if err != nil {
+			return nil, err
+		}
+		own, err := v.profile(me)
+		return v.byOrigin(candidates, func(o history.Origin) (bool, error) {
+			return o.Author == me && (o.GitName+o.GitEmail == "" || own.Email != "" && strings.EqualFold(o.GitEmail, own.Email)), err
+		})
 	case revset.Session:
 		return v.byOrigin(candidates, func(o history.Origin) (bool, error) { return o.Session != "" && p.Match(o.Session), nil })
 	case revset.Date:

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -185,7 +186,8 @@ func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) err
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(ids, slices.Concat(c.Deps, c.Folds)) || c.Header.Signer != c.Signer || c.Header.Author != c.Author || int64(c.Header.Time) != c.Time {
+	if !slices.Equal(ids, slices.Concat(c.Deps, c.Folds)) || c.Header.Signer != c.Signer || c.Header.Author != c.Author || int64(c.Header.Time) != c.Time ||
+		!reflect.DeepEqual(c.Header.Git, c.Origin) {
 		return store.Corrupt("the header of change %s does not match the change", c.ID)
 	}
 	for blob, hunk := range c.Blobs {

@@ -248,7 +248,7 @@ func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 			r.states = append(r.states, header.Birth)
 		}
 	}
-	reachable, err := census.Reach(r.states)
+	reachable, err := census.Reach(append(r.states, census.ImportedSince(cutoff)...)) // an import may be unfinished
 	if err != nil {
 		return nil, err
 	}

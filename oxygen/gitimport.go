@@ -14,6 +14,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/githistory"
+	"github.com/oxygen-vcs/oxy/internal/gittree"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -259,10 +260,15 @@ func (im *importing) move(k *work, bookmark string, members *bitset.BitSet, desc
 // gitHistoryError gives the failures of an import or export their kinds.
 func gitHistoryError(err error) error {
 	_, badPath := errors.AsType[*content.PathError](err)
+	_, conflicted := errors.AsType[*gittree.ConflictError](err)
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	switch {
-	case badPath || is(githistory.ErrUnfit):
+	case badPath || is(githistory.ErrUnfit) || is(githistory.ErrBranchName):
 		return withKind(ErrInvalid, err)
+	case conflicted || is(githistory.ErrBranchInUse):
+		return withKind(ErrBlocked, err)
+	case is(githistory.ErrMismatch):
+		return withKind(ErrUnverified, err)
 	case slices.ContainsFunc([]error{git.ErrNotRepository, git.ErrNoCommit, git.ErrMissing}, is):
 		return withKind(ErrNotFound, err)
 	}

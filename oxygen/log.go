@@ -9,9 +9,9 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
-	"github.com/oxygen-vcs/oxy/internal/tree"
 )
 
 // A Change is one signed change.
@@ -25,15 +25,35 @@ type Change struct {
 	AuthorEmail string `json:"author_email"`
 	// Agent is the signer's name if it is an agent, and Session where it was recorded. A
 	// change that was recorded again on a fold has those of its original.
-	Agent   Name          `json:"agent"`
-	Session Name          `json:"session"`
-	Time    identity.Time `json:"time"`
-	Message string        `json:"message"`
-	Deps    []ChangeID    `json:"deps"`
-	Folds   []ChangeID    `json:"folds"`
-	Files   []Path        `json:"files"`
+	Agent   Name `json:"agent"`
+	Session Name `json:"session"`
+	// Time is when it was signed or, if it was imported, when git says that it was written.
+	Time identity.Time `json:"time"`
+	// Git is set if the change was imported. Author is then whoever imported it.
+	Git     *GitOrigin `json:"git"`
+	Message string     `json:"message"`
+	Deps    []ChangeID `json:"deps"`
+	Folds   []ChangeID `json:"folds"`
+	Files   []Path     `json:"files"`
 	// Elsewhere says that the change is not on the current bookmark.
 	Elsewhere bool `json:"elsewhere"`
+}
+
+// A GitOrigin is the git commit that a change was made from. Nothing vouches for the name and email in it.
+type GitOrigin struct {
+	Commit string `json:"commit"`
+	// Name and Email are empty if the change stands for many commits.
+	Name     string        `json:"name"`
+	Email    string        `json:"email"`
+	Imported identity.Time `json:"imported"`
+}
+
+func gitOrigin(header *history.Header) *GitOrigin {
+	o := header.Git
+	if o == nil {
+		return nil
+	}
+	return &GitOrigin{Commit: git.ID(o.Commit).String(), Name: o.Author.Name, Email: o.Author.Email, Imported: header.Time}
 }
 
 // LogOptions select changes.
@@ -228,16 +248,22 @@ func (l *logging) touches(c *history.Change, files []Path) bool {
 }
 
 func (k *work) describe(c *history.Change, names *namer) (Change, error) {
+	d, err := k.attribute(c)
+	if err == nil {
+		d.Files, err = names.paths(c)
+	}
+	return d, err
+}
+
+// attribute is describe without the files.
+func (k *work) attribute(c *history.Change) (Change, error) {
 	d := Change{
 		ID: changeID(c.ID), Author: c.Author, Signer: c.Signer, Session: Name(c.Header.Session),
-		Time: identity.Time(c.Time), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
+		Time: c.Header.Written(), Git: gitOrigin(&c.Header), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
 	}
 	agent, author, err := k.credit(c.Signer, c.Author)
 	if d.Agent, d.AuthorName, d.AuthorEmail = agent, author.Name, author.Email; err == nil && agent == "" {
 		err = k.creditOriginal(c, &d)
-	}
-	if err == nil {
-		d.Files, err = names.paths(c)
 	}
 	return d, err
 }
@@ -277,47 +303,6 @@ func (k *work) profile(person identity.KeyID) (identity.Profile, error) {
 	}
 	p, _ := view.People.Person(person)
 	return p.Profile, nil
-}
-
-// A namer tells what a change's files were called when it was made.
-type namer struct {
-	*work
-	// near is a tree that is likely to be cached, and to know the files.
-	near tree.Tree
-}
-
-func (k *work) newNamer(state history.StateID) (*namer, error) {
-	t, err := k.Tree(state)
-	return &namer{k, t}, err
-}
-
-func (n *namer) paths(c *history.Change) ([]Path, error) {
-	paths := make([]Path, len(c.Edits))
-	for i := range c.Edits {
-		path, err := n.path(c, &c.Edits[i])
-		if err != nil {
-			return nil, err
-		}
-		paths[i] = Path(path)
-	}
-	return sortedSet(paths), nil
-}
-
-func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
-	if e.Path != nil && !e.Deletes() {
-		return e.Path.Value, nil
-	}
-	if path, err := n.near.OnlyPath(e.Node); path != "" || err != nil {
-		return path, err
-	}
-	_, t, err := n.TreesAround(c)
-	if err != nil {
-		return "", err
-	}
-	if e.Deletes() {
-		return t.PathBefore(e)
-	}
-	return t.PathOf(e.Node)
 }
 
 // A Run is changes to show on one line: one of a person's, or any number of one agent's.

@@ -91,13 +91,18 @@ func (c *core) reindex(ctx context.Context, hasTrees bool) error {
 	}
 	var states []history.StateID
 	var size int
+	var wanted map[history.StateID]bool
 	signed := map[history.StateID]bool{}
 	err = c.anonymous().attempt(ctx, func(k *work) error {
+		r, err := k.roots(0)
+		if err != nil {
+			return err
+		}
 		census, err := k.Census()
 		if err != nil {
 			return err
 		}
-		states, size = census.States(), census.Size()
+		states, size, wanted = census.States(), census.Size(), census.WorthIndexing(r.states)
 		return trust.EachMove(k.History, func(m *trust.Move) { signed[m.State] = true })
 	})
 	const atOnce = 512
@@ -107,7 +112,7 @@ func (c *core) reindex(ctx context.Context, hasTrees bool) error {
 			break
 		}
 		err = c.anonymous().attempt(ctx, func(k *work) error {
-			if err := k.ReindexStates(chunk, signed); err != nil {
+			if err := k.ReindexStates(chunk, wanted, signed); err != nil {
 				return err
 			}
 			if chunk[len(chunk)-1] == states[len(states)-1] {

@@ -28,6 +28,7 @@ type bench struct {
 	source *source
 	// plain and withHistory hold the checkouts that rows share.
 	plain, withHistory map[*tool]*checkout
+	imported           *gitHistory
 	cleanups           []func()
 	// restUntil is when the latest writing or deleting of a tree stops mattering.
 	restUntil time.Time

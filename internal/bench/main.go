@@ -8,6 +8,7 @@
 //	speed   the headline ratios against the peers (the default)
 //	growth  time, memory and space on large inputs
 //	sweep   every other command beside git's counterpart
+//	git     an import of the history that -git names: its speed, size and faithfulness
 //
 // Every tool gets its own copy of the tree and the same edits. The peers have
 // their default settings, without automatic maintenance; Oxygen always signs
@@ -35,6 +36,9 @@ type options struct {
 	scratch, keep string
 	profile       string
 	rows          string
+
+	gitDir, blamePath string
+	verbose           bool
 
 	reps, slowReps int
 	// settle is how long new files rest, so that no tool distrusts their timestamps.
@@ -67,6 +71,9 @@ func parseFlags() options {
 	flag.StringVar(&o.scratch, "scratch", "", "where to work: a `directory` on the disk to measure (default: the temporary one)")
 	flag.StringVar(&o.keep, "keep", "", "a `directory` in which to keep the large fixtures for later runs; empty it when the format changes")
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a profile of the library to this `file`; pprof -tagfocus=timed leaves out the set-up")
+	flag.StringVar(&o.gitDir, "git", "", "the `repository` whose HEAD the git rows import (default: a short history of the tree)")
+	flag.StringVar(&o.blamePath, "blame", "", "the `file` for git-blame (default: the one that changed most of late)")
+	flag.BoolVar(&o.verbose, "v", false, "name each file that git-merges counts against Oxygen")
 	flag.IntVar(&o.reps, "reps", 31, "repetitions of quick work")
 	flag.IntVar(&o.slowReps, "slow-reps", 3, "repetitions of work on a whole tree or history")
 	flag.DurationVar(&o.settle, "settle", 6*time.Second, "how long to rest after writing or deleting a tree")

@@ -46,6 +46,13 @@ var rows = []row{
 	{"sweep", "agent-drop", slowSweep("`oxy agent drop`", timeAgentDrop)},
 	{"sweep", "fsck", slowSweep("`oxy fsck`", timeFsck)},
 	{"sweep", "gc", slowSweep("`oxy gc`", timeGC)},
+
+	{"git", "git-import", (*bench).gitImport},
+	{"git", "git-trees", (*bench).gitTrees},
+	{"git", "git-merges", (*bench).gitMerges},
+	{"git", "git-size", (*bench).gitSize},
+	{"git", "git-blame", (*bench).gitBlame},
+	{"git", "git-commands", (*bench).gitCommands},
 }
 
 func (r row) answersTo(name string) bool { return name == "all" || name == r.group || name == r.name }

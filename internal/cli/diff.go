@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -84,7 +85,15 @@ func (c *showCmd) run(a *app) error {
 			}
 		}
 		field("Change", yellow.of(string(s.ID)))
-		field("By", creditStyle(s.Agent).of(credit(s.Agent, nameAndEmail(authorName(s.Change), s.AuthorEmail))))
+		by := creditStyle(s.Agent).of(credit(s.Agent, nameAndEmail(authorName(s.Change), s.AuthorEmail)))
+		if s.Git != nil {
+			field("Git", plain.of(s.Git.Commit))
+			if s.Git.Name+s.Git.Email != "" {
+				field("Author", plain.of(strconv.Quote(nameAndEmail(s.Git.Name, s.Git.Email))+", as git says (unverified)"))
+			}
+			by.text = "imported by " + by.text + " at " + localTime(s.Git.Imported)
+		}
+		field("By", by)
 		field("Key", plain.of(s.Signer.Short()))
 		field("Time", plain.of(s.Time.Time().Local().Format("2006-01-02 15:04:05 -0700")))
 		field("Needs", plain.of(shortIDs(s.Deps)))

@@ -56,7 +56,11 @@ func (c *blameCmd) run(a *app) error {
 			if l.Agent != "" {
 				who = fmt.Sprintf("%s for %s", l.Agent, l.Author)
 			}
-			return []span{shortID(l.Change), creditStyle(l.Agent).of(who), dim.of(l.Time.Time().Local().Format(time.DateOnly)), text}
+			credited := creditStyle(l.Agent).of(who)
+			if l.Git != nil && l.Agent == "" {
+				credited = importedCredit(l.Git, who)
+			}
+			return []span{shortID(l.Change), credited, dim.of(l.Time.Time().Local().Format(time.DateOnly)), text}
 		}))
 	})
 }

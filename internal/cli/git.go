@@ -4,6 +4,7 @@ import "github.com/oxygen-vcs/oxy/oxygen"
 
 type gitCmd struct {
 	Import gitImportCmd `cmd:"" help:"Record a git repository's history, with one change for each commit."`
+	Export gitExportCmd `cmd:"" help:"Write a bookmark's changes as commits on a git branch."`
 }
 
 type gitImportCmd struct {
@@ -24,5 +25,18 @@ func (c *gitImportCmd) run(a *app) error {
 			a.chat.hint("%s has unrelated work, and is as it was. `oxy switch %s` shows the history's files, and `oxy merge %[2]s` joins the two.", a.repo.Bookmark(), r.Bookmark)
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
+	})
+}
+
+type gitExportCmd struct {
+	Dir    string `arg:"" name:"gitdir" help:"A git directory, or the root of a checkout. If it is absent, a bare repository is made."`
+	Branch string `placeholder:"NAME" help:"The git branch. The default is the bookmark's name."`
+	From   string `placeholder:"SOURCE" complete:"source" help:"The bookmark or agent to export. The default is this bookmark."`
+}
+
+func (c *gitExportCmd) run(a *app) error {
+	result, err := a.repo.ExportGit(a.ctx, a.path(c.Dir), oxygen.ExportGitOptions{Branch: c.Branch, From: c.From})
+	return report(a, result, err, func(r oxygen.ExportGitResult) {
+		a.chat.line("Exported %s. Branch %s is at %s.", count(r.Written, "new commit"), bold.of(r.Branch), shortID(oxygen.ChangeID(r.Commit)))
 	})
 }

@@ -44,8 +44,20 @@ func (a *app) showLogLine(c oxygen.Change, text string) {
 	if c.Elsewhere {
 		mark = " [not on " + a.repo.Bookmark() + "]"
 	}
-	a.out.line("%s %s %s  %s%s", shortID(c.ID), dim.of(localTime(c.Time)), text,
-		creditStyle(c.Agent).of("("+credit(c.Agent, authorName(c))+")"), magenta.of(mark))
+	who := creditStyle(c.Agent).of(credit(c.Agent, authorName(c)))
+	if c.Git != nil && c.Agent == "" {
+		who = importedCredit(c.Git, who.text)
+	}
+	who.text = "(" + who.text + ")"
+	a.out.line("%s %s %s  %s%s", shortID(c.ID), dim.of(localTime(c.Time)), text, who, magenta.of(mark))
+}
+
+// importedCredit names git's author in a form that no verified person has, and that the name cannot break out of.
+func importedCredit(o *oxygen.GitOrigin, importer string) span {
+	if name := cmp.Or(o.Name, o.Email); name != "" {
+		return plain.of(fmt.Sprintf("git: %q", name))
+	}
+	return plain.of("git, imported by " + importer)
 }
 
 func authorName(c oxygen.Change) string { return cmp.Or(c.AuthorName, "unknown key "+c.Signer.Short()) }

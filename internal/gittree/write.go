@@ -18,6 +18,15 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("%q has a conflict, which git cannot hold: resolve it first", e.Path)
 }
 
+// CheckResolved returns a ConflictError if a tree has a conflict.
+func CheckResolved(t tree.Tree) error {
+	conflicts, err := t.Conflicts()
+	if len(conflicts) > 0 {
+		return &ConflictError{conflicts[0].Path}
+	}
+	return err
+}
+
 // Write stores the git tree that is base with the difference of two trees on
 // top, and moves no ref. Base is a tree, not a commit. With no base, and an
 // empty tree to begin from, the result is all of the second tree.

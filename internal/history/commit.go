@@ -5,6 +5,7 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
@@ -102,6 +103,14 @@ func (h *History) AddCommit(parents Union, c *Change) (StateID, error) {
 
 // IsCommit reports whether the change stands for a whole git commit.
 func (header *Header) IsCommit() bool { return header.Git != nil && header.Git.Whole }
+
+// Written returns the time to show: git's, if the change was imported and git has one.
+func (header *Header) Written() identity.Time {
+	if header.Git == nil || header.Git.Author.Time == 0 {
+		return header.Time
+	}
+	return identity.Time(header.Git.Author.Time * 1000)
+}
 
 // ImportedHere reports whether a change's Birth is the state of its git commit, as an import made it.
 func (h *History) ImportedHere(n Number, birth StateID) (bool, error) {

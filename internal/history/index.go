@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -90,20 +91,36 @@ func ReindexChanges(tx *store.Tx, keep func(Number) bool) error {
 // Index lists the index entries of a change.
 func (c *Change) Index(put Put) { indexChange(put, c.Number, &c.Header) }
 
-// ReindexStates derives the trees of states, which follow their parents, and collects
-// them. It remembers the hashes of those that a move signed.
-func (h *History) ReindexStates(ids []StateID, signed map[StateID]bool) error {
+// commitTreeEvery is the most changes that must be applied to get the files of an imported commit.
+const commitTreeEvery = 512
+
+// WorthIndexing returns the states whose trees the index should hold. An imported
+// history is long and seldom read, so few of its commits are among them.
+func (c *Census) WorthIndexing(inUse []StateID) map[StateID]bool {
+	worth, since := map[StateID]bool{}, map[StateID]int{}
+	for _, id := range inUse {
+		worth[id] = true
+	}
+	for _, id := range c.States() {
+		s := c.states[id]
+		if since[id] = since[s.Parent] + len(s.Added); !s.Commit {
+			worth[s.Parent] = true
+		}
+		if worth[id] || !s.Commit || since[id] >= commitTreeEvery {
+			worth[id], since[id] = true, 0
+		}
+	}
+	return worth
+}
+
+// ReindexStates collects the index entries of states, which follow their parents. It derives
+// the trees that are wanted, and remembers the hashes of those that a move signed.
+func (h *History) ReindexStates(ids []StateID, wanted, signed map[StateID]bool) error {
 	for _, id := range ids {
-		t, err := h.Tree(id)
-		if err == nil && signed[id] {
-			_, t, err = t.Hash()
-		}
-		if err != nil {
-			return err
-		}
-		h.SetTree(id, t)
-		h.Put(store.Trees, id[:], codec.Encode(&t.Root))
 		s, err := h.state(id)
+		if err == nil && (wanted[id] || signed[id]) {
+			err = h.putTree(id, signed[id])
+		}
 		if err == nil && s.isCheckpoint() {
 			err = h.putCheckpoint(id)
 		}
@@ -112,6 +129,18 @@ func (h *History) ReindexStates(ids []StateID, signed map[StateID]bool) error {
 		}
 	}
 	return nil
+}
+
+func (h *History) putTree(id StateID, hashed bool) error {
+	t, err := h.Tree(id)
+	if err == nil && hashed {
+		_, t, err = t.Hash()
+	}
+	if err == nil {
+		h.SetTree(id, t)
+		h.Put(store.Trees, id[:], codec.Encode(&t.Root))
+	}
+	return err
 }
 
 func (h *History) putCheckpoint(id StateID) error {
@@ -158,6 +187,16 @@ func (h *History) Derive(c *Census, ids []StateID, visit func(StateID, tree.Tree
 		}
 	}
 	return nil
+}
+
+// ImportedSince returns the states of the commits that were imported here at or after a time.
+func (c *Census) ImportedSince(cutoff identity.Time) (ids []StateID) {
+	for _, header := range c.Changes {
+		if s := c.states[header.Birth]; s != nil && s.Commit && header.Seen >= cutoff {
+			ids = append(ids, header.Birth)
+		}
+	}
+	return ids
 }
 
 // Reachable is what garbage collection keeps.

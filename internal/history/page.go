@@ -28,6 +28,17 @@ type Origin struct {
 	_              struct{} `cbor:",toarray"`
 	Signer, Author identity.KeyID
 	Session        string
+	// GitName and GitEmail are those of an imported commit's author.
+	GitName, GitEmail string
+}
+
+// Origin returns who recorded the change, and where.
+func (header *Header) Origin() Origin {
+	o := Origin{Signer: header.Signer, Author: header.Author, Session: header.Session}
+	if header.Git != nil {
+		o.GitName, o.GitEmail = header.Git.Author.Name, header.Git.Author.Email
+	}
+	return o
 }
 
 // A pager makes pages from headers. It numbers each origin, from 1, once for the repository.
@@ -69,10 +80,10 @@ func (p *pager) build(first, count Number) (pages [columnCount][]byte, err error
 		}
 		var origin uint64
 		if found {
-			origin = p.number(Origin{Signer: header.Signer, Author: header.Author, Session: header.Session})
+			origin = p.number(header.Origin())
 		}
 		put(originColumn, origin)
-		put(timeColumn, uint64(header.Time))
+		put(timeColumn, uint64(header.Written()))
 		put(depsColumn, uint64(len(header.Deps)))
 		for _, dep := range header.Deps {
 			put(depsColumn, uint64(n-dep))

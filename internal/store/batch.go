@@ -51,6 +51,9 @@ func (b *Batch) Close() {
 	}
 }
 
+// Discard drops what has been collected.
+func (b *Batch) Discard() { b.reset() }
+
 // ExpectCommit says that a few quick reads and a Commit will follow, which
 // saves opening the database twice. Until then the reads keep other processes'
 // reads waiting. Call it before the batch is shared.

@@ -1,0 +1,98 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/githistory"
+	"github.com/oxygen-vcs/oxy/internal/gittree"
+	"github.com/oxygen-vcs/oxy/internal/history"
+)
+
+// ExportGitOptions say what to export, and where it goes.
+type ExportGitOptions struct {
+	// From is a bookmark or an agent. The default is the current bookmark.
+	From string
+	// Branch is the git branch. The default is the bookmark's name.
+	Branch string
+}
+
+// An ExportGitResult says where the git branch now is.
+type ExportGitResult struct {
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+	// Written counts the commits that were not there already.
+	Written int `json:"written"`
+}
+
+// ExportGit writes a bookmark's changes as commits, and moves a git branch forward to the last.
+// dir is a git directory, or the root of a checkout; if it is absent or empty, it becomes a bare repository.
+// It gives ErrBlocked for a conflict, and for a branch that has other commits or is checked out with files.
+func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGitOptions) (ExportGitResult, error) {
+	if err := w.personOnly("export to git"); err != nil {
+		return ExportGitResult{}, err
+	}
+	result, err := query(ctx, w, func(k *work) (result ExportGitResult, err error) {
+		bookmark, target := k.record.Bookmark, k.current()
+		if options.From != "" {
+			if bookmark, target, err = k.source(options.From); err != nil {
+				return result, err
+			}
+		}
+		ex := githistory.Export{State: target.State, Batch: k.batches, Credit: k.gitCredit, Progress: w.core.counter("Exporting changes")}
+		format, err := k.checkExportable(bookmark, target.State)
+		if err != nil {
+			return result, err
+		}
+		if ex.Sealed, err = k.sealed(); err != nil {
+			return result, err
+		}
+		result.Branch = cmp.Or(options.Branch, bookmark)
+		branch, err := githistory.OpenBranch(ctx, dir, result.Branch, format)
+		if err != nil {
+			return result, err
+		}
+		ex.Repo = branch.Repo
+		done, err := ex.Run(ctx)
+		if err != nil {
+			return result, err
+		}
+		result.Commit, result.Written = done.Tip.String(), done.New
+		return result, branch.Advance(ctx, done.Tip)
+	})
+	return result, gitHistoryError(err)
+}
+
+// checkExportable returns git's object format for a new repository: that of the latest imported commit.
+func (k *work) checkExportable(bookmark string, state history.StateID) (format string, err error) {
+	if state == (history.StateID{}) {
+		return "", errorf(ErrInvalid, "bookmark %q has no changes to export", bookmark)
+	}
+	t, err := k.Tree(state)
+	if err == nil {
+		err = gittree.CheckResolved(t)
+	}
+	if err != nil {
+		return "", err
+	}
+	for place, err := range k.Log(state) {
+		if err != nil {
+			return "", err
+		}
+		if header, err := k.Header(place.Number); err != nil || header.Git != nil && len(header.Git.Commit) == 32 {
+			return "sha256", err
+		} else if header.Git != nil {
+			break
+		}
+	}
+	return "sha1", nil
+}
+
+// gitCredit returns a change's author as git is to name them, and its agent.
+func (k *work) gitCredit(c *history.Change) (change.Ident, string, error) {
+	d, err := k.attribute(c)
+	author := change.Ident{Name: cmp.Or(d.AuthorName, "unknown key "+c.Signer.Short()), Email: d.AuthorEmail}
+	author.Time = min(max(c.Time/1000, 0), change.MaxIdentTime)
+	return author, string(d.Agent), err
+}
