@@ -22,7 +22,7 @@ type BlamedLine struct {
 	Agent  Name   `json:"agent"`
 	// Time and Git are as in [Change].
 	Time identity.Time `json:"time"`
-	Git  *GitOrigin    `json:"git"`
+	Git  *GitOrigin    `json:"git,omitempty"`
 }
 
 // BlameOptions say which version of a file to read.

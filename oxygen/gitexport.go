@@ -22,8 +22,8 @@ type ExportGitOptions struct {
 type ExportGitResult struct {
 	Branch string `json:"branch"`
 	Commit string `json:"commit"`
-	// Written counts the commits that were not there already.
-	Written int `json:"written"`
+	// Added counts the commits that the branch gained.
+	Added int `json:"added"`
 }
 
 // ExportGit writes a bookmark's changes as commits, and moves a git branch forward to the last.
@@ -54,12 +54,15 @@ func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGit
 			return result, err
 		}
 		ex.Repo = branch.Repo
-		done, err := ex.Run(ctx)
+		tip, err := ex.Run(ctx)
+		if err == nil {
+			result.Added, err = branch.Gain(ctx, tip)
+		}
 		if err != nil {
 			return result, err
 		}
-		result.Commit, result.Written = done.Tip.String(), done.New
-		return result, branch.Advance(ctx, done.Tip)
+		result.Commit = tip.String()
+		return result, branch.Advance(ctx, tip)
 	})
 	return result, gitHistoryError(err)
 }

@@ -203,7 +203,7 @@ func (im *importing) seal(k *work, unsealed *bitset.BitSet) (Name, error) {
 		if err != nil {
 			return "", err
 		}
-		// The state of a commit that was imported elsewhere may hold changes that are not ours to vouch for.
+		// A commit's state may also hold changes that it was exported from, or that were imported elsewhere.
 		if here, err := k.ImportedHere(n, header.Birth); err != nil {
 			return "", err
 		} else if here {
@@ -246,7 +246,8 @@ func (im *importing) move(k *work, bookmark string, members *bitset.BitSet, desc
 		return 0, err
 	}
 	state := im.State
-	if !members.IsSuperSet(held) {
+	// Changes that were made here keep their order, on which their exported commits rest.
+	if !members.IsSuperSet(held) || held.Any() && int(members.Count()) > len(im.Commits) {
 		if state, err = k.union(merging{into: target.State, from: im.State, description: description}); err != nil {
 			return 0, err
 		}

@@ -30,7 +30,7 @@ type Change struct {
 	// Time is when it was signed or, if it was imported, when git says that it was written.
 	Time identity.Time `json:"time"`
 	// Git is set if the change was imported. Author is then whoever imported it.
-	Git     *GitOrigin `json:"git"`
+	Git     *GitOrigin `json:"git,omitempty"`
 	Message string     `json:"message"`
 	Deps    []ChangeID `json:"deps"`
 	Folds   []ChangeID `json:"folds"`

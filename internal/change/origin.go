@@ -26,6 +26,8 @@ type Origin struct {
 	Parents []ID `cbor:"3,keyasint,omitempty"`
 	// Whole says that the change and those reachable through Parents show exactly the commit's tree.
 	Whole bool `cbor:"4,keyasint,omitempty"`
+	// Includes are the changes, in ID order, that the commit was itself made from. They count as reachable.
+	Includes []ID `cbor:"5,keyasint,omitempty"`
 }
 
 // An Ident is a person and a moment, as git recorded them.
@@ -45,6 +47,8 @@ func (o *Origin) check() error {
 		return errors.New("a commit ID has 20 or 32 bytes")
 	case len(o.Parents) > MaxParents:
 		return errors.New("it has too many parents")
+	case !ascending(o.Includes):
+		return errors.New("its included changes are out of order")
 	case !o.Author.valid() || o.Committer != nil && (!o.Committer.valid() || *o.Committer == o.Author):
 		return errors.New("its author or committer is malformed")
 	}

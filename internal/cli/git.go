@@ -37,6 +37,6 @@ type gitExportCmd struct {
 func (c *gitExportCmd) run(a *app) error {
 	result, err := a.repo.ExportGit(a.ctx, a.path(c.Dir), oxygen.ExportGitOptions{Branch: c.Branch, From: c.From})
 	return report(a, result, err, func(r oxygen.ExportGitResult) {
-		a.chat.line("Exported %s. Branch %s is at %s.", count(r.Written, "new commit"), bold.of(r.Branch), shortID(oxygen.ChangeID(r.Commit)))
+		a.chat.line("Branch %s gained %s, and is at %s.", bold.of(r.Branch), count(r.Added, "commit"), shortID(oxygen.ChangeID(r.Commit)))
 	})
 }

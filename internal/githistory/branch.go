@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -82,6 +83,19 @@ func (b Branch) Advance(ctx context.Context, to git.ID) error {
 		_, err = b.Line(ctx, "update-ref", "-m", "oxy git export", b.ref(), to.String(), b.old.String())
 	}
 	return err
+}
+
+// Gain counts the commits that the branch would gain.
+func (b Branch) Gain(ctx context.Context, to git.ID) (int, error) {
+	commits := to.String()
+	if b.old != "" {
+		commits = b.old.String() + ".." + commits
+	}
+	count, err := b.Line(ctx, "rev-list", "--count", commits, "--")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(count)
 }
 
 // checkout returns the checkout that is on the branch, or nil.

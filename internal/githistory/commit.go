@@ -23,7 +23,10 @@ type commit struct {
 	imported bool
 }
 
-const exportDomain = "oxy/git-export/v1"
+const (
+	exportDomain  = "oxy/git-export/v1"
+	changeTrailer = "Change"
+)
 
 // key names a commit by all that goes into it. store.Meta remembers the ID that each was given,
 // so that a later export neither derives its files nor depends on people's names staying the same.
@@ -65,10 +68,13 @@ func (ex *Export) existing(id git.ID) (c *commit, err error) {
 func (ex *Export) reuse(key string) (bool, error) {
 	c, err := ex.earlier(key)
 	if c != nil {
-		ex.heads, ex.waiting = []*commit{c}, nil
+		ex.crown(c)
 	}
 	return c != nil, err
 }
+
+// crown makes a commit the only head.
+func (ex *Export) crown(c *commit) { ex.heads, ex.waiting, ex.placed[c.id] = []*commit{c}, nil, true }
 
 // describe returns the author and message of the commit for the waiting changes.
 func (ex *Export) describe() (author change.Ident, message string, err error) {
@@ -95,7 +101,7 @@ func (ex *Export) describe() (author change.Ident, message string, err error) {
 		} else if agent == "" && c.Origin != nil && c.Origin.Author.Name != "" {
 			author = c.Origin.Author
 		}
-		changes = append(changes, git.Trailer{Key: "Change", Value: c.ID.String()})
+		changes = append(changes, git.Trailer{Key: changeTrailer, Value: c.ID.String()})
 		if text := strings.TrimSpace(c.Message); text != "" {
 			texts = append(texts, text)
 		}
@@ -121,7 +127,6 @@ func (ex *Export) write(key string, t tree.Tree, parents []*commit, author, comm
 		c.id, err = ex.writer.ID(c.mark)
 	}
 	ex.made[key] = c.id
-	ex.result.New++
 	return c, err
 }
 

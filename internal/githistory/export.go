@@ -43,35 +43,29 @@ type Export struct {
 	// heads are the commits without a child, and imports has those of imported changes.
 	heads   []*commit
 	imports map[change.ID]*commit
+	// placed has the heads and all before them.
+	placed map[git.ID]bool
 	// waiting holds the changes that have no commit yet, since there were conflicts after them.
 	waiting []history.Number
 	// made holds the batch's new commits by key, and inside its trees of places inside a state.
 	made   map[string]git.ID
 	inside map[int]tree.Tree
-	result Exported
-}
-
-// Exported is the outcome of an export.
-type Exported struct {
-	Tip git.ID
-	// New counts the commits that were written.
-	New int
 }
 
 // ErrMismatch says that an export went wrong, and that its commits must not be used.
 var ErrMismatch = errors.New("the commits would not have the bookmark's files, since an imported change is not the git commit that it claims to be")
 
-// Run writes the commits that the repository lacks. The state must have a change, and no conflict.
-func (ex *Export) Run(ctx context.Context) (_ Exported, err error) {
+// Run writes the commits that the repository lacks, and returns the last. The state must have a change, and no conflict.
+func (ex *Export) Run(ctx context.Context) (tip git.ID, err error) {
 	if ex.objects, err = ex.Repo.Objects(ctx); err != nil {
-		return ex.result, err
+		return "", err
 	}
 	defer ex.objects.Close()
 	if ex.writer, err = ex.Repo.Writer(ctx); err != nil {
-		return ex.result, err
+		return "", err
 	}
 	defer ex.writer.Stop()
-	ex.imports, ex.comparer.Repo, ex.at = map[change.ID]*commit{}, ex.Repo, -1
+	ex.imports, ex.placed, ex.comparer.Repo, ex.at = map[change.ID]*commit{}, map[git.ID]bool{}, ex.Repo, -1
 	err = ex.batch(ex.readLog)
 	for err == nil && ex.at < len(ex.log)-1 {
 		err = ex.batch(ex.advance)
@@ -79,7 +73,10 @@ func (ex *Export) Run(ctx context.Context) (_ Exported, err error) {
 	if err == nil {
 		err = ex.batch(ex.finish)
 	}
-	return ex.result, err
+	if err != nil {
+		return "", err
+	}
+	return ex.heads[0].id, nil
 }
 
 func (ex *Export) batch(work func() error) error {
@@ -149,8 +146,7 @@ func (ex *Export) finish() error {
 	if err != nil {
 		return err
 	}
-	ex.result.Tip = ex.heads[0].id
-	if same, err := ex.comparer.Same(ex.h.Context(), t, ex.result.Tip); err != nil || same {
+	if same, err := ex.comparer.Same(ex.h.Context(), t, ex.heads[0].id); err != nil || same {
 		return err
 	}
 	return ErrMismatch
@@ -180,8 +176,13 @@ func (ex *Export) addImported(header *history.Header, parents []*commit) error {
 		return err
 	}
 	c.imported, ex.imports[header.ID] = true, c
-	// Two imports of one commit give it twice.
-	ex.heads = append(slices.DeleteFunc(ex.heads, func(head *commit) bool { return head.id == c.id || slices.Contains(parents, head) }), c)
+	// A commit that was exported and then imported, or imported twice, is met again.
+	if !ex.placed[c.id] {
+		for _, parent := range parents {
+			ex.heads = slices.DeleteFunc(ex.heads, func(head *commit) bool { return head.id == parent.id })
+		}
+		ex.heads, ex.placed[c.id] = append(ex.heads, c), true
+	}
 	return nil
 }
 
@@ -230,7 +231,7 @@ func (ex *Export) standOn(c *commit) error {
 	}
 	same, err := ex.comparer.Same(ex.h.Context(), t, c.id)
 	if same {
-		ex.heads = []*commit{c}
+		ex.crown(c)
 	}
 	return err
 }
@@ -259,7 +260,9 @@ func (ex *Export) gather() error {
 		return err
 	}
 	c, err := ex.write(key, t, ex.heads, author, author, message)
-	ex.heads, ex.waiting = []*commit{c}, nil
+	if err == nil {
+		ex.crown(c)
+	}
 	return err
 }
 

@@ -5,6 +5,7 @@ package githistory
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -40,8 +41,8 @@ type Import struct {
 	// Author, Signer and Now go into each new change.
 	Author, Signer identity.KeyID
 	Now            identity.Time
-	// Sealed holds the changes that a seal vouches for. Of several imports of
-	// one commit, the one in Preferred is built on.
+	// Sealed holds the changes that a seal vouches for, and Preferred those of the bookmark
+	// that is to get the history. Of several imports of one commit, the one there is built on.
 	Sealed, Preferred *bitset.BitSet
 	// Progress is called after each commit.
 	Progress func(total int)
@@ -193,6 +194,9 @@ func (im *Import) add(h *history.History, s *step) (state history.StateID, err e
 	if err != nil {
 		return state, err
 	}
+	if c.Origin.Includes, err = im.recognise(h, &union, c.Message); err != nil {
+		return state, err
+	}
 	first := tree.Tree{Forest: h.Forest}
 	if len(parents) > 0 {
 		if first, err = h.Tree(parents[0]); err != nil {
@@ -217,6 +221,36 @@ func (im *Import) add(h *history.History, s *step) (state history.StateID, err e
 	im.commits[s.ID] = &imported{c.ID, state}
 	_, err = draft.Check(after)
 	return state, err
+}
+
+// recognise adds to the union the changes that a commit was exported from, so that they do not
+// come back as a second copy. A message is anybody's text, so only the bookmark's own changes count.
+func (im *Import) recognise(h *history.History, union *history.Union, message string) (ids []change.ID, err error) {
+	var named []history.Number
+	for line := range strings.Lines(message) {
+		text, isTrailer := strings.CutPrefix(line, git.TrailerPrefix+changeTrailer+": ")
+		if !isTrailer {
+			continue
+		}
+		id, _ := hex.DecodeString(strings.TrimSpace(text))
+		if len(id) != len(change.ID{}) {
+			continue
+		}
+		if n, err := h.Number(change.ID(id)); err != nil {
+			return nil, err
+		} else if im.Preferred.Test(uint(n)) {
+			named = append(named, n)
+		}
+	}
+	if len(named) == 0 {
+		return nil, nil
+	}
+	changes, err := h.Admit(union, named)
+	for _, c := range changes {
+		ids = append(ids, c.ID)
+	}
+	slices.SortFunc(ids, change.ID.Compare)
+	return ids, err
 }
 
 func (im *Import) record(h *history.History, parents history.Union, c *change.Change) (state history.StateID, err error) {

@@ -64,6 +64,26 @@ func (h *History) addTo(u *Union, id StateID, lacking *bitset.BitSet) error {
 	return err
 }
 
+// Admit adds to a union those of the changes that it lacks, and returns what it added. It adds
+// nothing if they depend on more than each other, the union, and changes that only settle.
+func (h *History) Admit(u *Union, numbers []Number) ([]*Change, error) {
+	have, err := h.Members(u.base)
+	if err != nil {
+		return nil, err
+	}
+	closure, neededBy, err := h.Closure(numbers, have.Union(SetOf(u.added)))
+	if err != nil {
+		return nil, err
+	}
+	changes, err := h.Changes(closure)
+	if err != nil || slices.ContainsFunc(changes, func(c *Change) bool { return neededBy[c.Number] != 0 && !c.SettlesOnly() }) {
+		return nil, err
+	}
+	u.added = append(u.added, closure...)
+	u.Tree, err = apply(u.Tree, changes)
+	return changes, err
+}
+
 // inOrder lists some of a state's changes in the order of its log.
 func (h *History) inOrder(id StateID, set *bitset.BitSet) ([]Number, error) {
 	numbers, count := []Number{}, int(set.Count())
@@ -155,15 +175,15 @@ func (h *History) ancestors(n Number) (*bitset.BitSet, error) {
 		if err != nil || !header.IsCommit() {
 			return nil, err
 		}
-		for _, id := range header.Git.Parents {
+		for i, id := range slices.Concat(header.Git.Parents, header.Git.Includes) {
 			parent, err := h.Number(id)
 			if parent == 0 {
 				return nil, err
 			}
-			if !set.Test(uint(parent)) {
-				set.Set(uint(parent))
+			if !set.Test(uint(parent)) && i < len(header.Git.Parents) {
 				queue = append(queue, parent)
 			}
+			set.Set(uint(parent))
 		}
 	}
 	return set, nil

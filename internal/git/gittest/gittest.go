@@ -2,9 +2,13 @@
 package gittest
 
 import (
+	"bytes"
+	"compress/zlib"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,13 +24,14 @@ type Repo struct {
 	*git.Repo
 	tb    testing.TB
 	clock int
+	zip   *zlib.Writer
 }
 
 // New makes a repository. The arguments are for `git init`.
 func New(tb testing.TB, args ...string) *Repo {
 	tb.Helper()
 	testenv.Program(tb, "git")
-	r, dir := &Repo{Repo: &git.Repo{}, tb: tb}, tb.TempDir()
+	r, dir := &Repo{Repo: &git.Repo{}, tb: tb, zip: zlib.NewWriter(nil)}, tb.TempDir()
 	r.Git("", slices.Concat([]string{"init", "--bare", "--template=", "--initial-branch=main"}, args, []string{dir})...)
 	var err error
 	r.Repo, err = git.Open(tb.Context(), dir)
@@ -47,9 +52,21 @@ func (r *Repo) Git(input string, args ...string) string {
 // Object stores any bytes as an object.
 func (r *Repo) Object(kind, data string) git.ID {
 	r.tb.Helper()
-	id, err := git.ParseID(r.Git(data, "hash-object", "-w", "--literally", "--stdin", "-t", kind))
-	require.NoError(r.tb, err)
+	h := r.NewHash(kind, int64(len(data)))
+	h.Write([]byte(data))
+	id := git.ID(h.Sum(nil))
+	// A loose object is written directly, since a process for each would make tests slow.
+	var packed bytes.Buffer
+	r.zip.Reset(&packed)
+	_, err := fmt.Fprintf(r.zip, "%s %d\x00%s", kind, len(data), data)
+	path := r.Path(id)
+	require.NoError(r.tb, errors.Join(err, r.zip.Close(), os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, packed.Bytes(), 0o666)))
 	return id
+}
+
+// Path returns the file of an object that the test has stored.
+func (r *Repo) Path(id git.ID) string {
+	return filepath.Join(r.Dir, "objects", id.String()[:2], id.String()[2:])
 }
 
 // Files maps paths to contents. A content may begin with a mode and a colon,
@@ -98,6 +115,6 @@ func (r *Repo) Commit(message string, files Files, parents ...git.ID) git.ID {
 	}
 	ident := fmt.Sprintf("Teammate <teammate@example.com> %d +0200", 1_600_000_000+3600*r.clock)
 	id := r.Object("commit", text+"author "+ident+"\ncommitter "+ident+"\n\n"+message+"\n")
-	r.Git("", "update-ref", "refs/heads/main", id.String())
+	require.NoError(r.tb, os.WriteFile(filepath.Join(r.Dir, "refs", "heads", "main"), []byte(id.String()+"\n"), 0o666))
 	return id
 }
