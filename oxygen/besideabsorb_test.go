@@ -36,7 +36,7 @@ func TestReadingSeesGitsCommitsAndStoresNothing(t *testing.T) {
 	g.clean()
 	seen := g.log("")
 	require.Len(t, seen, 3)
-	require.Equal(t, seen[:1], g.log(`description(substring:"two") & mine() & ::`+seen[0].Short()))
+	require.Equal(t, seen[:1], g.log(`description(substring:"two") & ~mine() & ::`+seen[0].Short()))
 	require.Equal(t, "new\n", g.cat("c", ""))
 	require.Equal(t, nine+"10\n", g.cat("a", string(seen[1])))
 	blame := must(g.Blame(g.ctx, "b", oxygen.BlameOptions{}))(g.fixture)
