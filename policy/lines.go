@@ -17,12 +17,12 @@ type fieldLines struct {
 
 	text         []byte
 	offset, line int // how far lines have been counted
-	rules        int // how many have begun
+	rules, roles int // how many have begun
 }
 
 type fieldAt struct {
-	rule  int
-	field string
+	rule, role int
+	field      string
 }
 
 // locateFields stops quietly at a syntax error, which the decoder reports.
@@ -37,8 +37,8 @@ func locateFields(text []byte) *fieldLines {
 			continue
 		}
 		table = f.path("", node)
-		if table == "rules" && node.Kind == unstable.ArrayTable {
-			f.beginRule()
+		if node.Kind == unstable.ArrayTable {
+			f.beginRule(table)
 		}
 		f.note(table)
 	}
@@ -53,9 +53,9 @@ func (f *fieldLines) visit(table string, keyValue *unstable.Node) {
 		switch child := children.Node(); {
 		case value.Kind == unstable.InlineTable:
 			f.visit(path, child)
-		case path == "rules" && child.Kind == unstable.InlineTable:
+		case (path == "rules" || path == "roles") && child.Kind == unstable.InlineTable:
 			f.advance(child)
-			f.beginRule()
+			f.beginRule(path)
 			for fields := child.Children(); fields.Next(); {
 				f.visit(path, fields.Node())
 			}
@@ -83,31 +83,39 @@ func (f *fieldLines) advance(node *unstable.Node) {
 	}
 }
 
-func (f *fieldLines) beginRule() {
-	f.rules++
-	f.lines[fieldAt{rule: f.rules}] = f.line
+func (f *fieldLines) beginRule(table string) {
+	switch table {
+	case "rules":
+		f.rules++
+		f.lines[fieldAt{rule: f.rules}] = f.line
+	case "roles":
+		f.roles++
+		f.lines[fieldAt{role: f.roles}] = f.line
+	}
 }
 
 func (f *fieldLines) note(path string) {
-	at, known := fieldAt{field: path}, []string{"roots", "root_threshold", "rules"}
+	at, known := fieldAt{field: path}, []string{"roots", "root_threshold", "rules", "roles"}
 	if field, inRule := strings.CutPrefix(path, "rules."); inRule {
-		at, known = fieldAt{f.rules, field}, []string{
+		at, known = fieldAt{rule: f.rules, field: field}, []string{
 			"pattern", "keys", "threshold", "require", "delegates", "approvals", "receipts", "runners", "rewrite",
 			"agent_work", "agent_work.approvals", "agent_work.receipts",
 			"agent_resolutions", "agent_resolutions.approvals", "agent_resolutions.receipts",
 		}
+	} else if field, inRole := strings.CutPrefix(path, "roles."); inRole {
+		at, known = fieldAt{role: f.roles, field: field}, []string{"pattern", "replace", "owners", "keys"}
 	}
 	f.lines[at] = f.line
 	if f.unknown == nil && !slices.Contains(known, at.field) {
 		reason := fmt.Sprintf("unknown field %.40q: the fields here are %s", at.field, strings.Join(known, ", "))
-		f.unknown = &InvalidError{Line: f.line, Rule: at.rule, Reason: reason}
+		f.unknown = &InvalidError{Line: f.line, Rule: at.rule, Role: at.role, Reason: reason}
 	}
 }
 
 // find falls back on the start of the rule, or of the file, for a missing field.
-func (f *fieldLines) find(rule int, field string) int {
-	if line, ok := f.lines[fieldAt{rule, field}]; ok {
+func (f *fieldLines) find(at fieldAt) int {
+	if line, ok := f.lines[at]; ok {
 		return line
 	}
-	return max(f.lines[fieldAt{rule: rule}], 1)
+	return max(f.lines[fieldAt{rule: at.rule, role: at.role}], 1)
 }

@@ -29,6 +29,8 @@ type Policy struct {
 	Roots         []identity.KeyID `cbor:"0,keyasint" json:"roots"`
 	RootThreshold int              `cbor:"1,keyasint" json:"root_threshold"`
 	Rules         []Rule           `cbor:"2,keyasint" json:"rules"`
+	// Roles govern the role register.
+	Roles []RoleRule `cbor:"3,keyasint,omitempty" json:"roles,omitempty"`
 }
 
 // A Rule governs the bookmarks that its pattern matches.
@@ -151,6 +153,7 @@ func CheckBookmark(name string) error {
 type InvalidError struct {
 	Line   int    // in the TOML, or 0
 	Rule   int    // counted from 1, or 0 outside the rules
+	Role   int    // the same for the rules about roles
 	Field  string // as TOML spells it; empty for a syntax error
 	Reason string
 }
@@ -162,6 +165,9 @@ func (e *InvalidError) Error() string {
 	}
 	if e.Rule > 0 {
 		where += fmt.Sprintf(", rule %d", e.Rule)
+	}
+	if e.Role > 0 {
+		where += fmt.Sprintf(", role rule %d", e.Role)
 	}
 	return where + ": " + strings.TrimSpace(e.Field+" "+e.Reason)
 }
@@ -191,7 +197,7 @@ func (p Policy) firstMistake() *InvalidError {
 			return err
 		}
 	}
-	return nil
+	return p.firstRoleMistake()
 }
 
 func (r Rule) firstMistake() *InvalidError {

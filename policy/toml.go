@@ -24,6 +24,14 @@ type policyTOML struct {
 	Roots         []string   `toml:"roots"`
 	RootThreshold *int       `toml:"root_threshold"`
 	Rules         []ruleTOML `toml:"rules"`
+	Roles         []roleTOML `toml:"roles"`
+}
+
+type roleTOML struct {
+	Pattern string   `toml:"pattern"`
+	Replace *string  `toml:"replace"`
+	Owners  []string `toml:"owners"`
+	Keys    []string `toml:"keys"`
 }
 
 type ruleTOML struct {
@@ -56,8 +64,8 @@ func ParseTOML(text []byte) (Policy, error) {
 		return Policy{}, decodeMistake(text, err)
 	}
 	p, err := doc.policy()
-	if err = cmp.Or(err, p.firstMistake(), p.unreachableRule()); err != nil {
-		err.Line = lines.find(err.Rule, err.Field)
+	if err = cmp.Or(err, p.firstMistake(), p.unreachableRule(), p.unreachableRole()); err != nil {
+		err.Line = lines.find(fieldAt{err.Rule, err.Role, err.Field})
 		return Policy{}, err
 	}
 	return p, nil
@@ -100,6 +108,14 @@ func (p Policy) unreachableRule() *InvalidError {
 	return &InvalidError{Rule: i + 2, Field: "pattern", Reason: `never applies, since the first match wins: move the rule above "**"`}
 }
 
+func (p Policy) unreachableRole() *InvalidError {
+	i := slices.IndexFunc(p.Roles, func(r RoleRule) bool { return strings.Trim(r.Pattern, "*") == "" })
+	if i < 0 || i == len(p.Roles)-1 {
+		return nil
+	}
+	return &InvalidError{Role: i + 2, Field: "pattern", Reason: fmt.Sprintf("never applies, since the first match wins: move the rule above %q", p.Roles[i].Pattern)}
+}
+
 func (doc policyTOML) policy() (Policy, *InvalidError) {
 	roots, err := parseKeys("roots", doc.Roots)
 	if err != nil {
@@ -114,7 +130,27 @@ func (doc policyTOML) policy() (Policy, *InvalidError) {
 		}
 		p.Rules = append(p.Rules, rule)
 	}
+	for i, written := range doc.Roles {
+		rule, err := written.rule()
+		if err != nil {
+			err.Role = i + 1
+			return Policy{}, err
+		}
+		p.Roles = append(p.Roles, rule)
+	}
 	return p, nil
+}
+
+func (doc roleTOML) rule() (RoleRule, *InvalidError) {
+	owners, ownersErr := parseKeys("owners", doc.Owners)
+	keys, keysErr := parseKeys("keys", doc.Keys)
+	rule := RoleRule{Pattern: doc.Pattern, Owners: owners, Keys: keys}
+	if doc.Replace != nil {
+		if err := rule.Replace.UnmarshalText([]byte(*doc.Replace)); err != nil {
+			return rule, mistake("replace", err.Error())
+		}
+	}
+	return rule, cmp.Or(ownersErr, keysErr)
 }
 
 func (doc ruleTOML) rule() (Rule, *InvalidError) {
@@ -175,6 +211,11 @@ func (p Policy) TOML() []byte {
 		if rule.Rewrite {
 			out.WriteString("rewrite = true\n")
 		}
+	}
+	for _, rule := range p.Roles {
+		fmt.Fprintf(&out, "\n[[roles]]\npattern = %s\nreplace = %q\n", quote(rule.Pattern), rule.Replace)
+		writeKeys(&out, "owners", rule.Owners)
+		writeKeys(&out, "keys", rule.Keys)
 	}
 	return out.Bytes()
 }
