@@ -1,0 +1,66 @@
+package role
+
+import "github.com/oxygen-vcs/oxy/identity"
+
+// A Moment is a place in the ledger. The zero Moment has not come.
+type Moment struct {
+	// Event is what every decision rests on.
+	Event uint64 `cbor:"0,keyasint" json:"event"`
+	// Time is only the word of the member who appended the event. It is raised
+	// to that of the role's last registration or retirement, so that a role's
+	// history never runs backwards.
+	Time identity.Time `cbor:"1,keyasint" json:"time"`
+}
+
+// A Head is the last event that a sender had read.
+type Head struct {
+	Event uint64      `cbor:"0,keyasint" json:"event"`
+	ID    identity.ID `cbor:"1,keyasint" json:"id"`
+}
+
+// A Session is one key's turn in a role.
+type Session struct {
+	ID    identity.ID    `cbor:"0,keyasint" json:"id"`
+	Role  string         `cbor:"1,keyasint" json:"role"`
+	Key   identity.KeyID `cbor:"2,keyasint" json:"key"`
+	Label string         `cbor:"3,keyasint" json:"label"`
+	// Person authorised the registration, and Relay is the member that appended it.
+	Person   identity.KeyID `cbor:"4,keyasint" json:"person"`
+	Relay    identity.KeyID `cbor:"5,keyasint" json:"relay"`
+	Replaces identity.ID    `cbor:"6,keyasint,omitzero" json:"replaces,omitzero"`
+	// From and Until bound its window. Until is zero while it holds the role.
+	From  Moment `cbor:"7,keyasint" json:"from"`
+	Until Moment `cbor:"8,keyasint,omitzero" json:"until,omitzero"`
+	// Proven is the event in which it first answered a challenge, or zero.
+	Proven  uint64 `cbor:"9,keyasint,omitempty" json:"proven,omitempty"`
+	Retired Moment `cbor:"10,keyasint,omitzero" json:"retired,omitzero"`
+	// Flags lists what its key signed that reached the ledger after its window.
+	Flags []Flag `cbor:"11,keyasint,omitempty" json:"flags,omitempty"`
+}
+
+// Holds reports whether the session's window is open.
+func (s Session) Holds() bool { return s.From.Event != 0 && s.Until.Event == 0 }
+
+// A Flag marks something that a session signed too late.
+type Flag struct {
+	Event uint64      `cbor:"0,keyasint" json:"event"`
+	Kind  string      `cbor:"1,keyasint" json:"kind"`
+	ID    identity.ID `cbor:"2,keyasint" json:"id"`
+}
+
+// A Handover is the log entry of a secret that was sealed to a session.
+type Handover struct {
+	ID      identity.ID `cbor:"0,keyasint" json:"id"`
+	Role    string      `cbor:"1,keyasint" json:"role"`
+	Session identity.ID `cbor:"2,keyasint" json:"session"`
+	// Name says which secret it is, and Need what the session needs it for.
+	Name string `cbor:"3,keyasint" json:"name"`
+	Need string `cbor:"4,keyasint" json:"need"`
+	// Sender signed it, and acts for Person.
+	Sender identity.KeyID `cbor:"5,keyasint" json:"sender"`
+	Person identity.KeyID `cbor:"6,keyasint" json:"person"`
+	Head   Head           `cbor:"7,keyasint" json:"head"`
+	Logged Moment         `cbor:"8,keyasint" json:"logged"`
+	// Rotated is when someone said that the secret is worthless now, or zero.
+	Rotated Moment `cbor:"9,keyasint,omitzero" json:"rotated,omitzero"`
+}
