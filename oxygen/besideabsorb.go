@@ -36,7 +36,8 @@ type absorption struct {
 
 // A step is one change to make.
 type step struct {
-	deltas  []git.Delta
+	deltas []git.Delta
+	// commit is set if the step leads to exactly its files.
 	commit  git.ID
 	origin  *change.Origin
 	message string
@@ -61,7 +62,7 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 		return a.base, err
 	}
 	steps, ahead, err := a.plan(commit, ahead)
-	if err == nil && a.founding == nil && len(steps) > 0 {
+	if err == nil && a.founding == nil && !a.filesOnly && len(steps) > 0 {
 		err = a.findLandings()
 	}
 	state := a.base
@@ -108,15 +109,24 @@ func (a *absorption) plan(commit git.ID, ahead []string) (steps []step, _ []stri
 	if err := a.files.expect(slices.AppendSeq(slices.Clone(ahead), maps.Keys(changedBy(steps...)))); err != nil {
 		return nil, nil, err
 	}
-	// Only the last version of a file is known in the form that the working files have.
-	if len(steps) > 1 && len(a.files.converted) > 0 {
-		whole, err := a.leap(a.link.At.Commit, commit)
-		if err != nil {
-			return nil, nil, err
+	changed := map[string]bool{}
+	for i := range slices.Backward(steps) {
+		// Of a converted file, only the last version is known in the form that it has in the checkout.
+		whole := len(steps[i].deltas)
+		steps[i].deltas = slices.DeleteFunc(steps[i].deltas, func(d git.Delta) bool {
+			return changed[d.Path] && d.New.Mode.IsFile() && a.files.conversions[d.Path] == gitdir.OnOutput
+		})
+		if len(steps[i].deltas) < whole {
+			steps[i].commit = ""
 		}
-		steps = []step{whole}
+		maps.Copy(changed, changedBy(steps[i]))
 	}
-	changed := changedBy(steps...)
+	// A step after one that left a file out does not show its commit either.
+	for i := 1; i < len(steps); i++ {
+		if steps[i-1].commit == "" {
+			steps[i].commit = ""
+		}
+	}
 	ahead = slices.DeleteFunc(ahead, func(path string) bool { return changed[path] })
 	if !a.inFiles || len(ahead) == 0 || commit == "" {
 		return steps, ahead, nil
@@ -145,7 +155,7 @@ func (a *absorption) stepsTo(commit git.ID, ahead []string) (steps []step, err e
 		return []step{s}, err
 	}
 	var line []git.ID
-	if from != "" {
+	if from != "" && !a.filesOnly {
 		if line, err = a.checkout.Ancestry(a.ctx, commit, mostSteps+1, "--first-parent", "^"+from.String()); err != nil {
 			return nil, err
 		}

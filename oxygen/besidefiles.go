@@ -16,10 +16,10 @@ import (
 // is the form that Oxygen records. Line ends and filters then cause no edits.
 type gitFiles struct {
 	*work
-	checkout  *gitdir.Checkout
-	objects   *git.Objects
-	hasher    *gitdir.Hasher
-	converted map[string]bool
+	checkout    *gitdir.Checkout
+	objects     *git.Objects
+	hasher      *gitdir.Hasher
+	conversions map[string]gitdir.Conversion
 }
 
 func (k *work) newGitFiles(c *gitdir.Checkout) (*gitFiles, error) {
@@ -39,7 +39,7 @@ func (f *gitFiles) expect(paths []string) (err error) {
 			return err
 		}
 	}
-	f.converted, err = f.checkout.Converted(f.ctx, paths)
+	f.conversions, err = f.checkout.Conversions(f.ctx, paths)
 	return err
 }
 
@@ -54,7 +54,7 @@ func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
 	if w.Mode = e.Mode; w.Blob == nil {
 		hash := f.checkout.NewHash("blob", int64(len(w.Data)))
 		hash.Write(w.Data)
-		if same := git.ID(hash.Sum(nil)) == e.ID; same || !f.converted[e.Path] || !e.Mode.IsFile() {
+		if same := git.ID(hash.Sum(nil)) == e.ID; same || f.conversions[e.Path] == gitdir.Verbatim || !e.Mode.IsFile() {
 			return w, same, nil
 		}
 	}
@@ -75,7 +75,7 @@ func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
 		if e.Mode.IsFile() {
 			if w, same, err := f.working(e); same || err != nil {
 				return w, err
-			} else if f.converted[e.Path] {
+			} else if f.conversions[e.Path] == gitdir.OnOutput {
 				return f.smudged(e)
 			}
 		}

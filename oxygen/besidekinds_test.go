@@ -26,6 +26,7 @@ func TestKindsOfCheckout(t *testing.T) {
 		end     string
 	}{
 		"plain":              {},
+		"text=auto":          {prepare: func(_ *testing.T, g *gitFixture) { g.gitCommit("auto", files{".gitattributes": "* text=auto\n"}) }},
 		"sha256":             {args: []string{"--object-format=sha256"}},
 		"autocrlf":           {end: "\r\n", prepare: func(_ *testing.T, g *gitFixture) { g.git("config", "core.autocrlf", "true"); again(g) }},
 		"autocrlf set later": {prepare: func(_ *testing.T, g *gitFixture) { g.git("config", "core.autocrlf", "true") }},
@@ -103,6 +104,7 @@ func TestKindsOfCheckout(t *testing.T) {
 			g.gitCommit("two", files{"b.txt": text("3")})
 			require.Empty(t, g.status(g))
 			g.land("s")
+			require.Len(t, g.log(`description(substring:"two")`), 1)
 			require.Equal(t, text("0 1 2"), g.onDisk(g)["a.txt"])
 			require.Empty(t, g.status(g))
 			g.git("add", "--renormalize", ".")

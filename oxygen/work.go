@@ -50,6 +50,8 @@ type work struct {
 	trial bool
 	// preview says that git's commits are absorbed in memory only, with the IDs that they will have.
 	preview bool
+	// filesOnly lets a preview make do with one change for all commits.
+	filesOnly bool
 	// git is the checkout around the repository, once it has been opened.
 	git *gitdir.Checkout
 	// absorbing remembers the results of absorbed.

@@ -164,6 +164,7 @@ func inspect[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error)
 		if err := k.catchUp(checkout.Careful); err != nil {
 			return result, err
 		}
+		k.filesOnly = true
 		if err := k.previewGit(); err != nil {
 			return result, err
 		}

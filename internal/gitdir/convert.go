@@ -3,37 +3,54 @@ package gitdir
 import (
 	"context"
 	"io"
+	"runtime"
 	"strings"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
 
-// Converted returns those of the paths whose files may differ from their blobs:
-// by line ends, an encoding, keywords or a filter such as LFS.
-func (c *Checkout) Converted(ctx context.Context, paths []string) (map[string]bool, error) {
-	converted := map[string]bool{}
+// A Conversion says how a path's file may differ from its blob.
+type Conversion uint8
+
+// The conversions. Each includes the one before.
+const (
+	Verbatim Conversion = iota
+	OnInput             // git writes the blob as it is, but takes other line ends for the same
+	OnOutput            // git writes something else: other line ends, an encoding, keywords, or what a filter such as LFS gives
+)
+
+// Conversions returns the conversion of each path.
+func (c *Checkout) Conversions(ctx context.Context, paths []string) (map[string]Conversion, error) {
+	conversions := map[string]Conversion{}
 	if len(paths) == 0 {
-		return converted, nil
+		return conversions, nil
+	}
+	text := OnInput
+	if eol := strings.ToLower(c.config["core.eol"]); eol == "crlf" || eol != "lf" && runtime.GOOS == "windows" {
+		text = OnOutput
 	}
 	if c.Enabled("core.autocrlf", false) {
-		for _, path := range paths {
-			converted[path] = true
+		if text = OnOutput; strings.EqualFold(c.config["core.autocrlf"], "input") {
+			text = OnInput
 		}
-		return converted, nil
+		for _, path := range paths {
+			conversions[path] = text
+		}
 	}
 	out, err := c.Run(ctx, git.Command{
 		Args: []string{"check-attr", "--stdin", "-z", "--all"}, Stdin: strings.NewReader(strings.Join(paths, "\x00") + "\x00"),
 	})
 	for rest := fields(out); len(rest) >= 3; rest = rest[3:] {
-		switch path, attribute, value := rest[0], rest[1], rest[2]; attribute {
-		case "text", "crlf", "eol", "ident", "filter", "working-tree-encoding":
-			if value != "unset" {
-				converted[path] = true
-			}
+		switch path, attribute, value := rest[0], rest[1], rest[2]; {
+		case value == "unset":
+		case attribute == "text" || attribute == "crlf" || attribute == "eol" && value == "lf":
+			conversions[path] = max(conversions[path], text)
+		case attribute == "eol" || attribute == "ident" || attribute == "filter" || attribute == "working-tree-encoding":
+			conversions[path] = OnOutput
 		}
 	}
-	return converted, err
+	return conversions, err
 }
 
 // Smudged passes to use what git would write for a file. An LFS file that is
