@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/vault"
 )
 
 // Options say which keys act, and connect the library to its surroundings.
@@ -27,6 +28,10 @@ type Options struct {
 
 	// Only, if it is set, is the one workspace that may be opened, and it cannot be archived.
 	Only Pin
+
+	// OpenStore returns the storage at a remote's address, which for a new remote has only
+	// its Location and Repo. If it is nil, or returns nil, a path is a [vault.Dir] and a URL is refused.
+	OpenStore func(context.Context, vault.Address) (vault.Store, error)
 
 	// ExcludeFiles are ignore files outside the repository, such as git's global one.
 	ExcludeFiles []string
@@ -57,11 +62,12 @@ type Repo struct {
 type core struct {
 	root    string // the first workspace
 	db      *store.DB
-	home    identity.Home // only to hide it from commands
+	home    identity.Home // for pins, and to hide it from commands
 	pinned  bool
 	records record.Cache
 	trust   trust.Cache
 
+	openStore    func(context.Context, vault.Address) (vault.Store, error)
 	excludeFiles []string
 	aliases      func() (map[string]string, error)
 	clock        func() time.Time
@@ -82,7 +88,7 @@ func newCore(root string, options Options) *core {
 	c := &core{
 		root: root, home: options.Home, pinned: options.Only != Pin{}, db: store.Open(filepath.Join(root, storeDir)),
 		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
-		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress,
+		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress, openStore: options.OpenStore,
 	}
 	if c.clock == nil {
 		c.clock = time.Now

@@ -33,6 +33,8 @@ type work struct {
 	generation uint64
 	// founding stands in for the stored identities while Init makes them.
 	founding *trust.View
+	// ledger stands in for them while a remote's event is judged.
+	ledger *trust.View
 
 	// record is the workspace as it will be. It is written only if locked.
 	record *workspaceRecord
@@ -115,6 +117,9 @@ func (k *work) epochChanged() bool {
 }
 
 func (k *work) signer(key identity.KeyID) (trust.Signer, error) {
+	if k.ledger != nil {
+		return k.ledger.Signer(key), nil
+	}
 	return k.ws.core.trust.Signer(k, key)
 }
 

@@ -69,6 +69,10 @@ func commandGroups() []commandGroup {
 			{"seal", "Vouch for changes, and make them final", &sealCmd{}, 0},
 			{"tag", "Sign a name for a state, or list the tags", &tagCmd{}, 0},
 		}},
+		{"Remotes", []command{
+			{"vault", "Make an encrypted remote", &vaultCmd{}, 0},
+			{"remote", "Add, list and remove remotes", &remoteCmd{}, 0},
+		}},
 		{"History", []command{
 			{"log", "List changes, with each agent's run on one line", &logCmd{}, paged},
 			{"show", "Show one change and its patch", &showCmd{}, paged},

@@ -19,6 +19,9 @@ type Move struct {
 	Generation uint64 `cbor:"3,keyasint"`
 	// Evidence is the approvals and receipts that it was judged with.
 	Evidence Evidence `cbor:"4,keyasint"`
+	// Ledger is set if the move was judged by a remote's identities and policy, and Era is their generation there.
+	Ledger Ledger `cbor:"6,keyasint,omitempty"`
+	Era    uint64 `cbor:"7,keyasint,omitempty"`
 }
 
 // Waiting is a move that lacks signatures.

@@ -33,6 +33,11 @@ func (p *Past) In(generation uint64) (*policy.Revision, *identity.Directory, err
 	if i := slices.IndexFunc(v.stored, func(s *storedPolicy) bool { return s.Generation > generation }); i >= 0 {
 		rules = v.policies[i]
 	}
+	if former, err := v.formerIn(generation); err != nil {
+		return nil, nil, err
+	} else if former != nil {
+		rules = former
+	}
 	if len(p.ahead) == 0 || p.ahead[len(p.ahead)-1].generation <= generation {
 		return rules, v.People, nil
 	}

@@ -13,6 +13,12 @@ type storedPolicy struct {
 	Envelope   identity.Cosigned `cbor:"0,keyasint"`
 	Seen       identity.Time     `cbor:"1,keyasint"`
 	Generation uint64            `cbor:"2,keyasint"`
+	// Until is the generation in which it gave way to a rival, if it did.
+	Until uint64 `cbor:"3,keyasint,omitempty"`
+}
+
+func policyKey(number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{policyObject}, number)
 }
 
 // SavePolicy stores the revision that follows the view's, which has accepted it.
@@ -21,7 +27,7 @@ func (v *View) SavePolicy(tx *store.Tx, envelope identity.Cosigned, seen identit
 		return err
 	}
 	generation, err := nextGeneration(tx)
-	tx.Put(store.Objects, binary.BigEndian.AppendUint64([]byte{policyObject}, v.Policy.Number+1), codec.Encode(&storedPolicy{envelope, seen, generation}))
+	tx.Put(store.Objects, policyKey(v.Policy.Number+1), codec.Encode(&storedPolicy{Envelope: envelope, Seen: seen, Generation: generation}))
 	return err
 }
 

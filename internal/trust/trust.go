@@ -4,6 +4,7 @@
 package trust
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -31,6 +32,9 @@ const (
 	sealObject          = 's'
 	waitingMoveObject   = 'w'
 	waitingPolicyObject = 'x'
+	// formerPolicyObject, by generation, holds a policy that gave way to a remote's.
+	formerPolicyObject = 'P'
+	ledgerObject       = 'L'
 )
 
 // Prefixes of this package's keys in store.Lookups.
@@ -111,12 +115,14 @@ func (v *View) SaveAll(tx *store.Tx, records ...identity.Record) error {
 	for _, r := range records {
 		tx.Delete(store.Lookups, headKey(r.Subject, r.ID))
 	}
-	if err == nil {
-		err = tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
-			tx.Delete(store.Lookups, key)
-			return nil
-		})
-	}
+	return cmp.Or(err, v.reindex(tx))
+}
+
+func (v *View) reindex(tx *store.Tx) error {
+	err := tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
+		tx.Delete(store.Lookups, key)
+		return nil
+	})
 	// A pick can disown keys.
 	for _, key := range v.Keys() {
 		if len(v.People.Lookup(key)) == 0 {
@@ -138,9 +144,8 @@ type Signer struct {
 func signerKey(key identity.KeyID) []byte { return append([]byte{signerLookup}, key[:]...) }
 
 func indexSigner(put history.Put, people *identity.Directory, key identity.KeyID) {
-	if members := people.Lookup(key); len(members) > 0 {
-		m := members[0]
-		put(store.Lookups, signerKey(key), codec.Encode(&Signer{Person: m.Person, Kind: m.Kind, Label: m.Label}))
+	if s := (&View{People: people}).Signer(key); s.Kind != "" {
+		put(store.Lookups, signerKey(key), codec.Encode(&s))
 	}
 }
 

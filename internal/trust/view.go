@@ -33,6 +33,14 @@ func (c *Cache) Signer(from history.Getter, key identity.KeyID) (Signer, error) 
 	return s, err
 }
 
+// Signer is [Cache.Signer] for a view that has every record.
+func (v *View) Signer(key identity.KeyID) Signer {
+	if members := v.People.Lookup(key); len(members) > 0 {
+		return Signer{Person: members[0].Person, Kind: members[0].Kind, Label: members[0].Label}
+	}
+	return Signer{Label: key.Short()}
+}
+
 // Present returns a view that answers questions about the present, for the
 // given keys. It is shared: load nothing into it.
 func (c *Cache) Present(b *store.Batch, generation uint64, keys ...identity.KeyID) (*View, error) {
@@ -63,6 +71,10 @@ type View struct {
 	stored   []*storedPolicy
 	// arrivals holds a verified view's records in the order in which they came.
 	arrivals []arrival
+	// former holds, in a verified view, the policies that gave way to a remote's.
+	former []*storedPolicy
+	// holds has the IDs of the records, in a ledger's view.
+	holds map[identity.ID]bool
 }
 
 // Generation returns that of the store when the view was loaded.
@@ -112,7 +124,10 @@ func Verified(b *store.Batch) (*View, error) {
 		v.Records, v.arrivals = append(v.Records, r), append(v.arrivals, a)
 	}
 	slices.SortStableFunc(v.arrivals, func(a, b arrival) int { return cmp.Compare(a.generation, b.generation) })
-	return v, v.CheckPolicies()
+	err = b.View(func(tx *store.Tx) error {
+		return history.Scan(tx, store.Objects, []byte{formerPolicyObject}, func(_ string, p *storedPolicy) { v.former = append(v.former, p) })
+	})
+	return v, cmp.Or(err, v.CheckPolicies(), v.checkFormer())
 }
 
 // load reads the policies, and the identity records with these prefixes or that more adds.
