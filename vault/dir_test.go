@@ -78,6 +78,12 @@ func TestStores(t *testing.T) {
 			return vault.Dir(filepath.Join(t.TempDir(), "new", "vault"))
 		})
 	})
+	t.Run("directory without hard links", func(t *testing.T) {
+		drive := testenv.ExFAT(t)
+		storetest.Run(t, func(_ *testing.T, founder storetest.Founder) vault.Store {
+			return vault.Dir(filepath.Join(drive, founder.Repo.String()))
+		})
+	})
 	t.Run("memory", func(t *testing.T) {
 		storetest.Run(t, func(*testing.T, storetest.Founder) vault.Store { return new(storetest.Memory) })
 	})

@@ -48,6 +48,16 @@ func SignBody(signer identity.Signer, body []byte) []byte {
 	return must(envelope, err).Encode()
 }
 
+// SignAgain signs a body, and any edit in it, and returns the event that it follows.
+func SignAgain(device, owner identity.Signer, data []byte) (event []byte, previous identity.ID) {
+	var body eventBody
+	if decodeBounded("event", data, &body) == nil && body.Change != nil {
+		body.Authority = must(owner.Sign(editDomain, body.authorized(device.Public().ID())))
+		data = codec.Encode(&body)
+	}
+	return SignBody(device, data), body.Previous
+}
+
 // Wrap replaces what the edit wraps for one member.
 func (f *Forgery) Wrap(member Key, key *ContentKey) {
 	id := member.Public().ID()

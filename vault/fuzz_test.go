@@ -34,44 +34,34 @@ func FuzzRequest(f *testing.F) {
 	})
 }
 
-// FuzzEvent signs each input too, so that it reaches the checks behind the signature.
+// FuzzEvent alters a pin and the event after it. It signs the event again, so
+// that it reaches the checks behind the signatures.
 func FuzzEvent(f *testing.F) {
 	m := newTeam(f)
-	at, _ := m.verify()
+	m.edit(vault.Edit{Rotate: true, Admit: m.request("teammate", "phone")})
+	pin := m.owner.Pin()
 	for _, event := range [][]byte{
 		m.events()[0],
 		m.owner.Forge(vault.Draft{Kind: vault.KindPush, Data: []byte("data"), Streams: make([]vault.Stream, 1)}, nil),
-		m.owner.Forge(vault.Draft{Edit: &vault.Edit{Owner: key("owner"), Rotate: true, Admit: m.request("teammate", "phone")}}, nil),
+		m.owner.Forge(vault.Draft{Edit: &vault.Edit{Owner: key("owner"), RemovePeople: ids("teammate")}}, nil),
+		m.owner.Forge(vault.Draft{Edit: &vault.Edit{Owner: key("owner"), Admit: m.request("", "bot"), Role: vault.RoleAgent}}, nil),
 	} {
 		envelope, err := identity.ParseSigned(event)
 		require.NoError(f, err)
-		f.Add(envelope.Body)
-		f.Add(event)
+		f.Add(pin.Keyring, envelope.Body)
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, from := range []vault.Verifier{{}, at} {
-			for _, event := range [][]byte{data, vault.SignBody(key(laptop("owner")), data)} {
+	f.Fuzz(func(t *testing.T, keyring, body []byte) {
+		event, previous := vault.SignAgain(key(laptop("owner")), key("owner"), body)
+		pinned, _ := vault.NewVerifier(vault.Pin{Sequence: pin.Sequence, Event: previous, Keyring: keyring})
+		for _, from := range []vault.Verifier{{}, pinned} {
+			for _, event := range [][]byte{body, event} {
 				if after, header, err := from.Next(event); err == nil {
 					require.Equal(t, from.Pin().Sequence+1, header.Sequence)
-					_, err = vault.NewVerifier(after.Pin())
+					again, err := vault.NewVerifier(after.Pin())
 					require.NoError(t, err)
+					require.Equal(t, after.Keyring(), again.Keyring())
 				}
 			}
-		}
-	})
-}
-
-func FuzzPin(f *testing.F) {
-	m := newTeam(f)
-	m.edit(vault.Edit{Rotate: true})
-	f.Add(m.owner.Pin().Keyring)
-	next := m.owner.Forge(vault.Draft{Kind: vault.KindPush}, nil)
-	f.Fuzz(func(t *testing.T, keyring []byte) {
-		pin := m.owner.Pin()
-		pin.Keyring = keyring
-		if at, err := vault.NewVerifier(pin); err == nil {
-			require.NotZero(t, at.Keyring().Epoch)
-			_, _, _ = at.Next(next) // it must only not panic
 		}
 	})
 }

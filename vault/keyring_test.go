@@ -168,6 +168,7 @@ func TestAForbiddenEditIsVoidForClientAndServer(t *testing.T) {
 		"an edit in a push":            forge(m.owner, "owner", rotate, func(f *vault.Forgery) { f.Kind, f.Epoch = vault.KindPush, 2 }),
 		"no edit":                      forge(m.owner, "owner", rotate, func(f *vault.Forgery) { f.Change = nil }),
 		"another's owner key replaced": forge(m.owner, "owner", vault.Edit{NewOwner: key("second").Public()}, func(f *vault.Forgery) { f.Change.People[0].ID = id("writer") }),
+		"another's recovery key":       forge(m.owner, "owner", vault.Edit{Admit: m.request("writer", "phone")}, func(f *vault.Forgery) { f.Change.Admit[0].Role = vault.RoleRecovery }),
 		"a key that did not consent":   forge(writer, "writer", own(), func(f *vault.Forgery) { f.Change.Admit[0].Consent.Signature[0]++ }),
 		"a key that takes no wrap": forge(writer, "writer", own(), func(f *vault.Forgery) {
 			f.Admit(m.address, key("phone"), func(public []byte) { clear(public[len(public)-32:]) })

@@ -160,6 +160,8 @@ func TestAStoreCannotSignForItself(t *testing.T) {
 		"an event from before":       leaver.Forge(push, nil),
 		"another repository's event": m.owner.Forge(push, func(f *vault.Forgery) { f.Repo[0]++ }),
 		"another vault's event":      newTeam(t).owner.Forge(push, func(f *vault.Forgery) { f.Sequence = 4 }),
+		"a false predecessor":        m.owner.Forge(push, func(f *vault.Forgery) { f.Previous[0]++ }),
+		"a false number":             m.owner.Forge(push, func(f *vault.Forgery) { f.Sequence++ }),
 		"a false keyring number":     m.owner.Forge(push, func(f *vault.Forgery) { f.Keyring-- }),
 		"a body that is no event":    vault.SignBody(key(laptop("owner")), []byte("text")),
 		"a stranger's newer version": m.owner.Forge(push, func(f *vault.Forgery) { f.Signer, f.Version = key("store"), 2 }),

@@ -17,7 +17,7 @@ import (
 type Pin struct {
 	Sequence uint64      `cbor:"0,keyasint" json:"sequence"`
 	Event    identity.ID `cbor:"1,keyasint" json:"event"`
-	// Keyring is the replayed keyring, encoded with a version: about 6 KB for a
+	// Keyring is the replayed keyring, encoded with a version: about 7 KB for a
 	// person with one device. Only an event that edits the keyring changes it.
 	// Do not modify it.
 	Keyring []byte `cbor:"2,keyasint" json:"keyring"`

@@ -4,14 +4,14 @@ package worktree
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/internal/testenv"
 )
 
 // foldingDirectory returns a directory on a file system that folds case: the
@@ -19,28 +19,11 @@ import (
 func foldingDirectory(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	image, mountPoint := filepath.Join(dir, "image"), filepath.Join(dir, "mount")
-	require.NoError(t, os.Mkdir(mountPoint, 0o777))
-	if _, err := os.Stat(filepath.Join(dir, "MOUNT")); err == nil {
+	require.NoError(t, os.Mkdir(filepath.Join(dir, "probe"), 0o777))
+	if _, err := os.Stat(filepath.Join(dir, "PROBE")); err == nil {
 		return dir
 	}
-	run := func(args ...string) string {
-		out, err := exec.Command(args[0], args[1:]...).Output()
-		if err != nil {
-			t.Skipf("no file system that folds case (it takes root, exfatprogs and exfat-fuse): %s: %v", args[0], err)
-		}
-		return strings.TrimSpace(string(out))
-	}
-	undo := func(args ...string) {
-		t.Cleanup(func() { assert.NoError(t, exec.Command(args[0], args[1:]...).Run()) })
-	}
-	run("truncate", "--size=16M", image)
-	run("mkfs.exfat", image)
-	device := run("losetup", "--find", "--show", image)
-	undo("losetup", "--detach", device)
-	run("mount.exfat-fuse", device, mountPoint)
-	undo("umount", mountPoint)
-	return mountPoint
+	return testenv.ExFAT(t)
 }
 
 func TestFoldingFileSystem(t *testing.T) {
