@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/vault/gitremote"
+)
+
+const gitURLPrefix = "oxy::"
+
+// A gitHelper is one run of git-remote-oxy. Its standard input and output
+// belong to git: see githelper_protocol.go.
+type gitHelper struct {
+	*app
+	name, location string // as git gave them
+	gitDir         string
+	remote         *gitremote.Remote // nil until git asks for the refs
+
+	push                   gitremote.PushOptions
+	leases                 map[string]string
+	force, cloning, checks bool
+	showsProgress          bool
+	transfer               gitremote.Progress
+}
+
+// MainGitRemote is Main for git-remote-oxy.
+func MainGitRemote(args []string) int {
+	delayCollection()
+	defer whenSlow(limitHeap).Stop()
+	// Ctrl-C ends the process: every step of a transfer survives that.
+	a := &app{ctx: context.Background(), interrupt: func() {}, out: newPrinter(os.Stdout), errOut: newPrinter(os.Stderr)}
+	defer a.errOut.flush()
+	if len(args) != 2 {
+		a.errOut.line("Git runs this program for a URL that begins with %s, as in `git clone %sADDRESS DIR`.", gitURLPrefix, gitURLPrefix)
+		return exitUsage
+	}
+	h := &gitHelper{app: a, name: args[0], location: args[1], gitDir: os.Getenv("GIT_DIR"), leases: map[string]string{}}
+	err := h.converse(os.Stdin)
+	if h.remote != nil {
+		err = errors.Join(err, h.remote.Close())
+	}
+	if err == nil || a.out.readerLeft() {
+		return exitDone
+	}
+	h.endProgress()
+	f := a.describe(err)
+	f.print(a.errOut)
+	if errors.Is(err, vault.ErrNotMember) {
+		a.errOut.hint("`oxy vault device request ADDRESS` asks to join, and a member admits you.")
+	}
+	return f.exit
+}
+
+func (h *gitHelper) openRemote() (err error) {
+	if h.remote != nil {
+		return nil
+	}
+	// No shell expands the tilde after "oxy::".
+	if rest, found := strings.CutPrefix(h.location, "~/"); found {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return err
+		}
+		h.location = filepath.Join(home, rest)
+	}
+	home := keyHome()
+	if home == "" {
+		return failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
+	}
+	h.remote, err = gitremote.Open(h.ctx, h.location, gitremote.Options{
+		GitDir: h.gitDir, Home: home, Founder: h.founder, Progress: h.showProgress,
+		Void: func(e vault.Header) {
+			h.errOut.line("%s skipped push %d by key %s: %s", yellow.of("Warning:"), e.Sequence, e.Signer.Key.Short(), e.Void.Error())
+		},
+	})
+	return err
+}
+
+// founder makes keys if there are none. Only this can prompt, and does so on the terminal itself.
+func (h *gitHelper) founder() (options vault.CreateOptions, err error) {
+	if terminal := promptingTerminal(); terminal != nil {
+		protocol := os.Stdin
+		os.Stdin = terminal
+		h.ctx, h.interrupt = interruptible()
+		defer func() { os.Stdin = protocol; terminal.Close() }()
+	}
+	home := keyHome()
+	fresh, err := h.expectKeys(".", "")
+	if err != nil {
+		return options, err
+	}
+	if fresh != nil {
+		if err := home.Init(identity.Profile{Name: fresh.Name, Email: fresh.Email}, h.passphrase); err != nil {
+			return options, err
+		}
+		showNewKeys(h.errOut, *fresh)
+		h.warnIfUnlocked(home)
+	}
+	owner, err := home.Owner(h.passphrase)
+	if err != nil {
+		return options, err
+	}
+	options.Owner = owner
+	if host, err := os.Hostname(); err == nil && identity.CheckLabel(host) == nil {
+		options.Label = host
+	}
+	return options, owner.Unlock()
+}
+
+// promptingTerminal returns nil where git itself would not prompt.
+func promptingTerminal() *os.File {
+	switch strings.ToLower(os.Getenv("GIT_TERMINAL_PROMPT")) {
+	case "0", "false", "no", "off":
+		return nil
+	}
+	name := "/dev/tty"
+	if runtime.GOOS == "windows" {
+		name = "CONIN$"
+	}
+	terminal, _ := os.OpenFile(name, os.O_RDWR, 0) // there may be none
+	return terminal
+}
+
+// announce is not silenced by --quiet: the address is needed to share the vault.
+func (h *gitHelper) announce() {
+	address := h.remote.Address()
+	h.errOut.line("Made a vault in %s. Members clone it with:", address.Location)
+	h.errOut.line("  git clone %s %s", shellWord(gitURLPrefix+address.String()), shellWord(filepath.Base(address.Location)))
+}
+
+// pinURL gives a clone the vault's whole address. Git would keep a relative path
+// as it was typed, and from within the clone that leads somewhere else.
+func (h *gitHelper) pinURL() error {
+	address := h.remote.Address().String()
+	if h.name == h.location || address == h.location {
+		return nil
+	}
+	dir, err := filepath.Abs(h.gitDir)
+	if err != nil {
+		return err
+	}
+	repo, key := &git.Repo{Dir: dir}, "remote."+h.name+".url"
+	// With url.*.insteadOf the clone has another URL, which is the user's to keep.
+	if url, err := repo.Line(h.ctx, "config", "--local", "--get", key); err != nil || !strings.HasPrefix(url, gitURLPrefix) {
+		return nil
+	}
+	_, err = repo.Line(h.ctx, "config", "--local", "--", key, gitURLPrefix+address)
+	return err
+}
+
+func (h *gitHelper) showProgress(p gitremote.Progress) {
+	if h.transfer = p; h.showsProgress && time.Now().After(h.progress.next) {
+		h.progress.next = time.Now().Add(progressInterval)
+		h.drawProgress("\r")
+	}
+}
+
+func (h *gitHelper) drawProgress(end string) {
+	p := h.transfer
+	text := "Sending packs: " + byteSize(p.Done)
+	if !p.Sending {
+		text = fmt.Sprintf("Receiving packs: %3d%% of %s", min(100*p.Done/max(p.Total, 1), 100), byteSize(p.Total))
+	}
+	const widest = len("Sending packs: 1000.0 MB")
+	h.errOut.raw(pad(text, widest) + end)
+	h.errOut.flush()
+}
+
+func (h *gitHelper) endProgress() {
+	if h.showsProgress && h.transfer.Done > 0 {
+		h.drawProgress("\n")
+	}
+	h.transfer = gitremote.Progress{}
+}
