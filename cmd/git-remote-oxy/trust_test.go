@@ -45,7 +45,7 @@ func TestRoles(t *testing.T) {
 	writer := c.cloneAs(home)
 	last := writer.commit("file", "text")
 	writer.git("push")
-	c.git("pull")
+	c.git("pull", "origin", "main")
 	c.edit(vault.Edit{RemovePeople: []identity.KeyID{person}})
 	id := c.commit("later", "later")
 	c.git("push", "origin", "main")
