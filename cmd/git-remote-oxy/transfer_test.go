@@ -61,7 +61,10 @@ func (s *watchedStore) GetChunk(ctx context.Context, name identity.ID) ([]byte, 
 }
 
 func (c checkout) engine(store vault.Store) *gitremote.Remote {
-	r, err := gitremote.Open(c.t.Context(), c.address().String(), gitremote.Options{GitDir: filepath.Join(c.dir, ".git"), Home: c.keys(), Store: store})
+	r, err := gitremote.Open(c.t.Context(), c.address().String(), gitremote.Options{
+		GitDir: filepath.Join(c.dir, ".git"), Home: c.keys(),
+		OpenStore: func(context.Context, vault.Address) (vault.Store, error) { return store, nil },
+	})
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { require.NoError(c.t, r.Close()) })
 	return r

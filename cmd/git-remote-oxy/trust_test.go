@@ -50,9 +50,9 @@ func TestRoles(t *testing.T) {
 	id := c.commit("later", "later")
 	c.git("push", "origin", "main")
 	for _, command := range []string{"fetch", "ls-remote", "push"} {
-		writer.fails("it was removed", command)
+		writer.fails("was removed", command)
 	}
-	writer.fails("it was removed", "clone", c.url(), t.TempDir())
+	writer.fails("was removed", "clone", c.url(), t.TempDir())
 	writer.fails("", "cat-file", "-e", id)
 	require.Equal(t, last, writer.git("rev-parse", "origin/main"))
 	require.NoError(t, identity.Home(filepath.Join(c.dir, "oxy")).Init(identity.Profile{Name: "Stranger"}, nil))

@@ -177,10 +177,8 @@ func (p *pusher) publish(ctx context.Context) error {
 		return err
 	}
 	// The push stands whether or not the cache takes it: the next replay can do that.
-	if event == nil || apply(event) == nil {
+	if p.behind = event != nil && apply(event) != nil; !p.behind {
 		_ = p.save()
-	} else if p.cache.close() == nil {
-		_ = p.open(ctx, p.address)
 	}
 	return nil
 }

@@ -36,8 +36,8 @@ type Options struct {
 	GitDir string
 	// Home holds the device key, and remembers how far each vault was seen.
 	Home identity.Home
-	// Store, if set, is used in place of the store at the location.
-	Store vault.Store
+	// OpenStore, if set, returns the storage at an address, or nil for a directory.
+	OpenStore func(context.Context, vault.Address) (vault.Store, error)
 	// Founder lets a push create the vault, if Home knows none at a bare location
 	// and that is an absent or empty directory. It is called just before, and may
 	// make Home's keys. Device, Person and Home are filled in afterwards.
@@ -67,6 +67,8 @@ type Remote struct {
 	cache   *cache
 	// unsaved is set while the state is ahead of the cache's.
 	unsaved bool
+	// behind is set if the state has missed this remote's own push.
+	behind bool
 	// kept are the .keep files of the packs that were fetched.
 	kept []string
 }
@@ -82,9 +84,6 @@ func Open(ctx context.Context, location string, options Options) (_ *Remote, err
 	if r.address, err = vault.ParseAddress(location); err != nil {
 		return nil, err
 	}
-	if r.store, err = r.openStore(); err != nil {
-		return nil, err
-	}
 	// To look before resolving lets two first pushes of one user find each other.
 	vacant := options.Founder != nil && isVacant(r.address)
 	address, err := vault.Resolve(ctx, options.Home, location)
@@ -93,20 +92,25 @@ func Open(ctx context.Context, location string, options Options) (_ *Remote, err
 	} else if err != nil {
 		return nil, err
 	}
+	if r.store, err = r.storeAt(ctx, address); err != nil {
+		return nil, err
+	}
 	if err := r.open(ctx, address); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-func (r *Remote) openStore() (vault.Store, error) {
-	switch {
-	case r.options.Store != nil:
-		return r.options.Store, nil
-	case r.address.IsURL():
-		return nil, fmt.Errorf("%w: %s is a URL, and only a directory can be opened", vault.ErrInvalid, r.address.Location)
+func (r *Remote) storeAt(ctx context.Context, address vault.Address) (vault.Store, error) {
+	if r.options.OpenStore != nil {
+		if store, err := r.options.OpenStore(ctx, address); store != nil || err != nil {
+			return store, err
+		}
 	}
-	return vault.Dir(r.address.Location), nil
+	if address.IsURL() {
+		return nil, invalidf("%s is a URL, and this program reaches only directories", address.Location)
+	}
+	return vault.Dir(address.Location), nil
 }
 
 func isVacant(address vault.Address) bool {
@@ -126,7 +130,7 @@ func (r *Remote) open(ctx context.Context, address vault.Address) error {
 			return err
 		}
 	}
-	r.state = r.cache.load()
+	r.state, r.behind = r.cache.load(), false
 	r.vault, err = vault.Open(ctx, r.store, address, vault.Options{Device: device, Pin: r.state.Pin, Home: r.options.Home})
 	return err
 }
@@ -141,6 +145,9 @@ func (r *Remote) create(ctx context.Context) error {
 		return err
 	}
 	if founder.Person, err = founder.Home.Person(); err != nil {
+		return err
+	}
+	if r.store, err = r.storeAt(ctx, r.address); err != nil {
 		return err
 	}
 	made, err := vault.Create(ctx, r.store, r.address.Location, founder)

@@ -16,6 +16,9 @@ func (r *Remote) replay(ctx context.Context) error {
 		return nil
 	}
 	return r.mending(ctx, func() error {
+		if r.behind {
+			return errDamaged
+		}
 		if err := r.vault.Replay(ctx, r.applier(ctx)); err != nil {
 			return err
 		}
