@@ -224,9 +224,9 @@ func TestAMembersBadPackSpoilsOnlyItsRef(t *testing.T) {
 			pack = spoil(pack, &p)
 			c.forge(vault.KindGitRefs, codec.Encode(&p), []byte(pack))
 			before := other.git("for-each-ref")
-			other.fails("refs/heads/bad must be deleted", "fetch")
+			other.fails("cannot get all objects of refs/heads/bad", "fetch")
 			require.Equal(t, before, other.git("for-each-ref"))
-			other.fails("refs/heads/bad must be deleted", "clone", c.url(), t.TempDir())
+			other.fails("cannot get all objects of refs/heads/bad", "clone", c.url(), t.TempDir())
 
 			other.commit("good", "good")
 			other.git("push", "origin", "main")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -37,8 +36,8 @@ type gitHelper struct {
 func MainGitRemote(args []string) int {
 	delayCollection()
 	defer whenSlow(limitHeap).Stop()
-	// Ctrl-C ends the process: every step of a transfer survives that.
-	a := &app{ctx: context.Background(), interrupt: func() {}, out: newPrinter(os.Stdout), errOut: newPrinter(os.Stderr)}
+	a := &app{out: newPrinter(os.Stdout), errOut: newPrinter(os.Stderr)}
+	a.ctx, a.interrupt = interruptible()
 	defer a.errOut.flush()
 	if len(args) != 2 {
 		a.errOut.line("Git runs this program for a URL that begins with %s, as in `git clone %sADDRESS DIR`.", gitURLPrefix, gitURLPrefix)
@@ -91,7 +90,6 @@ func (h *gitHelper) founder() (options vault.CreateOptions, err error) {
 	if terminal := promptingTerminal(); terminal != nil {
 		protocol := os.Stdin
 		os.Stdin = terminal
-		h.ctx, h.interrupt = interruptible()
 		defer func() { os.Stdin = protocol; terminal.Close() }()
 	}
 	home := keyHome()

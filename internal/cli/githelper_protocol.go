@@ -51,7 +51,7 @@ func (h *gitHelper) converse(input io.Reader) error {
 func (h *gitHelper) setOption(text string) (answer string) {
 	name, value, _ := strings.Cut(text, " ")
 	if strings.HasPrefix(value, `"`) {
-		// Git's C style is a part of Go's, but for bytes that core.quotePath leaves bare.
+		// Git's C style is a part of Go's.
 		var err error
 		if value, err = strconv.Unquote(value); err != nil {
 			return "error the value is badly quoted"
@@ -118,6 +118,7 @@ func (h *gitHelper) fetch(ids []string) error {
 	if err := h.openRemote(); err != nil {
 		return err
 	}
+	h.interrupt() // so that Ctrl-C leaves no .keep file
 	result, err := h.remote.Fetch(h.ctx, ids)
 	if h.endProgress(); err == nil && h.cloning {
 		err = h.pinURL()

@@ -64,6 +64,8 @@ type Command struct {
 	// Env holds NAME=VALUE pairs, which win over all others.
 	Env   []string
 	Stdin io.Reader
+	// Replace lets git follow replace refs, as it does for the user.
+	Replace bool
 }
 
 // An Error reports that git ran and failed.
@@ -106,7 +108,10 @@ func redirects(variable string) bool {
 func (r *Repo) command(ctx context.Context, c Command) (*exec.Cmd, *bytes.Buffer) {
 	cmd, stderr := exec.CommandContext(ctx, "git", c.Args...), &bytes.Buffer{}
 	cmd.Dir, cmd.Stdin, cmd.Stderr = r.Dir, c.Stdin, stderr
-	env := []string{"GIT_NO_REPLACE_OBJECTS=1", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}
+	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}
+	if !c.Replace {
+		env = append(env, "GIT_NO_REPLACE_OBJECTS=1")
+	}
 	if r.Dir != "" {
 		env = append(env, "GIT_DIR="+r.Dir)
 	}

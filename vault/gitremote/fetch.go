@@ -182,7 +182,7 @@ func (f *fetcher) thoroughly(ctx context.Context) error {
 		todo = todo[1:]
 	}
 	if err = f.finish(ctx); isBadData(err) {
-		return fmt.Errorf("%w, so %s must be deleted or pushed again by force: %w", ErrIncomplete, f.incompleteRef(ctx), cmp.Or(cause, err))
+		return fmt.Errorf("%w of %s (%w): if the fault is in what was pushed, a writer can delete the ref and push it again", ErrIncomplete, f.incompleteRef(ctx), cmp.Or(cause, err))
 	}
 	return err
 }

@@ -67,6 +67,19 @@ func (l *local) eachLine(ctx context.Context, c git.Command, use func(string) er
 	}
 }
 
+// follow resolves a revision such as "main~2" as the user's git does, through
+// grafts and replace refs, so that a push sends the commit that git names.
+func (l *local) follow(ctx context.Context, revision string) (string, error) {
+	if !strings.ContainsAny(revision, "~^:") {
+		return revision, nil
+	}
+	out, err := l.Run(ctx, git.Command{Args: []string{"rev-parse", "--verify", "--quiet", "--end-of-options", revision}, Replace: true})
+	if git.ExitCode(err) == 1 {
+		err = nil // the empty revision names nothing either
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
 func (l *local) isAncestor(ctx context.Context, older, newer git.ID) (bool, error) {
 	_, err := l.Run(ctx, command(nil, nil, "merge-base", "--is-ancestor", older.String(), newer.String()))
 	if git.ExitCode(err) == 1 {

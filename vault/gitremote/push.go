@@ -76,7 +76,7 @@ func (r *Remote) Push(ctx context.Context, updates []Update, options PushOptions
 		return result, err
 	}
 	defer p.finder.Stop()
-	if err := p.resolve(updates); err != nil {
+	if err := p.resolve(ctx, updates); err != nil {
 		return result, err
 	}
 	if r.vault == nil || options.DryRun {
@@ -125,7 +125,7 @@ type request struct {
 	target, peeled object
 }
 
-func (p *pusher) resolve(updates []Update) error {
+func (p *pusher) resolve(ctx context.Context, updates []Update) error {
 	for _, u := range updates {
 		q := request{Update: u}
 		if strings.ContainsAny(u.Source, "\n\r\x00") {
@@ -141,7 +141,11 @@ func (p *pusher) resolve(updates []Update) error {
 			if p.local.shallow {
 				return ErrShallow
 			}
-			found, err := p.finder.find(u.Source)
+			source, err := p.local.follow(ctx, u.Source)
+			if err != nil {
+				return err
+			}
+			found, err := p.finder.find(source)
 			if err != nil {
 				return err
 			}

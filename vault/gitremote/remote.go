@@ -26,7 +26,7 @@ import (
 var (
 	ErrShallow      = errors.New("a shallow repository cannot push to a vault, which needs the whole history: run `git fetch --unshallow` from where it was cloned")
 	ErrObjectFormat = errors.New("the repository and the vault name objects by different hashes")
-	ErrIncomplete   = errors.New("the vault's packs do not give all that a ref needs")
+	ErrIncomplete   = errors.New("cannot get all objects")
 	ErrNoRepository = errors.New("this needs a git repository")
 )
 
