@@ -146,3 +146,26 @@ func TestGitInitAfterOxygen(t *testing.T) {
 	require.Equal(t, "Owner <owner@example.com>", g.git("log", "--format=%an <%ae>"))
 	g.clean()
 }
+
+func TestImportingTheCheckoutsOwnHistory(t *testing.T) {
+	g := newCheckout(t, files{".gitattributes": "*.bat eol=crlf\n", "run.bat": "1\r\n", "a": "1\n"})
+	first := g.git("rev-parse", "HEAD")
+	g.gitCommit("second", files{"a": "1\n2\n"})
+	g.init()
+	for round := range 2 {
+		g.gitCommit("further", files{"a": fmt.Sprintln("1\n2\nround", round)})
+		result := must(g.ImportGit(g.ctx, g.root, oxygen.ImportGitOptions{}))(g.fixture)
+		require.Equal(t, "main", result.Bookmark)
+		require.Equal(t, result.Commits[first], must(g.Blame(g.ctx, "a", oxygen.BlameOptions{}))(g.fixture)[0].Change)
+		require.Equal(t, "1\r\n", g.onDisk(g)["run.bat"])
+		g.clean()
+	}
+	s := g.agent("s")
+	g.commit(s, files{"a": "0\n1\n2\nround 1\n"})
+	g.gitCommit("meanwhile", files{"a": "1\n2\nround 2\n"})
+	require.Equal(t, "git/main", must(g.ImportGit(g.ctx, g.root, oxygen.ImportGitOptions{}))(g.fixture).Bookmark)
+	g.land("s")
+	require.Equal(t, "0\n1\n2\nround 2\n", g.inGit("HEAD")["a"])
+	require.Empty(t, must(g.ImportGit(g.ctx, g.root, oxygen.ImportGitOptions{}))(g.fixture).Conflicts)
+	g.clean()
+}

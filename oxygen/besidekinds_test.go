@@ -104,7 +104,7 @@ func TestKindsOfCheckout(t *testing.T) {
 			g.gitCommit("two", files{"b.txt": text("3")})
 			require.Empty(t, g.status(g))
 			g.land("s")
-			require.Len(t, g.log(`description(substring:"two")`), 1)
+			require.Len(t, g.log(`description(substring:"two") & author(substring:"Git User")`), 1)
 			require.Equal(t, text("0 1 2"), g.onDisk(g)["a.txt"])
 			require.Empty(t, g.status(g))
 			g.git("add", "--renormalize", ".")

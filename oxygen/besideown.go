@@ -65,7 +65,7 @@ func (k *work) withoutBranch(numbers []history.Number, agent *workspaceRecord) (
 		if err != nil {
 			return nil, err
 		}
-		if o := c.Origin; o == nil || o.Whole || agent == nil && o.Author.Name+o.Author.Email != "" {
+		if !isAbsorbed(c) || agent == nil && c.Origin.Author.Name+c.Origin.Author.Email != "" {
 			own = append(own, n)
 		}
 	}

@@ -171,11 +171,7 @@ func (im *importing) finish(k *work) (result ImportGitResult, err error) {
 	if result.Seal, err = im.seal(k, members.Difference(im.Sealed)); err != nil {
 		return result, err
 	}
-	if result.Bookmark, err = im.destination(k, members); err != nil {
-		return result, err
-	}
-	description := fmt.Sprintf("import git commit %.12s into %s", im.Tip, result.Bookmark)
-	if result.Added, err = im.move(k, result.Bookmark, members, description); err != nil {
+	if result.Bookmark, result.Added, err = im.place(k, members); err != nil {
 		return result, err
 	}
 	result.Commits, result.Unmerged = make(map[string]ChangeID, len(im.Commits)), k.unmerged()
@@ -185,7 +181,33 @@ func (im *importing) finish(k *work) (result ImportGitResult, err error) {
 	if result.Conflicts, err = k.conflicts(k.bookmarks[result.Bookmark].After.State); err != nil || result.Added == 0 && result.Seal == "" {
 		return result, err
 	}
-	return result, k.commit(description)
+	return result, k.commit(im.describe(result.Bookmark))
+}
+
+func (im *importing) describe(bookmark string) string {
+	return fmt.Sprintf("import git commit %.12s into %s", im.Tip, bookmark)
+}
+
+// place gives the history to a bookmark, and counts what that gains.
+func (im *importing) place(k *work, members *bitset.BitSet) (bookmark string, added int, err error) {
+	bookmark = k.record.Bookmark
+	held, err := k.membersOf(bookmark)
+	if err != nil {
+		return "", 0, err
+	}
+	if added = int(members.DifferenceCardinality(held)); added > 0 && cmp.Or(im.Into, bookmark) == bookmark {
+		grafted, err := k.mayGraft(im.Tip, members)
+		if grafted {
+			grafted, err = k.graft(im.State)
+		}
+		if grafted || err != nil {
+			return bookmark, added, err
+		}
+	}
+	if bookmark, err = im.destination(k, members); err == nil {
+		added, err = im.move(k, bookmark, members, im.describe(bookmark))
+	}
+	return bookmark, added, err
 }
 
 func (im *importing) seal(k *work, unsealed *bitset.BitSet) (Name, error) {
@@ -221,7 +243,8 @@ func (im *importing) destination(k *work, members *bitset.BitSet) (string, error
 		return im.Into, nil
 	}
 	held, err := k.membersOf(k.record.Bookmark)
-	if err != nil || held.None() || held.IntersectionCardinality(members) > 0 {
+	// Beside git, the bookmark has absorbed commits of its own, which must not meet their copies.
+	if err != nil || held.None() || held.IsSuperSet(members) || held.IntersectionCardinality(members) > 0 && !k.besideGit() {
 		return k.record.Bookmark, err
 	}
 	// The name may be taken by another repository's history.
