@@ -58,7 +58,10 @@ func (w *Workspace) listBookmarks(ctx context.Context, wanted func(string) bool)
 }
 
 func (k *work) describeBookmark(name string) (Bookmark, error) {
-	b, state := Bookmark{Name: name, Current: name == k.record.Bookmark}, k.bookmarks[name].After.State
+	return k.describeState(Bookmark{Name: name, Current: name == k.record.Bookmark}, k.bookmarks[name].After.State)
+}
+
+func (k *work) describeState(b Bookmark, state history.StateID) (Bookmark, error) {
 	members, err := k.Members(state)
 	if err != nil {
 		return b, err
@@ -177,11 +180,15 @@ type SwitchResult struct {
 }
 
 // Switch puts the workspace on another bookmark, and carries uncommitted edits along.
-// In a git checkout, git switches too.
+// A bookmark that only a remote has is made here first. In a git checkout, git switches too.
 func (w *Workspace) Switch(ctx context.Context, bookmark string) (SwitchResult, error) {
 	return update(ctx, w, func(k *work) (SwitchResult, error) {
 		result := SwitchResult{Bookmark: bookmark, Unmerged: []Path{}}
 		if err := k.absorbBranch(bookmark, true); err != nil {
+			return result, err
+		}
+		bookmark, err := k.track(bookmark)
+		if result.Bookmark = bookmark; err != nil {
 			return result, err
 		}
 		target, err := k.bookmark(bookmark)

@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -134,23 +135,39 @@ func (v *graphView) Visible(ctx context.Context) (*bitset.BitSet, error) {
 		}
 		all.InPlaceUnion(set)
 	}
-	return all, err
+	heads, remoteErr := v.remoteHeads()
+	for _, head := range heads {
+		set, err := v.Members(head.State)
+		if err != nil {
+			return nil, err
+		}
+		all.InPlaceUnion(set)
+	}
+	return all, cmp.Or(err, remoteErr)
 }
 
 func (v *graphView) Refs(context.Context) ([]revset.Ref, error) {
 	names, err := v.names()
-	return convert(names, func(name string) revset.Ref {
+	heads, remoteErr := v.remoteHeads()
+	remote := convert(slices.DeleteFunc(heads, func(h remoteHead) bool { return isTag(h.name) }), remoteHead.ref)
+	return append(convert(names, func(name string) revset.Ref {
 		if tag, ok := strings.CutPrefix(name, policy.TagPrefix); ok {
 			return revset.Ref{Kind: revset.Tag, Name: tag}
 		}
 		return revset.Ref{Name: name}
-	}), err
+	}), remote...), cmp.Or(err, remoteErr)
 }
 
 func (v *graphView) Resolve(_ context.Context, ref revset.Ref) (_ *bitset.BitSet, err error) {
 	switch ref.Kind {
 	case revset.Current:
 		ref = revset.Ref{Name: v.here}
+	case revset.RemoteBookmark:
+		target, err := v.remoteTarget(ref.Name, ref.Remote)
+		if target == nil {
+			return nil, cmp.Or(err, revset.ErrNotFound)
+		}
+		return v.Members(target.State)
 	case revset.Tag:
 		ref = revset.Ref{Name: policy.TagPrefix + ref.Name}
 	}

@@ -61,7 +61,7 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 		case err != nil:
 			return l.result, err
 		case stale:
-			return l.result, errorf(ErrBlocked, "%q or the policy has changed since that move was signed: land the work again", l.Into)
+			return l.result, errorf(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise land the work again", l.Into)
 		case p == nil:
 			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
 		case options.Move != "" && options.Move != p.id():

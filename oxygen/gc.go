@@ -113,6 +113,7 @@ type roots struct {
 	live, states []history.StateID
 	blobs        map[content.ID]bool
 	moves        map[identity.ID]bool
+	remotes      []remoteRecord
 
 	firstOperation, lastOperation oplog.Number
 	droppedOperations             int
@@ -180,6 +181,7 @@ func (r *roots) addWorkspace(rec *workspaceRecord) {
 
 func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 	return errors.Join(
+		r.addRemotes(tx),
 		tx.Scan(store.Objects, trust.WaitingMoveKey(""), nil, func(key, value []byte) error {
 			r.states = append(r.states, trust.StateIn(key, value))
 			return nil
@@ -288,7 +290,7 @@ func (keep *keeping) catchUp(k *work) func(*store.Tx) error {
 		if err != nil {
 			return err
 		}
-		return keep.Rehome(tx)
+		return cmp.Or(keep.checkRemotes(tx), keep.Rehome(tx))
 	}
 }
 

@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -25,6 +26,14 @@ type judge struct {
 	verdicts map[history.Number]*verdict
 	// then is set for judging as at an earlier time.
 	then *era
+
+	// remote is set for judging by a remote's ledger alone, and extra has the seals that it is about to get.
+	remote *trust.Ledger
+	extra  []*trust.Seal
+	// landing says that an agent's word on when it recorded a change is not enough, as it is for replay.
+	landing bool
+	// earlier has another judge's verdicts, whose signatures need no second check.
+	earlier map[history.Number]*verdict
 
 	folding *bitset.BitSet
 	seals   func() ([]*checkedSeal, error)
@@ -77,6 +86,8 @@ type verdict struct {
 	signature
 	id                              change.ID
 	unsigned, resolves, settlesOnly bool
+	// seen is the repository's own evidence of its time.
+	seen identity.Time
 }
 
 // newJudge must follow the last change that the work records.
@@ -86,6 +97,14 @@ func (k *work) newJudge() (j *judge, err error) {
 	if j.folding, err = k.Folding(); err == nil {
 		j.view, err = k.present()
 	}
+	return j, err
+}
+
+// ledgerJudge returns one that goes by a ledger's identities, policy, seals and times.
+func (k *work) ledgerJudge(l trust.Ledger, view *trust.View, extra []*trust.Seal, earlier map[history.Number]*verdict) (j *judge, err error) {
+	j = &judge{work: k, view: view, whole: true, verdicts: map[history.Number]*verdict{}, remote: &l, extra: extra, earlier: earlier}
+	j.seals = sync.OnceValues(j.checkSeals)
+	j.folding, err = k.Folding()
 	return j, err
 }
 
@@ -147,7 +166,39 @@ func (j *judge) check(numbers []history.Number) error {
 	return j.check(doubted)
 }
 
+// arrived returns when a change counts as first seen, and the signature to check if that is not the stored one.
+func (j *judge) arrived(id change.ID, seen identity.Time) (identity.Time, *identity.Cosignature, error) {
+	if j.remote == nil {
+		return seen, nil, nil
+	}
+	a, err := arrivalIn(j, *j.remote, id)
+	if a == nil {
+		return 0, nil, cmp.Or(err, errorf(ErrUnverified, "the remote does not have change %s", changeID(id).Short()))
+	}
+	if j.landing && a.Hearsay {
+		return max(seen, a.Seen), a.Signature, nil
+	}
+	return a.Seen, a.Signature, nil
+}
+
+// recheck judges a change again whose signature has held, or returns nil if it must be checked afresh.
+func (j *judge) recheck(earlier *verdict) (_ *verdict, err error) {
+	if earlier == nil || earlier.flaw.Status != "" && !earlier.unsigned || j.view.People.PublicKey(earlier.act.Key) == nil {
+		return nil, nil
+	}
+	v := *earlier
+	var other *identity.Cosignature
+	if v.act.Seen, other, err = j.arrived(v.id, v.seen); other != nil || err != nil {
+		return nil, err
+	}
+	v.Verdict, err = j.standing(&v, era{j.view.Policy, j.view.People})
+	return &v, err
+}
+
 func (j *judge) checkOne(n history.Number) (*verdict, error) {
+	if v, err := j.recheck(j.earlier[n]); v != nil || err != nil {
+		return v, err
+	}
 	c, err := j.Change(n)
 	if errors.Is(err, change.ErrInvalid) || errors.Is(err, codec.ErrMalformed) && !errors.Is(err, ErrCorrupt) {
 		header, headerErr := j.Header(n)
@@ -156,15 +207,22 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	v := &verdict{id: c.ID, unsigned: len(c.Signature) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly()}
+	signed := c.Signature
+	seen, other, err := j.arrived(c.ID, c.Header.Seen)
+	if err != nil {
+		return nil, err
+	} else if other != nil {
+		signed = other.Signature
+	}
+	v := &verdict{id: c.ID, unsigned: len(signed) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly(), seen: c.Header.Seen}
 	if j.trial && j.IsNew(n) {
 		// The lander would sign it.
 		lander, err := j.recorder()
 		v.act.Author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
 		return v, err
 	}
-	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: c.Header.Seen}
-	if v.signature, err = j.checkSignature(change.Domain, identity.ID(c.ID), c.Signature, act); err == nil {
+	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: seen}
+	if v.signature, err = j.checkSignature(change.Domain, identity.ID(c.ID), signed, act); err == nil {
 		v.Verdict, err = j.standing(v, era{j.view.Policy, j.view.People})
 	}
 	return v, err

@@ -281,10 +281,9 @@ const (
 	// waitingTable has, by bookmark, the envelope of the move that waits; and under "", the policy's.
 	waitingTable = 'w'
 	// heldTable has the states of moves that have waited, which garbage collection must keep.
-	heldTable     = 'h'
-	changeTable   = 'c' // ID: arrival
-	blobTable     = 'o' // ID: size
-	evidenceTable = 'e' // as in store.Objects
+	heldTable   = 'h'
+	changeTable = 'c' // ID: arrival
+	blobTable   = 'o' // ID: size
 	// hearsayTable has the changes whose time no person has vouched for, and
 	// partialTable the seals of which some changes have yet to come.
 	hearsayTable = 'u'

@@ -39,7 +39,7 @@ func (w *Workspace) Merge(ctx context.Context, source string) (MergeResult, erro
 	})
 }
 
-// source finds the bookmark of the agent with this name, or else the bookmark with this name.
+// source finds the bookmark of the agent with this name, or else the bookmark with this name, which may be NAME@REMOTE.
 func (k *work) source(name string) (bookmark string, target oplog.Target, err error) {
 	if rec, err := loadWorkspace(k, name); err != nil {
 		return "", target, err
@@ -51,6 +51,11 @@ func (k *work) source(name string) (bookmark string, target oplog.Target, err er
 			target = *found
 		}
 		return name, target, err
+	}
+	if found, err := k.remoteTarget(cutRemote(name)); err != nil {
+		return "", target, err
+	} else if found != nil {
+		return name, *found, nil
 	}
 	return "", target, errorf(ErrNotFound, "there is no agent or bookmark %q: `oxy agent list` and `oxy bookmark list` show them", name)
 }

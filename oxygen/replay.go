@@ -24,6 +24,8 @@ func handlerOf(kind vault.Kind) func(*event) error {
 	switch kind {
 	case vault.KindCreate, vault.KindKeyring, vault.KindRecovery:
 		return (*event).takeRecords
+	case vault.KindPush, vault.KindAgentPush, vault.KindSettings:
+		return (*event).takePush
 	}
 	return nil
 }
@@ -37,6 +39,8 @@ type event struct {
 	// view is the ledger's policy and identities, as of just before the event until that adds to them.
 	view *trust.View
 
+	// direct says that it is a copy of another repository, and in no vault.
+	direct   bool
 	remote   remoteRecord
 	adoption *trust.Adoption
 	notices  []string
@@ -142,7 +146,7 @@ func (e *event) belied() error {
 // vouches reports whether the signer's word on time counts: it is the device of a person whom policy lists.
 func (e *event) vouches() bool {
 	rules, person := e.view.Policy, e.Signer.Person
-	return !e.Signer.Delegated && (slices.Contains(rules.Roots, person) ||
+	return e.direct || !e.Signer.Delegated && (slices.Contains(rules.Roots, person) ||
 		slices.ContainsFunc(rules.Rules, func(r policy.Rule) bool { return slices.Contains(r.Keys, person) }))
 }
 
@@ -269,7 +273,7 @@ func (e *event) storeWith(write func(*store.Tx) error) error {
 		for _, write := range e.also {
 			err = cmp.Or(err, write(tx))
 		}
-		if err != nil || e.adoption == nil || !e.adoption.Changed() {
+		if err = cmp.Or(err, writeObjects(tx, e.op.Objects)); err != nil || e.adoption == nil || !e.adoption.Changed() {
 			return err
 		}
 		// Work under way may have relied on a right that is gone.

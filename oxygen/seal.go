@@ -93,7 +93,12 @@ func (s *checkedSeal) standing(people *identity.Directory) identity.Verdict {
 }
 
 func (j *judge) checkSeals() ([]*checkedSeal, error) {
-	stored, err := trust.Seals(j.Batch)
+	load := trust.Seals
+	if j.remote != nil {
+		load = j.remote.Seals
+	}
+	stored, err := load(j.Batch)
+	stored = append(stored, j.extra...)
 	seals := make([]*checkedSeal, len(stored))
 	for i := 0; i < len(stored) && err == nil; i++ {
 		seals[i], err = j.checkSeal(stored[i])

@@ -9,6 +9,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -133,6 +134,14 @@ type link struct {
 	rules *policy.Revision
 }
 
+// generation says which policy and people the move met: the repository's, or those of its ledger.
+func (l *link) generation() uint64 {
+	if l.stored.Ledger != 0 {
+		return l.stored.Era
+	}
+	return l.stored.Generation
+}
+
 func (l *link) refute(reason string) {
 	l.Status, l.Reason = identity.StatusInvalid, cmp.Or(l.Reason, reason)
 }
@@ -142,26 +151,50 @@ func (j *judge) verifyMoves() ([]VerifiedMove, error) {
 	if err != nil {
 		return nil, err
 	}
+	remote, err := j.remoteHeads()
+	if err != nil {
+		return nil, err
+	}
 	var links []*link
-	for _, name := range names {
-		chain, err := j.chain(name)
+	listed := map[identity.ID]bool{}
+	for i, head := range append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *j.bookmarks[name].After} }), remote...) {
+		// A remote's chain soon joins one that is listed.
+		chain, err := j.chain(head.name, head.Target, func(id identity.ID) bool { return i >= len(names) && listed[id] })
 		if err != nil {
 			return nil, err
 		}
-		links = append(links, chain...)
+		for _, l := range chain {
+			links, listed[l.ID] = append(links, l), true
+		}
 	}
 	sound := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return l.Reason != "" })
-	slices.SortStableFunc(sound, func(a, b *link) int { return cmp.Compare(a.stored.Generation, b.stored.Generation) })
-	past := j.view.Past()
+	slices.SortStableFunc(sound, func(a, b *link) int {
+		return cmp.Or(cmp.Compare(a.stored.Ledger, b.stored.Ledger), cmp.Compare(a.generation(), b.generation()))
+	})
+	defer func() { j.ledger = nil }()
+	by, past := j, j.view.Past()
 	for _, l := range sound {
-		if err := j.replay(l, past); errors.Is(err, ErrUnverified) {
+		// A move that was fetched is judged by what its remote held then.
+		if from := l.stored.Ledger; from != 0 && (by.remote == nil || *by.remote != from) {
+			if j.ledger, err = from.View(j.Batch); err != nil {
+				return nil, err
+			}
+			if err := j.ledger.Recheck(); err != nil {
+				return nil, errorf(ErrUnverified, "an identity or policy of a remote does not verify: %w", err)
+			}
+			if by, err = j.ledgerJudge(from, j.ledger, nil, j.verdicts); err != nil {
+				return nil, err
+			}
+			past = j.ledger.Past()
+		}
+		if err := by.replay(l, past); errors.Is(err, ErrUnverified) {
 			l.refute(err.Error())
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	for _, l := range sound {
-		if l.next != nil && l.next.rules != nil && l.next.rules.Number < l.rules.Number {
+		if l.next != nil && l.next.rules != nil && l.next.rules.Number < l.rules.Number && j.view.Follows(l.rules) {
 			l.next.refute("it was made under an older policy than the move before it")
 		}
 	}
@@ -169,11 +202,10 @@ func (j *judge) verifyMoves() ([]VerifiedMove, error) {
 }
 
 // chain returns a bookmark's moves, latest first, as far as they name each other.
-func (j *judge) chain(bookmark string) (links []*link, err error) {
-	target := j.bookmarks[bookmark].After
+func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.ID) bool) (links []*link, err error) {
 	var next *link
 	// A tag without a move is a finding too.
-	for id := target.Move; id != (identity.ID{}) || isTag(bookmark) && next == nil; id = next.move.Previous {
+	for id := target.Move; !known(id) && (id != (identity.ID{}) || isTag(bookmark) && next == nil); id = next.move.Previous {
 		l := &link{VerifiedMove: VerifiedMove{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}, next: next}
 		if l.stored, err = trust.LoadMove(j, id); err != nil {
 			return nil, err
@@ -196,7 +228,7 @@ func (j *judge) chain(bookmark string) (links []*link, err error) {
 func (j *judge) replay(l *link, past *trust.Past) (err error) {
 	j.then = &era{}
 	defer func() { j.then = nil }()
-	if j.then.rules, j.then.people, err = past.In(l.stored.Generation); err != nil {
+	if j.then.rules, j.then.people, err = past.In(l.generation()); err != nil {
 		return err
 	}
 	l.rules = j.then.rules

@@ -11,10 +11,16 @@ type bookmarkCmd struct {
 	Rename bookmarkRenameCmd `cmd:"" help:"Give a bookmark another name."`
 }
 
-type bookmarkListCmd struct{}
+type bookmarkListCmd struct {
+	Remote bool `help:"List the remotes' bookmarks, as of the last fetch or push."`
+}
 
-func (*bookmarkListCmd) run(a *app) error {
-	bookmarks, err := a.repo.Bookmarks(a.ctx)
+func (c *bookmarkListCmd) run(a *app) error {
+	list := a.repo.Bookmarks
+	if c.Remote {
+		list = a.repo.RemoteBookmarks
+	}
+	bookmarks, err := list(a.ctx)
 	return report(a, bookmarks, err, func(bookmarks []oxygen.Bookmark) {
 		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span { return bookmarkRow(starred(b.Name, b.Current), b) }))
 	})

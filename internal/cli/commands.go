@@ -71,6 +71,10 @@ func commandGroups() []commandGroup {
 		}},
 		{"Remotes", []command{
 			{"vault", "Make an encrypted remote", &vaultCmd{}, 0},
+			{"clone", "Copy a repository from a remote, or from another directory", &cloneCmd{}, standalone},
+			{"push", "Send bookmarks to a remote, with signed moves", &pushCmd{}, 0},
+			{"fetch", "Verify and store what is new in a remote", &fetchCmd{}, 0},
+			{"pull", "Fetch, and merge the remote's bookmark into this one", &pullCmd{}, 0},
 			{"remote", "Add, list and remove remotes", &remoteCmd{}, 0},
 		}},
 		{"History", []command{

@@ -77,19 +77,9 @@ func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte)
 	if n >= h.provisional {
 		return h.unsaved[n-h.provisional], nil
 	}
-	header, err := h.Header(n)
+	header, signed, err := h.Envelope(n)
 	if err != nil {
 		return nil, err
-	}
-	data := header.Envelope
-	if data == nil {
-		if data, err = h.Blob(header.Blob); err != nil {
-			return nil, err
-		}
-	}
-	signed, err := identity.ParseSigned(data)
-	if err != nil {
-		return nil, fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
 	}
 	if change.ID(signed.ID(change.Domain)) != header.ID {
 		return nil, fmt.Errorf("%w %s: its bytes do not match its ID", change.ErrInvalid, header.ID)
@@ -99,6 +89,22 @@ func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte)
 		return nil, fmt.Errorf("change %s: %w", header.ID, err)
 	}
 	return &Change{Change: parsed, Number: n, Header: header, Signature: signed.Signature}, nil
+}
+
+// Envelope returns a change's header and signed bytes, unchecked.
+func (h *History) Envelope(n Number) (header Header, signed identity.Signed, err error) {
+	header, err = h.Header(n)
+	data := header.Envelope
+	if data == nil && err == nil {
+		data, err = h.Blob(header.Blob)
+	}
+	if err != nil {
+		return header, signed, err
+	}
+	if signed, err = identity.ParseSigned(data); err != nil {
+		err = fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
+	}
+	return header, signed, err
 }
 
 // Changes is Change for many at once.

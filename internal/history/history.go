@@ -67,6 +67,7 @@ type History struct {
 	unsaved        []*Change
 	unsavedNumbers map[change.ID]Number
 	pending        map[StateID]*state
+	saved          map[Number]Number
 
 	mu    sync.Mutex
 	trees map[StateID]tree.Root

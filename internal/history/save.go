@@ -3,6 +3,7 @@ package history
 import (
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
@@ -25,6 +26,7 @@ func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 		return err
 	}
 	before := s.count
+	h.saved = s.final
 	for _, id := range ids {
 		var chain []StateID
 		for ; h.pending[id] != nil && s.states[id] == nil; id = h.pending[id].Parent {
@@ -43,6 +45,25 @@ func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 	return (&pager{tx: tx, recent: s.headers}).index(before, s.count)
 }
 
+// Saved returns the number that Save gave a change.
+func (h *History) Saved(n Number) Number {
+	if h.IsNew(n) {
+		return h.saved[n]
+	}
+	return n
+}
+
+// Witness stores that a change existed by some time, unless an earlier one is known.
+func Witness(tx *store.Tx, n Number, seen identity.Time) error {
+	var header Header
+	found, err := Load(tx, store.Changes, n.key(), &header)
+	if found && seen < header.Seen {
+		header.Seen = seen
+		tx.Put(store.Changes, n.key(), codec.Encode(&header))
+	}
+	return err
+}
+
 func (s *saver) saveState(id StateID) error {
 	saved := *s.pending[id]
 	saved.Added = slices.Clone(saved.Added)
@@ -52,7 +73,7 @@ func (s *saver) saveState(id StateID) error {
 				return err
 			}
 		}
-		saved.Added[i] = s.settle(n)
+		saved.Added[i] = s.Saved(n)
 	}
 	s.states[id] = &saved
 	s.tx.Put(store.States, id[:], codec.Encode(&saved))
@@ -85,13 +106,6 @@ func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) e
 	return err
 }
 
-func (s *saver) settle(n Number) Number {
-	if n >= s.provisional {
-		return s.final[n]
-	}
-	return n
-}
-
 func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 	// The same edit, message and millisecond on another bookmark are the same change.
 	if s.final[c.Number], err = numberOf(s.tx, c.ID); err != nil || s.final[c.Number] != 0 {
@@ -103,7 +117,7 @@ func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 	header.Birth, header.Deps, header.Folds = birth, slices.Clone(header.Deps), slices.Clone(header.Folds)
 	for _, numbers := range [...][]Number{header.Deps, header.Folds} {
 		for i, n := range numbers {
-			if numbers[i] = s.settle(n); numbers[i] == 0 {
+			if numbers[i] = s.Saved(n); numbers[i] == 0 {
 				return missing("change", n)
 			}
 		}

@@ -38,10 +38,14 @@ type Evidence struct {
 }
 
 // LoadEvidence returns what has been signed for the move that follows base on a bookmark.
-func LoadEvidence(b *store.Batch, bookmark string, base identity.ID) (e Evidence, err error) {
+func LoadEvidence(b *store.Batch, bookmark string, base identity.ID) (Evidence, error) {
+	return loadEvidence(b, nil, bookmark, base)
+}
+
+func loadEvidence(b *store.Batch, under []byte, bookmark string, base identity.ID) (e Evidence, err error) {
 	err = b.View(func(tx *store.Tx) error {
 		for kind, list := range map[byte]*[]identity.Signed{approvalObject: &e.Approvals, receiptObject: &e.Receipts} {
-			err := tx.Scan(store.Objects, evidencePrefix(kind, bookmark, base), nil, func(_, data []byte) error {
+			err := tx.Scan(store.Objects, slices.Concat(under, evidencePrefix(kind, bookmark, base)), nil, func(_, data []byte) error {
 				// What does not parse counts for nothing.
 				if envelope, err := identity.ParseSigned(data); err == nil {
 					*list = append(*list, envelope)
@@ -78,17 +82,65 @@ type Seal struct {
 	Numbers  []history.Number `cbor:"2,keyasint"`
 }
 
+func sealKey(id identity.ID) []byte { return append([]byte{sealObject}, id[:]...) }
+
 // SaveSeal collects a seal.
-func SaveSeal(b *store.Batch, s *Seal) identity.ID {
+func SaveSeal(b *store.Batch, s *Seal) identity.ID { return PutSeal(b.Put, s) }
+
+// PutSeal is SaveSeal for a transaction too.
+func PutSeal(put history.Put, s *Seal) identity.ID {
 	id := s.Envelope.ID(policy.SealDomain)
-	b.Put(store.Objects, append([]byte{sealObject}, id[:]...), codec.Encode(s))
+	put(store.Objects, sealKey(id), codec.Encode(s))
 	return id
 }
 
 // Seals returns all stored seals.
-func Seals(b *store.Batch) (seals []*Seal, err error) {
+func Seals(b *store.Batch) ([]*Seal, error) { return sealsUnder(b, []byte{sealObject}) }
+
+func sealsUnder(b *store.Batch, prefix []byte) (seals []*Seal, err error) {
 	err = b.View(func(tx *store.Tx) error {
-		return history.Scan(tx, store.Objects, []byte{sealObject}, func(_ string, s *Seal) { seals = append(seals, s) })
+		return history.Scan(tx, store.Objects, prefix, func(_ string, s *Seal) { seals = append(seals, s) })
 	})
 	return seals, err
+}
+
+// FindSeal returns a stored seal, or nil.
+func FindSeal(from history.Getter, id identity.ID) (*Seal, error) {
+	s := &Seal{}
+	if found, err := history.Load(from, store.Objects, sealKey(id), s); !found {
+		return nil, err
+	}
+	return s, nil
+}
+
+// A Claim is what an approval or receipt says, as far as storing it needs.
+type Claim struct {
+	Repo identity.RepoID
+	// Key is where it goes in store.Objects.
+	Key []byte
+
+	domain string
+	time   identity.Time
+	failed bool
+}
+
+// ParseClaim reads an approval or a receipt, by its domain.
+func ParseClaim(envelope identity.Signed, domain string) (Claim, error) {
+	if domain == policy.ApprovalDomain {
+		a, err := policy.ParseApproval(envelope.Body)
+		return Claim{a.Candidate.Repo, ApprovalKey(a.Candidate, envelope.Signer), domain, a.Time, false}, err
+	}
+	r, err := policy.ParseReceipt(envelope.Body)
+	return Claim{r.Candidate.Repo, ReceiptKey(r.Candidate, envelope.Signer, r.Name), domain, r.Time, !r.Passed}, err
+}
+
+// Replaces reports whether the claim is later than what is stored under a key. At the same time, a failure is.
+func (c Claim) Replaces(from history.Getter, key []byte) (bool, error) {
+	data, err := from.Get(store.Objects, key)
+	if err != nil {
+		return false, err
+	}
+	envelope, malformed := identity.ParseSigned(data)
+	held, unreadable := ParseClaim(envelope, c.domain)
+	return malformed != nil || unreadable != nil || c.time > held.time || c.time == held.time && c.failed && !held.failed, nil
 }

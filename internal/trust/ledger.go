@@ -16,12 +16,16 @@ import (
 // policies and seals of its own, since only what is in a ledger may decide on its events.
 type Ledger uint64
 
-// Key returns a key of store.Objects in one of the ledger's tables. This package uses the tables 't' and 's'.
+// Key returns a key of store.Objects in one of the ledger's tables. This package uses those below.
 func (l Ledger) Key(table byte, key []byte) []byte {
 	return slices.Concat(binary.BigEndian.AppendUint64([]byte{ledgerObject}, uint64(l)), []byte{table}, key)
 }
 
-const statementTable = 't'
+const (
+	statementTable = 't'
+	sealTable      = 's'
+	evidenceTable  = 'e'
+)
 
 // A Statement is what one generation brought: identity records, or a policy.
 type Statement struct {
@@ -62,6 +66,7 @@ func (l Ledger) View(b *store.Batch) (*View, error) {
 		return history.Scan(tx, store.Objects, l.Key(statementTable, nil), func(_ string, s *Statement) { statements = append(statements, s) })
 	})
 	v := Begin(genesis)
+	v.statements = statements
 	var records [][]byte
 	for _, s := range statements {
 		err, records = cmp.Or(err, v.note(s)), append(records, s.Records...)
@@ -70,6 +75,17 @@ func (l Ledger) View(b *store.Batch) (*View, error) {
 		return nil, err
 	}
 	return v, v.People.Restore(records...)
+}
+
+// Recheck verifies the statements of a ledger's view again, in their order.
+func (v *View) Recheck() error {
+	fresh := Begin(&policy.Genesis{Repo: v.Policy.Repo, First: v.policies[0]})
+	for _, s := range v.statements {
+		if err := cmp.Or(fresh.verify(s), fresh.note(s)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Accept verifies a statement, and makes it the ledger's next generation. After an error the view is of no use.
@@ -164,4 +180,53 @@ func (v *View) Beyond(b *store.Batch, ledger *View) (statements []Statement, err
 func HasRecord(from history.Getter, id identity.ID) (bool, error) {
 	arrival, err := from.Get(store.Objects, arrivalKey(id))
 	return arrival != nil, err
+}
+
+// EvidenceKey returns where the ledger keeps what the repository keeps under a [Claim.Key].
+func (l Ledger) EvidenceKey(key []byte) []byte { return l.Key(evidenceTable, key) }
+
+// Evidence is [LoadEvidence] for what the ledger holds.
+func (l Ledger) Evidence(b *store.Batch, bookmark string, base identity.ID) (Evidence, error) {
+	return loadEvidence(b, l.EvidenceKey(nil), bookmark, base)
+}
+
+// SaveSeal collects a seal for the ledger.
+func (l Ledger) SaveSeal(b *store.Batch, s *Seal) {
+	id := s.Envelope.ID(policy.SealDomain)
+	b.Put(store.Objects, l.Key(sealTable, id[:]), codec.Encode(s))
+}
+
+// HasSeal reports whether the ledger holds a seal.
+func (l Ledger) HasSeal(from history.Getter, id identity.ID) (bool, error) {
+	data, err := from.Get(store.Objects, l.Key(sealTable, id[:]))
+	return data != nil, err
+}
+
+// Seals returns the ledger's stored seals, without their numbers.
+func (l Ledger) Seals(b *store.Batch) ([]*Seal, error) { return sealsUnder(b, l.Key(sealTable, nil)) }
+
+// SealsBeyond lists the repository's seals that the ledger lacks.
+func (l Ledger) SealsBeyond(b *store.Batch) (ids []identity.ID, err error) {
+	err = b.View(func(tx *store.Tx) error {
+		own, ownErr := IDsUnder(tx, []byte{sealObject})
+		held, err := IDsUnder(tx, l.Key(sealTable, nil))
+		ids = slices.DeleteFunc(own, func(id identity.ID) bool {
+			_, found := slices.BinarySearchFunc(held, id, identity.ID.Compare)
+			return found
+		})
+		return cmp.Or(ownErr, err)
+	})
+	return ids, err
+}
+
+// IDsUnder lists, in order, the IDs that follow a prefix in the keys of store.Objects.
+func IDsUnder(tx *store.Tx, prefix []byte) (ids []identity.ID, err error) {
+	err = tx.Keys(store.Objects, prefix, nil, func(key []byte) error {
+		if len(key) != len(prefix)+len(identity.ID{}) {
+			return store.Corrupt("object %x has a malformed name", key)
+		}
+		ids = append(ids, identity.ID(key[len(prefix):]))
+		return nil
+	})
+	return ids, err
 }

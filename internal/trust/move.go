@@ -74,6 +74,15 @@ func SaveMove(b *store.Batch, m *Move) identity.ID {
 	return id
 }
 
+// FindMove returns a stored move, or nil.
+func FindMove(from history.Getter, id identity.ID) (*Move, error) {
+	m := &Move{}
+	if found, err := history.Load(from, store.Objects, moveKey(id), m); !found {
+		return nil, err
+	}
+	return m, nil
+}
+
 // LoadMove returns a stored move. The zero ID gives the zero Move, at the empty state.
 func LoadMove(from history.Getter, id identity.ID) (*Move, error) {
 	m := &Move{}

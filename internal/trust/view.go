@@ -73,8 +73,9 @@ type View struct {
 	arrivals []arrival
 	// former holds, in a verified view, the policies that gave way to a remote's.
 	former []*storedPolicy
-	// holds has the IDs of the records, in a ledger's view.
-	holds map[identity.ID]bool
+	// In a ledger's view, statements are those that were stored, and holds has the IDs of the records.
+	statements []*Statement
+	holds      map[identity.ID]bool
 }
 
 // Generation returns that of the store when the view was loaded.

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type pushCmd struct {
+	Bookmarks []string `arg:"" optional:"" complete:"source" help:"Bookmarks, agents or tags. The default is the current bookmark."`
+	remoteFlag
+	All     bool   `help:"Push every bookmark, agents' too."`
+	Tags    bool   `help:"Push every tag."`
+	Delete  bool   `help:"Delete the named bookmarks from the remote."`
+	Replace bool   `help:"Drop what only the remote's bookmarks have, if they have not moved since the last fetch."`
+	Accept  string `placeholder:"REVSET" help:"Late or revoked changes that may go all the same."`
+}
+
+func (c *pushCmd) run(a *app) error {
+	result, err := a.repo.Push(a.ctx, oxygen.PushOptions{
+		Remote: c.Remote, Bookmarks: c.Bookmarks, All: c.All, Tags: c.Tags, Delete: c.Delete, Replace: c.Replace, Accept: c.Accept,
+	})
+	a.warnOf(result.RemoteReport, err)
+	return report(a, result, err, func(r oxygen.PushResult) {
+		moved := false
+		for _, b := range r.Bookmarks {
+			moved = c.show(a.chat, r.Remote, b) || moved
+		}
+		if !r.Pushed {
+			a.chat.line("Nothing to push to %s.", r.Remote)
+		} else if !moved {
+			a.chat.line("Pushed what has been signed here to %s. No bookmark moved.", r.Remote)
+		}
+	})
+}
+
+func (c *pushCmd) show(p *printer, remote string, b oxygen.PushedBookmark) (moved bool) {
+	if b.Merged > 0 {
+		p.line("%s had moved in %s: merged %s.", bold.of(b.Name), remote, count(b.Merged, "change"))
+	}
+	switch moved = b.Added+b.Removed > 0; {
+	case c.Delete && moved:
+		p.line("Deleted %s from %s.", bold.of(b.Name), remote)
+	case b.Removed > 0:
+		p.line("Pushed %s to %s: %s added, %d removed.", bold.of(b.Name), remote, count(b.Added, "change"), b.Removed)
+	case moved:
+		p.line("Pushed %s to %s: %s.", bold.of(b.Name), remote, count(b.Added, "change"))
+	case b.Behind > 0:
+		p.line("%s is %s behind %s: `oxy pull` catches up.", bold.of(b.Name), count(b.Behind, "change"), remote)
+	}
+	if b.Waiting {
+		p.line("A move of %s waits in %s: the others can pull, and run `oxy cosign %s`.", bold.of(b.Name), remote, shellWord(b.Name))
+	}
+	return moved
+}
+
+// warnOf shows a report, unless the JSON result will hold it.
+func (a *app) warnOf(r oxygen.RemoteReport, err error) {
+	if a.progress.clear(); !a.JSON || err != nil {
+		a.showReport(r)
+	}
+}
+
+type fetchCmd struct{ remoteFlag }
+
+func (c *fetchCmd) run(a *app) error {
+	result, err := a.repo.Fetch(a.ctx, oxygen.FetchOptions{Remote: c.Remote})
+	a.warnOf(result.RemoteReport, err)
+	return report(a, result, err, func(r oxygen.FetchResult) {
+		if r.Events == 0 {
+			a.chat.line("Nothing is new in %s.", r.Remote)
+			return
+		}
+		moved := ""
+		if len(r.Moved) > 0 {
+			moved = fmt.Sprintf(" Moved: %s.", strings.Join(r.Moved, ", "))
+		}
+		a.chat.line("Fetched %s, with %s, from %s.%s", count(r.Events, "event"), count(r.Changes, "change"), r.Remote, moved)
+	})
+}
+
+type pullCmd struct{ remoteFlag }
+
+func (c *pullCmd) run(a *app) error {
+	result, err := a.repo.Pull(a.ctx, oxygen.FetchOptions{Remote: c.Remote})
+	a.warnOf(result.RemoteReport, err)
+	return report(a, result, err, func(r oxygen.PullResult) {
+		if len(r.Added) == 0 {
+			a.chat.line("Nothing to pull: %s has all that %s has of it.", a.repo.Bookmark(), r.Remote)
+		} else {
+			a.chat.line("Pulled %s from %s into %s.", count(len(r.Added), "change"), r.Remote, bold.of(a.repo.Bookmark()))
+		}
+		a.showOutcome(r.Conflicts, r.Unmerged)
+	})
+}
+
+type cloneCmd struct {
+	URL string `arg:"" help:"A vault's address, or the directory of another repository."`
+	Dir string `arg:"" help:"Where to make the clone."`
+}
+
+type cloneResult struct {
+	Dir      string `json:"dir"`
+	Bookmark string `json:"bookmark"`
+	oxygen.RemoteReport
+}
+
+func (c *cloneCmd) run(a *app) (err error) {
+	var result cloneResult
+	options := oxygen.CloneOptions{Report: &result.RemoteReport}
+	if options.Options, err = a.options(a.dir); err != nil {
+		return err
+	}
+	if a.repo, err = oxygen.Clone(a.ctx, a.location(c.URL), a.path(c.Dir), options); err != nil {
+		return err
+	}
+	defer a.repo.Close()
+	result.Dir, result.Bookmark = a.repo.Dir(), a.repo.Bookmark()
+	a.warnOf(result.RemoteReport, nil)
+	return report(a, result, nil, func(r cloneResult) {
+		a.chat.line("Cloned %s into %s, on %s.", count(r.Changes, "change"), a.nearby(r.Dir), bold.of(r.Bookmark))
+	})
+}

@@ -1,0 +1,344 @@
+package oxygen
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/transfer"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+const agentPrefix = "agents/"
+
+// headIn returns a bookmark's last move in a ledger. A deleted bookmark keeps
+// the move that emptied it, so that its first move cannot be played again.
+func headIn(from history.Getter, l trust.Ledger, bookmark string) (head oplog.Target, err error) {
+	_, err = history.Load(from, store.Objects, l.Key(bookmarkTable, []byte(bookmark)), &head)
+	return head, err
+}
+
+func (e *event) head(bookmark string) (oplog.Target, error) {
+	return headIn(e, e.remote.Ledger, bookmark)
+}
+
+func (in *intake) takeMove(sent *transfer.Move, seen identity.Time, state *history.StateID) error {
+	move, err := policy.ParseMove(sent.Envelope.Body)
+	if err != nil {
+		return withKind(ErrUnverified, err)
+	}
+	if in.Kind == vault.KindAgentPush && (sent.Waiting || !strings.HasPrefix(move.Bookmark, agentPrefix)) {
+		return in.belied()
+	}
+	head, err := in.head(move.Bookmark)
+	switch {
+	case err != nil:
+		return err
+	case move.Repo != in.view.Policy.Repo:
+		return errorf(ErrRefused, "the move of %q was made for another repository", move.Bookmark)
+	case move.Previous != head.Move:
+		return errorf(ErrRefused, "the move of %q does not follow the bookmark's last", move.Bookmark)
+	}
+	id := sent.Envelope.ID(policy.MoveDomain)
+	stored, err := trust.FindMove(in, id)
+	if err != nil {
+		return err
+	} else if stored != nil {
+		state = &stored.State
+	}
+	reached, err := in.reach(head.State, move.Added, move.Removed, state)
+	if err != nil {
+		return err
+	}
+	p, err := in.judgeMove(sent, move, reached, seen)
+	if err != nil {
+		return err
+	}
+	in.keep = append(in.keep, reached)
+	judged := trust.Move{Envelope: sent.Envelope, State: reached, Seen: seen, Generation: in.ownGeneration()}
+	if sent.Waiting {
+		return in.keepWaiting(judged, move, head)
+	}
+	if stored == nil {
+		judged.Ledger, judged.Era = in.remote.Ledger, in.view.Generation()
+		judged.Evidence = trust.Evidence{Approvals: p.facts.Approvals, Receipts: p.facts.Receipts}.About(p.candidate())
+		trust.SaveMove(in.Batch, &judged)
+	}
+	head = oplog.Target{State: reached, Move: id}
+	in.mark(moveTable, id[:])
+	in.Put(store.Objects, in.remote.Ledger.Key(bookmarkTable, []byte(move.Bookmark)), codec.Encode(&head))
+	return cmp.Or(in.stopWaiting(move.Bookmark, id), in.takeTag(move.Bookmark, head))
+}
+
+// ownGeneration places what arrives now among the repository's own statements.
+func (e *event) ownGeneration() uint64 {
+	if e.adoption != nil {
+		return e.adoption.Generation()
+	}
+	return e.generation
+}
+
+// judgeMove has the ledger's policy decide on a move, as landing and verifying do.
+func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history.StateID, seen identity.Time) (*proposal, error) {
+	j, err := in.newJudge()
+	if err != nil {
+		return nil, err
+	}
+	p, err := j.gather(move.Bookmark, move.Previous, state)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(in.checked, j.verdicts)
+	if same, err := p.adopt(sent.Envelope); !same {
+		return nil, cmp.Or(err, errorf(ErrUnverified, "the move of %q does not lead to the changes and files that were signed", move.Bookmark))
+	}
+	// A failure that the ledger holds counts, although the move leaves it out.
+	held, err := in.remote.Ledger.Evidence(in.Batch, move.Bookmark, move.Previous)
+	if err != nil {
+		return nil, err
+	}
+	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = seen, slices.Concat(sent.Approvals, held.Approvals), slices.Concat(sent.Receipts, held.Receipts)
+	decision, err := p.decide()
+	switch {
+	case err != nil:
+		return nil, withKind(ErrUnverified, err)
+	case !decision.Allowed && !(sent.Waiting && lacksOnlySignatures(decision) && len(decision.Signers) > 0):
+		return nil, p.refusal(decision)
+	}
+	return p, nil
+}
+
+// takeTag makes a remote's tag the repository's too.
+func (in *intake) takeTag(name string, head oplog.Target) error {
+	if !isTag(name) {
+		return nil
+	}
+	own, err := loadTarget(in, name)
+	if own != nil {
+		same, err := in.sameChanges(own.State, head.State)
+		if !same {
+			in.notice("%s here is not the one in %s, which is %[1]s@%[2]s", name, in.remote.Name)
+		}
+		return err
+	}
+	in.also = append(in.also, func(tx *store.Tx) error {
+		own, err := loadTarget(tx, name)
+		if own == nil {
+			tx.Put(store.Bookmarks, []byte(name), codec.Encode(&head))
+		}
+		return err
+	})
+	return err
+}
+
+func (in *intake) takePointer(p *transfer.Pointer, state *history.StateID) error {
+	if err := policy.CheckBookmark(p.Bookmark); err != nil || isTag(p.Bookmark) {
+		return errorf(ErrUnverified, "%q cannot be a bookmark without a signed move", p.Bookmark)
+	}
+	head, err := in.head(p.Bookmark)
+	if err != nil {
+		return err
+	}
+	reached, err := in.reach(head.State, p.Added, p.Removed, state)
+	if err != nil {
+		return err
+	}
+	j, err := in.newJudge()
+	if err != nil {
+		return err
+	}
+	added, err := in.Beyond(reached, head.State)
+	if err != nil {
+		return err
+	}
+	facts, err := j.facts(added, nil)
+	if i := slices.IndexFunc(facts, func(c policy.Change) bool { return c.Status == identity.StatusInvalid }); i >= 0 {
+		return errorf(ErrUnverified, "change %s on %q is invalid", facts[i].ID.Short(), p.Bookmark)
+	}
+	maps.Copy(in.checked, j.verdicts)
+	in.pointers[p.Bookmark], in.keep = oplog.Target{State: reached, Move: head.Move}, append(in.keep, reached)
+	return err
+}
+
+// reach returns the state that a move leads to, and builds it unless it is known.
+func (in *intake) reach(from history.StateID, added, removed []identity.ID, known *history.StateID) (history.StateID, error) {
+	var sets [2]bitset.BitSet
+	for i, ids := range [...][]identity.ID{added, removed} {
+		for _, id := range ids {
+			n, err := in.numberOf(change.ID(id))
+			if err != nil {
+				return from, err
+			}
+			sets[i].Set(uint(n))
+		}
+	}
+	needed, err := in.needs(&sets[0])
+	if err != nil {
+		return from, err
+	} else if known != nil {
+		return *known, nil
+	}
+	target, err := in.Members(from)
+	if err != nil {
+		return from, err
+	}
+	target.InPlaceUnion(&sets[0])
+	target.InPlaceDifference(&sets[1])
+	if from == (history.StateID{}) {
+		// A new bookmark has most of its changes in common with the first.
+		trunk, err := in.head(in.meta.Trunk)
+		if from = trunk.State; err != nil {
+			return from, err
+		}
+	}
+	return in.build(from, target, needed)
+}
+
+// needs returns the carried changes that these lead to, through dependencies and folds, and that no earlier move has needed.
+func (in *intake) needs(changes *bitset.BitSet) (*bitset.BitSet, error) {
+	needed := &bitset.BitSet{}
+	for queue := history.NumbersIn(changes.Intersection(&in.carried)); len(queue) > 0; queue = queue[1:] {
+		n := uint(queue[0])
+		if !in.carried.Test(n) || in.reached.Test(n) {
+			continue
+		}
+		header, err := in.History.Header(queue[0])
+		if err != nil {
+			return nil, err
+		}
+		in.reached.Set(n)
+		needed.Set(n)
+		queue = append(append(queue, header.Deps...), header.Folds...)
+	}
+	return needed, nil
+}
+
+// build returns a state with exactly these changes, whose log begins as much like another's as it can.
+func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (state history.StateID, err error) {
+	have, err := in.Members(like)
+	if err != nil {
+		return state, err
+	}
+	state, rest, err := in.Rewind(like, have.Difference(target))
+	if err != nil {
+		return state, err
+	}
+	rest = slices.DeleteFunc(rest, func(n history.Number) bool { return !target.Test(uint(n)) })
+	order := append(rest, history.NumbersIn(target.Difference(have).Union(needed))...)
+	if have, err = in.Members(state); err != nil {
+		return state, err
+	}
+	// A change in a state of its own is the quickest to show, and many at once are the quickest to apply.
+	const few, atOnce = 64, 1024
+	var run []history.Number
+	flush := func() (err error) {
+		state, err = in.house(state, run)
+		run = nil
+		return err
+	}
+	for _, n := range order {
+		header, err := in.History.Header(n)
+		if err == nil && len(header.Folds) > 0 && in.IsNew(n) {
+			if err = flush(); err == nil {
+				err = in.houseSources(header.Folds)
+			}
+		}
+		if err != nil {
+			return state, err
+		}
+		if !target.Test(uint(n)) || have.Test(uint(n)) {
+			continue
+		}
+		if slices.ContainsFunc(header.Deps, func(dep history.Number) bool { return !have.Test(uint(dep)) }) {
+			return state, errorf(ErrUnverified, "a move leaves change %s without one that it depends on", changeID(header.ID).Short())
+		}
+		have.Set(uint(n))
+		if run = append(run, n); len(order) <= few || len(run) == atOnce {
+			if err := flush(); err != nil {
+				return state, err
+			}
+		}
+	}
+	err = flush()
+	return state, err
+}
+
+// house adds changes to a state, which becomes the home of those that have none.
+func (in *intake) house(state history.StateID, numbers []history.Number) (history.StateID, error) {
+	state, err := in.Include(state, numbers)
+	for _, n := range numbers {
+		if _, housed := in.homes[n]; !housed && in.IsNew(n) {
+			in.homes[n] = state
+		}
+	}
+	in.keep = append(in.keep, state)
+	return state, err
+}
+
+// houseSources gives a fold's new sources a state, where blame reads them. It follows the home of their latest dependency.
+func (in *intake) houseSources(sources []history.Number) error {
+	for _, n := range slices.Sorted(slices.Values(sources)) {
+		if _, housed := in.homes[n]; housed || !in.IsNew(n) {
+			continue
+		}
+		header, err := in.History.Header(n)
+		if err != nil {
+			return err
+		}
+		if err := in.houseSources(slices.Concat(header.Deps, header.Folds)); err != nil {
+			return err
+		}
+		var base history.StateID
+		if len(header.Deps) > 0 {
+			latest := slices.Max(header.Deps)
+			dep, err := in.History.Header(latest)
+			if base = cmp.Or(in.homes[latest], dep.Birth); err != nil {
+				return err
+			}
+		}
+		have, err := in.Members(base)
+		if err != nil {
+			return err
+		}
+		closure, _, err := in.Closure([]history.Number{n}, have)
+		if err == nil {
+			_, err = in.house(base, closure)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *work) sameChanges(a, b history.StateID) (bool, error) {
+	ahead, behind, err := k.compare(a, b)
+	return ahead+behind == 0, err
+}
+
+// compare counts the changes that only the first state has, and those that only the second has.
+func (k *work) compare(a, b history.StateID) (ahead, behind int, err error) {
+	if a == b {
+		return 0, 0, nil
+	}
+	first, err := k.Members(a)
+	if err != nil {
+		return 0, 0, err
+	}
+	second, err := k.Members(b)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(first.DifferenceCardinality(second)), int(second.DifferenceCardinality(first)), nil
+}

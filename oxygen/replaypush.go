@@ -1,0 +1,305 @@
+package oxygen
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/transfer"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// An intake takes a push into a ledger. The pusher runs one too, before it sends
+// anything. What the repository has by other ways never stands in for what the ledger lacks.
+type intake struct {
+	*event
+	// carried holds the changes that the push brings, and reached those of them that a move needs.
+	carried, reached bitset.BitSet
+	// unused holds the content that it brings and that no change has named yet.
+	unused map[content.ID]bool
+	// homes has a state for each change that is new to the repository.
+	homes map[history.Number]history.StateID
+	seals []*trust.Seal
+	// checked has the changes whose signatures have been checked.
+	checked map[history.Number]*verdict
+	// pointers is set in a direct copy, and gets its unsigned bookmarks.
+	pointers map[string]oplog.Target
+}
+
+func (e *event) newIntake() *intake {
+	e.ledger = e.view
+	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, checked: map[history.Number]*verdict{}}
+}
+
+// An arrival is what a ledger says of one of its changes.
+type arrival struct {
+	Seen identity.Time `cbor:"0,keyasint"`
+	// Hearsay says that no listed person has vouched for that time.
+	Hearsay bool `cbor:"1,keyasint,omitempty"`
+	// Signature is the ledger's, if that differs from the repository's. No ID covers a signature.
+	Signature *identity.Cosignature `cbor:"2,keyasint,omitempty"`
+}
+
+// arrivalIn returns nil for a change that a ledger lacks.
+func arrivalIn(from history.Getter, l trust.Ledger, id change.ID) (*arrival, error) {
+	a := &arrival{}
+	if found, err := history.Load(from, store.Objects, l.Key(changeTable, id[:]), a); !found {
+		return nil, err
+	}
+	return a, nil
+}
+
+// has reports whether one of the ledger's tables has a key.
+func (e *event) has(table byte, key []byte) (bool, error) {
+	value, err := e.Get(store.Objects, e.remote.Ledger.Key(table, key))
+	return value != nil, err
+}
+
+func (e *event) mark(table byte, key []byte) {
+	e.Put(store.Objects, e.remote.Ledger.Key(table, key), []byte{1})
+}
+
+// takePush handles an event with the streams of a push.
+func (e *event) takePush() error {
+	if len(e.header.Body) > 0 || len(e.Streams) != transfer.Streams && (e.Kind != vault.KindSettings || len(e.Streams) > 0) {
+		return e.belied()
+	}
+	if err := e.addRecords(e.header.Records); err != nil || len(e.Streams) == 0 {
+		return err
+	}
+	in := e.newIntake()
+	return in.read(func(i int, take func(io.Reader) error) error { return e.from.read(e.Streams[i], "Fetching", take) })
+}
+
+func (in *intake) read(open func(stream int, take func(io.Reader) error) error) error {
+	for i, take := range [transfer.Streams]func(io.Reader) error{in.readBlobs, in.readChanges, in.readSteps} {
+		if err := open(i, take); err != nil {
+			return err
+		}
+	}
+	return in.finish()
+}
+
+// A backlog holds items until there are enough to share among the cores, and no more.
+type backlog[T any] struct {
+	items []T
+	bytes int
+	take  func([]T) error
+}
+
+func (b *backlog[T]) add(item T, size int) error {
+	const maxItems, maxBytes = 1024, 8 << 20
+	if b.items, b.bytes = append(b.items, item), b.bytes+size; len(b.items) < maxItems && b.bytes < maxBytes {
+		return nil
+	}
+	return b.flush()
+}
+
+func (b *backlog[T]) flush() error {
+	items := b.items
+	b.items, b.bytes = nil, 0
+	return b.take(items)
+}
+
+func (in *intake) readBlobs(r io.Reader) error {
+	const large = 4 << 20
+	small := backlog[[]byte]{take: func(blobs [][]byte) error {
+		ids := make([]content.ID, len(blobs))
+		err := parallel.For(in.ctx, len(blobs), func(i int) (err error) {
+			ids[i], err = in.PutBlob(blobs[i])
+			return err
+		})
+		for i, id := range ids {
+			in.addBlob(id, int64(len(blobs[i])))
+		}
+		return err
+	}}
+	err := transfer.EachFrame(r, func(f *transfer.Frame) error {
+		if f.Size > large {
+			id, size, err := in.CopyBlob(f)
+			in.addBlob(id, size)
+			return err
+		}
+		data, err := f.Bytes()
+		if err != nil {
+			return err
+		}
+		return small.add(data, len(data))
+	})
+	return cmp.Or(err, small.flush())
+}
+
+func (in *intake) addBlob(id content.ID, size int64) {
+	in.unused[id] = true
+	in.Put(store.Objects, in.remote.Ledger.Key(blobTable, id[:]), codec.Encode(&size))
+}
+
+func (in *intake) readChanges(r io.Reader) error {
+	waiting := backlog[*transfer.Change]{take: func(items []*transfer.Change) error {
+		changes := make([]*change.Change, len(items))
+		err := parallel.For(in.ctx, len(items), func(i int) (err error) {
+			envelope := items[i].Envelope
+			if n := len(envelope.Signature); n != 0 && n != identity.SignatureSize {
+				return errorf(ErrUnverified, "a change has a signature of %d bytes", n)
+			}
+			changes[i], err = change.Decode(change.ID(envelope.ID(change.Domain)), envelope.Signer, envelope.Body)
+			return err
+		})
+		for i := 0; i < len(items) && err == nil; i++ {
+			err = in.receive(changes[i], items[i])
+		}
+		return err
+	}}
+	if err := transfer.Each(r, func(c *transfer.Change) error { return waiting.add(c, len(c.Envelope.Body)) }); err != nil {
+		return err
+	}
+	return waiting.flush()
+}
+
+func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
+	if held, err := in.has(changeTable, c.ID[:]); held || err != nil {
+		return cmp.Or(err, errorf(ErrInvalid, "it sends change %s again", changeID(c.ID).Short()))
+	}
+	for _, ids := range [...][]change.ID{c.Deps, c.Folds} {
+		for _, id := range ids {
+			if _, err := in.numberOf(id); err != nil {
+				return err
+			}
+		}
+	}
+	n, err := in.Number(c.ID)
+	if err != nil {
+		return err
+	}
+	var own *history.Change
+	if n != 0 {
+		own, err = in.Skim(n)
+	} else {
+		// Hearsay is enough for replay, but whoever lands the change needs evidence of their own.
+		from := history.Provenance{Seen: in.now}
+		if in.vouches() {
+			from.Seen = in.seen(sent.Seen)
+		}
+		own, err = in.Add(c, sent.Envelope, from)
+		in.received++
+	}
+	if err != nil {
+		return err
+	}
+	a := arrival{Seen: in.seen(sent.Seen), Hearsay: !in.vouches()}
+	if !bytes.Equal(own.Signature, sent.Envelope.Signature) {
+		a.Signature = &identity.Cosignature{Signature: sent.Envelope.Signature}
+	}
+	return in.addChange(own, a)
+}
+
+// addChange gives the ledger a change, whose content it must have by now.
+func (in *intake) addChange(c *history.Change, a arrival) error {
+	for blob := range c.Blobs {
+		var size int64
+		if found, err := history.Load(in, store.Objects, in.remote.Ledger.Key(blobTable, blob.ID[:]), &size); err != nil {
+			return err
+		} else if !found || size != blob.Size {
+			return errorf(ErrUnverified, "change %s names content that the remote does not have", changeID(c.ID).Short())
+		}
+		delete(in.unused, blob.ID)
+	}
+	in.carried.Set(uint(c.Number))
+	if in.Put(store.Objects, in.remote.Ledger.Key(changeTable, c.ID[:]), codec.Encode(&a)); a.Hearsay {
+		in.mark(hearsayTable, c.ID[:])
+	}
+	return nil
+}
+
+// numberOf returns the number of a change that the ledger must have.
+func (in *intake) numberOf(id change.ID) (history.Number, error) {
+	n, err := in.Number(id)
+	if err != nil || in.carried.Test(uint(n)) {
+		return n, err
+	}
+	if held, err := in.has(changeTable, id[:]); err != nil || !held {
+		return 0, cmp.Or(err, errorf(ErrUnverified, "it refers to change %s, which the remote does not have", changeID(id).Short()))
+	} else if n == 0 {
+		return 0, store.Corrupt("change %s of remote %q is missing", id, in.remote.Name)
+	}
+	return n, nil
+}
+
+func (in *intake) readSteps(r io.Reader) error {
+	return transfer.Each(r, func(s *transfer.Step) error { return in.step(s, nil) })
+}
+
+// step judges one statement, and collects its effects. A pusher gives the state that its move leads to.
+func (in *intake) step(s *transfer.Step, state *history.StateID) error {
+	if err := s.Check(); err != nil {
+		return err
+	}
+	isSetting := s.Records != nil || s.Policy != nil
+	if in.Kind == vault.KindSettings && !isSetting || in.Kind == vault.KindAgentPush && s.Move == nil || s.Pointer != nil && in.pointers == nil {
+		return in.belied()
+	}
+	seen := in.seen(s.Seen)
+	switch {
+	case s.Records != nil:
+		return in.addRecords(s.Records)
+	case s.Policy != nil && s.Policy.Waiting:
+		return in.takeWaitingPolicy(s.Policy.Envelope, seen)
+	case s.Policy != nil:
+		return in.takePolicy(s.Policy.Envelope, seen)
+	case s.Seal != nil:
+		in.seals = append(in.seals, &trust.Seal{Envelope: *s.Seal, Seen: seen})
+		return nil
+	case s.Move != nil:
+		return in.takeMove(s.Move, seen, state)
+	case s.Approval != nil:
+		return in.takeApproval(*s.Approval)
+	case s.Receipt != nil:
+		return in.takeReceipt(*s.Receipt)
+	case s.Pointer != nil:
+		return in.takePointer(s.Pointer, state)
+	}
+	return in.takeWitness(change.ID(s.Witnessed), seen)
+}
+
+// takeWitness takes a listed person's word on when a change existed.
+func (in *intake) takeWitness(id change.ID, seen identity.Time) error {
+	n, err := in.numberOf(id)
+	if err != nil {
+		return err
+	}
+	a, err := arrivalIn(in, in.remote.Ledger, id)
+	if err != nil {
+		return err
+	} else if !in.vouches() || !a.Hearsay {
+		return errorf(ErrRefused, "its word on the time of change %s is not wanted", changeID(id).Short())
+	}
+	a.Seen, a.Hearsay = min(a.Seen, seen), false
+	in.Put(store.Objects, in.remote.Ledger.Key(changeTable, id[:]), codec.Encode(a))
+	in.remove(in.remote.Ledger.Key(hearsayTable, id[:]))
+	in.also = append(in.also, func(tx *store.Tx) error { return history.Witness(tx, n, seen) })
+	return nil
+}
+
+// finish refuses a push that brings what it does not need: garbage collection would drop that in some clones and not in others.
+func (in *intake) finish() error {
+	if len(in.unused) > 0 || !in.reached.IsSuperSet(&in.carried) {
+		return errorf(ErrInvalid, "it brings changes or content that none of its moves needs")
+	}
+	return in.takeSeals()
+}
+
+// newJudge returns one that knows only what the ledger does.
+func (in *intake) newJudge() (*judge, error) {
+	return in.ledgerJudge(in.remote.Ledger, in.view, in.seals, in.checked)
+}
