@@ -64,6 +64,8 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 type blaming struct {
 	*work
 	writers map[change.ID]BlamedLine
+	// last is the header that was read last.
+	last history.Header
 	// folds maps the lines of each fold to those of its sources. It is nil for other changes.
 	folds map[change.ID]map[gap.Origin]gap.Origin
 }
@@ -88,12 +90,16 @@ func (b *blaming) lines(written []gap.Written, node change.NodeID) ([]BlamedLine
 	return lines, nil
 }
 
-func (b *blaming) header(id change.ID) (history.Header, error) {
+func (b *blaming) header(id change.ID) (_ history.Header, err error) {
+	if b.last.ID == id {
+		return b.last, nil
+	}
 	n, err := b.Number(id)
 	if err != nil {
 		return history.Header{}, err
 	}
-	return b.Header(n)
+	b.last, err = b.Header(n)
+	return b.last, err
 }
 
 func (b *blaming) writer(id change.ID) (BlamedLine, error) {

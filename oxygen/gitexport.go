@@ -33,6 +33,7 @@ func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGit
 	if err := w.personOnly("export to git"); err != nil {
 		return ExportGitResult{}, err
 	}
+	defer w.core.records.Widen()()
 	result, err := query(ctx, w, func(k *work) (result ExportGitResult, err error) {
 		bookmark, target := k.record.Bookmark, k.current()
 		if options.From != "" {

@@ -67,6 +67,7 @@ func (w *Workspace) ImportGit(ctx context.Context, dir string, options ImportGit
 		return result, err
 	}
 	defer held.Release()
+	defer w.core.records.Widen()()
 	for {
 		err = w.attempt(ctx, im.run)
 		if err == nil {

@@ -34,6 +34,7 @@ func (b *bench) audit(h *gitHistory) *audit {
 		numbers: map[git.ID]history.Number{}, blobs: map[content.ID]git.ID{},
 	}
 	a.commits = must(a.repo.Ancestry(b.ctx, must(a.repo.Resolve(b.ctx, "HEAD"))))
+	a.cache.Widen()
 	a.begin()
 	b.afterRow(func() { a.Close() })
 	check(a.EachHeader(func(n history.Number, header *history.Header) error {

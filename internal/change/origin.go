@@ -38,9 +38,6 @@ type Ident struct {
 	Zone        int16    // as git writes it: -0730 is -730
 }
 
-// Offset returns the zone in seconds east of UTC.
-func (i Ident) Offset() int { return int(i.Zone)/100*3600 + int(i.Zone)%100*60 }
-
 func (o *Origin) check() error {
 	switch {
 	case len(o.Commit) != 20 && len(o.Commit) != 32:

@@ -63,9 +63,8 @@ type imported struct {
 type Imported struct {
 	// State is the tip's.
 	State history.StateID
-	// Commits has the change of each commit, and New counts those that this run made.
+	// Commits has the change of each commit.
 	Commits map[git.ID]change.ID
-	New     int
 }
 
 // ErrUnfit marks a commit that is beyond the limits of a change.
@@ -90,15 +89,14 @@ func (im *Import) Run(ctx context.Context) (result Imported, err error) {
 	if err := im.Batch(im.findEarlier); err != nil {
 		return result, err
 	}
-	lacking := im.lacking(ancestry)
-	if err := im.addAll(ctx, lacking); err != nil {
+	if err := im.addAll(ctx, im.lacking(ancestry)); err != nil {
 		return result, err
 	}
 	err = im.Batch(func(h *history.History) (_ func(*store.Tx) error, err error) {
 		result.State, err = im.stateOf(h, im.Tip)
 		return func(tx *store.Tx) error { return h.Save(tx, result.State) }, err
 	})
-	result.Commits, result.New = make(map[git.ID]change.ID, len(ancestry)), len(lacking)
+	result.Commits = make(map[git.ID]change.ID, len(ancestry))
 	for _, node := range ancestry {
 		if c := im.commits[node.ID]; c != nil {
 			result.Commits[node.ID] = c.change

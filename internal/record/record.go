@@ -136,6 +136,10 @@ func (s *Store) rebuild(ref Ref) (v value, err error) {
 	var plan []piece
 	var base []byte
 	for at, more := ref, true; more; {
+		if known, cached := s.cache.peek(Source{Ref: at}); cached && at != ref {
+			base, v.deltas, v.bytes = known.data, v.deltas+known.deltas, v.bytes+known.bytes
+			break
+		}
 		encoded, err := s.Get(store.Records, at[:])
 		if err != nil {
 			return v, err
