@@ -109,12 +109,12 @@ func TestImportFollowsRenamesAndSubtrees(t *testing.T) {
 	moved := g.Commit("Move", gitFiles{"new": lines("a b c d"), "Makefile": lines("x y")}, root)
 	edited := g.Commit("Edit", gitFiles{"old": lines("a b c D"), "Makefile": lines("x y")}, root)
 	merge := g.Commit("Merge", gitFiles{"new": lines("a b c D"), "Makefile": lines("x y")}, moved, edited)
-	library := g.Commit("Library", gitFiles{"Makefile": lines("p q")})
-	g.Commit("Subtree", gitFiles{"new": lines("a b c D"), "Makefile": lines("x y"), "lib/Makefile": lines("p q")}, merge, library)
+	library := g.Commit("Library", gitFiles{"Makefile": lines("x y z")})
+	g.Commit("Subtree", gitFiles{"new": lines("a b c D"), "Makefile": lines("x y"), "lib/Makefile": lines("x y z")}, merge, library)
 	result := f.importGit(g.Dir)
 	require.Equal(t, []git.ID{root, root, root, edited}, f.blamed("new"))
 	require.Equal(t, []git.ID{root, root}, f.blamed("Makefile"))
-	require.Equal(t, []git.ID{library, library}, f.blamed("lib/Makefile"))
+	require.Equal(t, []git.ID{library, library, library}, f.blamed("lib/Makefile"))
 	for commit, want := range map[git.ID][]oxygen.Path{edited: {"old"}, moved: {"new"}, merge: {}} {
 		require.Equal(t, want, must(f.Log(f.ctx, oxygen.LogOptions{Revset: string(result.Commits[commit.String()])}))(f)[0].Files)
 	}

@@ -25,7 +25,7 @@ type replayedMerge struct {
 }
 
 // gitMerges merges the parents of each two-parent commit again, with both tools. It compares each
-// file that has one path in the base and on both sides, and another content in each of the three.
+// file that neither side renamed, and that has another content in the base and on each side.
 func (b *bench) gitMerges() []result {
 	h := b.gitHistory()
 	a := b.audit(h)
@@ -99,9 +99,10 @@ func (a *audit) remerge(pair []git.ID, base git.ID) (files []mergedFile) {
 	if base == "" {
 		return nil
 	}
-	ours := a.treeOf(pair[0])
-	check(a.treeOf(base).Diff(a.treeOf(pair[1]), func(was, is tree.Entry) error {
-		if own := must(ours.Lookup(is.Path)); was.Exists() && is.Exists() && own.Exists() && was.ID != is.ID && own.ID != was.ID && own.ID != is.ID {
+	ours, theirs := a.treeOf(pair[0]), a.treeOf(pair[1])
+	check(a.treeOf(base).Diff(theirs, func(was, is tree.Entry) error {
+		own := must(ours.Lookup(is.Path))
+		if was.Exists() && is.Exists() && own.Exists() && was.ID != is.ID && own.ID != was.ID && own.ID != is.ID && !renamed(was, ours, theirs) {
 			files = append(files, mergedFile{path: is.Path})
 		}
 		return nil
@@ -120,6 +121,14 @@ func (a *audit) remerge(pair []git.ID, base git.ID) (files []mergedFile) {
 		}
 	}
 	return files
+}
+
+// renamed reports whether a side has moved a file away, and so has another at its path.
+func renamed(e tree.Entry, sides ...tree.Tree) bool {
+	return slices.ContainsFunc(sides, func(side tree.Tree) bool {
+		path := must(side.PlaceOf(e.Nodes[0]))
+		return path != "" && path != e.Path
+	})
 }
 
 // mergeWithGit returns git's version of each file, which is empty for a conflict.

@@ -79,7 +79,7 @@ type drafting struct {
 	draft   *tree.Draft
 	targets []*target
 	byPath  map[string]*target
-	// spare holds the files that no target continues at their own path.
+	// spare holds the old files that have no target yet.
 	spare []tree.Entry
 }
 
@@ -134,14 +134,20 @@ func (d *drafting) run(ctx context.Context) error {
 		if file, known := d.file(t); known && file == old.File && !t.open && !old.Conflicted {
 			continue
 		}
-		if err := d.choose(t, old); err != nil {
+		rivals, err := d.tree.Split(old)
+		if err != nil {
 			return err
+		}
+		if len(rivals) == 1 && t.exists() {
+			t.from = old
+		} else {
+			d.spare = append(d.spare, rivals...)
 		}
 		if t.exists() {
 			wanted = append(wanted, t)
 		}
 	}
-	if err := d.followRenames(wanted); err != nil {
+	if err := d.follow(wanted); err != nil {
 		return err
 	}
 	for _, old := range d.spare {
@@ -161,49 +167,49 @@ func (d *drafting) run(ctx context.Context) error {
 	})
 }
 
-// choose decides which of the files at a path become its target. Where several met, as in
-// the merge of a subtree, those that do not resemble it are free to move elsewhere.
-func (d *drafting) choose(t *target, old tree.Entry) error {
-	rivals, err := d.tree.Split(old)
-	switch {
-	case err != nil || len(rivals) == 0:
-		return err
-	case !t.exists():
-		d.spare = append(d.spare, rivals...)
-		return nil
-	case len(rivals) == 1:
-		t.from = old
-		return nil
-	}
-	var alike []tree.Entry
-	for _, rival := range rivals {
-		if pairs, err := d.pair([]tree.Entry{rival}, []*target{t}); err != nil {
-			return err
-		} else if len(pairs) > 0 {
-			alike = append(alike, rival)
-		} else {
-			d.spare = append(d.spare, rival)
-		}
-	}
-	if len(alike) > 0 {
-		t.from = tree.Join(alike...)
-	} else {
-		t.from, d.spare = old, d.spare[:len(d.spare)-len(rivals)]
-	}
-	return nil
-}
-
-func (d *drafting) followRenames(wanted []*target) error {
+// follow decides which old file becomes which target, where paths alone do not say. That is so for
+// a rename, and for files that met at one path: in the merge of a subtree, one of them moves on.
+func (d *drafting) follow(wanted []*target) error {
 	if len(d.spare) == 0 {
 		return nil
 	}
-	added := slices.DeleteFunc(slices.Clone(wanted), func(t *target) bool { return t.from.Exists() })
-	pairs, err := d.pair(d.spare, added)
+	pairs, err := d.pair(d.spare, slices.DeleteFunc(slices.Clone(wanted), func(t *target) bool { return t.from.Exists() }))
+	if err != nil {
+		return err
+	}
 	for t, i := range pairs {
 		t.from, d.spare[i] = d.spare[i], tree.Entry{}
 	}
-	d.spare = slices.DeleteFunc(d.spare, func(e tree.Entry) bool { return !e.Exists() })
-	return err
+	var doomed []tree.Entry
+	for _, old := range d.spare {
+		if !old.Exists() {
+			continue
+		}
+		if joined, err := d.join(old, d.byPath[old.Path]); err != nil {
+			return err
+		} else if !joined {
+			doomed = append(doomed, old)
+		}
+	}
+	d.spare = doomed
+	return nil
+}
+
+// join lets a file that is left over go on at its own path, beside one that it resembles or alone.
+func (d *drafting) join(old tree.Entry, t *target) (bool, error) {
+	if !t.exists() {
+		return false, nil
+	}
+	if !t.from.Exists() {
+		t.from = old
+		return true, nil
+	}
+	pairs, err := d.pair([]tree.Entry{old}, []*target{t})
+	if len(pairs) == 0 || t.from.Path != old.Path {
+		return false, err
+	}
+	t.from = tree.Join(t.from, old)
+	return true, nil
 }
 
 // pair finds the targets that resemble old files, and gives the place of each one's file.
