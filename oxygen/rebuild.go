@@ -89,6 +89,7 @@ func (c *core) reindex(ctx context.Context, hasTrees bool) error {
 	if err != nil || hasTrees {
 		return err
 	}
+	defer c.records.Widen()()
 	var states []history.StateID
 	var size int
 	var wanted map[history.StateID]bool

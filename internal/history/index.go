@@ -91,22 +91,30 @@ func ReindexChanges(tx *store.Tx, keep func(Number) bool) error {
 // Index lists the index entries of a change.
 func (c *Change) Index(put Put) { indexChange(put, c.Number, &c.Header) }
 
-// commitTreeEvery is the most changes that must be applied to get the files of an imported commit.
-const commitTreeEvery = 512
+// An imported commit keeps its tree after commitTreeEvery changes, if at least
+// commitTreeServes build on it. Most lines of work are too short to be worth one.
+const (
+	commitTreeEvery  = 768
+	commitTreeServes = 256
+)
 
 // WorthIndexing returns the states whose trees the index should hold. An imported
 // history is long and seldom read, so few of its commits are among them.
 func (c *Census) WorthIndexing(inUse []StateID) map[StateID]bool {
-	worth, since := map[StateID]bool{}, map[StateID]int{}
+	worth, since, ahead := map[StateID]bool{}, map[StateID]int{}, map[StateID]int{}
 	for _, id := range inUse {
 		worth[id] = true
 	}
-	for _, id := range c.States() {
+	ids := c.States()
+	for _, id := range slices.Backward(ids) {
 		s := c.states[id]
-		if since[id] = since[s.Parent] + len(s.Added); !s.Commit {
-			worth[s.Parent] = true
+		if ahead[s.Parent] = max(ahead[s.Parent], ahead[id]+len(s.Added)); !s.Commit {
+			worth[id], worth[s.Parent] = true, true
 		}
-		if worth[id] || !s.Commit || since[id] >= commitTreeEvery {
+	}
+	for _, id := range ids {
+		s := c.states[id]
+		if since[id] = since[s.Parent] + len(s.Added); worth[id] || since[id] >= commitTreeEvery && ahead[id] >= commitTreeServes {
 			worth[id], since[id] = true, 0
 		}
 	}
