@@ -2,11 +2,13 @@ package oxygen
 
 import (
 	"context"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
 
@@ -64,13 +66,15 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 type blaming struct {
 	*work
 	writers map[change.ID]BlamedLine
-	// last is the header that was read last.
-	last history.Header
+	headers map[change.ID]*history.Header
 	// folds maps the lines of each fold to those of its sources. It is nil for other changes.
 	folds map[change.ID]map[gap.Origin]gap.Origin
 }
 
 func (b *blaming) lines(written []gap.Written, node change.NodeID) ([]BlamedLine, error) {
+	if err := b.readHeaders(written); err != nil {
+		return nil, err
+	}
 	lines := make([]BlamedLine, len(written))
 	for i, w := range written {
 		if w.Origin != (gap.Origin{}) {
@@ -90,16 +94,33 @@ func (b *blaming) lines(written []gap.Written, node change.NodeID) ([]BlamedLine
 	return lines, nil
 }
 
-func (b *blaming) header(id change.ID) (_ history.Header, err error) {
-	if b.last.ID == id {
-		return b.last, nil
+// readHeaders reads those of the lines' changes on all cores: an old file has thousands.
+func (b *blaming) readHeaders(written []gap.Written) error {
+	ids := convert(written, func(w gap.Written) change.ID { return w.Hunk.Change })
+	slices.SortFunc(ids, change.ID.Compare)
+	ids = slices.DeleteFunc(slices.Compact(ids), func(id change.ID) bool { return id == change.ID{} })
+	headers := make([]history.Header, len(ids))
+	err := parallel.For(b.ctx, len(ids), func(i int) (err error) {
+		headers[i], err = b.header(ids[i])
+		headers[i].Envelope = nil
+		return err
+	})
+	b.headers = make(map[change.ID]*history.Header, len(ids))
+	for i, id := range ids {
+		b.headers[id] = &headers[i]
+	}
+	return err
+}
+
+func (b *blaming) header(id change.ID) (history.Header, error) {
+	if header := b.headers[id]; header != nil {
+		return *header, nil
 	}
 	n, err := b.Number(id)
 	if err != nil {
 		return history.Header{}, err
 	}
-	b.last, err = b.Header(n)
-	return b.last, err
+	return b.Header(n)
 }
 
 func (b *blaming) writer(id change.ID) (BlamedLine, error) {

@@ -132,6 +132,9 @@ func (f *Forest) advance(n *node, entries []change.Entry) error {
 	if err := f.extend(n, chained...); err != nil {
 		return err
 	}
+	if err := f.noteNamings(n, entries); err != nil {
+		return err
+	}
 	n.Origin, n.Later = nil, n.Later+len(entries)
 	wereHeads := true
 	for _, e := range entries {

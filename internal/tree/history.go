@@ -196,21 +196,6 @@ func (t Tree) pathSetBy(n *node, id change.ID) (path string, err error) {
 	return path, err
 }
 
-// PathsGiven returns each path that a change has given a node. It is empty for an unknown node.
-func (t Tree) PathsGiven(id change.NodeID) (map[change.ID]string, error) {
-	n, err := t.findNode(id)
-	if n == nil {
-		return nil, err
-	}
-	paths := map[change.ID]string{}
-	return paths, t.walk(n, func(e change.Entry) bool {
-		if e.Path != nil && !e.Deletes() {
-			paths[e.Change] = e.Path.Value
-		}
-		return true
-	})
-}
-
 // PlaceOf returns the path at which a node shows, or "" if it is deleted or unknown.
 func (t Tree) PlaceOf(id change.NodeID) (string, error) {
 	n, err := t.findNode(id)

@@ -22,6 +22,8 @@ type node struct {
 	// nodes have only their first, which Origin and the other fields then describe.
 	History record.Ref `cbor:"2,keyasint,omitzero"`
 	Origin  *origin    `cbor:"10,keyasint,omitempty"`
+	// Namings lists every path that the node has been given, once a second change has written its path.
+	Namings record.Ref `cbor:"12,keyasint,omitzero"`
 	// Later counts the entries after the first.
 	Later int `cbor:"11,keyasint,omitempty"`
 

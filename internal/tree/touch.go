@@ -1,8 +1,12 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
@@ -88,4 +92,50 @@ func (t Tree) addPassed(nodes map[change.NodeID]bool, path string) error {
 		}
 	}
 	return nil
+}
+
+// A naming is a write that gave a node a path.
+type naming = head[string]
+
+func (f *Forest) namings(n *node) (list []naming, err error) {
+	if n.Namings.IsZero() {
+		return slices.Clone(n.Paths), nil
+	}
+	data, err := f.Read(record.Source{Ref: n.Namings})
+	if err == nil && codec.Decode(data, &list) != nil {
+		err = store.Corrupt("the index of a file's paths is malformed")
+	}
+	return list, err
+}
+
+// noteNamings adds the paths that entries give a node, before they are applied to it.
+func (f *Forest) noteNamings(n *node, entries []change.Entry) error {
+	if !slices.ContainsFunc(entries, func(e change.Entry) bool { return e.Path != nil }) {
+		return nil
+	}
+	list, err := f.namings(n)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.Path != nil && !e.Deletes() {
+			list = append(list, naming{Change: e.Change, Value: e.Path.Value})
+		}
+	}
+	n.Namings, err = f.Write(codec.Encode(&list), record.Source{Ref: n.Namings})
+	return err
+}
+
+// PathsGiven returns each path that a change has given a node. It is empty for an unknown node.
+func (t Tree) PathsGiven(id change.NodeID) (map[change.ID]string, error) {
+	n, err := t.findNode(id)
+	if n == nil {
+		return nil, err
+	}
+	list, err := t.namings(n)
+	paths := make(map[change.ID]string, len(list))
+	for _, named := range list {
+		paths[named.Change] = named.Value
+	}
+	return paths, err
 }
