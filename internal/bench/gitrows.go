@@ -61,7 +61,7 @@ func (b *bench) gitImport() []result {
 	importing := func() time.Duration {
 		c := b.checkoutAt(b.cli, b.rowDir())
 		c.run(c.init)
-		return c.timedProbe(probe{"git import $1 --json", fmt.Sprintf(`"added": %d,`, h.commits)}, h.git.dir)
+		return c.timedProbe(probe{"git import $1 --json", fmt.Sprintf(`"added":%d,`, h.commits)}, h.git.dir)
 	}
 	piping := func() time.Duration {
 		c := b.checkoutAt(b.git, b.rowDir())
