@@ -71,7 +71,7 @@ func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
 		if err != nil {
 			return s, err
 		}
-		before, after, err := k.Around(c.Header.Birth, c.Number)
+		before, after, err := k.AroundBirth(c.Number)
 		if err != nil {
 			return s, err
 		}
@@ -94,11 +94,7 @@ func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
 // effect returns two states that differ by the selected changes, and by any that lie between them.
 func (k *work) effect(set *bitset.BitSet) (before, after history.StateID, err error) {
 	if numbers := history.NumbersIn(set); len(numbers) == 1 {
-		header, err := k.Header(numbers[0])
-		if err != nil {
-			return before, after, err
-		}
-		return k.Around(header.Birth, numbers[0])
+		return k.AroundBirth(numbers[0])
 	}
 	log, err := k.logWith(set)
 	if err != nil {

@@ -76,7 +76,7 @@ func (n *namer) pathAt(c *history.Change, node change.NodeID) (string, error) {
 		if i == len(namings)-1 {
 			return named.path, nil
 		}
-		if set, err := n.Members(c.Header.Birth); err != nil || set.Test(uint(named.by)) {
+		if saw, err := n.Saw(c, named.by); err != nil || saw {
 			return named.path, err
 		}
 	}

@@ -264,7 +264,7 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 			return state, errorf(ErrUnverified, "a move leaves change %s without one that it depends on", changeID(header.ID).Short())
 		}
 		have.Set(uint(n))
-		if run = append(run, n); len(order) <= few || len(run) == atOnce {
+		if run = append(run, n); len(order) <= few || len(run) == atOnce || len(header.Folds) > 0 {
 			if err := flush(); err != nil {
 				return state, err
 			}

@@ -34,6 +34,7 @@ func tinyOptions(t *testing.T, rows string) options {
 func TestEveryRowIsProduced(t *testing.T) {
 	testenv.Program(t, "git")
 	testenv.Program(t, "ssh-keygen")
+	testenv.Program(t, "git-remote-gcrypt")
 	o := tinyOptions(t, "all")
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), o, &out))
@@ -41,6 +42,8 @@ func TestEveryRowIsProduced(t *testing.T) {
 		compared := `[^|]*git \d`
 		if r.group == "growth" {
 			compared = ""
+		} else if r.group == "remote" {
+			compared = `gcrypt \d`
 		}
 		require.Regexp(t, `(?m)^\| `+r.name+` \| [^|]+ \| \d[^|]* \| `+compared, out.String())
 	}

@@ -9,6 +9,7 @@
 //	growth  time, memory and space on large inputs
 //	sweep   every other command beside git's counterpart
 //	git     an import of the history that -git names: its speed, size and faithfulness
+//	remote  encrypted pushes and clones of that history, beside git-remote-gcrypt
 //
 // Every tool gets its own copy of the tree and the same edits. The peers have
 // their default settings, without automatic maintenance; Oxygen always signs

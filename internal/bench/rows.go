@@ -25,10 +25,12 @@ var rows = []row{
 
 	{"growth", "long-commit", (*bench).longCommit},
 	{"growth", "long-log", (*bench).longLog},
+	{"growth", "long-push", (*bench).longPush},
 	{"growth", "revsets", (*bench).revsets},
 	{"growth", "wide-commit", (*bench).wideCommit},
 	{"growth", "wide-init", (*bench).wideInit},
 	{"growth", "large-file", (*bench).largeFile},
+	{"growth", "large-push", (*bench).largePush},
 	{"growth", "commit-size", (*bench).commitSize},
 	{"growth", "fight", (*bench).fight},
 
@@ -53,6 +55,10 @@ var rows = []row{
 	{"git", "git-size", (*bench).gitSize},
 	{"git", "git-blame", (*bench).gitBlame},
 	{"git", "git-commands", (*bench).gitCommands},
+
+	{"remote", "first-push", (*bench).firstPush},
+	{"remote", "small-push", (*bench).smallPush},
+	{"remote", "clone", (*bench).clone},
 }
 
 func (r row) answersTo(name string) bool { return name == "all" || name == r.group || name == r.name }

@@ -55,15 +55,25 @@ func (b *bench) wideInit() []result {
 	return []result{r}
 }
 
-func (b *bench) largeFile() []result {
-	const name, limit = "large.bin", 200 * megabyte
+const (
+	largeName  = "large.bin"
+	largeLimit = 200 * megabyte
+)
+
+// withLargeFile returns a repository in which that is yet to be committed.
+func (b *bench) withLargeFile() *checkout {
 	c := b.checkoutAt(b.cli, b.rowDir())
 	c.run(c.init)
 	// Random bytes neither compress nor repeat.
-	file := must(os.Create(filepath.Join(c.dir, name)))
+	file := must(os.Create(filepath.Join(c.dir, largeName)))
 	must(io.CopyN(file, rand.NewChaCha8([32]byte{}), int64(b.largeFileMB)*megabyte))
 	check(file.Close())
+	return c
+}
 
+func (b *bench) largeFile() []result {
+	const name, limit = largeName, largeLimit
+	c := b.withLargeFile()
 	agent := c.planAgent(b.rowDir())
 	results := []result{
 		c.memoryUnder(fmt.Sprintf("commit a file of %d MB", b.largeFileMB), limit, c.commit, "Add a large file"),

@@ -148,45 +148,167 @@ func (h *History) CommitState(n Number) (_ StateID, found bool, err error) {
 	if here, err := h.ImportedHere(n, header.Birth); here || err != nil {
 		return header.Birth, here, err
 	}
-	ancestors, err := h.ancestors(n)
-	if ancestors == nil {
+	base, rest, err := h.commitRoute(n, header.Birth)
+	if rest == nil {
 		return StateID{}, false, err
 	}
-	// The log in which the change arrived is likely to begin with most of them.
-	held, err := h.Members(header.Birth)
-	if err != nil {
-		return StateID{}, false, err
-	}
-	base, _, err := h.Rewind(header.Birth, held.Difference(ancestors))
-	if err == nil {
-		held, err = h.Members(base)
-	}
-	if err == nil {
-		base, err = h.Include(base, NumbersIn(ancestors.Difference(held)))
-	}
+	base, err = h.Include(base, rest)
 	return base, err == nil, err
 }
 
-// ancestors returns a commit's change and those that its parents reach, or nil if one is not here.
-func (h *History) ancestors(n Number) (*bitset.BitSet, error) {
-	set := SetOf([]Number{n})
-	for queue := []Number{n}; len(queue) > 0; queue = queue[1:] {
-		header, err := h.Header(queue[0])
-		if err != nil || !header.IsCommit() {
+// commitRoute returns a state, and the changes that lead from it to that of a commit which was imported
+// elsewhere. The last of them is the commit's own. There are none if some of its ancestors are not here.
+func (h *History) commitRoute(n Number, birth StateID) (base StateID, rest []Number, err error) {
+	ancestors, err := h.ancestors(n, 0)
+	if ancestors == nil {
+		return base, nil, err
+	}
+	ancestors.Clear(uint(n))
+	// The log in which the change arrived is likely to begin with most of them.
+	held, err := h.Members(birth)
+	if err != nil {
+		return base, nil, err
+	}
+	if base, _, err = h.Rewind(birth, held.Difference(ancestors)); err == nil {
+		held, err = h.Members(base)
+	}
+	if err != nil {
+		return base, nil, err
+	}
+	return base, append(NumbersIn(ancestors.Difference(held)), n), nil
+}
+
+// routeTo returns a state, and the changes that lead from it to just before a change, where that was made.
+func (h *History) routeTo(n Number, header *Header) (base StateID, rest []Number, err error) {
+	s, err := h.state(header.Birth)
+	if err != nil {
+		return base, nil, err
+	}
+	if header.IsCommit() && !(s.Commit && s.Added[len(s.Added)-1] == n) {
+		if base, rest, err = h.commitRoute(n, header.Birth); rest != nil || err != nil {
+			return base, rest[:max(len(rest)-1, 0)], err
+		}
+	}
+	return s.Parent, s.Added[:max(slices.Index(s.Added, n), 0)], nil
+}
+
+// AroundBirth returns the states just before and just after a change, where it was made. One that was
+// fetched may have arrived beside rivals that its author never saw, and those are left out.
+func (h *History) AroundBirth(n Number) (before, after StateID, err error) {
+	header, err := h.Header(n)
+	if err != nil {
+		return before, after, err
+	}
+	if header.IsCommit() {
+		base, rest, err := h.routeTo(n, &header)
+		if err == nil {
+			before, err = h.Include(base, rest)
+		}
+		if err == nil {
+			after, err = h.Include(before, []Number{n})
+		}
+		return before, after, err
+	}
+	if before, after, err = h.Around(header.Birth, n); err != nil {
+		return before, after, err
+	}
+	rivals, err := h.rivals(n, before, after)
+	if err != nil || rivals.None() {
+		return before, after, err
+	}
+	if before, _, err = h.Without(before, rivals); err == nil {
+		after, err = h.Include(before, []Number{n})
+	}
+	return before, after, err
+}
+
+// rivals returns the changes with which one comes into conflict by being added to a state. Recording never does that.
+func (h *History) rivals(n Number, before, after StateID) (*bitset.BitSet, error) {
+	trees, err := h.Trees(before, after)
+	if err != nil {
+		return nil, err
+	}
+	old, err := trees[0].Conflicts()
+	if err != nil {
+		return nil, err
+	}
+	all, err := trees[1].Conflicts()
+	set := &bitset.BitSet{}
+	for _, c := range all {
+		if slices.ContainsFunc(old, func(o tree.Conflict) bool { return o.Node == c.Node }) {
+			continue
+		}
+		numbers, err := h.numbers(c.Changes)
+		if err != nil {
 			return nil, err
 		}
-		for i, id := range slices.Concat(header.Git.Parents, header.Git.Includes) {
-			parent, err := h.Number(id)
-			if parent == 0 {
-				return nil, err
-			}
-			if !set.Test(uint(parent)) && i < len(header.Git.Parents) {
+		set.InPlaceUnion(SetOf(numbers))
+	}
+	if err != nil || set.None() {
+		return set, err
+	}
+	own, _, err := h.Closure([]Number{n}, &bitset.BitSet{})
+	return set.Difference(SetOf(own)), err
+}
+
+// Saw reports whether a change was made in a state that had another.
+func (h *History) Saw(c *Change, other Number) (bool, error) {
+	here, err := h.ImportedHere(c.Number, c.Header.Birth)
+	var set *bitset.BitSet
+	if err == nil && !here && c.Header.IsCommit() {
+		// Parents arrive before their children, so nothing earlier leads to the other.
+		set, err = h.ancestors(c.Number, other)
+	}
+	if err == nil && set == nil {
+		set, err = h.Members(c.Header.Birth)
+	}
+	return err == nil && set.Test(uint(other)), err
+}
+
+// ancestors returns a commit's change and those that its parents reach, or nil if one is
+// not here. It looks behind no change that arrived before since, and ends if it meets that one.
+func (h *History) ancestors(n, since Number) (*bitset.BitSet, error) {
+	set := SetOf([]Number{n})
+	for queue := []Number{n}; len(queue) > 0 && !set.Test(uint(since)); queue = queue[1:] {
+		l, err := h.lineageOf(queue[0])
+		if l == nil {
+			return nil, err
+		}
+		for i, parent := range l.numbers {
+			if !set.Test(uint(parent)) && i < l.parents && parent > since {
 				queue = append(queue, parent)
 			}
 			set.Set(uint(parent))
 		}
 	}
 	return set, nil
+}
+
+// A lineage is a commit's parents, and then the changes that it includes.
+type lineage struct {
+	numbers []Number
+	parents int
+}
+
+// lineageOf returns nil for a change that is no commit, or that names one which is not here.
+func (h *History) lineageOf(n Number) (*lineage, error) {
+	if known, ok := h.lineages.Load(n); ok {
+		return known.(*lineage), nil
+	}
+	header, err := h.Header(n)
+	if err != nil || !header.IsCommit() {
+		return nil, err
+	}
+	l := &lineage{parents: len(header.Git.Parents)}
+	for _, id := range slices.Concat(header.Git.Parents, header.Git.Includes) {
+		parent, err := h.Number(id)
+		if parent == 0 {
+			return nil, err
+		}
+		l.numbers = append(l.numbers, parent)
+	}
+	h.lineages.Store(n, l)
+	return l, nil
 }
 
 // EachHeader visits the header of every stored change, without its bytes, in order of arrival.

@@ -73,6 +73,8 @@ type History struct {
 	trees map[StateID]tree.Root
 	// states remembers what has been read, since many bookmarks share their past.
 	states sync.Map
+	// lineages does the same for the parents of imported commits.
+	lineages sync.Map
 }
 
 // New begins a unit of work. count is what Count returned.

@@ -231,14 +231,18 @@ func (h *History) Trees(ids ...StateID) (trees []tree.Tree, err error) {
 // TreesAround returns the files just before and just after a change, where it
 // was made. Unlike Around, it adds no state, and so is safe for concurrent use.
 func (h *History) TreesAround(c *Change) (before, after tree.Tree, err error) {
-	s, err := h.state(c.Header.Birth)
+	base, rest, err := h.routeTo(c.Number, &c.Header)
 	if err != nil {
 		return before, after, err
 	}
-	if before, err = h.Tree(s.Parent); err == nil && len(s.Added) == 1 {
+	s, err := h.state(c.Header.Birth)
+	if err == nil {
+		before, err = h.Tree(base)
+	}
+	if err == nil && len(s.Added) == 1 && base == s.Parent && len(rest) == 0 {
 		after, err = h.Tree(c.Header.Birth)
 	} else if err == nil {
-		if before, err = h.Replay(before, s.Added[:max(slices.Index(s.Added, c.Number), 0)]); err == nil {
+		if before, err = h.Replay(before, rest); err == nil {
 			after, err = apply(before, []*Change{c})
 		}
 	}
