@@ -41,12 +41,13 @@ type remoteRecord struct {
 	Event    identity.ID `cbor:"6,keyasint,omitzero"`
 	// Clock is the time of the last event by a person whom policy lists.
 	Clock identity.Time `cbor:"7,keyasint,omitempty"`
+	Hub   string        `cbor:"8,keyasint,omitempty"`
 }
 
 func remoteKey(name string) []byte { return append([]byte{'R'}, name...) }
 
 func (r *remoteRecord) address() vault.Address {
-	return vault.Address{Location: r.Location, Repo: r.Repo, Vault: r.Vault}
+	return vault.Address{Location: r.Location, Repo: r.Repo, Vault: r.Vault, Hub: r.Hub}
 }
 
 func (r *remoteRecord) describe() Remote { return Remote{r.Name, r.address().String(), r.Sequence} }
@@ -217,7 +218,7 @@ func checkNewRemote(tx *store.Tx, name string, address vault.Address) error {
 }
 
 func (c *core) addRemote(ctx context.Context, name string, address vault.Address) (*remoteRecord, error) {
-	rec := &remoteRecord{Name: name, Location: address.Location, Repo: address.Repo, Vault: address.Vault}
+	rec := &remoteRecord{Name: name, Location: address.Location, Repo: address.Repo, Vault: address.Vault, Hub: address.Hub}
 	b := c.db.Begin(ctx)
 	defer b.Close()
 	return rec, b.Commit(func(tx *store.Tx) error {

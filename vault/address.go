@@ -10,16 +10,22 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 )
 
-const maxLocation = 4096
+const (
+	maxLocation    = 4096
+	hubFingerprint = 32
+)
 
 // An Address says where a vault is and which one it is, so that a first clone
-// takes nothing on the store's word. As text it is LOCATION#REPOID-VAULTID.
+// takes nothing on the store's word. As text it is LOCATION#REPOID-VAULTID,
+// and on a hub LOCATION#REPOID-VAULTID-HUB.
 type Address struct {
 	// Location is a directory's absolute path, or an http or https URL.
 	Location string
 	Repo     identity.RepoID
 	// Vault is the ID of the first event. It is zero in a bare location.
 	Vault identity.ID
+	// Hub is the fingerprint of the hub's keys. It may be empty.
+	Hub string
 }
 
 // ParseAddress reads an address or a bare location; [Resolve] completes the
@@ -28,6 +34,10 @@ func ParseAddress(text string) (a Address, err error) {
 	text = strings.TrimSpace(text)
 	if at := strings.LastIndexByte(text, '#'); at >= 0 && (isURL(text) || looksLikePin(text[at+1:])) {
 		repo, vault, _ := strings.Cut(text[at+1:], "-")
+		vault, hub, onHub := strings.Cut(vault, "-")
+		if a.Hub = strings.ToLower(hub); onHub && !IsHubFingerprint(a.Hub) {
+			return Address{}, because(ErrInvalid, "the address is damaged or cut short: it ends in the hub's fingerprint, which has %d letters and digits", hubFingerprint)
+		}
 		if a.Repo.UnmarshalText([]byte(repo)) != nil || a.Vault.UnmarshalText([]byte(vault)) != nil || !a.pinned() {
 			return Address{}, because(ErrInvalid, "the address is damaged or cut short: after '#' come 64 hexadecimal digits, '-' and 64 more")
 		}
@@ -37,6 +47,11 @@ func ParseAddress(text string) (a Address, err error) {
 		return Address{}, err
 	}
 	return a, nil
+}
+
+// IsHubFingerprint reports whether text has the form of [Address.Hub].
+func IsHubFingerprint(text string) bool {
+	return len(text) == hubFingerprint && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
 }
 
 // looksLikePin tells a pin, even a damaged one, from a path that has a '#'.
@@ -76,7 +91,7 @@ func (a Address) String() string {
 	if !a.pinned() {
 		return a.Location
 	}
-	return fmt.Sprintf("%s#%s-%s", a.Location, a.Repo, a.Vault)
+	return strings.TrimSuffix(fmt.Sprintf("%s#%s-%s-%s", a.Location, a.Repo, a.Vault, a.Hub), "-")
 }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -153,7 +153,7 @@ func sealDraft(body *eventBody, signer Member, key *ContentKey, draft Draft) (er
 	if draft.Kind.purpose() == 0 || draft.Kind.editsKeyring() {
 		return because(ErrInvalid, "a draft needs an edit or a kind for applications, not %.40q", draft.Kind)
 	}
-	if !signer.Role.Allows(draft.Kind) {
+	if !signer.Allows(draft.Kind) {
 		return refuseKind(signer, draft.Kind)
 	}
 	if body.Manifest, body.Chunks, err = sealManifest(key, body.slot(signer.Key), draft.Streams); err != nil {

@@ -32,6 +32,8 @@ type change struct {
 	// Wraps are for every member if an epoch starts, and otherwise for those
 	// admitted, in order of key.
 	Wraps []wrap `cbor:"6,keyasint,omitempty"`
+	// AgentsLand is there if the setting changes.
+	AgentsLand *bool `cbor:"7,keyasint,omitempty"`
 }
 
 // A personChange adds a person, with both fields, or replaces either.
@@ -110,7 +112,7 @@ func editKind(signer Member) Kind {
 // checkRecovery allows one thing: a new owner key and one device for the
 // signer's person, in place of all their other keys.
 func (r *ring) checkRecovery(signer Member, c *change) error {
-	if len(c.People) != 1 || c.People[0].ID != signer.Person || len(c.People[0].Owner) == 0 ||
+	if len(c.People) != 1 || c.People[0].ID != signer.Person || len(c.People[0].Owner) == 0 || c.AgentsLand != nil ||
 		len(c.Admit) != 1 || c.Admit[0].Role != "" || c.Admit[0].Consent.Person != signer.Person ||
 		!slices.Equal(c.RemoveMembers, r.othersOf(signer)) || c.Epoch == nil {
 		return because(ErrNotAllowed, "a recovery key only replaces its own person's owner key and devices")

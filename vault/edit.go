@@ -33,6 +33,8 @@ type Edit struct {
 	RemoveMembers, RemovePeople []identity.KeyID
 	// Rotate starts a new epoch although nothing is removed.
 	Rotate bool
+	// AgentsLand, if it is not nil, sets [Keyring.AgentsLand]. That takes an admin.
+	AgentsLand *bool
 
 	// NewOwner replaces the person's own owner key. Owner is the one before.
 	NewOwner *identity.PublicKey
@@ -72,6 +74,7 @@ func (v *Vault) sealDraftEdit(body *eventBody, r *ring, signer Member, draft Dra
 
 func (v *Vault) plan(r *ring, signer Member, edit Edit) (plan, error) {
 	p := plan{owner: edit.Owner, labels: map[identity.KeyID]string{}, rotate: edit.Rotate, follows: r.epoch()}
+	p.AgentsLand = edit.AgentsLand
 	people := map[identity.KeyID]personChange{}
 	removed := slices.Clone(edit.RemoveMembers)
 	for id, role := range edit.Roles {
@@ -115,7 +118,7 @@ func (v *Vault) plan(r *ring, signer Member, edit Edit) (plan, error) {
 	}
 	p.People = slices.SortedFunc(maps.Values(people), func(a, b personChange) int { return a.ID.Compare(b.ID) })
 	p.RemoveMembers, p.RemovePeople = sortedSet(removed), sortedSet(edit.RemovePeople)
-	if len(p.People)+len(p.Admit)+len(p.RemoveMembers)+len(p.RemovePeople) == 0 && !p.rotate {
+	if len(p.People)+len(p.Admit)+len(p.RemoveMembers)+len(p.RemovePeople) == 0 && !p.rotate && p.AgentsLand == nil {
 		return p, because(ErrInvalid, "the edit changes nothing")
 	}
 	if edit.Recover != nil {

@@ -21,6 +21,8 @@ type Keyring struct {
 	People  []Person         `cbor:"5,keyasint" json:"people"`
 	Members []Member         `cbor:"6,keyasint" json:"members"`
 	Revoked []identity.KeyID `cbor:"7,keyasint" json:"revoked"`
+	// AgentsLand gives agents [Member.Lands]. It is off in a new vault.
+	AgentsLand bool `cbor:"8,keyasint,omitempty" json:"agents_land"`
 }
 
 // A Person is someone whose keys are members.
@@ -40,6 +42,13 @@ type Member struct {
 	Delegated bool `cbor:"3,keyasint,omitempty" json:"delegated"`
 	// Label is the key's own word, and empty where there is no key to decrypt it.
 	Label string `cbor:"4,keyasint,omitempty" json:"label"`
+	// Lands is set for an agent if the keyring has AgentsLand.
+	Lands bool `cbor:"-" json:"lands,omitempty"`
+}
+
+// Allows is [Role.Allows], with the further kinds of an agent that may land.
+func (m Member) Allows(kind Kind) bool {
+	return m.Role.Allows(kind) || m.Lands && (kind == KindPush || kind == KindMergeIntent)
 }
 
 // Person returns the person with this ID.
@@ -72,6 +81,8 @@ type ring struct {
 	Devices  []*device        `cbor:"6,keyasint"`
 	Revoked  []identity.KeyID `cbor:"7,keyasint"`
 	Epochs   []epoch          `cbor:"8,keyasint"` // the first is epoch 1
+
+	AgentsLand bool `cbor:"9,keyasint,omitempty"`
 
 	encodeOnce sync.Once
 	encoding   []byte
@@ -143,7 +154,7 @@ func (r *ring) encoded() []byte {
 
 func (r *ring) clone() *ring {
 	c := &ring{
-		Version: r.Version, Repo: r.Repo, Vault: r.Vault, Head: r.Head, Sequence: r.Sequence,
+		Version: r.Version, Repo: r.Repo, Vault: r.Vault, Head: r.Head, Sequence: r.Sequence, AgentsLand: r.AgentsLand,
 		People: slices.Clone(r.People), Revoked: slices.Clone(r.Revoked), Epochs: slices.Clone(r.Epochs),
 	}
 	for _, d := range r.Devices {
@@ -185,11 +196,12 @@ func (r *ring) member(d *device) Member {
 	} else if m.Delegated && !p.Role.writes() && p.Role != d.Role {
 		m.Role = RoleReader
 	}
+	m.Lands = r.AgentsLand && m.Role == RoleAgent
 	return m
 }
 
 func (r *ring) view() *Keyring {
-	k := &Keyring{Repo: r.Repo, Vault: r.Vault, Head: r.Head, Epoch: r.epoch(), Revoked: append([]identity.KeyID{}, r.Revoked...)}
+	k := &Keyring{Repo: r.Repo, Vault: r.Vault, Head: r.Head, Epoch: r.epoch(), AgentsLand: r.AgentsLand, Revoked: append([]identity.KeyID{}, r.Revoked...)}
 	for _, p := range r.People {
 		k.People = append(k.People, p.Person)
 	}
@@ -202,7 +214,7 @@ func (r *ring) view() *Keyring {
 // allows judges an event that does not edit the keyring.
 func (r *ring) allows(signer Member, e *record) error {
 	switch {
-	case !signer.Role.Allows(e.Kind):
+	case !signer.Allows(e.Kind):
 		return refuseKind(signer, e.Kind)
 	case e.Epoch != r.epoch():
 		return because(ErrNotAllowed, "the event is under epoch %d, and the vault under epoch %d", e.Epoch, r.epoch())

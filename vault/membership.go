@@ -16,6 +16,12 @@ func (r *ring) withMembers(signer Member, c *change) (*ring, error) {
 		return nil, because(ErrInvalid, "the edit is too large, or names a person twice")
 	}
 	next := r.clone()
+	if c.AgentsLand != nil {
+		if err := needAdmin(signer, "say whether agents land"); err != nil {
+			return nil, err
+		}
+		next.AgentsLand = *c.AgentsLand
+	}
 	for _, p := range c.People {
 		if err := next.setPerson(signer, p); err != nil {
 			return nil, err

@@ -201,7 +201,7 @@ func (w requestWire) verify() (*Request, error) {
 	}
 	digest := c.digest(d.Repo, d.Vault)
 	r := &Request{
-		Address: Address{d.Location, d.Repo, d.Vault}, Person: c.Person, Key: key.ID(),
+		Address: Address{Location: d.Location, Repo: d.Repo, Vault: d.Vault}, Person: c.Person, Key: key.ID(),
 		Label: d.Label, Fingerprint: fingerprint(digest), Data: slices.Clone(d.Data), wire: w,
 	}
 	vouched := c.Person != identity.KeyID{}

@@ -16,6 +16,7 @@ import (
 // each event goes to one of them.
 type Vault struct {
 	store   Store
+	hosted  bool // the store is a Host
 	address Address
 	device  Key
 	home    identity.Home
@@ -101,6 +102,9 @@ func newVault(store Store, address Address, options Options) (*Vault, error) {
 		return nil, err
 	}
 	v := &Vault{store: store, address: address, device: options.Device, home: options.Home, keys: keys, lost: map[identity.ID]bool{}}
+	if host, ok := store.(Host); ok {
+		v.store, v.hosted = host.As(options.Device), true
+	}
 	v.state.Store(new(Verifier))
 	v.seen.Store(new(position))
 	return v, nil
@@ -166,6 +170,9 @@ func Create(ctx context.Context, store Store, location string, options CreateOpt
 		return nil, err
 	}
 	v.address.Vault = first.ID
+	if host, ok := store.(Host); ok {
+		v.address.Hub = host.Fingerprint()
+	}
 	v.state.Store(&first.after)
 	return v, marksIn(v.home).locate(ctx, v.address)
 }
@@ -227,7 +234,7 @@ func (v *Vault) after(ctx context.Context, known position, limit int) ([][]byte,
 	if err := known.check(position{known.Sequence, held.ID(eventDomain)}); err != nil {
 		return nil, err
 	}
-	if len(events) == 1 && limit > 0 {
+	if len(events) == 1 && limit > 0 && !v.hosted {
 		// A page may be short, so only an empty one says that nothing is new.
 		return v.store.Events(ctx, known.Sequence+1, limit)
 	}
