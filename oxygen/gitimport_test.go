@@ -225,3 +225,11 @@ func TestImportRefusals(t *testing.T) {
 	require.ErrorIs(t, err, oxygen.ErrRefused)
 	require.Empty(t, f.log("all()"))
 }
+
+func TestImportOfAFileWhereADisplacedOneShowed(t *testing.T) {
+	f, g := newFixture(t, nil), gittest.New(t)
+	file, dir := gitFiles{"a": "file\n"}, gitFiles{"a/b": "inside\n", "a~file": "namesake\n"}
+	g.Commit("Merge", gitFiles{"a": "file\n", "a~file": "namesake\n"}, g.Commit("File", file), g.Commit("Directory", dir))
+	f.importGit(g.Dir)
+	require.Equal(t, files{"a": "file\n", "a~file": "namesake\n"}, f.read(f))
+}

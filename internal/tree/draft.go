@@ -22,6 +22,8 @@ type Draft struct {
 	want map[string]content.File
 	// marked holds what was drafted at the paths that had markers.
 	marked map[string]markedText
+	// departed lists the displaced nodes that move, since another file may come where they showed.
+	departed []change.NodeID
 	// fates is set instead of want when the draft settles a merge.
 	fates map[change.NodeID]*fate
 }
@@ -192,9 +194,12 @@ func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach, marked func(text 
 	}
 	d.add(w.Path, edits...)
 	d.expect(old.Path, w.Path, file)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if n.Aside != "" && w.Path != n.Aside {
+		d.departed = append(d.departed, n.id)
+	}
 	if old.Markers > 0 {
-		d.mu.Lock()
-		defer d.mu.Unlock()
 		d.marked[w.Path] = markedText{want.Text, old.Markers}
 	}
 	return nil, nil

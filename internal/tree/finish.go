@@ -88,7 +88,7 @@ func (d *Draft) pinDisplaced() error {
 		return err
 	}
 	for _, n := range nodes {
-		if file, touched := d.want[n.Aside]; touched && !file.Exists() {
+		if file, touched := d.want[n.Aside]; touched && !file.Exists() || slices.Contains(d.departed, n.id) {
 			continue // it is deleted or renamed, perhaps to its own path
 		}
 		if aside, err := asideOf(n.claim(), d.willBeDir); err != nil {
@@ -104,7 +104,7 @@ func (d *Draft) pinDisplaced() error {
 		pin := &change.PathWrite{Value: n.Aside, Replaces: changesOf(named)}
 		if i := slices.IndexFunc(d.edits, func(e draftEdit) bool { return e.Node == n.id }); i < 0 {
 			d.add(n.Aside, change.Edit{Node: n.id, Path: pin})
-		} else if e := &d.edits[i]; e.path == n.Aside && e.Path == nil {
+		} else if e := &d.edits[i]; e.Path == nil {
 			e.Path = pin
 		} else if e.path == n.Aside && !e.Deletes() {
 			e.Path.Value = n.Aside
