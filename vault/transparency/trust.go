@@ -1,0 +1,153 @@
+package transparency
+
+import (
+	"bytes"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/translog/wire"
+)
+
+const (
+	maxWitnesses = 32
+	maxTrustText = 64 << 10
+	leastMaxAge  = 5 * time.Second
+	mostMaxAge   = 7 * 24 * time.Hour
+)
+
+// Trust is whom a client believes about one hub. It is pinned once, and never
+// taken from the hub again.
+type Trust struct {
+	log       *wire.LogKey
+	witnesses []*wire.WitnessKey // in order of their keys
+	quorum    int
+	maxAge    time.Duration
+}
+
+// NewTrust believes a checkpoint of the log that a quorum of the witnesses
+// cosigned at most maxAge ago. Keys are in C2SP's form, NAME+ID+BASE64.
+func NewTrust(logKey string, witnessKeys []string, quorum int, maxAge time.Duration) (*Trust, error) {
+	log, err := wire.ParseLogKey(logKey)
+	if err != nil {
+		return nil, fmt.Errorf("log: %w", err)
+	}
+	switch {
+	case len(witnessKeys) == 0 || len(witnessKeys) > maxWitnesses:
+		return nil, fmt.Errorf("there must be 1 to %d witnesses, not %d", maxWitnesses, len(witnessKeys))
+	case quorum < 1 || quorum > len(witnessKeys):
+		return nil, fmt.Errorf("the quorum must be from 1 to the number of witnesses (%d), not %d", len(witnessKeys), quorum)
+	case maxAge < leastMaxAge || maxAge > mostMaxAge || maxAge%time.Second != 0:
+		return nil, fmt.Errorf("max-age must be whole seconds from %s to %s, not %s", leastMaxAge, mostMaxAge, maxAge)
+	}
+	t := &Trust{log: log, quorum: quorum, maxAge: maxAge}
+	seen := []*wire.Key{&log.Key}
+	for i, text := range witnessKeys {
+		witness, err := wire.ParseWitnessKey(text)
+		if err != nil {
+			return nil, fmt.Errorf("witness %d: %w", i+1, err)
+		}
+		for _, other := range seen {
+			if other.Public.Equal(witness.Public) || other.Name() == witness.Name() && other.KeyHash() == witness.KeyHash() {
+				return nil, fmt.Errorf("witness %s repeats the key of %s: each needs its own", witness.Name(), other.Name())
+			}
+		}
+		seen, t.witnesses = append(seen, &witness.Key), append(t.witnesses, witness)
+	}
+	slices.SortFunc(t.witnesses, func(a, b *wire.WitnessKey) int { return bytes.Compare(a.Public, b.Public) })
+	return t, nil
+}
+
+// ParseTrust reads the form that [Trust.String] writes. Lines may come in any
+// order, and a word that begins with # starts a comment.
+//
+//	log KEY
+//	witness KEY
+//	witness KEY
+//	quorum 2
+//	max-age 10m
+func ParseTrust(text string) (*Trust, error) {
+	if len(text) > maxTrustText {
+		return nil, fmt.Errorf("the trust settings are longer than %d bytes", maxTrustText)
+	}
+	if strings.Contains(text, "\x00") {
+		return nil, errors.New("the trust settings are not UTF-8 text: save them as UTF-8")
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+	values := map[string][]string{"log": nil, "witness": nil, "quorum": nil, "max-age": nil}
+	for i, line := range strings.Split(text, "\n") {
+		words := strings.Fields(line)
+		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
+			words = words[:comment]
+		}
+		if len(words) == 0 {
+			continue
+		}
+		name := strings.ToLower(words[0])
+		earlier, known := values[name]
+		switch {
+		case !known:
+			return nil, fmt.Errorf("line %d: it must begin with log, witness, quorum or max-age, and a space", i+1)
+		case len(words) != 2:
+			return nil, fmt.Errorf("line %d: %s takes one value, not %d", i+1, name, len(words)-1)
+		case name != "witness" && earlier != nil:
+			return nil, fmt.Errorf("line %d: %s is given twice", i+1, name)
+		}
+		values[name] = append(earlier, words[1])
+	}
+	for _, name := range []string{"log", "witness", "quorum", "max-age"} {
+		if values[name] == nil {
+			return nil, fmt.Errorf("the trust settings have no %s line", name)
+		}
+	}
+	quorum, err := strconv.Atoi(values["quorum"][0])
+	if err != nil {
+		return nil, fmt.Errorf("the quorum must be a number, not %q", values["quorum"][0])
+	}
+	maxAge, err := time.ParseDuration(strings.ToLower(values["max-age"][0]))
+	if err != nil {
+		return nil, fmt.Errorf("max-age must be a time such as 90s, 10m or 24h, not %q", values["max-age"][0])
+	}
+	return NewTrust(values["log"][0], values["witness"], quorum, maxAge)
+}
+
+// String returns the one spelling of the trust that [ParseTrust] reads.
+func (t *Trust) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "log %s\n", t.log)
+	for _, witness := range t.witnesses {
+		fmt.Fprintf(&text, "witness %s\n", witness)
+	}
+	fmt.Fprintf(&text, "quorum %d\nmax-age %ds\n", t.quorum, t.maxAge/time.Second)
+	return text.String()
+}
+
+// Fingerprint names the whole trust in 32 lower-case letters and digits.
+func (t *Trust) Fingerprint() string {
+	// 160 bits, as the hub picks the keys and so could search for a pair that collides.
+	sum := codec.Sum("oxy/log/trust/v1", []byte(t.String()))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:20]))
+}
+
+// LogKey returns the log's public key, whose name is the log's origin.
+func (t *Trust) LogKey() string { return t.log.String() }
+
+// WitnessKeys returns the witnesses' public keys.
+func (t *Trust) WitnessKeys() []string {
+	keys := make([]string, len(t.witnesses))
+	for i, witness := range t.witnesses {
+		keys[i] = witness.String()
+	}
+	return keys
+}
+
+// Quorum returns how many witnesses must cosign.
+func (t *Trust) Quorum() int { return t.quorum }
+
+// MaxAge returns how long a cosignature counts.
+func (t *Trust) MaxAge() time.Duration { return t.maxAge }
