@@ -192,6 +192,9 @@ func (v *Vault) commit(ctx context.Context, at Verifier, body *eventBody) (*Even
 	if event.open(r, v.keys.key(after.ring, after.ring.epoch()), at.ring); event.Void != nil {
 		return nil, event.Void
 	}
+	if err := v.checkBars(ctx, after.ring); err != nil {
+		return nil, err
+	}
 	if err := v.store.Append(ctx, body.Sequence, data); err != nil {
 		return nil, err
 	}

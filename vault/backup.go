@@ -2,14 +2,16 @@ package vault
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
 
-// Backup returns [identity.Home.Backup] of the vault's Home, with a note of how
-// far the vault was seen, so that [Restore] accepts no older state.
+// Backup returns [identity.Home.Backup] of the vault's Home, with a note of where
+// the vault is and how far it was seen, so that [Restore] accepts no older state.
 func (v *Vault) Backup(passphrase string) ([]byte, error) {
 	if _, err := v.Member(); err != nil {
 		return nil, err
@@ -21,7 +23,26 @@ func (v *Vault) Backup(passphrase string) ([]byte, error) {
 	if device.Public().ID() != v.keys.member {
 		return nil, because(ErrInvalid, "the vault was opened with another device than the one in %s", v.home)
 	}
-	return v.home.Backup(passphrase, v.state.Load().mark().encode())
+	return v.home.Backup(passphrase, codec.Encode(&backupNote{signed.Version, v.address.Location, v.state.Load().mark()}))
+}
+
+type backupNote struct {
+	Version  uint   `cbor:"0,keyasint"`
+	Location string `cbor:"1,keyasint"`
+	Mark     mark   `cbor:"2,keyasint"`
+}
+
+func noteOf(backup *identity.Backup) (note backupNote, err error) {
+	if len(backup.Note) > 0 {
+		err = signed.Decode("the backup's note", backup.Note, maxMark+maxLocation, &note)
+	}
+	return note, err
+}
+
+// BackupAddress returns the address of the vault that made a backup. It is zero if none did.
+func BackupAddress(backup *identity.Backup) (Address, error) {
+	note, err := noteOf(backup)
+	return Address{note.Location, note.Mark.Repo, note.Mark.Vault}, err
 }
 
 // Restore writes a backup's keys into a Home that has none, if the vault's
@@ -32,14 +53,12 @@ func Restore(ctx context.Context, store Store, address Address, home identity.Ho
 	if err != nil {
 		return err
 	}
-	if len(backup.Note) > 0 {
-		var noted mark
-		if err := signed.Decode("the backup's note", backup.Note, maxMark, &noted); err != nil {
-			return err
-		}
-		if noted.Vault == address.Vault {
-			v.seen.Store(new(noted.position()))
-		}
+	note, err := noteOf(backup)
+	if err != nil {
+		return err
+	}
+	if note.Mark.Vault == address.Vault {
+		v.seen.Store(new(note.Mark.position()))
 	}
 	v.home = home
 	end, err := v.walk(ctx, Verifier{}, nil)
@@ -49,7 +68,7 @@ func Restore(ctx context.Context, store Store, address Address, home identity.Ho
 	if _, _, err := end.Member(v.keys.member); err != nil {
 		return fmt.Errorf("the backup's device: %w", err)
 	}
-	if err := marksIn(home).raise(ctx, end); err != nil {
+	if err := errors.Join(marksIn(home).raise(ctx, end), marksIn(home).locate(ctx, address)); err != nil {
 		return err
 	}
 	return backup.Restore(home)

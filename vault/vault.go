@@ -21,6 +21,7 @@ type Vault struct {
 	device  Key
 	home    identity.Home
 	keys    *keychain
+	revoked func(context.Context, []Member) ([]identity.KeyID, error)
 
 	state atomic.Pointer[Verifier]
 	// seen is the furthest event that was verified, which may be ahead of state.
@@ -40,6 +41,9 @@ type Options struct {
 	// Home, if set, remembers how far this user has seen the vault, whatever the
 	// pin, so that even a fresh clone notices a rollback. See [Resolve] too.
 	Home identity.Home
+	// Revoked, if set, is asked before anything is encrypted, and picks the members
+	// that the application no longer trusts. See [Vault.Barred].
+	Revoked func(context.Context, []Member) ([]identity.KeyID, error)
 }
 
 // Open checks that a store still holds the vault at an address, as far as it
@@ -101,7 +105,7 @@ func newVault(store Store, address Address, options Options) (*Vault, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Vault{store: store, address: address, device: options.Device, home: options.Home, keys: keys, lost: map[identity.ID]bool{}}
+	v := &Vault{store: store, address: address, device: options.Device, home: options.Home, keys: keys, revoked: options.Revoked, lost: map[identity.ID]bool{}}
 	if host, ok := store.(Host); ok {
 		v.store, v.hosted = host.As(options.Device), true
 	}

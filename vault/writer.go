@@ -159,6 +159,8 @@ func (w *Writer) checkEpoch() (err error) {
 	}
 	if w.at, err = w.vault.walk(w.ctx, w.at, nil); err == nil && w.at.ring.current().Start.Key != w.key.id {
 		return ErrEpochReplaced
+	} else if err != nil {
+		return err
 	}
-	return err
+	return w.vault.checkBars(w.ctx, w.at.ring)
 }
