@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -53,7 +54,9 @@ func (h Home) Backup(passphrase string, note []byte) (data []byte, err error) {
 	}
 	for _, n := range slices.Backward(numbers) {
 		owner, err := readFile(h, h.ownerPath(n), checkedKeyFile)
-		if err != nil {
+		if errors.Is(err, ErrNoKey) && len(numbers) == 1 && body.Profile.Person != (KeyID{}) {
+			break // a further device has none
+		} else if err != nil {
 			return nil, err
 		}
 		body.Owners = append(body.Owners, owner)

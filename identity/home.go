@@ -39,14 +39,35 @@ type profileWire struct {
 // they exist it does nothing, and does not look at its arguments. The owner
 // key is locked if ask, which may be nil, gives a passphrase.
 func (h Home) Init(profile Profile, ask PassphraseFunc) error {
-	return h.create(KeyID{}, profile, ask)
+	return h.create(KeyID{}, profile, lockedOwner(ask))
 }
 
 // InitAs is [Home.Init] for a person who has lost their keys, and is about to
 // [Directory.Recover]. It can be repeated, but gives [ErrHomeInUse] if the
 // directory holds someone else's keys.
 func (h Home) InitAs(person KeyID, profile Profile, ask PassphraseFunc) error {
-	if err := h.create(person, profile, ask); err != nil {
+	return h.createAs(person, profile, lockedOwner(ask))
+}
+
+// InitDevice is [Home.InitAs] for a further machine of a person: it makes a
+// device key, and no owner key.
+func (h Home) InitDevice(person KeyID, profile Profile) error {
+	return h.createAs(person, profile, nil)
+}
+
+// lockedOwner returns what makes an owner key's file.
+func lockedOwner(ask PassphraseFunc) func() ([]byte, error) {
+	return func() ([]byte, error) {
+		passphrase, err := ask.get()
+		if err != nil {
+			return nil, err
+		}
+		return GenerateKey().Export(passphrase)
+	}
+}
+
+func (h Home) createAs(person KeyID, profile Profile, owner func() ([]byte, error)) error {
+	if err := h.create(person, profile, owner); err != nil {
 		return err
 	}
 	holder, err := h.Person()
@@ -56,20 +77,18 @@ func (h Home) InitAs(person KeyID, profile Profile, ask PassphraseFunc) error {
 	return err
 }
 
-func (h Home) create(person KeyID, profile Profile, ask PassphraseFunc) error {
+func (h Home) create(person KeyID, profile Profile, owner func() ([]byte, error)) (err error) {
 	if _, err := h.Profile(); !errors.Is(err, ErrNoKey) {
 		return err
 	}
 	if err := profile.check(); err != nil {
 		return err
 	}
-	passphrase, err := ask.get()
-	if err != nil {
-		return err
-	}
 	files := map[string][]byte{profileFile: codec.Encode(&profileWire{signed.Version, profile, person})}
-	if files[ownerFile], err = GenerateKey().Export(passphrase); err != nil {
-		return err
+	if owner != nil {
+		if files[ownerFile], err = owner(); err != nil {
+			return err
+		}
 	}
 	if files[deviceFile], err = GenerateKey().Export(""); err != nil {
 		return err
