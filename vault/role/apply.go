@@ -29,6 +29,15 @@ func (r *Register) Apply(e *vault.Event, rules Rules) error {
 	effect, err := s.judge()
 	if err == nil {
 		effect()
+		// A record changes at most the session that it names, and one that it makes.
+		for _, id := range [...]identity.ID{s.body.Session, s.id} {
+			if changed := r.session(id); changed != nil {
+				r.touchSession(changed)
+			}
+		}
+		if h := r.logged[s.id]; h != nil {
+			r.touchHandover(h)
+		}
 	} else if errors.Is(err, ErrSuperseded) {
 		r.Note(s.signer, Flag{e.Sequence, s.body.kind(), s.id})
 	}
@@ -106,7 +115,7 @@ func (s *step) registration() (func(), error) {
 	person, err := r.authorize(s.rules, s.body.Role, s.authority, s.relay)
 	return func() {
 		if latest != nil {
-			latest.close(s.at)
+			r.close(latest, s.at)
 		}
 		r.addSession(&session{Encryption: body.Encryption, Session: Session{
 			ID: s.id, Role: s.body.Role, Key: s.signer, Label: body.Label, Person: person, Relay: s.relay.Key, Replaces: s.body.Session, From: s.at,
@@ -114,10 +123,11 @@ func (s *step) registration() (func(), error) {
 	}, err
 }
 
-func (s *session) close(at Moment) {
+func (r *Register) close(s *session, at Moment) {
 	s.Session.Until, s.Encryption, s.Challenges = cmp.Or(s.Session.Until, at), nil, nil
 	for _, h := range s.given {
 		h.Sealed = nil
+		r.touchHandover(h)
 	}
 }
 
@@ -132,8 +142,7 @@ func (s *step) challenge(target *session) (func(), error) {
 		return nil, errorf(ErrInvalid, "a challenge has %d bytes", challengeSize)
 	}
 	return func() {
-		open := append(target.Challenges, *s.body.Challenge)
-		target.Challenges = open[max(0, len(open)-maxChallenges):]
+		target.Challenges = append(target.Challenges[max(0, len(target.Challenges)+1-maxChallenges):], *s.body.Challenge)
 	}, s.rules.standing(target.Session)
 }
 
@@ -186,7 +195,7 @@ func (s *step) retirement(target *session) (_ func(), err error) {
 		_, err = s.register.authorize(s.rules, s.body.Role, s.authority, s.relay)
 	}
 	return func() {
-		target.close(s.at)
+		s.register.close(target, s.at)
 		target.Session.Retired = s.at
 	}, err
 }
@@ -204,5 +213,8 @@ func (s *step) rotation(target *session) (func(), error) {
 		// Or else a session could strike its own secrets off the list.
 		return nil, errorf(ErrNotAllowed, "only its sender, their person or an admin marks the secret %q as rotated", h.Handover.Name)
 	}
-	return func() { h.Handover.Rotated, h.Sealed = s.at, nil }, nil
+	return func() {
+		h.Handover.Rotated, h.Sealed = s.at, nil
+		s.register.touchHandover(h)
+	}, nil
 }

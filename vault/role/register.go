@@ -15,6 +15,8 @@ import (
 type Register struct {
 	sessions  []*session // in the ledger's order
 	handovers []*logged
+	// changed holds the parts that Changes has yet to return.
+	changed map[uint64]registerWire
 
 	byRole, byID index[string]
 	byKey        index[identity.KeyID]
@@ -69,23 +71,55 @@ func Parse(data []byte) (*Register, error) {
 	if len(data) == 0 {
 		return r, nil
 	}
+	return r, r.Load(data)
+}
+
+// Changes returns the parts of the state that have changed since the last call,
+// by number. A large register is cheaper to store so than whole.
+func (r *Register) Changes() map[uint64][]byte {
+	parts := map[uint64][]byte{}
+	for number, part := range r.changed {
+		parts[number] = codec.Encode(&part)
+	}
+	clear(r.changed)
+	return parts
+}
+
+func (r *Register) touch(number uint64, part registerWire) {
+	if r.changed == nil {
+		r.changed = map[uint64]registerWire{}
+	}
+	part.Version = signed.Version
+	r.changed[number] = part
+}
+
+func (r *Register) touchSession(s *session) {
+	r.touch(s.Session.From.Event, registerWire{Sessions: []*session{s}})
+}
+
+func (r *Register) touchHandover(h *logged) {
+	r.touch(h.Handover.Logged.Event, registerWire{Handovers: []*logged{h}})
+}
+
+// Load adds a stored part. Give it the latest of each number, in ascending order.
+func (r *Register) Load(data []byte) error {
 	var wire registerWire
 	if err := signed.Decode("the role register", data, len(data), &wire); err != nil {
-		return nil, err
+		return err
 	}
 	if slices.Contains(wire.Sessions, nil) {
-		return nil, identity.ErrMalformed
+		return identity.ErrMalformed
 	}
 	for _, s := range wire.Sessions {
 		r.addSession(s)
 	}
 	for _, h := range wire.Handovers {
 		if h == nil || r.session(h.Handover.Session) == nil {
-			return nil, identity.ErrMalformed
+			return identity.ErrMalformed
 		}
 		r.addHandover(h)
 	}
-	return r, nil
+	return nil
 }
 
 func (r *Register) addSession(s *session) {
@@ -204,7 +238,8 @@ func (r *Register) Note(key identity.KeyID, flag Flag) bool {
 	if !r.Lapsed(key) {
 		return false
 	}
-	s := &r.byKey.last(key).Session
-	s.Flags = append(s.Flags, flag)
+	s := r.byKey.last(key)
+	s.Session.Flags = append(s.Session.Flags, flag)
+	r.touchSession(s)
 	return true
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha512"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -277,6 +279,37 @@ func TestHandover(t *testing.T) {
 	_, err = sender.MarkRotated(t.Context(), h.ID)
 	require.NoError(t, err)
 	require.Empty(t, m.view().Unrotated(first.ID))
+}
+
+func TestThePartsThatChangeMakeTheWhole(t *testing.T) {
+	m := newTeam(t)
+	c := m.client("owner")
+	first := m.proven("desk", "first")
+	var h Handover
+	for range 2 {
+		var err error
+		h, _, err = c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "need"})
+		require.NoError(t, err)
+	}
+	_, err := c.MarkRotated(t.Context(), h.ID)
+	require.NoError(t, err)
+	m.proven("desk", "second")
+	_, err = c.Retire(t.Context(), first.ID)
+	require.NoError(t, err)
+
+	live, parts, v := new(Register), map[uint64][]byte{}, m.open("owner", vault.Pin{})
+	require.NoError(t, v.Replay(t.Context(), func(e *vault.Event) error {
+		require.NoError(t, live.Apply(e, Rules{Keyring: v.Keyring()}))
+		live.Note(first.Key, Flag{Event: e.Sequence})
+		maps.Copy(parts, live.Changes())
+		loaded := new(Register)
+		for _, number := range slices.Sorted(maps.Keys(parts)) {
+			require.NoError(t, loaded.Load(parts[number]))
+		}
+		require.Equal(t, live.Encode(), loaded.Encode())
+		return nil
+	}))
+	require.Len(t, parts, 4)
 }
 
 func TestEveryTypoInATicketIsNamed(t *testing.T) {
