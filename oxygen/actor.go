@@ -113,7 +113,15 @@ func (k *work) person() (identity.KeyID, error) {
 		return identity.KeyID{}, err
 	}
 	signer, err := k.signer(owner.Public().ID())
-	return signer.Person, err
+	if err != nil || signer.Kind != "" || k.ws.keys.given {
+		return signer.Person, err
+	}
+	// The newest owner key may be one that this repository has yet to hear of.
+	if id, err := k.ws.keys.home.Person(); err == nil {
+		signer, err = k.signer(id)
+		return signer.Person, err
+	}
+	return identity.KeyID{}, nil
 }
 
 // ownerKey returns the owner key that is current in this repository.

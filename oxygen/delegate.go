@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -86,8 +87,21 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 		key.Short(), e.me.ID.Short())
 }
 
-// RemoveDelegate ends a key's grant. What it signed before stays valid.
+// RemoveDelegate ends a key's grant. What it signed before stays valid. Unless it
+// is this device's, it also leaves each remote, as by [Workspace.Revoke].
 func (r *Repo) RemoveDelegate(ctx context.Context, key string) (Delegate, error) {
+	removed, err := r.removeDelegate(ctx, key)
+	if device, _ := r.keys.deviceKey(); err != nil || device != nil && device.Public().ID() == removed.Key {
+		return removed, err
+	}
+	if _, err = r.updateKeyrings(ctx, []identity.Member{removed.Member}); err != nil {
+		err = fmt.Errorf("key %s has lost its grant here, but %w", removed.Key.Short(), err)
+	}
+	return removed, err
+}
+
+// removeDelegate tells no remote.
+func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error) {
 	var id identity.KeyID
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if id, err = e.findKey(e.view, key); err != nil {
@@ -108,12 +122,29 @@ type RevokeResult struct {
 	Key identity.KeyID `json:"key"`
 	// Roles is what the key was, and to whom.
 	Roles []identity.Member `json:"roles"`
+	// Remotes lists the keyrings that lost a member by it.
+	Remotes []KeyringResult `json:"remotes"`
 }
 
 // Revoke ends a key for good, and marks what it signed as revoked: that lands
 // only if an owner accepts it, though what has landed stays. The key itself, its
 // delegator or a policy root may revoke it.
+//
+// Each remote that has the key as a member loses it, and starts a new epoch. If
+// that fails, the revocation stands, and nothing more is encrypted for that remote from here.
 func (w *Workspace) Revoke(ctx context.Context, key string) (RevokeResult, error) {
+	result, err := w.revoke(ctx, key)
+	if err != nil || w.agentKey != nil {
+		return result, err
+	}
+	if result.Remotes, err = w.updateKeyrings(ctx, result.Roles); err != nil {
+		err = fmt.Errorf("key %s is revoked here, but %w", result.Key.Short(), err)
+	}
+	return result, err
+}
+
+// revoke stores a revocation, and tells no remote.
+func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error) {
 	return update(ctx, w, func(k *work) (result RevokeResult, err error) {
 		view, err := k.verified()
 		if err != nil {
@@ -137,7 +168,10 @@ func (w *Workspace) Revoke(ctx context.Context, key string) (RevokeResult, error
 		if len(able) < view.Policy.RootThreshold {
 			return result, errorf(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
 		}
-		result.Roles = append([]identity.Member{}, view.People.Lookup(result.Key)...)
+		if err := k.checkStaysMember(view); err != nil {
+			return result, err
+		}
+		result.Roles, result.Remotes = append([]identity.Member{}, view.People.Lookup(result.Key)...), []KeyringResult{}
 		return result, k.commitRecords(view, "revoke key "+result.Key.Short(), record)
 	})
 }

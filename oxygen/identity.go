@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -163,6 +164,7 @@ type RotateOptions struct {
 
 // RotateOwnerKey replaces the owner key. The person keeps their ID, their
 // delegates and their place in policy, and what the old key signed stays valid.
+// Each remote's keyring gets the new key too. If that fails, the rotation stands.
 func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOptions) (Identity, error) {
 	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
@@ -174,8 +176,12 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOptions) (Ident
 		e.newcomer, e.NewOwner, e.description = options.NewOwner, options.NewOwner.Public(), "rotate the owner key"
 		return nil
 	})
-	if err == nil {
-		r.keys.addOwner(options.NewOwner)
+	if err != nil {
+		return result, err
+	}
+	r.keys.addOwner(options.NewOwner)
+	if _, err = r.updateKeyrings(ctx, nil); err != nil {
+		err = fmt.Errorf("your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}
 	return result, err
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/vault"
 )
 
 // A keyring is a person's keys, and those of their agents.
@@ -62,6 +63,15 @@ func (k *keyring) ownerKey(id identity.KeyID) (identity.Signer, error) {
 	return k.owners[own], nil
 }
 
+// exactOwnerKey is ownerKey where no other will do.
+func (k *keyring) exactOwnerKey(id identity.KeyID) (identity.Signer, error) {
+	key, err := k.ownerKey(id)
+	if err == nil && key.Public().ID() != id {
+		return nil, errorf(ErrRefused, "this needs owner key %s, which is not here: run it on the machine that has that key", id.Short())
+	}
+	return key, err
+}
+
 // nextOwnerKey returns the key to rotate to: the newest in Home if it is not yet used, or else a new one.
 func (k *keyring) nextOwnerKey(current identity.KeyID, used func(identity.KeyID) bool, ask identity.PassphraseFunc) (identity.Signer, error) {
 	if k.given {
@@ -96,6 +106,9 @@ func (k *keyring) nextOwnerKey(current identity.KeyID, used func(identity.KeyID)
 	key := identity.GenerateKey()
 	return key, k.home.AddOwner(key, passphrase)
 }
+
+// memberKey returns the device key, as a vault needs it.
+func (k *keyring) memberKey() (vault.Key, error) { return (&Workspace{keys: k}).memberKey() }
 
 // deviceKey returns nil if there is none.
 func (k *keyring) deviceKey() (identity.Signer, error) {
@@ -153,6 +166,9 @@ func (k *keyring) introduceOwner(people *identity.Directory, profile identity.Pr
 }
 
 func (k *keyring) explain(what string, err error) error {
+	if _, deviceErr := k.home.Device(); errors.Is(err, identity.ErrNoKey) && deviceErr == nil {
+		return errorf(ErrRefused, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key: %w", k.home, identity.ErrNoKey)
+	}
 	if errors.Is(err, identity.ErrNoKey) {
 		return errorf(ErrRefused, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with: %w", k.home, what, err)
 	}

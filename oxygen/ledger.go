@@ -30,6 +30,7 @@ type ledger struct {
 	// view is the ledger's policy and identities, and own the repository's verified ones, as
 	// the last event left them. An event takes them, and gives them back only if it is stored.
 	view, own *trust.View
+	roles     roleCache
 
 	report RemoteReport
 }
@@ -111,7 +112,7 @@ func (l *ledger) open(key vault.Key, pin vault.Pin) error {
 	if _, local := storage.(vault.Dir); !local {
 		l.cache = c.workFile(l.remote.Name, ".download")
 	}
-	l.vault, err = vault.Open(l.ctx, storage, l.remote.address(), vault.Options{Device: key, Pin: pin, Home: c.home})
+	l.vault, err = vault.Open(l.ctx, storage, l.remote.address(), vault.Options{Device: key, Pin: pin, Home: c.home, Revoked: l.ws.revokedMembers})
 	return err
 }
 
@@ -151,6 +152,9 @@ func (l *ledger) replay() error {
 	})
 	if errors.Is(err, vault.ErrTampered) {
 		return err
+	}
+	if err == nil {
+		_, err = l.vault.Member() // another key here may have taken the pin past this one's removal
 	}
 	return cmp.Or(flush(), err)
 }

@@ -26,6 +26,8 @@ func handlerOf(kind vault.Kind) func(*event) error {
 		return (*event).takeRecords
 	case vault.KindPush, vault.KindAgentPush, vault.KindSettings:
 		return (*event).takePush
+	case vault.KindRole:
+		return (*event).takeRole
 	}
 	return nil
 }

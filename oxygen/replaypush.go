@@ -35,11 +35,13 @@ type intake struct {
 	checked map[history.Number]*verdict
 	// pointers is set in a direct copy, and gets its unsigned bookmarks.
 	pointers map[string]oplog.Target
+	// signed lists the changes that it brings, by signer.
+	signed map[identity.KeyID][]change.ID
 }
 
 func (e *event) newIntake() *intake {
 	e.ledger = e.view
-	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, checked: map[history.Number]*verdict{}}
+	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, checked: map[history.Number]*verdict{}, signed: map[identity.KeyID][]change.ID{}}
 }
 
 // An arrival is what a ledger says of one of its changes.
@@ -216,6 +218,7 @@ func (in *intake) addChange(c *history.Change, a arrival) error {
 		delete(in.unused, blob.ID)
 	}
 	in.carried.Set(uint(c.Number))
+	in.signed[c.Signer] = append(in.signed[c.Signer], c.ID)
 	if in.Put(store.Objects, in.remote.Ledger.Key(changeTable, c.ID[:]), codec.Encode(&a)); a.Hearsay {
 		in.mark(hearsayTable, c.ID[:])
 	}
@@ -296,7 +299,7 @@ func (in *intake) finish() error {
 	if len(in.unused) > 0 || !in.reached.IsSuperSet(&in.carried) {
 		return errorf(ErrInvalid, "it brings changes or content that none of its moves needs")
 	}
-	return in.takeSeals()
+	return cmp.Or(in.flagLate(in.signed), in.takeSeals())
 }
 
 // newJudge returns one that knows only what the ledger does.

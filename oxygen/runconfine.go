@@ -118,7 +118,7 @@ func (c *confinement) prepare(ctx context.Context, w *Workspace, program string)
 		if c.oxy, err = resolveDir(c.oxy); err != nil {
 			return nil, errorf(ErrNotFound, "cannot find the oxy program: %w", err)
 		}
-		p.Protected = append(p.Protected, c.oxy, filepath.Join(filepath.Dir(c.oxy), "oxy-mcp"))
+		p.Protected = append(p.Protected, c.oxy, filepath.Join(filepath.Dir(c.oxy), "oxy-mcp"), filepath.Join(filepath.Dir(c.oxy), "oxy-qr"))
 	}
 	if c.session != nil && c.oxy != "" {
 		if c.serving, err = c.supervise(p); err != nil {

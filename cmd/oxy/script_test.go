@@ -15,11 +15,19 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/oxygen-vcs/oxy/internal/cli"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 	"github.com/oxygen-vcs/oxy/internal/testenv"
+	"github.com/oxygen-vcs/oxy/vault/role/qr"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"oxy": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){
+		"oxy":            main,
+		"oxy-qr":         func() { os.Exit(cli.MainQR(os.Args[1:], qr.Encode, qr.Decode)) },
+		"git-remote-oxy": func() { os.Exit(cli.MainGitRemote(os.Args[1:])) },
+	})
+}
 
 // TestScripts runs the transcripts in testdata. Each starts in $WORK, keeps its
 // keys in $WORK/home, and ends with `oxy fsck` in every repository that it leaves.
@@ -28,7 +36,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
-			"as": actAs, "joins": joins, "expand": expand, "event": writeEvent,
+			"as": actAs, "asdevice": asDevice, "joins": joins, "expand": expand, "event": writeEvent,
 		},
 	})
 }
@@ -89,7 +97,7 @@ func checkJSON(ts *testscript.TestScript, _ bool, fields []string) {
 }
 
 func checkNulls(ts *testscript.TestScript, field string, value any) {
-	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys", "waiting", "rule", "source", "seal"}
+	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys", "waiting", "rule", "source", "seal", "holder"}
 	switch value := value.(type) {
 	case nil:
 		if !slices.Contains(optional, field) {

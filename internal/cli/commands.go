@@ -70,12 +70,13 @@ func commandGroups() []commandGroup {
 			{"tag", "Sign a name for a state, or list the tags", &tagCmd{}, 0},
 		}},
 		{"Remotes", []command{
-			{"vault", "Make an encrypted remote", &vaultCmd{}, 0},
+			{"vault", "Make an encrypted remote; admit, remove and recover its members", &vaultCmd{}, standalone},
 			{"clone", "Copy a repository from a remote, or from another directory", &cloneCmd{}, standalone},
 			{"push", "Send bookmarks to a remote, with signed moves", &pushCmd{}, 0},
 			{"fetch", "Verify and store what is new in a remote", &fetchCmd{}, 0},
 			{"pull", "Fetch, and merge the remote's bookmark into this one", &pullCmd{}, 0},
 			{"remote", "Add, list and remove remotes", &remoteCmd{}, 0},
+			{"role", "Register a role's sessions, and hand secrets to them", &roleCmd{}, standalone},
 		}},
 		{"History", []command{
 			{"log", "List changes, with each agent's run on one line", &logCmd{}, paged},

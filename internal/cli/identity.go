@@ -145,6 +145,9 @@ func (c *identityRevokeCmd) run(a *app) error {
 		for _, role := range r.Roles {
 			a.chat.line("  %s %s, of %s", role.Kind, role.Label, role.Person.Short())
 		}
+		for _, remote := range r.Remotes {
+			a.showEpoch(remote)
+		}
 		a.chat.hint("`oxy verify` lists what it signed. What has landed stays, and the rest needs `oxy land --accept`.")
 	})
 }

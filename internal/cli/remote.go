@@ -7,7 +7,14 @@ import (
 )
 
 type vaultCmd struct {
-	Init vaultInitCmd `cmd:"" help:"Make an encrypted remote in an empty directory, and add it."`
+	Init     vaultInitCmd     `cmd:"" help:"Make an encrypted remote in an empty directory, and add it."`
+	Status   vaultStatusCmd   `cmd:"" help:"Show the people and keys in a vault."`
+	Device   vaultDeviceCmd   `cmd:"" help:"Ask to join, admit a key, or revoke one."`
+	Member   vaultMemberCmd   `cmd:"" help:"Change a person's role, or remove them."`
+	Rotate   vaultRotateCmd   `cmd:"" help:"Start a new epoch, and finish any removal that is due."`
+	Recovery vaultRecoveryCmd `cmd:"" help:"Make or use a recovery key."`
+	Backup   vaultBackupCmd   `cmd:"" help:"Write your keys to a file, under a passphrase."`
+	Restore  vaultRestoreCmd  `cmd:"" help:"Bring your keys back from a backup."`
 }
 
 type vaultInitCmd struct {
@@ -16,6 +23,10 @@ type vaultInitCmd struct {
 }
 
 func (c *vaultInitCmd) run(a *app) error {
+	if err := a.open(); err != nil {
+		return err
+	}
+	defer a.repo.Close()
 	remote, err := a.repo.InitVault(a.ctx, a.location(c.Location), oxygen.VaultOptions{Remote: c.Remote})
 	return report(a, remote, err, func(r oxygen.Remote) {
 		a.chat.line("Made an encrypted remote, %s. Its address is:", bold.of(r.Name))

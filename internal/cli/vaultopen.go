@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+// vaultFlag is for the commands that also work without a repository.
+type vaultFlag struct {
+	Remote string `placeholder:"REMOTE" help:"A remote's name or a vault's address. The default is the only one, or else origin, of this repository or of git's."`
+}
+
+// onVault calls do with the chosen vault, and reports its result.
+func onVault[T any](a *app, f vaultFlag, do func(*oxygen.Vault) (T, error), show func(T)) error {
+	v, err := a.chooseVault(f.Remote)
+	if a.repo != nil {
+		defer a.repo.Close()
+	}
+	if err != nil {
+		return err
+	}
+	result, err := do(v)
+	return report(a, result, err, show)
+}
+
+// chooseVault tries the repository's remotes, and then git's or an address. An agent has only the first.
+func (a *app) chooseVault(remote string) (*oxygen.Vault, error) {
+	isAddress := remote != "" && identity.CheckAgentName(remote) != nil
+	if isAddress {
+		remote = a.address(remote)
+	}
+	missing := a.open()
+	if missing == nil {
+		v, err := a.repo.Vault(a.ctx, remote)
+		if missing = err; !errors.Is(err, oxygen.ErrNotFound) {
+			return v, err
+		}
+	} else if !errors.Is(missing, oxygen.ErrNoRepository) || a.serving() {
+		return nil, missing
+	}
+	if !isAddress {
+		var err error
+		if remote, err = a.gitVault(remote); err != nil {
+			return nil, err
+		} else if remote == "" && a.repo == nil {
+			return nil, failf(codeNoRepository, "there is no vault here: run this in an Oxygen repository, or a git repository with an %s remote, or give --remote ADDRESS", gitURLPrefix)
+		} else if remote == "" {
+			return nil, missing
+		}
+	}
+	return a.openVault(remote)
+}
+
+func (a *app) openVault(address string) (*oxygen.Vault, error) {
+	options, err := a.keyOptions()
+	if err != nil {
+		return nil, err
+	}
+	return oxygen.OpenVault(a.ctx, address, options)
+}
+
+// keyOptions are for a command that opens no repository.
+func (a *app) keyOptions() (oxygen.Options, error) {
+	if keyHome() == "" {
+		return oxygen.Options{}, failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
+	}
+	return a.options(a.dir)
+}
+
+// address reads a vault's address as Oxygen or git spells it.
+func (a *app) address(text string) string { return a.addressIn(a.dir, text) }
+
+func (*app) addressIn(dir, text string) string {
+	text, forGit := strings.CutPrefix(strings.TrimSpace(text), gitURLPrefix)
+	if rest, found := strings.CutPrefix(text, "~/"); found && forGit {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if strings.Contains(text, "://") || filepath.IsAbs(text) {
+		return text
+	}
+	return filepath.Join(dir, text)
+}
+
+// gitVault returns the address of the enclosing git repository's oxy:: remote, or "".
+func (a *app) gitVault(name string) (string, error) {
+	ask := func(args ...string) string {
+		out, _ := (&git.Repo{}).Run(a.ctx, git.Command{Args: append([]string{"-C", a.dir}, args...)}) // there may be no repository, or no git
+		return strings.TrimSuffix(string(out), "\n")
+	}
+	var names, urls []string
+	for line := range strings.Lines(ask("remote", "-v") + "\n") {
+		remote, url, _ := strings.Cut(line, "\t")
+		if url, fetches := strings.CutSuffix(url, " (fetch)\n"); fetches && strings.HasPrefix(url, gitURLPrefix) && (name == "" || remote == name) {
+			names, urls = append(names, remote), append(urls, url)
+		}
+	}
+	i := slices.Index(names, oxygen.DefaultRemote)
+	switch {
+	case len(names) == 0:
+		return "", nil
+	case i < 0 && len(names) > 1:
+		return "", failf(codeInvalid, "git has several vaults as remotes, %s: name one with --remote", strings.Join(names, " and "))
+	}
+	top := ask("rev-parse", "--show-toplevel")
+	if top == "" {
+		top = a.dir
+	}
+	return a.addressIn(top, urls[max(i, 0)]), nil
+}
+
+// textOrFile returns an argument that begins as the text itself does. Any other is a file's name, or "-".
+func (a *app) textOrFile(arg, prefix string) ([]byte, error) {
+	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(arg)), prefix) {
+		return []byte(arg), nil
+	}
+	if err := a.checkOwnFile(arg); err != nil {
+		return nil, err
+	}
+	return a.readInput(arg)
+}
+
+// checkOwnFile keeps a confined agent from having its supervisor open a file for it.
+func (a *app) checkOwnFile(name string) error {
+	if a.serving() && name != "" && name != "-" {
+		return failf(codeRefused, "a confined agent cannot name a file here: use standard input and output")
+	}
+	return nil
+}
+
+// An outputFile is a new file for a secret. It is made before the work, so that
+// nothing is published that could not then be saved.
+type outputFile struct {
+	*os.File
+	saved bool
+}
+
+// createOutput returns nil for standard output. Only its owner can read the file.
+func (a *app) createOutput(name string) (*outputFile, error) {
+	if err := a.checkOwnFile(name); err != nil || name == "" || name == "-" {
+		return nil, err
+	}
+	file, err := os.OpenFile(a.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, failf(codeExists, "%s already exists: name a new file", name)
+	} else if err != nil {
+		return nil, err
+	}
+	return &outputFile{File: file}, nil
+}
+
+func (f *outputFile) save(data []byte) error {
+	if f == nil {
+		return nil
+	}
+	_, err := f.Write(data)
+	err = errors.Join(err, f.Sync())
+	f.saved = err == nil
+	return err
+}
+
+// finish removes a file that was never saved.
+func (f *outputFile) finish() {
+	if f == nil {
+		return
+	}
+	if f.Close(); !f.saved {
+		_ = os.Remove(f.Name()) // the command has failed already
+	}
+}
+
+// aside returns where to chat while standard output may be on its way to a file. Flush it.
+func (a *app) aside() *printer {
+	if a.Quiet {
+		return discardingPrinter()
+	}
+	a.out.flush()
+	return a.errOut
+}

@@ -1,0 +1,105 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+const recoveryName = "recovery"
+
+// SetRecoveryKey names the key with which this person can replace all their
+// others, in place of any earlier one. Make it with identity.GenerateRecoveryKey,
+// and keep its text offline: it can also read the vault.
+func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey) (KeyringResult, error) {
+	return v.editKeyring(ctx, func(c *keyringEdit) error {
+		c.Recovery = key
+		edit := identity.Edit{Grant: []identity.Grant{{Key: key.Public().ID(), Name: recoveryName, Kind: identity.KindRecovery}}}
+		for _, m := range c.ring.Members {
+			if m.Person != c.me.Person || m.Role != vault.RoleRecovery || c.people == nil {
+				continue
+			}
+			if known, found := c.people.Member(m.Person, m.Key); found && known.Removed == 0 {
+				edit.Remove = append(edit.Remove, m.Key)
+			}
+		}
+		return c.editIdentity(edit, key)
+	})
+}
+
+// A Recovered is a person with new keys.
+type Recovered struct {
+	KeyringResult
+	VaultPerson
+	URL string         `json:"url"`
+	Key identity.KeyID `json:"key"`
+}
+
+// Recover uses a recovery key to replace all of its person's keys with those in
+// Options.Home, which it makes if there are none. The person keeps their ID and
+// their place in policy, what they signed stays valid, and a new epoch starts.
+func Recover(ctx context.Context, url string, key *identity.RecoveryKey, options Options) (Recovered, error) {
+	v, err := OpenVault(ctx, url, options)
+	if err != nil {
+		return Recovered{}, err
+	}
+	result, err := visit(ctx, v, key, func(a *access) (result Recovered, err error) {
+		result.KeyringResult, err = a.edit(func(c *keyringEdit) (err error) {
+			result.VaultPerson, err = c.recover(key)
+			return err
+		})
+		if err == nil {
+			device, _ := v.keys.memberKey() // recover has loaded it
+			result.Person, _ = a.open.Keyring().Person(result.ID)
+			result.URL, result.Key = v.URL(), device.Public().ID()
+		}
+		return result, err
+	})
+	if errors.Is(err, vault.ErrNotMember) {
+		err = errorf(ErrRefused, "that is not a recovery key of this vault, or it has been replaced: %w", vault.ErrNotMember)
+	}
+	return result, err
+}
+
+func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
+	people := namePeople(c.ring, c.people)
+	person := people[slices.IndexFunc(people, func(p VaultPerson) bool { return p.ID == c.me.Person })]
+	if person.Name == "" {
+		person.Name = person.ID.Short()
+	}
+	if _, err := c.keys.home.Profile(); errors.Is(err, identity.ErrNoKey) && !c.keys.given {
+		if err := c.keys.home.InitAs(person.ID, identity.Profile{Name: person.Name, Email: person.Email}, c.keys.passphrase); err != nil {
+			return person, identityError(err)
+		}
+	}
+	owner, err := c.keys.ownerKey(identity.KeyID{})
+	if err != nil {
+		return person, err
+	}
+	device, err := c.keys.memberKey()
+	if err != nil {
+		return person, err
+	}
+	id := device.Public().ID()
+	if _, member := c.ring.Member(id); member || slices.Contains(c.ring.Revoked, id) || owner.Public().ID() == person.OwnerKey {
+		return person, errorf(ErrExists, "the keys in %s are known to this vault, and a recovery needs new ones: set OXY_HOME to an empty directory", c.keys.home)
+	}
+	c.Owner = owner
+	c.Recover, err = vault.NewRequest(c.address, vault.RequestOptions{Device: device, Owner: owner, Person: person.ID, Label: person.Name})
+	if err != nil || c.people == nil {
+		return person, err
+	}
+	next, err := c.people.Recover(person.ID, key, identity.Recovery{Time: c.now, NewOwner: owner.Public(), Device: id, DeviceName: "device"})
+	if err != nil {
+		return person, identityError(err)
+	}
+	ownerIs, ownerErr := c.people.Introduce(owner, identity.Introduction{Person: person.ID, Kind: identity.KindOwner})
+	deviceIs, deviceErr := c.people.Introduce(device, identity.Introduction{Person: person.ID, Kind: identity.KindDevice, Name: "device"})
+	if err := errors.Join(ownerErr, deviceErr); err != nil {
+		return person, identityError(err)
+	}
+	return person, identityError(c.add(ownerIs, deviceIs, next))
+}
