@@ -183,7 +183,7 @@ func (c *keyringEdit) complete() (due bool, err error) {
 	c.carryRevocations()
 	held, _ := c.ring.Person(c.me.Person)
 	c.NewOwner = c.ownerKeyAfter(held.OwnerKey)
-	if due = c.Admit != nil || c.Rotate || c.NewOwner != nil || c.Recovery != nil ||
+	if due = c.Admit != nil || c.Rotate || c.AgentsLand != nil || c.NewOwner != nil || c.Recovery != nil ||
 		len(barred)+len(c.Roles)+len(c.RemoveMembers)+len(c.RemovePeople) > 0; due {
 		c.Owner, err = c.keys.exactOwnerKey(held.OwnerKey)
 	}

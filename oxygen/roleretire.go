@@ -115,15 +115,29 @@ func (a *access) endRights(r *Retirement) error {
 			return err
 		}
 	}
-	storage, err := a.core.storeAt(a.ctx, a.address)
-	if revoker, ok := storage.(TokenRevoker); ok && err == nil {
-		err = revoker.RevokeTokens(a.ctx, r.Key)
-		r.TokensRevoked = err == nil
-	}
-	if err == nil && !granted && !member && a.core.home != "" {
+	if r.TokensRevoked, err = a.revokeTokens(r.Key); err == nil && !granted && !member && a.core.home != "" {
 		err = a.core.home.RemoveAgent(r.Key) // it was made for this session alone
 	}
 	return err
+}
+
+func (a *access) revokeTokens(key identity.KeyID) (done bool, err error) {
+	storage, err := a.core.storeAt(a.ctx, a.address)
+	if err != nil {
+		return false, err
+	}
+	if host, ok := storage.(vault.Host); ok {
+		device, err := a.keys.memberKey()
+		if err != nil {
+			return false, err
+		}
+		storage = host.As(device)
+	}
+	if revoker, ok := storage.(TokenRevoker); ok {
+		err = revoker.RevokeTokens(a.ctx, key)
+		return err == nil, err
+	}
+	return false, nil
 }
 
 // endGrant removes the key from this person's delegates, and reports whether it was ever anyone's.

@@ -23,13 +23,14 @@ func (v *Vault) Backup(passphrase string) ([]byte, error) {
 	if device.Public().ID() != v.keys.member {
 		return nil, because(ErrInvalid, "the vault was opened with another device than the one in %s", v.home)
 	}
-	return v.home.Backup(passphrase, codec.Encode(&backupNote{signed.Version, v.address.Location, v.state.Load().mark()}))
+	return v.home.Backup(passphrase, codec.Encode(&backupNote{signed.Version, v.address.Location, v.state.Load().mark(), v.address.Hub}))
 }
 
 type backupNote struct {
 	Version  uint   `cbor:"0,keyasint"`
 	Location string `cbor:"1,keyasint"`
 	Mark     mark   `cbor:"2,keyasint"`
+	Hub      string `cbor:"3,keyasint,omitempty"`
 }
 
 func noteOf(backup *identity.Backup) (note backupNote, err error) {
@@ -42,7 +43,7 @@ func noteOf(backup *identity.Backup) (note backupNote, err error) {
 // BackupAddress returns the address of the vault that made a backup. It is zero if none did.
 func BackupAddress(backup *identity.Backup) (Address, error) {
 	note, err := noteOf(backup)
-	return Address{note.Location, note.Mark.Repo, note.Mark.Vault}, err
+	return Address{note.Location, note.Mark.Repo, note.Mark.Vault, note.Hub}, err
 }
 
 // Restore writes a backup's keys into a Home that has none, if the vault's
