@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -123,16 +124,23 @@ func testStore(t *testing.T, store, replica blob.Store) {
 		const size = 100 << 10
 		require.NoError(t, store.Put(ctx, "shared", make([]byte, size)))
 		var all errgroup.Group
-		for i := range 32 {
-			all.Go(func() error { return store.Put(ctx, "shared", bytes.Repeat([]byte{byte(i)}, size)) })
-			all.Go(func() error {
-				got, err := replica.Get(ctx, "shared")
-				if err == nil && (len(got) != size || bytes.Count(got, got[:1]) != size) {
+		var written atomic.Bool
+		all.Go(func() (err error) {
+			defer written.Store(true)
+			for i := 0; i < 32 && err == nil; i++ {
+				err = store.Put(ctx, "shared", bytes.Repeat([]byte{byte(i)}, size))
+			}
+			return err
+		})
+		all.Go(func() (err error) {
+			for err == nil && !written.Load() {
+				var got []byte
+				if got, err = replica.Get(ctx, "shared"); err == nil && (len(got) != size || bytes.Count(got, got[:1]) != size) {
 					return errors.New("torn")
 				}
-				return err
-			})
-		}
+			}
+			return err
+		})
 		require.NoError(t, all.Wait())
 	})
 	t.Run("refusals", func(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 // A PostgresServer has PostgreSQL's default settings, so its commits are synced.
 type PostgresServer struct {
 	process
-	port, password string
+	password string
 }
 
 // StartPostgres makes a new cluster and serves it.
@@ -33,11 +33,6 @@ func StartPostgres(ctx context.Context) (*PostgresServer, error) {
 	s := &PostgresServer{process: process{dir: dir, quit: syscall.SIGQUIT}, password: rand.Text()}
 	if err = s.initialise(ctx, bin); err == nil {
 		err = s.start(ctx, func() (*exec.Cmd, error) {
-			ports, err := freePorts(1)
-			if err != nil {
-				return nil, err
-			}
-			s.port = ports[0]
 			cmd := exec.Command(filepath.Join(bin, "postgres"), "-D", "data", "-h", host, "-p", s.port, "-k", "")
 			return cmd, unprivileged(cmd)
 		}, func(ctx context.Context) error { return s.exec(ctx, "SELECT") })

@@ -27,6 +27,7 @@ var errExited = errors.New("it exited")
 // A process is a server with its own temporary directory.
 type process struct {
 	dir    string
+	port   string
 	cmd    *exec.Cmd
 	quit   os.Signal
 	exited chan struct{}
@@ -36,6 +37,9 @@ type process struct {
 // before the server does, so it has three tries.
 func (p *process) start(ctx context.Context, command func() (*exec.Cmd, error), ready func(context.Context) error) (err error) {
 	for range 3 {
+		if p.port, err = freePort(); err != nil {
+			return err
+		}
 		if p.cmd, err = command(); err != nil {
 			return err
 		}
@@ -54,7 +58,7 @@ func (p *process) run(ctx context.Context, ready func(context.Context) error) er
 	defer log.Close()
 	cmd, exited := p.cmd, make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
-	cmd.Env = []string{"HOME=" + p.dir, "TMPDIR=" + p.dir, "PATH=" + os.Getenv("PATH")}
+	cmd.Env = append(cmd.Env, "HOME="+p.dir, "TMPDIR="+p.dir, "PATH="+os.Getenv("PATH"))
 	EndWithParent(cmd, p.quit)
 	if err := cmd.Start(); err != nil {
 		return err
@@ -93,14 +97,10 @@ func (p *process) Stop() error {
 	return os.RemoveAll(p.dir)
 }
 
-func freePorts(n int) (ports []string, _ error) {
-	for range n {
-		listener, err := net.Listen("tcp", host+":0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", host+":0")
+	if err != nil {
+		return "", err
 	}
-	return ports, nil
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -18,55 +17,42 @@ import (
 
 const bucket = "oxy"
 
-// An S3Server is SeaweedFS, with one bucket and one key.
+// An S3Server is MinIO, with one bucket and one key.
 type S3Server struct {
 	process
 	Credentials s3.Credentials
-	address     string
 }
 
 // StartS3 serves an empty bucket.
 func StartS3(ctx context.Context) (*S3Server, error) {
-	weed, err := exec.LookPath("weed")
+	program, err := exec.LookPath("minio")
 	if err != nil {
-		return nil, fmt.Errorf("SeaweedFS (weed) is %w", ErrMissing)
+		return nil, fmt.Errorf("MinIO's server (minio) is %w", ErrMissing)
 	}
 	dir, err := os.MkdirTemp("", "oxy-s3-")
 	if err != nil {
 		return nil, err
 	}
 	s := &S3Server{process: process{dir: dir, quit: os.Kill}, Credentials: s3.Credentials{AccessKey: rand.Text(), SecretKey: rand.Text()}}
-	if err := s.start(ctx, func() (*exec.Cmd, error) { return s.command(weed) }, s.ready); err != nil {
+	if err := s.start(ctx, func() (*exec.Cmd, error) { return s.command(program), nil }, s.ready); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *S3Server) command(weed string) (*exec.Cmd, error) {
-	ports, err := freePorts(8)
-	if err != nil {
-		return nil, err
+func (s *S3Server) command(program string) *exec.Cmd {
+	cmd := exec.Command(program, "server", "--quiet", "--address", s.address(), "data")
+	cmd.Env = []string{
+		"MINIO_ROOT_USER=" + s.Credentials.AccessKey, "MINIO_ROOT_PASSWORD=" + s.Credentials.SecretKey,
+		"MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_BROWSER=off",
 	}
-	data, err := os.MkdirTemp(s.dir, "")
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(weed, "server", "-dir="+data, "-ip="+host, "-ip.bind="+host,
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024",
-		"-volume.max=32", "-volume.minFreeSpace=100MiB",
-		"-filer", "-filer.localSocket=filer.sock",
-		"-s3", "-s3.localSocket=s3.sock", "-s3.config=s3.json", "-s3.iam=false", "-s3.port.iceberg=0")
-	for i, part := range []string{"s3", "master", "volume", "filer"} {
-		cmd.Args = append(cmd.Args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
-	}
-	s.address = host + ":" + ports[0]
-	return cmd, os.WriteFile(filepath.Join(s.dir, "s3.json"), fmt.Appendf(nil,
-		`{"identities": [{"name": "oxy", "actions": ["Admin"], "credentials": [{"accessKey": %q, "secretKey": %q}]}]}`,
-		s.Credentials.AccessKey, s.Credentials.SecretKey), 0o600)
+	return cmd
 }
 
+func (s *S3Server) address() string { return host + ":" + s.port }
+
 func (s *S3Server) ready(ctx context.Context) error {
-	client, err := minio.New(s.address, &minio.Options{
+	client, err := minio.New(s.address(), &minio.Options{
 		Creds: credentials.NewStaticV4(s.Credentials.AccessKey, s.Credentials.SecretKey, ""), Region: "us-east-1", MaxRetries: 1,
 	})
 	if err != nil {
@@ -82,5 +68,5 @@ func (s *S3Server) ready(ctx context.Context) error {
 
 // NewPrefix returns the URL of an empty part of the bucket.
 func (s *S3Server) NewPrefix() string {
-	return fmt.Sprintf("http://%s/%s/%s", s.address, bucket, strings.ToLower(rand.Text()))
+	return fmt.Sprintf("http://%s/%s/%s", s.address(), bucket, strings.ToLower(rand.Text()))
 }
