@@ -19,7 +19,7 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
-// Full, the caches take about 80 MB when states are small.
+// A cached record takes about 2 KB, besides its state.
 const (
 	cachedRecords   = 1 << 15
 	cachedBlindings = 1 << 15

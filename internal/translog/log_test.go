@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -176,4 +178,47 @@ func TestDamagedStorageIsNamed(t *testing.T) {
 			return err
 		}), translog.ErrDamaged, "%q", entry.Key)
 	}
+}
+
+// A signature must wait for a commit that readers can see before it is durable.
+func TestNothingIsSignedBeforeItIsDurable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		engine := &slowSync{Engine: new(kvtest.Engine), synced: make(chan struct{})}
+		var asked atomic.Int64
+		h := newHubWith(t, kv.New(engine), trustIn(1, 1), hooked{newWitness(0, kvtest.Memory()), func(context.Context) error {
+			asked.Add(1)
+			return nil
+		}})
+		go h.append(change(0, "state"))
+		synctest.Wait()
+		published := make(chan error)
+		go func() { published <- h.publisher.Publish(t.Context()) }()
+		synctest.Wait()
+		early := asked.Load()
+		close(engine.synced)
+		require.NoError(t, <-published)
+		require.Zero(t, early)
+		require.EqualValues(t, 1, h.read(firstContact).Size)
+	})
+}
+
+// slowSync shows a commit to readers, and then holds its writer until synced is closed.
+type slowSync struct {
+	kv.Engine
+	synced chan struct{}
+}
+
+type slowCommit struct {
+	kv.Transaction
+	synced chan struct{}
+}
+
+func (e *slowSync) Write(ctx context.Context) (kv.Transaction, error) {
+	tx, err := e.Engine.Write(ctx)
+	return slowCommit{tx, e.synced}, err
+}
+
+func (c slowCommit) End() {
+	c.Transaction.End()
+	<-c.synced
 }

@@ -183,13 +183,13 @@ func (p *Publisher) publish(ctx context.Context, h *head) error {
 }
 
 // store makes a checkpoint the one that proofs use, unless another replica has
-// stored a longer one, and deletes the records that no proof needs any more.
+// stored a later one, and deletes the records that no proof needs any more.
 func (l *Log) store(tx kv.Writer, next *published) error {
 	switch current, err := l.published(tx); {
 	case errors.Is(err, ErrNotPublished):
 	case err != nil:
 		return err
-	case current.Head.Size > next.Head.Size:
+	case current.Head.Size > next.Head.Size, current.Head.Size == next.Head.Size && current.Witnessed > next.Witnessed:
 		return nil
 	default:
 		next.Pruned = current.Pruned
