@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -34,35 +35,75 @@ func OpenFile(path string) (*DB, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("opening the database %s: %w", path, err)
 	}
-	if err := errors.Join(file.Update(prepareBolt), atomicfile.SyncDir(filepath.Dir(path))); err != nil {
+	e := &boltEngine{file: file}
+	if err := errors.Join(file.Update(e.prepare), atomicfile.SyncDir(filepath.Dir(path))); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database %s: %w", path, err), file.Close())
 	}
-	return New(boltEngine{file}), nil
+	e.settled.L = &e.mu
+	return New(e), nil
 }
 
-func prepareBolt(tx *bbolt.Tx) error {
+// bbolt shows a commit before its last sync has ended. Nobody may act on what a
+// power cut could still take back, so a transaction that sees one waits for it.
+type boltEngine struct {
+	file *bbolt.DB
+
+	mu      sync.Mutex
+	settled sync.Cond
+	synced  int   // the ID of the last commit that is on the disk
+	broken  error // of a commit that shows, and may not be on the disk
+}
+
+func (e *boltEngine) prepare(tx *bbolt.Tx) error {
 	if first, _ := tx.Cursor().First(); first != nil && string(first) != boltBucket {
 		return errors.New("it is not a hub's, or a newer version wrote it")
 	}
+	e.synced = tx.ID()
 	_, err := tx.CreateBucketIfNotExists([]byte(boltBucket))
 	return err
 }
 
-type boltEngine struct{ *bbolt.DB }
+func (e *boltEngine) Read(context.Context) (Transaction, error)  { return e.wrap(e.file.Begin(false)) }
+func (e *boltEngine) Write(context.Context) (Transaction, error) { return e.wrap(e.file.Begin(true)) }
+func (e *boltEngine) Close() error                               { return e.file.Close() }
 
-func (e boltEngine) Read(context.Context) (Transaction, error)  { return wrapBolt(e.Begin(false)) }
-func (e boltEngine) Write(context.Context) (Transaction, error) { return wrapBolt(e.Begin(true)) }
-
-func wrapBolt(tx *bbolt.Tx, err error) (Transaction, error) {
+func (e *boltEngine) wrap(tx *bbolt.Tx, err error) (Transaction, error) {
 	if errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
 		return nil, ErrClosed
 	} else if err != nil {
 		return nil, err
 	}
-	return boltTransaction{tx.Bucket([]byte(boltBucket))}, nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for !tx.Writable() && tx.ID() > e.synced && e.broken == nil {
+		e.settled.Wait()
+	}
+	if e.broken != nil {
+		return nil, errors.Join(e.broken, tx.Rollback())
+	}
+	return boltTransaction{e, tx.Bucket([]byte(boltBucket))}, nil
 }
 
-type boltTransaction struct{ bucket *bbolt.Bucket }
+// settle notes how a commit has ended. A full disk fails one before it shows.
+func (e *boltEngine) settle(id int, err error) {
+	shows := true
+	if err != nil {
+		_ = e.file.View(func(tx *bbolt.Tx) error { shows = tx.ID() == id; return nil }) // if in doubt, it shows
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		e.synced = id
+	} else if shows {
+		e.broken = fmt.Errorf("the database could not be synced, so check its disk and restart: %w", err)
+	}
+	e.settled.Broadcast()
+}
+
+type boltTransaction struct {
+	engine *boltEngine
+	bucket *bbolt.Bucket
+}
 
 func (t boltTransaction) GetMany(keys []string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
@@ -97,7 +138,10 @@ func (t boltTransaction) Commit(writes []Entry) (err error) {
 			return err
 		}
 	}
-	return t.bucket.Tx().Commit()
+	id := t.bucket.Tx().ID()
+	err = t.bucket.Tx().Commit()
+	t.engine.settle(id, err)
+	return err
 }
 
 func (t boltTransaction) End() { _ = t.bucket.Tx().Rollback() } // fails only after Commit

@@ -40,7 +40,7 @@ type update struct {
 func New(engine Engine) *DB { return &DB{engine: engine} }
 
 // View calls do with a snapshot that has every update that has returned, in any
-// process. It must not wait for an update.
+// process, and nothing that is not yet durable. It must not wait for an update.
 func (db *DB) View(ctx context.Context, do func(Reader) error) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/bbolt"
 )
 
 // A gate holds each commit until the test says how it ends.
@@ -75,6 +76,27 @@ func TestWaitingUpdatesShareACommit(t *testing.T) {
 			}
 			require.Equal(t, want, got)
 			require.NoError(t, db.Close())
+		})
+	}
+}
+
+func TestReadersWaitForTheSync(t *testing.T) {
+	errSync := errors.New("input/output error")
+	for _, outcome := range []error{nil, errSync} {
+		synctest.Test(t, func(t *testing.T) {
+			db, err := OpenFile(filepath.Join(t.TempDir(), "hub.db"))
+			require.NoError(t, err)
+			defer db.Close()
+			e, id, seen := db.engine.(*boltEngine), 0, make(chan error, 1)
+			e.settle(e.synced+1, errors.New("disk full")) // which never showed, and does no harm
+
+			require.NoError(t, e.file.Update(func(tx *bbolt.Tx) error { id = tx.ID(); return nil }))
+			go func() { seen <- db.View(t.Context(), func(Reader) error { return nil }) }()
+			synctest.Wait()
+			require.Empty(t, seen)
+			e.settle(id, outcome)
+			require.ErrorIs(t, <-seen, outcome)
+			require.ErrorIs(t, db.Update(t.Context(), func(Writer) error { return nil }), outcome)
 		})
 	}
 }
