@@ -211,6 +211,7 @@ func (h *history) render() error {
 		return err
 	}
 	if n.Open, n.Quiet = !view.Settled(), view.HasQuiet(); n.Open {
+		h.forest.unsettled.put(n.History, rendering{view, h.markers()})
 		return nil
 	}
 	return h.forest.saveLayout(n, view.Layout())

@@ -170,7 +170,10 @@ func (d *Draft) rewrite(old Entry, w Working, reach gap.Reach, marked func(text 
 	if w.Path == n.Aside && !g.decides {
 		g.path = n.claim()
 	}
-	file := Describe(want, g.mode)
+	file := content.File{Mode: g.mode, Size: int64(len(want.Text)), ID: w.ID}
+	if want.Opaque != nil || w.ID == (content.ID{}) {
+		file = Describe(want, g.mode)
+	}
 	edited := file != shown.entry(g.mode).File
 	// Without its own hunks' markers on both sides of the diff, a file is resolved whole or not at all.
 	if len(nodes) > 1 || n.Survivor != nil || edited && (want.Opaque != nil || shown.Markers == 0 && shown.Conflicted) {

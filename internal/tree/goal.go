@@ -63,17 +63,12 @@ func (f *Forest) hunks(n *node, want gap.Content, reach gap.Reach) ([]change.Hun
 			return hunks, nil, nil
 		}
 	}
-	h, err := f.history(n)
+	r, err := f.rendering(n)
 	if err != nil {
 		return nil, nil, err
 	}
-	view, err := h.graph.Render()
-	if err != nil {
-		return nil, nil, err
-	}
-	markers := h.markers()
 	if n.Body.Markers > 0 {
-		markers.Written = have.Text
+		r.markers.Written = have.Text
 	}
-	return view.Record(want, markers, reach)
+	return r.view.Record(want, r.markers, reach)
 }

@@ -45,6 +45,8 @@ type Forest struct {
 	*record.Store
 	// Name returns what conflict markers call a signer.
 	Name func(identity.KeyID) string
+
+	unsettled renderings
 }
 
 // A Tree is safe for concurrent use.
