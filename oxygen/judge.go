@@ -32,8 +32,8 @@ type judge struct {
 	extra  []*trust.Seal
 	// landing says that an agent's word on when it recorded a change is not enough, as it is for replay.
 	landing bool
-	// earlier has another judge's verdicts, whose signatures need no second check.
-	earlier map[history.Number]*verdict
+	// earlier, if it is set, returns another judge's verdict or nil. Its signature needs no second check.
+	earlier func(history.Number) *verdict
 
 	folding *bitset.BitSet
 	seals   func() ([]*checkedSeal, error)
@@ -101,7 +101,7 @@ func (k *work) newJudge() (j *judge, err error) {
 }
 
 // ledgerJudge returns one that goes by a ledger's identities, policy, seals and times.
-func (k *work) ledgerJudge(l trust.Ledger, view *trust.View, extra []*trust.Seal, earlier map[history.Number]*verdict) (j *judge, err error) {
+func (k *work) ledgerJudge(l trust.Ledger, view *trust.View, extra []*trust.Seal, earlier func(history.Number) *verdict) (j *judge, err error) {
 	j = &judge{work: k, view: view, whole: true, verdicts: map[history.Number]*verdict{}, remote: &l, extra: extra, earlier: earlier}
 	j.seals = sync.OnceValues(j.checkSeals)
 	j.folding, err = k.Folding()
@@ -182,7 +182,11 @@ func (j *judge) arrived(id change.ID, seen identity.Time) (identity.Time, *ident
 }
 
 // recheck judges a change again whose signature has held, or returns nil if it must be checked afresh.
-func (j *judge) recheck(earlier *verdict) (_ *verdict, err error) {
+func (j *judge) recheck(n history.Number) (_ *verdict, err error) {
+	if j.earlier == nil {
+		return nil, nil
+	}
+	earlier := j.earlier(n)
 	if earlier == nil || earlier.flaw.Status != "" && !earlier.unsigned || j.view.People.PublicKey(earlier.act.Key) == nil {
 		return nil, nil
 	}
@@ -196,7 +200,7 @@ func (j *judge) recheck(earlier *verdict) (_ *verdict, err error) {
 }
 
 func (j *judge) checkOne(n history.Number) (*verdict, error) {
-	if v, err := j.recheck(j.earlier[n]); v != nil || err != nil {
+	if v, err := j.recheck(n); v != nil || err != nil {
 		return v, err
 	}
 	c, err := j.Change(n)

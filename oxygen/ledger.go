@@ -31,6 +31,8 @@ type ledger struct {
 	// the last event left them. An event takes them, and gives them back only if it is stored.
 	view, own *trust.View
 	roles     roleCache
+	// checked has the changes whose signatures earlier events have had checked. A new bookmark's first move adds them all again.
+	checked map[history.Number]*verdict
 
 	report RemoteReport
 }
@@ -179,7 +181,18 @@ func (l *ledger) checkChunks(e *vault.Event) error {
 func (l *ledger) read(s vault.Stream, step string, fn func(io.Reader) error) error {
 	r := l.vault.NewReader(l.ctx, s, vault.ReaderOptions{Cache: l.cache})
 	defer r.Close()
-	return fn(io.TeeReader(r, l.ws.core.meter(step, s.Size)))
+	return fn(io.TeeReader(storeReader{r}, l.ws.core.meter(step, s.Size)))
+}
+
+// A storeReader keeps a store's failures from voiding an event, whatever kind they claim to be.
+type storeReader struct{ io.Reader }
+
+func (r storeReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != nil && err != io.EOF && !errors.Is(err, vault.ErrUnreadable) { //nolint:errorlint // only io.EOF itself is the end
+		err = localError{err}
+	}
+	return n, err
 }
 
 // A meter reports the bytes written to it as progress, in MiB.

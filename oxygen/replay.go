@@ -48,6 +48,8 @@ type event struct {
 	notices  []string
 	// received counts the changes that are new to the repository.
 	received int
+	// checked has those whose signatures have been checked.
+	checked map[history.Number]*verdict
 }
 
 func (l *ledger) newEvent(k *work, entry *vault.Event) *event {
@@ -93,7 +95,7 @@ func voids(err error) bool {
 	return slices.ContainsFunc([]error{ErrRefused, ErrInvalid, ErrUnverified, codec.ErrMalformed, vault.ErrUnreadable}, is)
 }
 
-// A localError is about the repository's own statements, and so says nothing of an event.
+// A localError is about the store or the repository's own statements, and so says nothing of an event.
 type localError struct{ error }
 
 func (e localError) Unwrap() error { return e.error }
@@ -159,6 +161,25 @@ func (e *event) seen(claim identity.Time) identity.Time {
 		return max(claim, 1)
 	}
 	return max(claim, e.remote.Clock, 1)
+}
+
+// removal returns when the ledger's identities removed or replaced a key, or zero if it stands for somebody.
+func (e *event) removal(key identity.KeyID) (at identity.Time) {
+	for _, role := range e.view.People.Lookup(key) {
+		if role.Removed == 0 {
+			return 0
+		}
+		at = max(at, role.Removed)
+	}
+	return at
+}
+
+// afterRemovals keeps any signer from dating a statement before a removal that the ledger already holds.
+func (e *event) afterRemovals(seen identity.Time, envelope identity.Cosigned) identity.Time {
+	for _, s := range envelope.Signatures {
+		seen = max(seen, e.removal(s.Signer)+1)
+	}
+	return seen
 }
 
 func (e *event) takeGenesis() error {
@@ -290,6 +311,12 @@ func (e *event) storeWith(write func(*store.Tx) error) error {
 	l := e.from
 	if l.view = cmp.Or(e.view, l.view); e.adoption != nil {
 		l.own = e.adoption.View
+	}
+	if l.checked == nil {
+		l.checked = make(map[history.Number]*verdict, len(e.checked))
+	}
+	for n, v := range e.checked {
+		l.checked[e.Saved(n)] = v
 	}
 	l.report.Changes += e.received
 	for _, text := range e.notices {

@@ -116,6 +116,23 @@ func TestAnOlderIdentityChangesNothing(t *testing.T) {
 	require.False(t, f.clone().me().Delegates[1].Live)
 }
 
+func TestAReplacedKeyCannotBeBackdated(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	move := f.rehearse(func(e *fixture) {
+		e.commit(e, files{"b": "1\n"})
+		e.land("main")
+	})
+	rules := f.rehearse(func(e *fixture) { e.editTrunkRule(func(r *policy.Rule) { r.Rewrite = true }) })
+	must(f.RotateOwnerKey(f.ctx, oxygen.RotateOptions{}))(f)
+	f.push()
+	for _, p := range []rawPush{move, rules} {
+		f.publishRaw(vault.KindPush, p)
+		void := f.fetch().Void
+		require.Len(t, void, 1)
+		require.Contains(t, void[0].Reason, "outside its grant")
+	}
+}
+
 func TestAnUnknownVersionStopsReplay(t *testing.T) {
 	f := newShared(t, files{"a": "1\n"})
 	must(f.deviceLedger().Append(f.ctx, vault.Draft{Kind: vault.KindPush, Data: codec.Encode(&transfer.Header{Version: 2})}))(f)
@@ -123,6 +140,27 @@ func TestAnUnknownVersionStopsReplay(t *testing.T) {
 		var newer *vault.VersionError
 		require.ErrorAs(t, errOf(f.Fetch(f.ctx, oxygen.FetchOptions{})), &newer)
 	}
+}
+
+type refusingStore struct{ vault.Store }
+
+func (refusingStore) GetChunk(context.Context, identity.ID) ([]byte, error) {
+	return nil, oxygen.ErrRefused
+}
+
+func TestAStoresFailureNeverVoidsAnEvent(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	g := f.clone()
+	f.commit(f, files{"large": strings.Repeat("text\n", 1<<15)})
+	f.push()
+	options := g.options
+	options.OpenStore = func(_ context.Context, a vault.Address) (vault.Store, error) {
+		return refusingStore{vault.Dir(a.Location)}, nil
+	}
+	r := must(oxygen.Open(g.ctx, g.Dir(), options))(g)
+	defer r.Close()
+	require.ErrorIs(t, errOf(r.Fetch(g.ctx, oxygen.FetchOptions{})), oxygen.ErrRefused)
+	require.Len(t, g.pull().Added, 1)
 }
 
 func TestCloneRefusesAGenesisThatTheAddressDoesNotName(t *testing.T) {

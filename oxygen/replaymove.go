@@ -108,7 +108,10 @@ func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history
 	if err != nil {
 		return nil, err
 	}
-	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = seen, slices.Concat(sent.Approvals, held.Approvals), slices.Concat(sent.Receipts, held.Receipts)
+	removed := func(s identity.Signed) bool { return in.removal(s.Signer) != 0 }
+	p.facts.Seen = seen
+	p.facts.Approvals = slices.DeleteFunc(slices.Concat(sent.Approvals, held.Approvals), removed)
+	p.facts.Receipts = slices.DeleteFunc(slices.Concat(sent.Receipts, held.Receipts), removed)
 	decision, err := p.decide()
 	switch {
 	case err != nil:

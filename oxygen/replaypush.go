@@ -31,8 +31,6 @@ type intake struct {
 	// homes has a state for each change that is new to the repository.
 	homes map[history.Number]history.StateID
 	seals []*trust.Seal
-	// checked has the changes whose signatures have been checked.
-	checked map[history.Number]*verdict
 	// pointers is set in a direct copy, and gets its unsigned bookmarks.
 	pointers map[string]oplog.Target
 	// signed lists the changes that it brings, by signer.
@@ -40,8 +38,8 @@ type intake struct {
 }
 
 func (e *event) newIntake() *intake {
-	e.ledger = e.view
-	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, checked: map[history.Number]*verdict{}, signed: map[identity.KeyID][]change.ID{}}
+	e.ledger, e.checked = e.view, map[history.Number]*verdict{}
+	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, signed: map[identity.KeyID][]change.ID{}}
 }
 
 // An arrival is what a ledger says of one of its changes.
@@ -257,14 +255,14 @@ func (in *intake) step(s *transfer.Step, state *history.StateID) error {
 	case s.Records != nil:
 		return in.addRecords(s.Records)
 	case s.Policy != nil && s.Policy.Waiting:
-		return in.takeWaitingPolicy(s.Policy.Envelope, seen)
+		return in.takeWaitingPolicy(s.Policy.Envelope, in.afterRemovals(seen, s.Policy.Envelope))
 	case s.Policy != nil:
-		return in.takePolicy(s.Policy.Envelope, seen)
+		return in.takePolicy(s.Policy.Envelope, in.afterRemovals(seen, s.Policy.Envelope))
 	case s.Seal != nil:
 		in.seals = append(in.seals, &trust.Seal{Envelope: *s.Seal, Seen: seen})
 		return nil
 	case s.Move != nil:
-		return in.takeMove(s.Move, seen, state)
+		return in.takeMove(s.Move, in.afterRemovals(seen, s.Move.Envelope), state)
 	case s.Approval != nil:
 		return in.takeApproval(*s.Approval)
 	case s.Receipt != nil:
@@ -304,5 +302,5 @@ func (in *intake) finish() error {
 
 // newJudge returns one that knows only what the ledger does.
 func (in *intake) newJudge() (*judge, error) {
-	return in.ledgerJudge(in.remote.Ledger, in.view, in.seals, in.checked)
+	return in.ledgerJudge(in.remote.Ledger, in.view, in.seals, func(n history.Number) *verdict { return cmp.Or(in.checked[n], in.from.checked[n]) })
 }

@@ -182,7 +182,7 @@ func (j *judge) verifyMoves() ([]VerifiedMove, error) {
 			if err := j.ledger.Recheck(); err != nil {
 				return nil, errorf(ErrUnverified, "an identity or policy of a remote does not verify: %w", err)
 			}
-			if by, err = j.ledgerJudge(from, j.ledger, nil, j.verdicts); err != nil {
+			if by, err = j.ledgerJudge(from, j.ledger, nil, func(n history.Number) *verdict { return j.verdicts[n] }); err != nil {
 				return nil, err
 			}
 			past = j.ledger.Past()
