@@ -189,7 +189,7 @@ type storeReader struct{ io.Reader }
 
 func (r storeReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF && !errors.Is(err, vault.ErrUnreadable) { //nolint:errorlint // only io.EOF itself is the end
+	if err != nil && err != io.EOF && !errors.Is(err, vault.ErrUnreadable) {
 		err = localError{err}
 	}
 	return n, err

@@ -212,7 +212,7 @@ func (p *push) pack(begin func(*work) (*intake, error)) error {
 			return err
 		}
 		p.parcel = &parcel{intake: in, push: p}
-		if err = p.parcel.fill(); !errors.Is(err, history.ErrStale) && !(isDamage(err) && k.epochChanged()) {
+		if err = p.parcel.fill(); !errors.Is(err, history.ErrStale) && (!isDamage(err) || !k.epochChanged()) {
 			return err
 		}
 	}

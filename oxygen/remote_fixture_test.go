@@ -47,9 +47,7 @@ func (f *fixture) push(bookmarks ...string) oxygen.PushResult {
 	return result
 }
 
-func (f *fixture) tryPush(bookmarks ...string) error {
-	return errOf(f.Push(f.ctx, oxygen.PushOptions{Bookmarks: bookmarks}))
-}
+func (f *fixture) tryPush() error { return errOf(f.Push(f.ctx, oxygen.PushOptions{})) }
 
 func (f *fixture) fetch() oxygen.FetchResult {
 	f.t.Helper()

@@ -116,10 +116,10 @@ func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history
 	switch {
 	case err != nil:
 		return nil, withKind(ErrUnverified, err)
-	case !decision.Allowed && !(sent.Waiting && lacksOnlySignatures(decision) && len(decision.Signers) > 0):
-		return nil, p.refusal(decision)
+	case decision.Allowed, sent.Waiting && lacksOnlySignatures(decision) && len(decision.Signers) > 0:
+		return p, nil
 	}
-	return p, nil
+	return nil, p.refusal(decision)
 }
 
 // takeTag makes a remote's tag the repository's too.
@@ -238,7 +238,7 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 		return state, err
 	}
 	rest = slices.DeleteFunc(rest, func(n history.Number) bool { return !target.Test(uint(n)) })
-	order := append(rest, history.NumbersIn(target.Difference(have).Union(needed))...)
+	order := slices.Concat(rest, history.NumbersIn(target.Difference(have).Union(needed)))
 	if have, err = in.Members(state); err != nil {
 		return state, err
 	}

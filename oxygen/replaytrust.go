@@ -91,7 +91,7 @@ func withSignatures(envelope, other identity.Cosigned) identity.Cosigned {
 func (in *intake) takeWaitingPolicy(envelope identity.Cosigned, seen identity.Time) error {
 	rules := in.view.Policy
 	_, err := rules.Accept(envelope, in.view.People, seen)
-	if refusal, ok := errors.AsType[*policy.RefusedError](err); err != nil && !(ok && lacksOnlySignatures(refusal.Decision)) {
+	if refusal, ok := errors.AsType[*policy.RefusedError](err); err != nil && (!ok || !lacksOnlySignatures(refusal.Decision)) {
 		return withKind(ErrRefused, err)
 	}
 	if !slices.ContainsFunc(envelope.Signatures, func(s identity.Cosignature) bool {

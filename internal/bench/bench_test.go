@@ -40,9 +40,10 @@ func TestEveryRowIsProduced(t *testing.T) {
 	require.NoError(t, run(t.Context(), o, &out))
 	for _, r := range rows {
 		compared := `[^|]*git \d`
-		if r.group == "growth" {
+		switch r.group {
+		case "growth":
 			compared = ""
-		} else if r.group == "remote" {
+		case "remote":
 			compared = `gcrypt \d`
 		}
 		require.Regexp(t, `(?m)^\| `+r.name+` \| [^|]+ \| \d[^|]* \| `+compared, out.String())

@@ -184,7 +184,7 @@ func (h *History) routeTo(n Number, header *Header) (base StateID, rest []Number
 	if err != nil {
 		return base, nil, err
 	}
-	if header.IsCommit() && !(s.Commit && s.Added[len(s.Added)-1] == n) {
+	if header.IsCommit() && (!s.Commit || s.Added[len(s.Added)-1] != n) {
 		if base, rest, err = h.commitRoute(n, header.Birth); rest != nil || err != nil {
 			return base, rest[:max(len(rest)-1, 0)], err
 		}

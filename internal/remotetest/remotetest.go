@@ -28,6 +28,7 @@ type NewStore func(t *testing.T, home identity.Home, repo identity.RepoID) vault
 
 // Run pushes, fetches and clones through stores from newStore.
 func Run(t *testing.T, newStore NewStore) {
+	t.Helper()
 	for name, test := range map[string]func(*team){
 		"OnlyWhatIsMissing": onlyWhatIsMissing, "ConcurrentPushes": concurrentPushes, "Resumes": resumes,
 		"HidesEverything": hidesEverything, "Tampering": tampering, "Fork": fork,
@@ -47,6 +48,7 @@ type team struct {
 }
 
 func newTeam(t *testing.T, newStore NewStore) *team {
+	t.Helper()
 	m := &team{T: t}
 	m.options = oxygen.Options{Home: identity.Home(t.TempDir()), OpenStore: func(_ context.Context, a vault.Address) (vault.Store, error) {
 		if m.store == nil {

@@ -9,5 +9,8 @@ import (
 )
 
 func TestDirectory(t *testing.T) {
-	remotetest.Run(t, func(t *testing.T, _ identity.Home, _ identity.RepoID) vault.Store { return vault.Dir(t.TempDir()) })
+	remotetest.Run(t, func(t *testing.T, _ identity.Home, _ identity.RepoID) vault.Store {
+		t.Helper()
+		return vault.Dir(t.TempDir())
+	})
 }

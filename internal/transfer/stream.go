@@ -60,7 +60,7 @@ func (f *Frame) Bytes() ([]byte, error) {
 func EachFrame(r io.Reader, visit func(*Frame) error) error {
 	stream := bufio.NewReaderSize(r, 32<<10)
 	for {
-		if _, err := stream.Peek(1); err == io.EOF { //nolint:errorlint // only io.EOF itself is the end
+		if _, err := stream.Peek(1); err == io.EOF {
 			return nil
 		} else if err != nil {
 			return err

@@ -35,6 +35,7 @@ func TestAStreamThatIsCutShortIsMalformed(t *testing.T) {
 
 // roundTrip checks that whatever parses encodes to the same bytes, and that all else is malformed.
 func roundTrip[T transfer.Change | transfer.Step](t *testing.T, data []byte) {
+	t.Helper()
 	var items []*T
 	err := transfer.Each(bytes.NewReader(data), func(item *T) error {
 		items = append(items, item)
