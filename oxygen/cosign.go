@@ -14,7 +14,7 @@ import (
 
 // waiting returns the move that waits for signatures on a bookmark, or nil.
 // It is stale if the bookmark has moved since.
-func (k *work) waiting(bookmark string) (p *proposal, stale bool, err error) {
+func (k *work) waiting(bookmark string) (p *motion, stale bool, err error) {
 	var w trust.Waiting
 	if found, err := history.Load(k, store.Objects, trust.WaitingMoveKey(bookmark), &w); !found {
 		return nil, false, err
@@ -74,11 +74,11 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 	})
 }
 
-func (p *proposal) id() Name { return Name(p.envelope.ID(policy.MoveDomain).String()) }
+func (p *motion) id() Name { return Name(p.envelope.ID(policy.MoveDomain).String()) }
 
 // join returns the move that already waits for the same work, so that landing
 // again adds a signature. If that one can no longer succeed, it returns the new one.
-func (l *landing) join(p *proposal, by actor) (*proposal, error) {
+func (l *landing) join(p *motion, by actor) (*motion, error) {
 	waiting, _, err := l.waiting(l.Into)
 	if waiting == nil || waiting.candidate() != p.candidate() || l.Fold && waiting.folding.IntersectionCardinality(history.SetOf(waiting.added)) == 0 ||
 		!l.signsFor(waiting.view.People, by, waiting.move.Time) {

@@ -39,7 +39,7 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		return a, err
 	}
 	candidate, err := query(ctx, w, func(k *work) (c policy.Candidate, err error) {
-		var p *proposal
+		var p *motion
 		if a, p, err = k.attesting(source, options.Into); err == nil {
 			c = p.candidate()
 		}
@@ -73,7 +73,7 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 }
 
 // attesting works out, as a trial, the move that landing would make.
-func (k *work) attesting(source, into string) (Attestation, *proposal, error) {
+func (k *work) attesting(source, into string) (Attestation, *motion, error) {
 	l := k.newLanding(LandOptions{Into: into})
 	k.trial = true
 	prepare := l.prepare
@@ -136,7 +136,7 @@ func (w *Workspace) Receipt(ctx context.Context, name, source string, check Chec
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	receipt := policy.Receipt{Name: name, Command: options.Command}
 	err = w.attempt(ctx, func(k *work) (err error) {
-		var p *proposal
+		var p *motion
 		if result.Attestation, p, err = k.attesting(source, options.Into); err != nil {
 			return err
 		}

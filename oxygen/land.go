@@ -70,6 +70,8 @@ type landing struct {
 	result LandResult
 	// before is where the bookmark stood. It is zero for a tag.
 	before oplog.Target
+	// only, if it is set, is what may land.
+	only *policy.Candidate
 }
 
 func (k *work) newLanding(options LandOptions) *landing {
@@ -78,8 +80,11 @@ func (k *work) newLanding(options LandOptions) *landing {
 }
 
 func (k *work) land(source string, options LandOptions) (LandResult, error) {
-	l := k.newLanding(options)
-	if k.trial = l.DryRun; l.Message != "" && !l.Fold && !k.besideGit() {
+	return k.newLanding(options).run(source)
+}
+
+func (l *landing) run(source string) (LandResult, error) {
+	if l.trial = l.DryRun; l.Message != "" && !l.Fold && !l.besideGit() {
 		return l.result, errorf(ErrInvalid, "without git, a message is for the one change that folding makes: add --fold, or leave the message out")
 	}
 	by, err := l.mover()
@@ -91,6 +96,9 @@ func (k *work) land(source string, options LandOptions) (LandResult, error) {
 		return l.result, err
 	} else if p == nil {
 		return l.landInGit()
+	}
+	if l.only != nil && p.candidate() != *l.only {
+		return l.result, errorf(ErrBlocked, "%s here would not become what was reviewed: push it, and look at the proposal again", l.Into)
 	}
 	if p, err = l.join(p, by); err != nil {
 		return l.result, err
@@ -111,7 +119,7 @@ func (l *landing) mover() (actor, error) {
 }
 
 // prepare merges, and returns the move to make: none if there is a conflict, or nothing to land.
-func (l *landing) prepare(source string) (*proposal, error) {
+func (l *landing) prepare(source string) (*motion, error) {
 	if isTag(l.Into) {
 		return nil, errTag(l.Into)
 	}
@@ -164,8 +172,8 @@ func (l *landing) listAdded(state history.StateID) error {
 	return err
 }
 
-// finish submits a proposal or, in a trial, only has it judged.
-func (l *landing) finish(p *proposal, by actor, description string) (LandResult, error) {
+// finish submits a motion or, in a trial, only has it judged.
+func (l *landing) finish(p *motion, by actor, description string) (LandResult, error) {
 	if l.trial {
 		decision, err := p.decide(by.Key)
 		l.result.Requirements = p.requirements(decision)

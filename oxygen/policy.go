@@ -182,7 +182,7 @@ func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, erro
 	})
 }
 
-func (k *work) explained(e *Explanation) (*proposal, error) {
+func (k *work) explained(e *Explanation) (*motion, error) {
 	sessions, err := k.sessions()
 	if err != nil {
 		return nil, err

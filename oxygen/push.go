@@ -69,18 +69,20 @@ func (w *Workspace) Push(ctx context.Context, options PushOptions) (PushResult, 
 	if err := w.absorbGit(ctx, ""); err != nil {
 		return PushResult{}, err
 	}
-	return withLedger(ctx, w, options.Remote, func(l *ledger) (PushResult, error) {
-		p := l.newPush(options)
-		err := w.attempt(ctx, p.choose)
-		if err == nil {
-			err = p.run()
-		}
-		if err == nil {
-			err = p.follow()
-		}
-		p.result.RemoteReport = l.report
-		return p.result, err
-	})
+	return withLedger(ctx, w, options.Remote, func(l *ledger) (PushResult, error) { return l.send(options) })
+}
+
+func (l *ledger) send(options PushOptions) (PushResult, error) {
+	p := l.newPush(options)
+	err := l.ws.attempt(l.ctx, p.choose)
+	if err == nil {
+		err = p.run()
+	}
+	if err == nil {
+		err = p.follow()
+	}
+	p.result.RemoteReport = l.report
+	return p.result, err
 }
 
 // share publishes the identity records and policies that the ledger lacks, if this member may.

@@ -207,7 +207,7 @@ func (p *parcel) addMove(l *line, state history.StateID) error {
 	return p.step(s, &state)
 }
 
-func (p *parcel) proposeFor(l *line, state history.StateID) (*proposal, error) {
+func (p *parcel) proposeFor(l *line, state history.StateID) (*motion, error) {
 	if err := p.carryFor(l.Name, state); err != nil {
 		return nil, err
 	}
@@ -233,7 +233,7 @@ func (p *parcel) proposeFor(l *line, state history.StateID) (*proposal, error) {
 }
 
 // acceptedFor returns the doubted changes that the pusher names, that the moves being replaced accepted, or that have landed.
-func (p *parcel) acceptedFor(l *line, next *proposal) ([]identity.ID, error) {
+func (p *parcel) acceptedFor(l *line, next *motion) ([]identity.ID, error) {
 	ids, err := next.accepted(p.push.Accept, next.facts.Changes)
 	if err != nil {
 		return nil, err
@@ -257,7 +257,7 @@ func (p *parcel) acceptedFor(l *line, next *proposal) ([]identity.ID, error) {
 }
 
 // weakest returns the first key at hand whose signature would do or, if none would, the decision on the strongest.
-func (p *parcel) weakest(next *proposal) (by actor, decision policy.Decision, err error) {
+func (p *parcel) weakest(next *motion) (by actor, decision policy.Decision, err error) {
 	for _, choose := range [...]func() (actor, error){
 		func() (actor, error) { return p.either(p.everydayKey, p.ownerKey, anyScope) },
 		func() (actor, error) { return p.strongest(anyScope) },
@@ -273,7 +273,7 @@ func (p *parcel) weakest(next *proposal) (by actor, decision policy.Decision, er
 }
 
 // explain says what a move lacks. It is no failure if that is only signatures, for which it is waiting already.
-func (p *parcel) explain(l *line, next *proposal, decision policy.Decision) error {
+func (p *parcel) explain(l *line, next *motion, decision policy.Decision) error {
 	word := shellWord(l.Name)
 	first := ""
 	if l.base != l.before.Move {

@@ -90,7 +90,7 @@ func (e *event) ownGeneration() uint64 {
 }
 
 // judgeMove has the ledger's policy decide on a move, as landing and verifying do.
-func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history.StateID, seen identity.Time) (*proposal, error) {
+func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history.StateID, seen identity.Time) (*motion, error) {
 	j, err := in.newJudge()
 	if err != nil {
 		return nil, err

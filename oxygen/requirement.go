@@ -14,7 +14,7 @@ type Requirement struct {
 }
 
 // requirements adds to a decision the commands that would meet it.
-func (p *proposal) requirements(d policy.Decision) []Requirement {
+func (p *motion) requirements(d policy.Decision) []Requirement {
 	bookmark, source := shellWord(p.move.Bookmark), "SOURCE"
 	if p.source != "" {
 		source = shellWord(p.source)

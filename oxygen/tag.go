@@ -40,7 +40,7 @@ func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (L
 }
 
 // prepareTag returns the move that makes a tag: none if the state has a conflict.
-func (l *landing) prepareTag(at string) (p *proposal, err error) {
+func (l *landing) prepareTag(at string) (p *motion, err error) {
 	if existing, err := l.loadBookmark(l, l.Into); err != nil {
 		return nil, err
 	} else if existing != nil {

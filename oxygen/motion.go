@@ -11,9 +11,9 @@ import (
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
-// A proposal is a move, with all that policy needs to judge it. Landing,
+// A motion is a move, with all that policy needs to judge it. Landing,
 // tagging, cosigning, approving and verifying all work from one.
-type proposal struct {
+type motion struct {
 	*judge
 	rules    *policy.Revision
 	move     policy.Move
@@ -26,7 +26,7 @@ type proposal struct {
 }
 
 // propose states everything that a bookmark has gained and lost since its last move.
-func (k *work) propose(bookmark string, previous identity.ID, state history.StateID, accept string) (*proposal, error) {
+func (k *work) propose(bookmark string, previous identity.ID, state history.StateID, accept string) (*motion, error) {
 	j, err := k.newJudge()
 	if err != nil {
 		return nil, err
@@ -56,13 +56,13 @@ func (k *work) propose(bookmark string, previous identity.ID, state history.Stat
 }
 
 // gather works out, from the changes alone, what a move between two states must say.
-func (j *judge) gather(bookmark string, previous identity.ID, state history.StateID) (*proposal, error) {
+func (j *judge) gather(bookmark string, previous identity.ID, state history.StateID) (*motion, error) {
 	before, err := trust.LoadMove(j, previous)
 	if err != nil {
 		return nil, err
 	}
 	rules := j.era().rules
-	p := &proposal{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
+	p := &motion{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
 	if p.move, p.added, err = j.stateMove(before.State, state); err != nil {
 		return nil, err
 	}
@@ -165,10 +165,10 @@ func (j *judge) accepted(revset string, changes []policy.Change) (ids []identity
 
 func doubted(s identity.Status) bool { return s == identity.StatusLate || s == identity.StatusRevoked }
 
-func (p *proposal) candidate() policy.Candidate { return p.move.Candidate(p.facts.Sources) }
+func (p *motion) candidate() policy.Candidate { return p.move.Candidate(p.facts.Sources) }
 
 // adopt takes a signed move in place of the one that was worked out, if it says the same.
-func (p *proposal) adopt(envelope identity.Cosigned) (same bool, err error) {
+func (p *motion) adopt(envelope identity.Cosigned) (same bool, err error) {
 	move, err := policy.ParseMove(envelope.Body)
 	if err != nil {
 		return false, withKind(ErrUnverified, err)
@@ -182,7 +182,7 @@ func (p *proposal) adopt(envelope identity.Cosigned) (same bool, err error) {
 }
 
 // decide has policy judge the move, as if these keys had signed it too.
-func (p *proposal) decide(wouldSign ...identity.KeyID) (policy.Decision, error) {
+func (p *motion) decide(wouldSign ...identity.KeyID) (policy.Decision, error) {
 	keys := slices.Clone(wouldSign)
 	for _, s := range p.envelope.Signatures {
 		keys = append(keys, s.Signer)
@@ -198,7 +198,7 @@ func (p *proposal) decide(wouldSign ...identity.KeyID) (policy.Decision, error) 
 	return p.rules.Evaluate(p.envelope, facts)
 }
 
-// A submission is what became of a proposal.
+// A submission is what became of a motion.
 type submission struct {
 	// move is set if the bookmark has moved. Otherwise the signed move waits for more signatures.
 	move     Name
@@ -208,7 +208,7 @@ type submission struct {
 // submit signs the move, and commits it if policy allows. If it lacks only
 // signatures, it is stored to wait for them, and that is a refusal too. The
 // key is asked for only if one of those will happen. allowed is the last step before the commit.
-func (p *proposal) submit(by actor, description string, allowed func() error) (s submission, err error) {
+func (p *motion) submit(by actor, description string, allowed func() error) (s submission, err error) {
 	if s.decision, err = p.decide(by.Key); err != nil {
 		return s, err
 	}
@@ -259,11 +259,11 @@ func lacksOnlySignatures(d policy.Decision) bool {
 	return len(unmet) == 1 && unmet[0].Kind == policy.KindThreshold
 }
 
-func (p *proposal) addsInvalid() bool {
+func (p *motion) addsInvalid() bool {
 	return slices.ContainsFunc(p.facts.Changes, func(c policy.Change) bool { return c.Status == identity.StatusInvalid })
 }
 
-func (p *proposal) refusal(d policy.Decision) error {
+func (p *motion) refusal(d policy.Decision) error {
 	kind := ErrRefused
 	if p.addsInvalid() || slices.ContainsFunc(d.Unmet(), func(r policy.Requirement) bool { return r.Kind == policy.KindSignatures }) {
 		kind = ErrUnverified
