@@ -37,12 +37,32 @@ type keyringEdit struct {
 	records []identity.Record
 	// unshared holds the repository's own records that the ledger lacks, and the event does not carry.
 	unshared []identity.Record
-	notices  []string
+	// overflows says that the person's own unshared records do not all fit in the event.
+	overflows bool
+	notices   []string
 }
 
 // edit publishes what build describes. Every edit also removes the barred
 // members, and gives the keyring an owner key that it has yet to hear of.
 func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
+	// Records that do not fit go ahead by themselves, but never ahead of a removal.
+	errOverflow := errors.New("the event has no room for the identity")
+	result, err := a.publishEdit(func(c *keyringEdit) error {
+		if err := build(c); err != nil || !c.overflows || len(c.RemoveMembers)+len(c.RemovePeople) > 0 {
+			return err
+		}
+		return errOverflow
+	})
+	if !errors.Is(err, errOverflow) {
+		return result, err
+	}
+	if err := a.ledger.share(); err != nil && !errors.Is(err, vault.ErrNotAllowed) {
+		return result, err
+	}
+	return a.publishEdit(build)
+}
+
+func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, error) {
 	var last *keyringEdit
 	draft := func(e *event) (due bool, err error) {
 		last = &keyringEdit{access: a, ring: a.open.Keyring(), now: identity.At(a.core.clock())}
@@ -112,7 +132,7 @@ func (c *keyringEdit) loadIdentities(e *event) error {
 				c.unshared = append(c.unshared, r)
 			}
 		}
-		if size <= room {
+		if c.overflows = size > room; !c.overflows {
 			c.addAccepted(mine)
 		}
 	}
