@@ -3,6 +3,7 @@ package oxygen
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -55,6 +56,9 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	}
 	old := options.Options
 	if options.Lost != nil {
+		if device, err := old.Home.Device(); err == nil && device.Public().ID() == backup.Device.Public().ID() {
+			return result, errorf(ErrExists, "%s holds the keys that are to be replaced: set OXY_HOME to an empty directory", old.Home)
+		}
 		if err := os.MkdirAll(string(old.Home), 0o700); err != nil {
 			return result, err
 		}
@@ -75,7 +79,10 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	if _, err := v.SetRecoveryKey(ctx, options.Lost); err != nil {
 		return result, err
 	}
-	return Recover(ctx, v.URL(), options.Lost, options.Options)
+	if result, err = Recover(ctx, v.URL(), options.Lost, options.Options); err != nil {
+		err = fmt.Errorf("any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)
+	}
+	return result, err
 }
 
 func restoreInto(ctx context.Context, address vault.Address, backup *identity.Backup, options Options) (*Vault, error) {
