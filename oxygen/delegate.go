@@ -91,8 +91,11 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 // is this device's, it also leaves each remote, as by [Workspace.Revoke].
 func (r *Repo) RemoveDelegate(ctx context.Context, key string) (Delegate, error) {
 	removed, err := r.removeDelegate(ctx, key)
-	if device, _ := r.keys.deviceKey(); err != nil || device != nil && device.Public().ID() == removed.Key {
+	if err != nil {
 		return removed, err
+	}
+	if device, _ := r.keys.deviceKey(); device != nil && device.Public().ID() == removed.Key {
+		return removed, nil
 	}
 	if _, err = r.updateKeyrings(ctx, []identity.Member{removed.Member}); err != nil {
 		err = fmt.Errorf("key %s has lost its grant here, but %w", removed.Key.Short(), err)

@@ -296,8 +296,11 @@ func (k *work) pinnedKeyring(r *remoteRecord) (*vault.Keyring, error) {
 
 // checkStaysMember refuses a revocation of the device that would have to carry it out.
 func (k *work) checkStaysMember(view *trust.View) error {
+	if k.ws.agentKey != nil {
+		return nil
+	}
 	device, _ := k.ws.keys.deviceKey() // without one, there is nothing to lose
-	if device == nil || k.ws.agentKey != nil {
+	if device == nil {
 		return nil
 	}
 	remotes, err := k.remotes()

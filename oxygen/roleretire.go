@@ -152,7 +152,7 @@ func (a *access) endGrant(r *Retirement, me vault.Member) (granted bool, err err
 		switch {
 		case m.Removed != 0 || m.Revoked != 0 || err != nil:
 		case m.Person == me.Person && m.Kind != identity.KindOwner:
-			_, err = w.repo.removeDelegate(a.ctx, r.Key.String())
+			_, err = (&Repo{Workspace: w}).removeDelegate(a.ctx, r.Key.String())
 		default:
 			r.GrantEnded = false
 			r.Notices = append(r.Notices, fmt.Sprintf("key %s keeps its grant from %s, who can end it with `oxy role retire %s %s`", r.Key.Short(), m.Person.Short(), r.Role, r.ID.Short()))

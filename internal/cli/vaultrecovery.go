@@ -98,7 +98,7 @@ func (a *app) showRecovered(r oxygen.Recovered) {
 	a.chat.hint("Next: clone %s", r.URL)
 }
 
-var errNoSecretFile = failf(codeNotFound, "there is no such file")
+var errNoSecretFile = &failure{code: codeNotFound, message: "there is no such file"}
 
 // readSecret reads a file or standard input or, with no name on a terminal, asks.
 func (a *app) readSecret(name, question string) (string, error) {
