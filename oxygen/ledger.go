@@ -33,6 +33,8 @@ type ledger struct {
 	roles     roleCache
 	// checked has the changes whose signatures earlier events have had checked. A new bookmark's first move adds them all again.
 	checked map[history.Number]*verdict
+	// attempted is the kind of the event that this key has last tried to publish.
+	attempted vault.Kind
 
 	report RemoteReport
 }
@@ -66,6 +68,7 @@ func withLedger[T any](ctx context.Context, w *Workspace, remote string, fn func
 	if err == nil {
 		defer release()
 		result, err = fn(l)
+		l.reportRefusal(key, err)
 	}
 	if w.agentKey != nil && errors.Is(err, vault.ErrNotMember) {
 		err = errorf(ErrRefused, "agent %q is no member of the vault: its owner can push for it, with `oxy push %[1]s`", w.name)
@@ -246,6 +249,7 @@ func (l *ledger) publish(build func(*event) (*outgoing, error)) (*vault.Event, e
 			if out.edit != nil {
 				e.Kind = vault.KindKeyring
 			}
+			l.attempted = e.Kind
 			draft = &vault.Draft{Kind: out.kind, Edit: out.edit, Data: e.header.Encode()}
 			return e.judge()
 		})

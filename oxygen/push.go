@@ -236,14 +236,18 @@ func (p *push) draft() (*vault.Draft, error) {
 			e.Kind = vault.KindPush
 		case !role.Allows(vault.KindAgentPush):
 			return nil, errorf(ErrRefused, "this key is a %s of the vault, and may not push: an admin can give its person another role", role)
+		case foreign >= 0 && e.Signer.Lands:
+			e.Kind = vault.KindPush
 		case foreign >= 0:
-			return nil, errorf(ErrRefused, "an agent's key pushes only bookmarks under %s: its owner can push %q", agentPrefix, p.names[foreign])
+			p.attempted = vault.KindPush
+			return nil, errorf(ErrRefused, "an agent's key pushes only bookmarks under %s, unless an admin runs `oxy token landing on`: its owner can push %q", agentPrefix, p.names[foreign])
 		default:
 			e.Kind = vault.KindAgentPush
 		}
+		p.attempted = e.Kind
 		return e.newIntake(), nil
 	})
-	if err != nil || len(p.parcel.steps) == 0 || !p.parcel.Signer.Role.Allows(p.parcel.Kind) {
+	if err != nil || len(p.parcel.steps) == 0 || !p.parcel.Signer.Allows(p.parcel.Kind) {
 		return nil, err
 	}
 	draft := &vault.Draft{Kind: p.parcel.Kind, Data: p.parcel.header.Encode(), Streams: make([]vault.Stream, transfer.Streams)}

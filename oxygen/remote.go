@@ -14,6 +14,8 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/vault/hub"
+	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
 // DefaultRemote is the name that [Repo.InitVault] and [Clone] give a remote.
@@ -253,8 +255,11 @@ func (c *core) storeAt(ctx context.Context, address vault.Address) (vault.Store,
 			return storage, err
 		}
 	}
-	if address.IsURL() {
-		return nil, errorf(ErrInvalid, "%s is a URL, and this program reaches only directories: set Options.OpenStore", address.Location)
+	if address.IsURL() && c.hub != nil {
+		storage, err := c.hub.OpenStore(ctx, address)
+		return storage, vaultError(err)
+	} else if address.IsURL() {
+		return nil, errorf(ErrInvalid, "%s is a URL, and this program reaches only directories: set Options.Hub", address.Location)
 	}
 	return vault.Dir(address.Location), nil
 }
@@ -285,6 +290,12 @@ func vaultError(err error) error {
 	}
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	switch {
+	case is(transparency.ErrUnverified):
+		return withKind(ErrUnverified, err)
+	case is(hub.ErrRefused):
+		return withKind(ErrRefused, err)
+	case is(hub.ErrInvalid):
+		return withKind(ErrInvalid, err)
 	case is(vault.ErrTampered):
 		return errorf(ErrUnverified, "%w; if you know that the store was restored from a backup, remove the remote and add it again with --restored", err)
 	case is(vault.ErrAbandoned):

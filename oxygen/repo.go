@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
 // Options say which keys act, and connect the library to its surroundings.
@@ -29,8 +30,10 @@ type Options struct {
 	// Only, if it is set, is the one workspace that may be opened, and it cannot be archived.
 	Only Pin
 
+	// Hub reaches remotes that are URLs. Give it the same Home.
+	Hub *hub.Client
 	// OpenStore returns the storage at a remote's address, which for a new remote has only
-	// its Location and Repo. If it is nil, or returns nil, a path is a [vault.Dir] and a URL is refused.
+	// its Location and Repo. If it is nil, or returns nil, a path is a [vault.Dir] and a URL is Hub's.
 	OpenStore func(context.Context, vault.Address) (vault.Store, error)
 
 	// ExcludeFiles are ignore files outside the repository, such as git's global one.
@@ -67,6 +70,7 @@ type core struct {
 	records record.Cache
 	trust   trust.Cache
 
+	hub          *hub.Client
 	openStore    func(context.Context, vault.Address) (vault.Store, error)
 	excludeFiles []string
 	aliases      func() (map[string]string, error)
@@ -88,7 +92,7 @@ func newCore(root string, options Options) *core {
 	c := &core{
 		root: root, home: options.Home, pinned: options.Only != Pin{}, db: store.Open(filepath.Join(root, storeDir)),
 		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
-		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress, openStore: options.OpenStore,
+		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress, openStore: options.OpenStore, hub: options.Hub,
 	}
 	if c.clock == nil {
 		c.clock = time.Now

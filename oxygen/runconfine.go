@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 )
 
@@ -39,7 +40,7 @@ func (k *work) policyFor(j job) (sandbox.Policy, error) {
 		hidden := []string{home}
 		// A directory with more than keys in it cannot be hidden as a whole.
 		if target := sandbox.Real(home); sandbox.Within(target, c.root) || sandbox.Within(target, sandbox.Real(env.Get("HOME"))) {
-			hidden = []string{identity.Home(home).PersonDir(), filepath.Dir(identity.Home(home).AgentDir(identity.KeyID{}))}
+			hidden = []string{identity.Home(home).PersonDir(), filepath.Dir(identity.Home(home).AgentDir(identity.KeyID{})), filepath.Join(home, conn.HubsDir)}
 		}
 		p.Protected, p.Hidden = append(p.Protected, home), append(p.Hidden, hidden...)
 		p.Readable = append(p.Readable, filepath.Join(home, "config.toml"))
@@ -118,7 +119,7 @@ func (c *confinement) prepare(ctx context.Context, w *Workspace, program string)
 		if c.oxy, err = resolveDir(c.oxy); err != nil {
 			return nil, errorf(ErrNotFound, "cannot find the oxy program: %w", err)
 		}
-		p.Protected = append(p.Protected, c.oxy, filepath.Join(filepath.Dir(c.oxy), "oxy-mcp"), filepath.Join(filepath.Dir(c.oxy), "oxy-qr"))
+		p.Protected = append(p.Protected, c.oxy, filepath.Join(filepath.Dir(c.oxy), "oxy-mcp"), filepath.Join(filepath.Dir(c.oxy), "oxy-qr"), filepath.Join(filepath.Dir(c.oxy), "oxy-hub"))
 	}
 	if c.session != nil && c.oxy != "" {
 		if c.serving, err = c.supervise(p); err != nil {

@@ -12,8 +12,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/vault"
 )
 
 // A confined command cannot write the store, where it could destroy history or
@@ -106,6 +109,8 @@ func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
 			return nil, err
 		}
 		s.env, p.Readable = s.env.With("OXY_HOME", home), append(slices.Clone(p.Readable), key)
+		// To fetch and push, it notes how far it has seen a vault and a hub.
+		p.Own = append(p.Own, vault.MarksDir(identity.Home(home)), filepath.Join(key, conn.HubsDir))
 	}
 	// Nothing that it loads or runs may come from where the command writes.
 	protected := p.Denier()

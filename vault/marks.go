@@ -47,6 +47,9 @@ func marksIn(home identity.Home) marks {
 	return marks(filepath.Join(string(home), marksDir))
 }
 
+// MarksDir returns the one part of a key directory that opening a vault writes to. It holds no secret.
+func MarksDir(home identity.Home) string { return string(marksIn(home)) }
+
 func vaultFile(vault identity.ID) string { return vault.String() }
 
 func locationFile(location string) string {

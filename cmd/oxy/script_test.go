@@ -37,6 +37,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
 			"as": actAs, "asdevice": asDevice, "joins": joins, "expand": expand, "event": writeEvent,
+			"hub": runHub, "copytree": copyTree,
 		},
 	})
 }
@@ -53,7 +54,7 @@ type testKey struct{}
 func setUp(env *testscript.Env) error {
 	env.Vars = append(env.Vars, environment(filepath.Join(env.WorkDir, "home"))...)
 	t := env.T().(testing.TB)
-	env.Values[testKey{}] = t
+	env.Values[testKey{}], env.Values[servicesKey{}] = t, services{}
 	env.Defer(func() {
 		err := filepath.WalkDir(env.WorkDir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() && entry.Name() == ".oxy" {

@@ -42,6 +42,8 @@ type app struct {
 	aliasOrigins map[string]string
 	// serveMCP is set only in oxy-mcp.
 	serveMCP SessionServer
+	// hubProgram is set only in oxy-hub.
+	hubProgram *HubProgram
 }
 
 // Main runs a command line, less the program's name, and returns the exit

@@ -78,6 +78,11 @@ func commandGroups() []commandGroup {
 			{"remote", "Add, list and remove remotes", &remoteCmd{}, 0},
 			{"role", "Register a role's sessions, and hand secrets to them", &roleCmd{}, standalone},
 		}},
+		{"Hubs", []command{
+			{"account", "Sign up to a hub, log in, and list your repositories there", &accountCmd{}, standalone},
+			{"token", "Make, list and revoke agents' tokens", &tokenCmd{}, standalone},
+			{"hub", "Run, witness, monitor and audit a hub", &hubCmd{}, standalone | instant},
+		}},
 		{"History", []command{
 			{"log", "List changes, with each agent's run on one line", &logCmd{}, paged},
 			{"show", "Show one change and its patch", &showCmd{}, paged},

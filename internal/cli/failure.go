@@ -10,6 +10,8 @@ import (
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/revset"
+	"github.com/oxygen-vcs/oxy/vault/hub"
+	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
 const (
@@ -36,6 +38,7 @@ var (
 	codeConfig        = code{"config", exitFailed}
 	codeInterrupted   = code{"interrupted", exitFailed}
 	codeCannotConfine = code{"cannot_confine", exitFailed}
+	codeUnavailable   = code{"unavailable", exitFailed}
 	codeUsage         = code{"usage", exitUsage}
 	codeRevset        = code{"revset", exitUsage}
 	codeInvalid       = code{"invalid", exitUsage}
@@ -140,6 +143,12 @@ func classify(err error) code {
 		{oxygen.ErrExists, codeExists},
 		{oxygen.ErrBlocked, codeBlocked},
 		{oxygen.ErrCorrupt, codeCorrupt},
+		{transparency.ErrUnverified, codeUnverified},
+		{transparency.ErrNoEvidence, codeUnverified},
+		{hub.ErrRefused, codeRefused},
+		{hub.ErrInvalid, codeInvalid},
+		{hub.ErrExists, codeExists},
+		{hub.ErrUnavailable, codeUnavailable},
 	} {
 		if errors.Is(err, kind.err) {
 			return kind.code

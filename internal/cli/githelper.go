@@ -77,7 +77,7 @@ func (h *gitHelper) openRemote() (err error) {
 		return failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
 	}
 	h.remote, err = gitremote.Open(h.ctx, h.location, gitremote.Options{
-		GitDir: h.gitDir, Home: home, Founder: h.founder, Progress: h.showProgress,
+		GitDir: h.gitDir, Home: home, Founder: h.founder, Progress: h.showProgress, OpenStore: h.hubClient().OpenStore,
 		Void: func(e vault.Header) {
 			h.errOut.line("%s skipped push %d by key %s: %s", yellow.of("Warning:"), e.Sequence, e.Signer.Key.Short(), e.Void.Error())
 		},

@@ -23,7 +23,7 @@ const (
 func withoutSecrets(environment []string) []string {
 	return slices.DeleteFunc(environment, func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return strings.EqualFold(name, passphraseVariable) || strings.EqualFold(name, passwordVariable)
+		return slices.Contains([]string{passphraseVariable, passwordVariable, recoveryVariable, tokenVariable}, strings.ToUpper(name))
 	})
 }
 

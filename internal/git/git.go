@@ -99,7 +99,7 @@ func redirects(variable string) bool {
 		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE",
 		"GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REPLACE_REF_BASE", "GIT_CONFIG", "GIT_INTERNAL_SUPER_PREFIX",
 		"GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_DIFF_OPTS",
-		"OXY_PASSPHRASE", "OXY_PASSWORD": // git runs hooks and helpers, which have no use for these
+		"OXY_PASSPHRASE", "OXY_PASSWORD", "OXY_RECOVERY_CODE", "OXY_TOKEN": // git runs hooks and helpers, which have no use for these
 		return true
 	}
 	return false

@@ -1,0 +1,150 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/oxygen-vcs/oxy/internal/blob"
+	"github.com/oxygen-vcs/oxy/internal/blob/s3"
+	"github.com/oxygen-vcs/oxy/internal/hub"
+	"github.com/oxygen-vcs/oxy/internal/hub/launch"
+	"github.com/oxygen-vcs/oxy/internal/kv"
+	"github.com/oxygen-vcs/oxy/internal/kv/postgres"
+	"github.com/oxygen-vcs/oxy/internal/translog/witness"
+	"github.com/oxygen-vcs/oxy/vault/hub/hubhttp"
+)
+
+// openFile keeps others out of the directory, since a database holds secret keys.
+func openFile(dir, name string) (*kv.DB, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return kv.OpenFile(filepath.Join(dir, name))
+}
+
+func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
+	if c.Database != "" {
+		return postgres.Open(ctx, c.Database)
+	}
+	return openFile(c.Data, "hub.db")
+}
+
+func openBlobs(ctx context.Context, c launch.Storage) (blob.Store, error) {
+	if !strings.Contains(c.Blobs, "://") {
+		return blob.OpenDir(cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")))
+	}
+	if c.AccessKey == "" || c.SecretKey == "" {
+		return nil, invalid("S3 needs a key: set OXY_S3_ACCESS_KEY and OXY_S3_SECRET_KEY")
+	}
+	return s3.Open(ctx, c.Blobs, s3.Credentials{AccessKey: c.AccessKey, SecretKey: c.SecretKey})
+}
+
+// LogKey returns the key that a hub's witnesses need.
+func LogKey(ctx context.Context, c launch.Storage) (string, error) {
+	db, err := openDatabase(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	key, err := hub.LogKey(ctx, db)
+	return key, errors.Join(err, db.Close())
+}
+
+func externalWitnesses(c launch.Serve) (witnesses []hub.Witness, _ error) {
+	client, err := hubhttp.NewClient(hubhttp.Options{CA: c.CA, Proxy: http.ProxyFromEnvironment})
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range c.Witnesses {
+		at := strings.LastIndex(text, "@http")
+		if at < 0 {
+			return nil, invalid("a witness is given as KEY@URL, and %q is not", text)
+		}
+		cosigner, err := witness.NewClient(strings.TrimSpace(text[at+1:]), client)
+		if err != nil {
+			return nil, invalid("%v", err)
+		}
+		witnesses = append(witnesses, hub.Witness{Key: strings.TrimSpace(text[:at]), Cosigner: cosigner})
+	}
+	return witnesses, nil
+}
+
+// Serve runs a hub until ctx ends. It calls ready once it takes requests.
+func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err error) {
+	options := hub.Options{
+		Signup: hub.Signup(strings.ToLower(c.Signup)), Quorum: c.Quorum, MaxAge: c.MaxAge, ChangeWitnesses: c.ChangeWitnesses,
+		BehindProxy: c.BehindProxy, Logger: newLogger(c.Verbose),
+	}
+	switch options.Signup {
+	case "", hub.SignupOpen, hub.SignupInvite, hub.SignupClosed:
+	default:
+		return invalid("--signup is open, invite or closed, not %q", c.Signup)
+	}
+	if c.Database != "" && c.Blobs == "" {
+		return invalid("replicas must share their blobs as they do the database: give --blobs too")
+	}
+	if options.Witnesses, err = externalWitnesses(c); err != nil {
+		return err
+	}
+	public, err := listen(c.Listener)
+	if err != nil {
+		return err
+	}
+	defer public.Close()
+	if options.Signup == "" && public.private {
+		options.Signup = hub.SignupOpen
+	}
+	if options.DB, err = openDatabase(ctx, c.Storage); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, options.DB.Close()) }()
+	if options.Blobs, err = openBlobs(ctx, c.Storage); err != nil {
+		return err
+	}
+	server, err := hub.New(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	return serveHub(ctx, c, server, public, ready)
+}
+
+func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, public *port, ready func(launch.Serving)) (err error) {
+	serving := launch.Serving{URL: public.url, Fingerprint: server.Trust().Fingerprint(), LogKey: server.Trust().LogKey(), Signup: string(server.Signup)}
+	if serving.Invitation, err = server.FirstInvitation(ctx); err != nil {
+		return err
+	}
+	ports, ctx := errgroup.WithContext(ctx)
+	if c.Metrics != "" {
+		inner, err := listen(launch.Listener{Address: c.Metrics, BehindProxy: true})
+		if err != nil {
+			return err
+		}
+		serving.Metrics = inner.url + "/metrics"
+		ports.Go(func() error { return inner.serve(ctx, server.Metrics(), server.Logger) })
+	}
+	metrics := server.Metrics()
+	ports.Go(func() error {
+		return public.serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/metrics" && !c.BehindProxy && fromThisMachine(r) {
+				metrics.ServeHTTP(w, r)
+			} else {
+				server.ServeHTTP(w, r)
+			}
+		}), server.Logger)
+	})
+	ready(serving)
+	return ports.Wait()
+}
+
+func fromThisMachine(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return peer.Addr().IsLoopback()
+}

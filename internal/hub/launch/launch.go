@@ -1,0 +1,76 @@
+// Package launch is what the command line says to package daemon. It is apart
+// so that oxy can parse and describe commands that only oxy-hub links.
+package launch
+
+import "time"
+
+// Storage says where a hub keeps its state.
+type Storage struct {
+	// Data is the directory for whatever the next two leave to it.
+	Data string
+	// Database is a PostgreSQL URL, and Blobs an S3 URL or a directory.
+	Database, Blobs      string
+	AccessKey, SecretKey string
+}
+
+// A Listener is an address, and how it is secured.
+type Listener struct {
+	Address           string
+	CertFile, KeyFile string
+	// BehindProxy says that something else ends TLS, and sets X-Forwarded-For.
+	BehindProxy bool
+}
+
+// Serve describes a hub.
+type Serve struct {
+	Storage
+	Listener
+	// Metrics is another address to listen on, or empty.
+	Metrics string
+	// Signup is open, invite, closed, or empty for the default.
+	Signup string
+	// Witnesses each have the form KEY@URL.
+	Witnesses       []string
+	Quorum          int
+	MaxAge          time.Duration
+	ChangeWitnesses bool
+	// CA holds certificates that are trusted for witnesses.
+	CA      []byte
+	Verbose bool
+}
+
+// Serving is a hub that has begun to listen.
+type Serving struct {
+	URL         string `json:"url"`
+	Fingerprint string `json:"fingerprint"`
+	LogKey      string `json:"log_key"`
+	Signup      string `json:"signup"`
+	Invitation  string `json:"invitation,omitempty"`
+	Metrics     string `json:"metrics,omitempty"`
+}
+
+// Witness describes a witness.
+type Witness struct {
+	Listener
+	Data, Name string
+	LogKeys    []string
+}
+
+// Witnessing is a witness that has begun to listen.
+type Witnessing struct {
+	URL string `json:"url"`
+	Key string `json:"key"`
+}
+
+// Monitor describes a monitor.
+type Monitor struct {
+	URL, Data string
+	// Interval is zero to check once.
+	Interval time.Duration
+}
+
+// Monitored is a log that has been replayed to its end.
+type Monitored struct {
+	Fingerprint string `json:"fingerprint"`
+	Size        int64  `json:"size"`
+}
