@@ -231,3 +231,16 @@ func TestWhatAnAgentLandsReachesGitWithTheOwnersNextLand(t *testing.T) {
 	require.Equal(t, "3\n", g.inGit("HEAD")["a"])
 	g.clean()
 }
+
+func TestFiltersRunInTheCheckout(t *testing.T) {
+	g := newCheckout(t, files{"redact": "sed s/secret/hidden/\n", ".gitattributes": "*.cfg filter=redact\n"})
+	g.git("config", "filter.redact.clean", "sh ./redact")
+	s := g.init().agent("s")
+	g.commit(s, files{"a.cfg": "secret\n"})
+	g.landWith("s", oxygen.LandOptions{Into: "review"})
+	require.Equal(t, "hidden\n", g.inGit("review")["a.cfg"])
+
+	g.commit(s, files{"b.cfg": "secret\n", "redact": "echo the agent ran\n"})
+	g.landWith("s", oxygen.LandOptions{Into: "review"})
+	require.Equal(t, "hidden\n", g.inGit("review")["b.cfg"])
+}

@@ -49,8 +49,29 @@ func (s scratch) run(ctx context.Context, input string, args ...string) (string,
 	} {
 		settings = append(settings, "-c", "core."+setting)
 	}
-	out, err := repo.Run(ctx, git.Command{Args: append(settings, args...), Env: []string{"GIT_INDEX_FILE=" + s.index()}, Stdin: strings.NewReader(input)})
+	out, err := repo.Run(ctx, git.Command{
+		Args:  slices.Concat(settings, s.filtersInCheckout(), args),
+		Env:   []string{"GIT_INDEX_FILE=" + s.index(), "OXY_CHECKOUT=" + s.WorkTree},
+		Stdin: strings.NewReader(input),
+	})
 	return strings.TrimSpace(string(out)), err
+}
+
+// filtersInCheckout returns settings that start clean filters where they always
+// start. Among the scratch files, "./filter" would be missing, or be an agent's.
+func (c *Checkout) filtersInCheckout() (settings []string) {
+	const enter = `cd "$OXY_CHECKOUT" || exit; GIT_WORK_TREE=$OXY_CHECKOUT; unset GIT_INDEX_FILE; `
+	for key, command := range c.config {
+		name, isFilter := strings.CutPrefix(key, "filter.")
+		// These two look at the file itself, and not only at their input.
+		if !isFilter || command == "" || strings.HasPrefix(name, "lfs.") || strings.HasPrefix(name, "annex.") {
+			continue
+		}
+		if strings.HasSuffix(name, ".clean") || strings.HasSuffix(name, ".process") {
+			settings = append(settings, "-c", key+"="+enter+command)
+		}
+	}
+	return settings
 }
 
 // indexInfo is the input of `git update-index -z --index-info`. Deletions go
