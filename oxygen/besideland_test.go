@@ -244,3 +244,15 @@ func TestFiltersRunInTheCheckout(t *testing.T) {
 	g.landWith("s", oxygen.LandOptions{Into: "review"})
 	require.Equal(t, "hidden\n", g.inGit("review")["b.cfg"])
 }
+
+func TestLandDropsNothingThatIsOnlyStaged(t *testing.T) {
+	for staged, incoming := range map[string]string{"d/file": "d", "d": "d/file"} {
+		g := besideGit(t, files{"a": "1\n"})
+		g.commit(g.agent("s"), files{incoming: "incoming\n"})
+		g.write(g, files{staged: "staged\n"})
+		g.git("add", staged)
+		require.NoError(t, os.RemoveAll(filepath.Join(g.root, "d")))
+		require.ErrorContains(t, errOf(g.Land(g.ctx, "s", oxygen.LandOptions{})), "what is staged")
+		require.Equal(t, "staged", g.git("show", ":"+staged))
+	}
+}

@@ -21,29 +21,47 @@ func (c *Checkout) planIndex(ctx context.Context, from, to git.ID) (entries []gi
 	if err != nil {
 		return nil, nil, err
 	}
-	staged := map[string]git.File{}
-	for _, d := range differences {
-		staged[d.Path] = d.New
-	}
-	for _, d := range incoming {
-		file := d.New
-		if ours, differs := staged[d.Path]; differs && ours != d.New {
-			if file, err = c.mergeStaged(ctx, d.Old, ours, d.New); err != nil {
-				return nil, nil, err
-			} else if file.Mode == content.Absent {
-				clashes = append(clashes, d.Path)
-				continue
+	return c.mergeDeltas(ctx, differences, incoming)
+}
+
+// mergeDeltas returns the entries that add the incoming differences from a tree to our own, and the paths that clash.
+func (c *Checkout) mergeDeltas(ctx context.Context, own, incoming []git.Delta) (entries []git.Entry, clashes []string, err error) {
+	ours, ourDirs := map[string]git.File{}, map[string]bool{}
+	for _, d := range own {
+		if ours[d.Path] = d.New; d.New.Mode != content.Absent {
+			for dir := range content.Parents(d.Path) {
+				ourDirs[dir] = true
 			}
 		}
-		entries = append(entries, git.Entry{Path: d.Path, File: file})
+	}
+	for _, d := range incoming {
+		file, clash := d.New, false
+		if our, differs := ours[d.Path]; differs && our != d.New {
+			if file, err = c.mergeFile(ctx, d.Old, our, d.New); err != nil {
+				return nil, nil, err
+			}
+			clash = file.Mode == content.Absent
+		}
+		// Git would drop a file to make room for a directory, and the other way round.
+		if file.Mode != content.Absent {
+			clash = ourDirs[d.Path]
+			for dir := range content.Parents(d.Path) {
+				clash = clash || ours[dir].Mode != content.Absent
+			}
+		}
+		if clash {
+			clashes = append(clashes, d.Path)
+		} else {
+			entries = append(entries, git.Entry{Path: d.Path, File: file})
+		}
 	}
 	return entries, clashes, nil
 }
 
-// mergeStaged stores the three-way merge of a file. It returns no file if there is none.
-func (c *Checkout) mergeStaged(ctx context.Context, base, staged, incoming git.File) (git.File, error) {
+// mergeFile stores the three-way merge of a file. It returns no file if there is none.
+func (c *Checkout) mergeFile(ctx context.Context, base, ours, incoming git.File) (git.File, error) {
 	var texts [3]string
-	for i, f := range [...]git.File{base, staged, incoming} {
+	for i, f := range [...]git.File{base, ours, incoming} {
 		if !f.Mode.IsFile() {
 			return git.File{}, nil
 		}
@@ -58,8 +76,8 @@ func (c *Checkout) mergeStaged(ctx context.Context, base, staged, incoming git.F
 	if len(blocks) > 0 {
 		return git.File{}, nil
 	}
-	merged := staged
-	if staged.Mode == base.Mode {
+	merged := ours
+	if ours.Mode == base.Mode {
 		merged.Mode = incoming.Mode
 	}
 	out, err := c.Run(ctx, git.Command{Args: []string{"hash-object", "-w", "--no-filters", "--stdin"}, Stdin: strings.NewReader(strings.Join(lines, ""))})
