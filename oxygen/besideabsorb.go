@@ -61,6 +61,10 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 	if err != nil {
 		return a.base, err
 	}
+	unasked, err := a.unasked(a.link.At, a.base)
+	if err != nil {
+		return a.base, err
+	}
 	steps, ahead, err := a.plan(commit, ahead)
 	if err == nil && a.founding == nil && !a.filesOnly && len(steps) > 0 {
 		err = a.findLandings()
@@ -75,7 +79,8 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 		return state, err
 	}
 	if state != a.base || commit != a.link.At.Commit {
-		a.link.At = gitPoint{commit, state, ahead}
+		unasked, _ = partition(unasked, ahead)
+		a.link.At = gitPoint{commit, state, ahead, unasked}
 	}
 	if err := a.setLink(a.bookmark, a.link); err != nil {
 		return state, err
@@ -232,24 +237,12 @@ func (a *absorption) replaceAll(commit git.ID, ahead []string) (step, error) {
 // taken out of the working files, as a reset or a switch does. It returns the
 // step that takes them back, and the other paths.
 func (a *absorption) discarded(commit git.ID, ahead []string) (s step, rest []string, err error) {
-	if s, err = a.leap("", commit); err != nil {
+	if s, err = a.leap(commit, commit); err != nil {
 		return s, nil, err
 	}
-	committed := map[string]git.File{}
-	for _, d := range s.deltas {
-		committed[d.Path] = d.New
-	}
-	s.deltas, s.commit, s.message = nil, "", "Take back edits that git has removed from the working files"
-	for _, path := range ahead {
-		if _, same, err := a.files.working(git.Entry{Path: path, File: committed[path]}); err != nil {
-			return s, nil, err
-		} else if same {
-			s.deltas = append(s.deltas, git.Delta{Path: path, New: committed[path]})
-		} else {
-			rest = append(rest, path)
-		}
-	}
-	return s, rest, nil
+	s.commit, s.message = "", "Take back edits that git has removed from the working files"
+	s.deltas, rest, err = a.files.restored(commit, ahead)
+	return s, rest, err
 }
 
 func (a *absorption) recordStep(state history.StateID, s step) (history.StateID, error) {

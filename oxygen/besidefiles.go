@@ -66,6 +66,28 @@ func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
 	return w, err == nil && now.ID == w.ID, unlessSkipped(err)
 }
 
+// restored returns a commit's files for those of the paths at which the working files are the same, and the other paths.
+func (f *gitFiles) restored(commit git.ID, paths []string) (same []git.Delta, rest []string, err error) {
+	entries, err := f.checkout.List(f.ctx, commit)
+	if err != nil {
+		return nil, nil, err
+	}
+	committed := map[string]git.File{}
+	for _, e := range entries {
+		committed[e.Path] = e.File
+	}
+	for _, path := range paths {
+		if _, is, err := f.working(git.Entry{Path: path, File: committed[path]}); err != nil {
+			return nil, nil, err
+		} else if is {
+			same = append(same, git.Delta{Path: path, New: committed[path]})
+		} else {
+			rest = append(rest, path)
+		}
+	}
+	return same, rest, nil
+}
+
 func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
 	return func(e git.Entry) (tree.Working, error) {
 		defer count()

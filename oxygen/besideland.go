@@ -82,8 +82,8 @@ func (k *work) newLink(bookmark string, at gitPoint) (*gitLink, error) {
 	return link, k.setLink(bookmark, link)
 }
 
-// commitToGit stores a git commit with a state's files on top of a bookmark's
-// branch. The branch moves once the work is committed. It returns no commit if git has those files.
+// commitToGit stores a git commit with a state's files, but for what is held back, on top of a
+// bookmark's branch. The branch moves once the work is committed. It returns no commit if git has those files.
 func (l *landing) commitToGit(before oplog.Target, state history.StateID) (git.ID, error) {
 	if !l.besideGit() || isTag(l.Into) {
 		return "", nil
@@ -92,16 +92,20 @@ func (l *landing) commitToGit(before oplog.Target, state history.StateID) (git.I
 	if err != nil {
 		return "", err
 	}
-	message, err := l.gitMessage(link.At.State, state)
+	held, err := l.hold(link.At, before.State)
 	if err != nil {
 		return "", err
 	}
-	commit, err := l.writeCommit(link.At, state, gitdir.Draft{Message: message})
+	message, err := l.gitMessage(link.At.State, state, held)
+	if err != nil {
+		return "", err
+	}
+	commit, err := l.writeCommit(link.At, state, held, gitdir.Draft{Message: message})
 	if err != nil {
 		return "", fmt.Errorf("nothing has landed, since git cannot commit it: %w", gitError(err))
 	}
 	was := link.At
-	if link.At = (gitPoint{Commit: commit, State: state}); commit == was.Commit {
+	if link.At = (gitPoint{commit, state, held.paths, held.unasked}); commit == was.Commit {
 		return "", l.setLink(l.Into, link)
 	}
 	const remembered = 8
@@ -110,24 +114,33 @@ func (l *landing) commitToGit(before oplog.Target, state history.StateID) (git.I
 }
 
 // writeCommit stores a state's files as a commit on top of a point's, unless that has them.
-func (k *work) writeCommit(on gitPoint, state history.StateID, d gitdir.Draft) (git.ID, error) {
+func (k *work) writeCommit(on gitPoint, state history.StateID, held holding, d gitdir.Draft) (git.ID, error) {
 	paths, err := k.ahead(on, state)
-	if err != nil || len(paths) == 0 {
+	if err != nil {
+		return "", err
+	}
+	// Where the work touches a file that is held back, only its own edits go in.
+	var shared []string
+	if _, paths = partition(paths, held.paths); len(held.paths) > 0 {
+		shared, err = k.differing(held.state, state)
+		shared, _ = partition(shared, held.paths)
+	}
+	if err != nil || len(paths)+len(shared) == 0 {
 		return on.Commit, err
 	}
 	c, err := k.gitCheckout()
 	if err == nil {
 		err = checkWhole(c)
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		d.Tree, err = k.writeTree(c, on.Commit, state, sortedSet(append(paths, shared...)))
 	}
-	entries, edits, err := k.gitEntries(state, paths)
-	if err != nil {
-		return "", err
+	if err == nil && len(shared) > 0 {
+		var from git.ID
+		if from, err = k.writeTree(c, on.Commit, held.state, sortedSet(shared)); err == nil {
+			d.Tree, err = c.PickTree(k.ctx, on.Commit, from, d.Tree)
+		}
 	}
-	k.Yield()
-	d.Tree, err = c.WriteTree(k.ctx, on.Commit, entries, func(dir string) error { return k.writeFiles(dir, state, edits) })
 	if err != nil {
 		return "", err
 	}
@@ -142,6 +155,16 @@ func (k *work) writeCommit(on gitPoint, state history.StateID, d gitdir.Draft) (
 	d.Parent, d.Name, d.Email = on.Commit, profile.Name, profile.Email
 	k.Yield()
 	return c.CommitTree(k.ctx, d)
+}
+
+// writeTree stores the tree of a commit with a state's files at some paths.
+func (k *work) writeTree(c *gitdir.Checkout, on git.ID, state history.StateID, paths []string) (git.ID, error) {
+	entries, edits, err := k.gitEntries(state, paths)
+	if err != nil {
+		return "", err
+	}
+	k.Yield()
+	return c.WriteTree(k.ctx, on, entries, func(dir string) error { return k.writeFiles(dir, state, edits) })
 }
 
 // gitEntries returns what git is to have at some paths, and the files among them.
@@ -186,12 +209,15 @@ func (k *work) writeFiles(dir string, state history.StateID, files []worktree.Up
 }
 
 // gitMessage describes the changes that a commit adds, and names them and their agents in trailers.
-func (l *landing) gitMessage(from, to history.StateID) (string, error) {
+func (l *landing) gitMessage(from, to history.StateID, held holding) (string, error) {
 	numbers, err := l.Beyond(to, from)
 	if err != nil {
 		return "", err
 	}
 	changes, err := l.Changes(numbers)
+	if err == nil {
+		changes, err = l.leaveOut(changes, held)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -231,7 +257,7 @@ func (k *work) agentTrailers(changes []*history.Change) (trailers []git.Trailer,
 		}
 		agent := string(agentName(signer))
 		for _, t := range [...]git.Trailer{{Key: "Agent", Value: agent}, {Key: "Session", Value: header.Session}} {
-			if agent != "" && t.Value != "" && (t.Key == "Agent" || t.Value != agent) && !slices.Contains(trailers, t) {
+			if agent != "" && t.Value != "" && (t.Key == "Agent" || t.Value != agent && !isUnasked(header)) && !slices.Contains(trailers, t) {
 				trailers = append(trailers, t)
 			}
 		}
@@ -246,7 +272,7 @@ func (l *landing) landInGit() (LandResult, error) {
 	if link == nil || l.trial || len(l.result.Conflicts) > 0 || !l.besideGit() {
 		return l.result, err
 	}
-	if move, err := trust.LoadMove(l, target.Move); err != nil || move.State != target.State || link.At.State == target.State {
+	if move, err := trust.LoadMove(l, target.Move); err != nil || move.State != target.State || link.At.State == target.State && len(link.At.Ahead) == 0 {
 		return l.result, err
 	}
 	commit, err := l.commitToGit(target, target.State)

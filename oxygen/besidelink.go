@@ -27,6 +27,8 @@ type gitPoint struct {
 	Commit git.ID          `cbor:"0,keyasint,omitempty"`
 	State  history.StateID `cbor:"1,keyasint,omitzero"`
 	Ahead  []string        `cbor:"2,keyasint,omitempty"`
+	// Unasked lists those of them that a tool has recorded.
+	Unasked []string `cbor:"3,keyasint,omitempty"`
 }
 
 // A gitLink ties a bookmark to a git branch, or to a detached HEAD.
@@ -141,12 +143,16 @@ func (k *work) ahead(p gitPoint, state history.StateID) ([]string, error) {
 	return sortedSet(append(paths, p.Ahead...)), err
 }
 
-func (k *work) differing(a, b history.StateID) (paths []string, err error) {
+func (k *work) differing(a, b history.StateID) ([]string, error) {
 	trees, err := k.Trees(a, b)
 	if err != nil {
 		return nil, err
 	}
-	err = trees[0].Diff(trees[1], func(was, is tree.Entry) error {
+	return differingPaths(trees[0], trees[1])
+}
+
+func differingPaths(a, b tree.Tree) (paths []string, err error) {
+	err = a.Diff(b, func(was, is tree.Entry) error {
 		if was.File != is.File {
 			paths = append(paths, was.Path)
 		}

@@ -45,7 +45,8 @@ func (k *work) sessionOn(name string) (*workspaceRecord, error) {
 	return nil, err
 }
 
-// withoutBranch leaves out what an agent has of git's branches. Without an agent, it leaves out only leaps.
+// withoutBranch leaves out what an agent has of git's branches, and of tools' edits in the checkout.
+// Without an agent, it leaves out only leaps.
 func (k *work) withoutBranch(numbers []history.Number, agent *workspaceRecord) (own []history.Number, err error) {
 	if agent != nil {
 		link, err := k.link(agent.Base)
@@ -64,6 +65,9 @@ func (k *work) withoutBranch(numbers []history.Number, agent *workspaceRecord) (
 		c, err := k.Skim(n)
 		if err != nil {
 			return nil, err
+		}
+		if agent != nil && isUnasked(c.Header) {
+			continue
 		}
 		if !isAbsorbed(c) || agent == nil && c.Origin.Author.Name+c.Origin.Author.Email != "" {
 			own = append(own, n)
@@ -100,7 +104,7 @@ func (k *work) transplant(own []history.Number, m merging) (history.StateID, err
 	}
 	r, mirrored, err := k.mirror(before, m.from, m.into, changes, signing{by: k.principal, message: summarize("Fold", changes)})
 	if err == nil && !mirrored {
-		err = errorf(ErrBlocked, "the work builds on commits of another git branch, and conflicts without them: land it on the branch that it started from, and merge the branches with git")
+		err = errorf(ErrBlocked, "the work builds on commits or edits of another git branch, and conflicts without them: land it on the branch that it started from, and merge the branches with git")
 	}
 	return r.state, err
 }

@@ -29,7 +29,7 @@ func (k *work) planPrivateGit(rec *workspaceRecord, bookmark string, state histo
 	}
 	private := gitdir.Private{Dir: k.ws.core.dirOf(rec), Pin: rec.Pin, Branch: "oxy-" + rec.Name, Base: link.Branch}
 	// With a commit of exactly these files, git shows and discards only the agent's own edits.
-	private.Commit, err = k.writeCommit(link.At, state, gitdir.Draft{Message: "What Oxygen has committed on " + bookmark + "\n", Unsigned: true})
+	private.Commit, err = k.writeCommit(link.At, state, holding{}, gitdir.Draft{Message: "What Oxygen has committed on " + bookmark + "\n", Unsigned: true})
 	if err != nil {
 		// There is a conflict, or a confined agent cannot write to the checkout.
 		private.Commit = link.At.Commit

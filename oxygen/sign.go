@@ -92,7 +92,7 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 	}
 	c.Bind(change.ID(id), by.Key)
 	from := history.Provenance{Seen: k.now}
-	if k.record.isAgent() {
+	if k.record.isAgent() || by.Kind == identity.KindAgent {
 		from.Session = k.record.Name
 	}
 	return k.Add(c, envelope, from)

@@ -117,9 +117,40 @@ func (c *Checkout) WriteTree(ctx context.Context, base git.ID, entries []git.Ent
 				return err
 			}
 		}
-		name, err := s.run(ctx, "", "write-tree")
-		if err == nil {
-			tree, err = git.ParseID(name)
+		tree, err = s.writeTree(ctx)
+		return err
+	})
+	return tree, err
+}
+
+func (s scratch) writeTree(ctx context.Context) (git.ID, error) {
+	name, err := s.run(ctx, "", "write-tree")
+	if err != nil {
+		return "", err
+	}
+	return git.ParseID(name)
+}
+
+// PickTree stores the tree of a commit with the difference between two others merged in.
+func (c *Checkout) PickTree(ctx context.Context, onto, from, to git.ID) (tree git.ID, err error) {
+	own, err := c.Diff(ctx, from, onto)
+	if err != nil {
+		return "", err
+	}
+	incoming, err := c.Diff(ctx, from, to)
+	if err != nil {
+		return "", err
+	}
+	entries, clashes, err := c.mergeDeltas(ctx, own, incoming)
+	if len(clashes) > 0 {
+		err = inTheWay("the work builds on edits to %q that git has not committed; commit those with git, or take them back with `oxy revert`", clashes[0])
+	}
+	if err != nil {
+		return "", err
+	}
+	err = c.withScratch(ctx, onto, func(s scratch) error {
+		if _, err = s.run(ctx, c.indexInfo(entries), "update-index", "-z", "--index-info"); err == nil {
+			tree, err = s.writeTree(ctx)
 		}
 		return err
 	})

@@ -29,7 +29,7 @@ type Header struct {
 	Seen identity.Time `cbor:"6,keyasint"`
 	// Birth is the first state that held it.
 	Birth StateID `cbor:"7,keyasint"`
-	// Session is the agent session that recorded it, if one did.
+	// Session names the workspace in which an agent on this machine recorded it, if one did.
 	Session string `cbor:"8,keyasint,omitempty"`
 
 	// The signed bytes are in Envelope or, if they are large, in Blob.
