@@ -99,7 +99,11 @@ func (w *Workspace) absorbGit(ctx context.Context, bookmark string) error {
 	moved, err := query(ctx, w, (*work).movedHead)
 	if err == nil && (moved != nil || bookmark != "" && bookmark != w.Bookmark()) {
 		_, err = update(ctx, w, func(k *work) (struct{}, error) {
-			return struct{}{}, k.absorbBranch(cmp.Or(bookmark, k.record.Bookmark), true)
+			name, err := k.bookmarkOf(bookmark)
+			if err == nil {
+				err = k.absorbBranch(cmp.Or(name, k.record.Bookmark), true)
+			}
+			return struct{}{}, err
 		})
 	}
 	return err

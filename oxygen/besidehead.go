@@ -90,6 +90,19 @@ func linkedBookmark(links map[string]*gitLink, branch string) (string, bool) {
 	return branch, link != nil && link.Branch == ""
 }
 
+// bookmarkOf takes the name of a git branch for its bookmark, which after
+// `git branch -m` is called something else. Any other name stays as it is.
+func (k *work) bookmarkOf(name string) (string, error) {
+	if name == "" || !k.besideGit() {
+		return name, nil
+	}
+	links, err := k.links()
+	if bookmark, linked := linkedBookmark(links, name); linked {
+		return bookmark, err
+	}
+	return name, err
+}
+
 // wasRenamed reports whether the branch that was checked out goes on under a new name.
 func (a *absorption) wasRenamed(head gitdir.Head) (bool, error) {
 	if a.link.Branch == "" || head.Branch == "" {
@@ -174,6 +187,20 @@ func (k *work) absorbBranch(bookmark string, create bool) error {
 		return gitError(err)
 	}
 	return k.commitNote("absorb git's branch " + describeHead(a.link.head()))
+}
+
+// absorbSource is absorbBranch for an agent, bookmark or branch that the user has named. It returns Oxygen's name for that.
+func (k *work) absorbSource(name string, create bool) (_ string, err error) {
+	if !k.besideGit() {
+		return name, nil
+	}
+	if agent, err := k.sessionOn(name); agent != nil || err != nil {
+		return name, err
+	}
+	if name, err = k.bookmarkOf(name); err != nil {
+		return name, err
+	}
+	return name, k.absorbBranch(name, create)
 }
 
 // rewind takes a land back if git has been reset to just before it, so that the work can land again.

@@ -256,3 +256,22 @@ func TestLandDropsNothingThatIsOnlyStaged(t *testing.T) {
 		require.Equal(t, "staged", g.git("show", ":"+staged))
 	}
 }
+
+func TestABranchGoesByItsNameInGit(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	s := g.agent("s")
+	g.git("branch", "-m", "trunk")
+	g.commit(s, files{"a": "2\n"})
+	g.landWith("s", oxygen.LandOptions{Into: "trunk"})
+	require.Equal(t, files{"a": "2\n"}, g.onDisk(g))
+	g.clean()
+
+	g.git("switch", "-c", "main")
+	g.commit(s, files{"a": "3\n"})
+	g.landWith("s", oxygen.LandOptions{Into: "main"})
+	require.Equal(t, "3\n", g.inGit("main")["a"])
+	require.Equal(t, "2\n", g.inGit("trunk")["a"])
+	g.switchTo("trunk")
+	require.Equal(t, "trunk", g.git("branch", "--show-current"))
+	g.clean()
+}

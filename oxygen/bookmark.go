@@ -184,10 +184,14 @@ type SwitchResult struct {
 func (w *Workspace) Switch(ctx context.Context, bookmark string) (SwitchResult, error) {
 	return update(ctx, w, func(k *work) (SwitchResult, error) {
 		result := SwitchResult{Bookmark: bookmark, Unmerged: []Path{}}
-		if err := k.absorbBranch(bookmark, true); err != nil {
+		bookmark, err := k.bookmarkOf(bookmark)
+		if err == nil {
+			err = k.absorbBranch(bookmark, true)
+		}
+		if err != nil {
 			return result, err
 		}
-		bookmark, err := k.track(bookmark)
+		bookmark, err = k.track(bookmark)
 		if result.Bookmark = bookmark; err != nil {
 			return result, err
 		}

@@ -48,7 +48,10 @@ type CosignOptions struct {
 // error is ErrRefused, and the signature is kept.
 func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignOptions) (LandResult, error) {
 	return update(ctx, w, func(k *work) (LandResult, error) {
-		l := k.newLanding(LandOptions{Into: bookmark})
+		l, err := k.landingOn(LandOptions{Into: bookmark})
+		if err != nil {
+			return l.result, err
+		}
 		by, err := l.mover()
 		if err == nil {
 			err = k.absorbBranch(l.Into, false)

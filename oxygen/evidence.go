@@ -74,7 +74,10 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 
 // attesting works out, as a trial, the move that landing would make.
 func (k *work) attesting(source, into string) (Attestation, *motion, error) {
-	l := k.newLanding(LandOptions{Into: into})
+	l, err := k.landingOn(LandOptions{Into: into})
+	if err != nil {
+		return Attestation{}, nil, err
+	}
 	k.trial = true
 	prepare := l.prepare
 	if isTag(l.Into) {

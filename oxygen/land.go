@@ -74,13 +74,23 @@ type landing struct {
 	only *policy.Candidate
 }
 
+// landingOn is newLanding for a place that the user has named.
+func (k *work) landingOn(options LandOptions) (_ *landing, err error) {
+	options.Into, err = k.bookmarkOf(options.Into)
+	return k.newLanding(options), err
+}
+
 func (k *work) newLanding(options LandOptions) *landing {
 	options.Into = cmp.Or(options.Into, k.landingPlace())
 	return &landing{work: k, LandOptions: options, result: newLandResult(options.Into)}
 }
 
 func (k *work) land(source string, options LandOptions) (LandResult, error) {
-	return k.newLanding(options).run(source)
+	l, err := k.landingOn(options)
+	if err != nil {
+		return l.result, err
+	}
+	return l.run(source)
 }
 
 func (l *landing) run(source string) (LandResult, error) {
@@ -127,15 +137,16 @@ func (l *landing) prepare(source string) (*motion, error) {
 	if l.before = target; err != nil {
 		return nil, err
 	}
-	if err := l.absorbBranch(source, false); err != nil {
+	name, err := l.absorbSource(source, false)
+	if err != nil {
 		return nil, err
 	}
 	var from oplog.Target
-	if l.result.From, from, err = l.source(source); err != nil {
+	if l.result.From, from, err = l.source(name); err != nil {
 		return nil, err
 	}
 	m := merging{into: target.State, from: from.State, description: "land " + l.result.From}
-	if m.from, err = l.ownWork(source, l.Into, m); err != nil {
+	if m.from, err = l.ownWork(name, l.Into, m); err != nil {
 		return nil, err
 	}
 	state, err := l.union(m)

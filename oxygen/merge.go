@@ -24,7 +24,8 @@ type MergeResult struct {
 // current bookmark. Conflicts become part of the result; they do not stop it.
 func (w *Workspace) Merge(ctx context.Context, source string) (MergeResult, error) {
 	return update(ctx, w, func(k *work) (MergeResult, error) {
-		if err := k.absorbBranch(source, true); err != nil {
+		source, err := k.absorbSource(source, true)
+		if err != nil {
 			return MergeResult{}, err
 		}
 		name, from, err := k.source(source)
