@@ -26,25 +26,50 @@ func (k *work) landingPlace() string {
 	return k.meta.Trunk
 }
 
-// openTarget returns where the bookmark to land on stands. Beside git, one
-// that does not exist is a new branch, which starts from HEAD.
+// openTarget returns where the bookmark to land on stands. Beside git, one that
+// does not exist is a new branch, which starts from HEAD. So is one whose branch has been deleted.
 func (l *landing) openTarget() (oplog.Target, error) {
 	if err := l.absorbBranch(l.Into, true); err != nil {
 		return oplog.Target{}, err
 	}
-	if target, err := l.loadBookmark(l, l.Into); target == nil && err == nil && l.besideGit() {
-		link, err := l.link(l.record.Bookmark)
-		if err == nil {
-			err = l.createBookmark(l.Into, oplog.Target{State: link.At.State})
-		}
-		if err == nil {
-			_, err = l.newLink(l.Into, link.At)
-		}
-		if err != nil {
+	if l.besideGit() && l.Into != l.record.Bookmark {
+		if err := l.startBranch(); err != nil {
 			return oplog.Target{}, err
 		}
 	}
 	return l.bookmark(l.Into)
+}
+
+func (l *landing) startBranch() error {
+	head, err := l.link(l.record.Bookmark)
+	if err != nil {
+		return err
+	}
+	target, err := l.loadBookmark(l, l.Into)
+	if err != nil {
+		return err
+	} else if target == nil {
+		if err := l.createBookmark(l.Into, oplog.Target{State: head.At.State}); err != nil {
+			return err
+		}
+		_, err = l.newLink(l.Into, head.At)
+		return err
+	}
+	// Commits that git never had would be lost.
+	link, err := l.link(l.Into)
+	if link == nil || link.Branch == "" || link.At.State != target.State || len(link.At.Ahead) > 0 {
+		return err
+	}
+	c, err := l.gitCheckout()
+	if err != nil {
+		return err
+	}
+	if at, err := c.Branch(l.ctx, link.Branch); at != "" || err != nil {
+		return err
+	}
+	link.At = head.At
+	l.setBookmark(l.Into, &oplog.Target{State: head.At.State, Move: target.Move})
+	return l.setLink(l.Into, link)
 }
 
 // linkOf returns a bookmark's link. One that has none gets a new branch, from the newest commit whose changes it has.

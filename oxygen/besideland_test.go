@@ -275,3 +275,21 @@ func TestABranchGoesByItsNameInGit(t *testing.T) {
 	require.Equal(t, "trunk", g.git("branch", "--show-current"))
 	g.clean()
 }
+
+func TestADeletedBranchStartsFromHeadAgain(t *testing.T) {
+	for _, merged := range []bool{true, false} {
+		g := besideGit(t, files{"a": "1\n"})
+		s := g.agent("s")
+		g.commit(s, files{"a": "2\n"})
+		g.landWith("s", oxygen.LandOptions{Into: "review", Fold: true})
+		if merged {
+			g.git("merge", "--squash", "review")
+		}
+		head := g.gitCommit("main moves on", files{"b": "1\n"})
+		g.git("branch", "-D", "review")
+		g.commit(s, files{"c": "1\n"})
+		g.landWith("s", oxygen.LandOptions{Into: "review", Fold: true})
+		require.Equal(t, head, g.git("rev-parse", "review~"))
+		require.Equal(t, files{"a": "2\n", "b": "1\n", "c": "1\n"}, g.inGit("review"))
+	}
+}
