@@ -50,8 +50,8 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 	if err != nil {
 		return a.base, err
 	}
-	if a.rewind(commit, target) {
-		target = a.bookmarks[a.bookmark].After
+	if target, err = a.rewind(commit, target); err != nil {
+		return a.base, err
 	}
 	if a.files, err = a.newGitFiles(a.checkout); err != nil {
 		return a.base, err

@@ -203,21 +203,28 @@ func (k *work) absorbSource(name string, create bool) (_ string, err error) {
 	return name, k.absorbBranch(name, create)
 }
 
-// rewind takes a land back if git has been reset to just before it, so that the work can land again.
-func (a *absorption) rewind(commit git.ID, target *oplog.Target) bool {
+// rewind takes back the latest lands if git has been reset to a commit without them, so that the work can land again.
+func (a *absorption) rewind(commit git.ID, target *oplog.Target) (*oplog.Target, error) {
 	if target == nil || target.State != a.base || a.base != a.link.At.State || commit == a.link.At.Commit {
-		return false
+		return target, nil
 	}
-	state := a.base
+	tip := a.link.At.Commit
+	made, state := tip, a.base
 	for _, landing := range slices.Backward(a.link.Landings) {
 		if landing.State != state {
 			continue
 		}
-		if state = landing.Target.State; landing.Before.Commit == commit {
-			a.link.At, a.base = landing.Before, state
-			a.setBookmark(a.bookmark, &landing.Target)
-			return true
+		if lacks, err := a.checkout.Lacks(a.ctx, commit, made); !lacks {
+			return target, err
+		}
+		made, state = landing.Before.Commit, landing.Target.State
+		// Files that have changed may hold the work, amended or rebased.
+		if disjoint, err := a.checkout.Disjoint(a.ctx, made, tip, commit); err != nil {
+			return nil, err
+		} else if disjoint {
+			a.link.At, a.base, target = landing.Before, state, &landing.Target
+			a.setBookmark(a.bookmark, target)
 		}
 	}
-	return false
+	return target, nil
 }

@@ -293,3 +293,24 @@ func TestADeletedBranchStartsFromHeadAgain(t *testing.T) {
 		require.Equal(t, files{"a": "2\n", "b": "1\n", "c": "1\n"}, g.inGit("review"))
 	}
 }
+
+func TestWorkLandsAgainAfterAResetToAnotherCommit(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	g.git("switch", "-c", "upstream")
+	g.gitCommit("theirs", files{"b": "1\n"})
+	g.git("switch", "main")
+	s := g.agent("s")
+	for _, text := range []string{"2\n", "3\n"} {
+		g.commit(s, files{"a": text})
+		g.landWith("s", oxygen.LandOptions{Fold: true})
+	}
+	g.git("reset", "--hard", "upstream")
+	must(s.Sync(g.ctx))(g.fixture)
+	g.land("s")
+	require.Equal(t, files{"a": "3\n", "b": "1\n"}, g.inGit("HEAD"))
+
+	// What is reverted stays so.
+	g.git("revert", "--no-edit", "HEAD")
+	require.False(t, must(g.Land(g.ctx, "s", oxygen.LandOptions{}))(g.fixture).Landed)
+	g.clean()
+}
