@@ -1,7 +1,6 @@
 package oxygen
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,6 +36,8 @@ type absorption struct {
 // A step is one change to make.
 type step struct {
 	deltas []git.Delta
+	// from and to are the commits that differ by the deltas.
+	from, to git.ID
 	// commit is set if the step leads to exactly its files.
 	commit  git.ID
 	origin  *change.Origin
@@ -111,6 +112,13 @@ func (a *absorption) plan(commit git.ID, ahead []string) (steps []step, _ []stri
 			return nil, nil, err
 		}
 	}
+	// A path that Oxygen cannot hold is no obstacle once a later commit has removed it.
+	if len(steps) > 1 && checkPaths(slices.Collect(maps.Keys(changedBy(steps...)))) != nil {
+		s, err := a.leap(a.link.At.Commit, commit)
+		if steps = []step{s}; err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := a.files.expect(slices.AppendSeq(slices.Clone(ahead), maps.Keys(changedBy(steps...)))); err != nil {
 		return nil, nil, err
 	}
@@ -170,7 +178,7 @@ func (a *absorption) stepsTo(commit git.ID, ahead []string) (steps []step, err e
 		if err != nil {
 			return nil, err
 		}
-		s := step{commit: id, origin: c.Origin(), message: c.Message[:min(len(c.Message), change.MaxMessage)], time: commitTime(c)}
+		s := step{from: from, to: id, commit: id, origin: c.Origin(), message: c.Message[:min(len(c.Message), change.MaxMessage)], time: commitTime(c)}
 		switch {
 		case len(c.Parents) > 0 && c.Parents[0] == from:
 			s.deltas, err = a.checkout.Diff(a.ctx, from, id)
@@ -208,7 +216,7 @@ func (a *absorption) leap(from, to git.ID) (s step, err error) {
 	if from == "" {
 		verb = "Start from git"
 	}
-	s.commit, s.time = to, commitTime(c)
+	s.from, s.to, s.commit, s.time = from, to, to, commitTime(c)
 	s.message = fmt.Sprintf("%s commit %s: %s", verb, shortCommit(to), subject(c.Message))
 	s.origin = &change.Origin{Commit: string(to), Author: change.Ident{Time: c.Committer.Time, Zone: c.Committer.Zone}}
 	return s, nil
@@ -255,89 +263,10 @@ func (a *absorption) recordStep(state history.StateID, s step) (history.StateID,
 	if err != nil {
 		return state, err
 	}
-	r, err := a.recordDraft(state, draft, signing{by: a.recorder, message: s.message, origin: s.origin, since: s.time})
+	r, err := a.recordDraft(state, draft, a.signingFor(s))
 	return r.state, err
 }
 
-// A returning is landed work that a commit may bring back, squashed or rebased.
-type returning struct {
-	state history.StateID
-	paths []string
-}
-
-func (a *absorption) findLandings() error {
-	links, err := a.links()
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(links)) {
-		for _, landing := range slices.Backward(links[name].Landings) {
-			paths, err := a.differing(landing.Before.State, landing.State)
-			if err != nil {
-				return err
-			}
-			a.landings = append(a.landings, returning{landing.State, paths})
-		}
-	}
-	return nil
-}
-
-// take records a step. Landed work that the step holds joins the state as the
-// changes that it was, so that it does not meet a copy of itself later.
-func (a *absorption) take(state history.StateID, s step) (history.StateID, error) {
-	after, err := a.recordStep(state, s)
-	if err != nil || len(a.landings) == 0 {
-		return after, err
-	}
-	touched := changedBy(s)
-	for _, r := range a.landings {
-		if len(r.paths) == 0 || slices.ContainsFunc(r.paths, func(path string) bool { return !touched[path] }) {
-			continue
-		}
-		with, redone, err := a.adopt(state, after, r.state, s)
-		if err == nil {
-			state, after = with, redone
-		} else if !isBlocked(err) && !errors.Is(err, ErrRefused) {
-			return after, err
-		}
-	}
-	return after, nil
-}
-
-// adopt returns the states before and after a step, both with the landed work if the step has all of that.
-func (a *absorption) adopt(before, after, landed history.StateID, s step) (_, _ history.StateID, err error) {
-	if has, err := a.contains(before, landed); has || err != nil {
-		return before, after, err
-	}
-	m := merging{into: after, from: landed, description: "work that came back through git"}
-	both, err := a.union(m)
-	if err != nil {
-		return before, after, err
-	}
-	if same, err := a.showSame(both, after); !same {
-		return before, after, err
-	}
-	m.into = before
-	with, err := a.union(m)
-	if err != nil {
-		return before, after, err
-	}
-	redone, err := a.recordStep(with, s)
-	if err != nil {
-		return before, after, err
-	}
-	if same, err := a.showSame(redone, after); !same {
-		return before, after, err
-	}
-	return with, redone, nil
-}
-
-// showSame reports whether a state has the files of another, and no conflict.
-func (k *work) showSame(state, other history.StateID) (bool, error) {
-	paths, err := k.differing(state, other)
-	if err != nil || len(paths) > 0 {
-		return false, err
-	}
-	conflicts, err := k.conflicts(state)
-	return err == nil && len(conflicts) == 0, err
+func (a *absorption) signingFor(s step) signing {
+	return signing{by: a.recorder, message: s.message, origin: s.origin, since: s.time}
 }

@@ -169,3 +169,15 @@ func TestImportingTheCheckoutsOwnHistory(t *testing.T) {
 	require.Empty(t, must(g.ImportGit(g.ctx, g.root, oxygen.ImportGitOptions{}))(g.fixture).Conflicts)
 	g.clean()
 }
+
+func TestAReservedPathBlocksOnlyWhileGitTracksIt(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	g.writeAt(g.root, files{"d/.oxy/f": "1\n"})
+	g.git("add", "--force", "d")
+	g.git("commit", "-m", "reserved")
+	require.ErrorContains(t, errOf(g.Commit(g.ctx, oxygen.CommitOptions{})), "git rm --cached")
+	g.git("rm", "-r", "d")
+	g.gitCommit("gone", files{"a": "2\n"})
+	g.absorb()
+	g.clean()
+}

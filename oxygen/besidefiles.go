@@ -34,13 +34,19 @@ func (f *gitFiles) close() {
 
 // expect names the paths that will be read.
 func (f *gitFiles) expect(paths []string) (err error) {
+	if err = checkPaths(paths); err == nil {
+		f.conversions, err = f.checkout.Conversions(f.ctx, paths)
+	}
+	return err
+}
+
+func checkPaths(paths []string) error {
 	for _, path := range paths {
 		if err := content.CheckPath(path); err != nil {
 			return err
 		}
 	}
-	f.conversions, err = f.checkout.Conversions(f.ctx, paths)
-	return err
+	return nil
 }
 
 // working reads a working file, and reports whether git would take it for the given one.

@@ -233,6 +233,11 @@ func (k *work) writeFiles(dir string, state history.StateID, files []worktree.Up
 	return err
 }
 
+// mostTrailers is how many changes a commit names.
+const mostTrailers = 100
+
+func isUnlisted(c *history.Change) bool { return c.SettlesOnly() && len(c.Folds) == 0 }
+
 // gitMessage describes the changes that a commit adds, and names them and their agents in trailers.
 func (l *landing) gitMessage(from, to history.StateID, held holding) (string, error) {
 	numbers, err := l.Beyond(to, from)
@@ -246,14 +251,13 @@ func (l *landing) gitMessage(from, to history.StateID, held holding) (string, er
 	if err != nil {
 		return "", err
 	}
-	changes = slices.DeleteFunc(changes, func(c *history.Change) bool { return c.SettlesOnly() && len(c.Folds) == 0 })
+	changes = slices.DeleteFunc(changes, isUnlisted)
 	text := l.Message
 	if text == "" && len(changes) > 0 {
 		text = summarize("Land", changes)
 	}
 	trailers, err := l.agentTrailers(changes)
-	const listed = 100
-	for _, c := range changes[:min(len(changes), listed)] {
+	for _, c := range changes[:min(len(changes), mostTrailers)] {
 		trailers = append(trailers, git.Trailer{Key: "Change", Value: c.ID.String()})
 	}
 	if subject(text) == "" {

@@ -314,3 +314,22 @@ func TestWorkLandsAgainAfterAResetToAnotherCommit(t *testing.T) {
 	require.False(t, must(g.Land(g.ctx, "s", oxygen.LandOptions{}))(g.fixture).Landed)
 	g.clean()
 }
+
+func TestLandedWorkComesBackEdited(t *testing.T) {
+	for _, merge := range []string{"--squash", "--no-ff"} {
+		g := besideGit(t, files{"a": nine})
+		s := g.agent("s")
+		g.commit(s, files{"a": "first\n" + nine, "new": nine, "unwanted": "1\n"})
+		g.landWith("s", oxygen.LandOptions{Into: "review", Fold: true})
+		g.git("merge", merge, "--no-commit", "review")
+		g.write(g, files{"a": "reviewed\n" + nine, "new": "reviewed\n" + nine})
+		g.git("rm", "-f", "unwanted")
+		g.git("commit", "--all", "--no-edit")
+
+		g.commit(s, files{"new": nine + "more\n"})
+		require.Empty(t, must(s.Sync(g.ctx))(g.fixture).Conflicts)
+		g.land("s")
+		require.Equal(t, files{"a": "reviewed\n" + nine, "new": "reviewed\n" + nine + "more\n"}, g.inGit("HEAD"))
+		g.clean()
+	}
+}
