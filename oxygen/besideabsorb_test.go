@@ -181,3 +181,11 @@ func TestAReservedPathBlocksOnlyWhileGitTracksIt(t *testing.T) {
 	g.absorb()
 	g.clean()
 }
+
+func TestANewGitDirectoryIgnoresTheStoreToo(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	require.NoError(t, os.Remove(filepath.Join(g.root, ".git/info/exclude")))
+	g.git("commit", "--amend", "-m", "again")
+	g.absorb()
+	g.clean()
+}

@@ -29,8 +29,7 @@ func (k *work) absorbHead(head gitdir.Head) error {
 	if err != nil {
 		return err
 	}
-	first := k.record.Git == nil || link == nil
-	if first {
+	if k.record.Git == nil || link == nil {
 		link, k.record.Git = &gitLink{}, &gitStand{Head: gitdir.Head{Branch: head.Branch}}
 	}
 	a := &absorption{work: k, checkout: c, bookmark: was, link: link, base: k.record.State, inFiles: true}
@@ -40,10 +39,11 @@ func (k *work) absorbHead(head gitdir.Head) error {
 		}
 	}
 	a.link.Branch, k.record.Git.Head, k.record.Bookmark = head.Branch, head, a.bookmark
-	if k.record.State, err = a.run(head.Commit); err != nil || !first || k.preview {
+	if k.record.State, err = a.run(head.Commit); err != nil || k.preview {
 		return err
 	}
-	return c.Dirs.Exclude("/" + storeDir + "/")
+	// Each time, since .git may have been made anew.
+	return k.ws.core.setLocalRule(k.ctx, c.Dirs.ExcludeFile(), storeDir, true)
 }
 
 // switchTo finds the bookmark for another branch, and the state to go on from.

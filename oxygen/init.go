@@ -91,7 +91,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	if err := k.commit("init"); err != nil {
 		return nil, err
 	}
-	return newRepo(w), shieldFromGit(c)
+	return newRepo(w), nil
 }
 
 func sameDir(resolved, dir string) bool {
@@ -148,7 +148,7 @@ func (c *core) claim(ctx context.Context) (release func(keep bool) error, err er
 			err = errors.Join(err, os.RemoveAll(c.path(entry.Name())))
 		}
 	}
-	if err = errors.Join(err, os.Mkdir(c.path(workDir), 0o777), os.Mkdir(c.path(agentsDir), 0o777)); err == nil {
+	if err = errors.Join(err, os.Mkdir(c.path(workDir), 0o777), os.Mkdir(c.path(agentsDir), 0o777), shieldFromGit(c)); err == nil {
 		c.db, err = store.Create(c.path())
 	}
 	if err != nil {

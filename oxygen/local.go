@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
@@ -52,17 +52,12 @@ func (r *Repo) setLocal(ctx context.Context, name string, ignored bool, seed []b
 		return errorf(ErrInvalid, "an ignore rule cannot name the file %q", name)
 	}
 	c := r.core
-	held, err := lock.Acquire(ctx, c.path(localRules+".lock"), lock.Exclusive)
-	if err != nil {
-		return err
-	}
-	defer held.Release()
 	ruleFiles := []string{c.path(localRules)}
-	if exclude := gitExcludeFile(c.root); exists(filepath.Join(filepath.Dir(exclude), "..", "HEAD")) {
-		ruleFiles = append(ruleFiles, exclude)
+	if dir, found := gitdir.Find(c.root); found {
+		ruleFiles = append(ruleFiles, dir.ExcludeFile())
 	}
 	for _, file := range ruleFiles {
-		if err := setLocalRule(file, name, ignored); err != nil {
+		if err := c.setLocalRule(ctx, file, name, ignored); err != nil {
 			return err
 		}
 	}
@@ -81,7 +76,12 @@ func exists(path string) bool {
 }
 
 // setLocalRule adds or removes a rule. Its comment tells it from one that the user wrote.
-func setLocalRule(file, name string, ignored bool) error {
+func (c *core) setLocalRule(ctx context.Context, file, name string, ignored bool) error {
+	held, err := lock.Acquire(ctx, c.path(localRules+".lock"), lock.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer held.Release()
 	const comment = "# Local to this machine (oxy)"
 	rule := "/" + regexp.MustCompile(`[\\*?\[ ]`).ReplaceAllString(name, `\$0`)
 	rules, err := os.ReadFile(file)

@@ -116,29 +116,3 @@ func (d Dir) Unfinished() string {
 	}
 	return ""
 }
-
-// Exclude adds a line to the private ignore rules, unless they have it.
-func (d Dir) Exclude(rule string) error {
-	path := d.ExcludeFile()
-	rules, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for line := range strings.Lines(string(rules)) {
-		if strings.TrimRight(line, "\r\n") == rule {
-			return nil
-		}
-	}
-	if len(rules) > 0 && rules[len(rules)-1] != '\n' {
-		rule = "\n" + rule
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(rule + "\n")
-	return errors.Join(err, file.Close())
-}
