@@ -94,3 +94,25 @@ func TestListedIgnoredFilesAreCopied(t *testing.T) {
 	require.Equal(t, fs.FileMode(0o600), must(os.Stat(filepath.Join(s.Dir(), ".env")))(g.fixture).Mode())
 	require.Empty(t, must(s.Commit(g.ctx, oxygen.CommitOptions{Message: "all"}))(g.fixture).Change, "a rule that is not committed must not let a secret in")
 }
+
+func TestSyncKeepsGitCommitsWhereverTheAgentMadeThem(t *testing.T) {
+	for _, place := range []string{"main", "--detach"} {
+		g := besideGit(t, files{"a": "1\n"})
+		s := g.agent("s")
+		g.gitIn(s.Dir(), "switch", place)
+		g.commit(s, files{"a": "2\n"})
+		g.gitIn(s.Dir(), "commit", "-am", "the agent's")
+		g.gitCommit("second", files{"b": "1\n"})
+		must(s.Sync(g.ctx))(g.fixture)
+		require.Contains(t, g.gitIn(s.Dir(), "log", "--all", "--format=%s"), "the agent's")
+	}
+}
+
+func TestGitInAWorkspaceIgnoresWhatTheCheckoutDoes(t *testing.T) {
+	g, rules := newCheckout(t, files{"a": "1\n"}), t.TempDir()
+	g.writeAt(rules, files{"ignore": "*.key\n"})
+	g.git("config", "core.excludesFile", filepath.Join(rules, "ignore"))
+	s := g.init().agent("s")
+	g.write(s, files{"private.key": "1\n"})
+	require.Empty(t, g.gitIn(s.Dir(), "status", "--porcelain"))
+}

@@ -31,8 +31,11 @@ type Private struct {
 
 const pinPrefix = "refs/oxy/"
 
-// inherited lists the settings that decide who commits, and how files compare with blobs.
-var inherited = [...]string{"user.name", "user.email", "core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode"}
+// inherited lists the settings that decide who commits, what is ignored, and how files compare with blobs.
+var inherited = [...]string{
+	"user.name", "user.email", "core.excludesfile", "core.attributesfile",
+	"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
+}
 
 // Lend makes a private repository, or bases an existing one on another commit
 // as `git reset` would. It does not touch the workspace's files.
@@ -66,8 +69,12 @@ func (c *Checkout) Lend(ctx context.Context, p Private) error {
 		if err := c.describe(p, files); err != nil {
 			return err
 		}
-	} else if own := ownTip(root, p); own != "" {
-		files[pinPrefix+"before-sync/"+own.String()] = own.String() + "\n"
+	} else if hasObjects(p.Dir) {
+		for _, ref := range [...]string{"HEAD", branchPrefix + p.Branch, branchPrefix + p.Base} {
+			if own := ownTip(root, ref); own != "" {
+				files[pinPrefix+"before-sync/"+own.String()] = own.String() + "\n"
+			}
+		}
 	}
 	err = root.MkdirAll(".git/refs", 0o777)
 	for name, text := range files {
@@ -85,18 +92,18 @@ func HasPrivate(dir string) bool {
 	return err == nil
 }
 
-// ownTip returns where the agent's branch is, if the agent may have committed on it.
-func ownTip(root *os.Root, p Private) git.ID {
-	for _, name := range [...]string{branchPrefix + p.Branch, "packed-refs"} {
+// ownTip returns the commit that a ref of the agent's names directly, if there is one.
+func ownTip(root *os.Root, ref string) git.ID {
+	for _, name := range [...]string{ref, "packed-refs"} {
 		if info, err := root.Lstat(".git/" + name); err == nil && (!info.Mode().IsRegular() || info.Size() > 1<<20) {
 			return ""
 		}
 	}
 	dir, err := fs.Sub(root.FS(), ".git")
-	if err != nil || !hasObjects(p.Dir) {
+	if err != nil {
 		return ""
 	}
-	tip, _ := readRef(dir, branchPrefix+p.Branch) // a ref that cannot be read keeps nothing
+	tip, _ := readRef(dir, ref) // a ref that cannot be read keeps nothing
 	return tip
 }
 
