@@ -75,7 +75,8 @@ func (k *work) previewGit() error {
 // git has done, and has the work begin again. A Careful one only reports whether git has moved.
 func (k *work) keepUpWithGit(manner checkout.Manner) (moved bool, err error) {
 	if k.record.Git != nil && k.record.Git.Pending != nil && manner != checkout.Careful {
-		return true, again(k.finishGit())
+		_, err := k.finishGit()
+		return true, again(err)
 	}
 	head, err := k.movedHead()
 	if head == nil || manner == checkout.Careful {

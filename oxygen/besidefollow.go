@@ -40,6 +40,12 @@ func (k *work) planGit() error {
 	if err == nil {
 		err = gitError(c.Check(k.ctx, move))
 	}
+	// If git has been used meanwhile, the work absorbs that and begins again.
+	if err != nil && c != nil {
+		if head, unread := c.Dirs.Head(k.ctx); unread == nil && head != move.From {
+			return history.ErrStale
+		}
+	}
 	k.record.Git.Head, k.record.Git.Pending = move.To, &move
 	return err
 }
@@ -60,29 +66,38 @@ func (k *work) reviveBranches(c *gitdir.Checkout, move *gitdir.Move) error {
 	return nil
 }
 
-// finishGit makes the pending move, however far an earlier try came.
-func (k *work) finishGit() error {
+// finishGit makes the pending move, however far an earlier try came. It returns a move that it had to give up.
+func (k *work) finishGit() (abandoned *gitdir.Move, err error) {
 	if k.locked = true; k.record.Git == nil || k.record.Git.Pending == nil {
-		return nil
+		return nil, nil
 	}
-	move := *k.record.Git.Pending
+	move := k.record.Git.Pending
 	k.record.Git.Pending = nil
 	c, err := k.gitCheckout()
 	made := c == nil
 	if err == nil && c != nil {
-		made, err = c.Make(k.ctx, move)
+		made, err = c.Make(k.ctx, *move)
 	}
 	if err != nil {
-		return fmt.Errorf("git has yet to follow %q, and the next command will try again: %w", move.Reason, err)
+		return nil, fmt.Errorf("git has yet to follow %q, and the next command will try again: %w", move.Reason, err)
 	}
 	if made {
-		return k.save(nil)
+		return nil, k.save(nil)
 	}
-	if err := k.abandon(c, move); err != nil {
-		return err
+	if err := k.abandon(c, *move); err != nil {
+		return nil, err
 	}
 	k.op.Kind = oplog.Note
-	return k.commit("note that git did not follow: " + move.Reason)
+	return move, k.commit("note that git did not follow: " + move.Reason)
+}
+
+// followInGit is finishGit for the command that planned the move, which must not report a commit that git lacks.
+func (k *work) followInGit() error {
+	move, err := k.finishGit()
+	if err == nil && move != nil {
+		return errorf(ErrBlocked, "%q is done, but git was used at the same moment and has not followed: `git status` shows what it lacks, and landing again commits that", move.Reason)
+	}
+	return err
 }
 
 // abandon gives up a move that git can no longer make. What its commits held is then ahead of git, for the next land.

@@ -333,3 +333,24 @@ func TestLandedWorkComesBackEdited(t *testing.T) {
 		g.clean()
 	}
 }
+
+// A filter and a hook stand in for a git commit at the worst moments of a land.
+func TestGitCommitsDuringALand(t *testing.T) {
+	const once = "[ -e .git/done ] || { touch .git/done; git commit -q --allow-empty -m meanwhile; } >&2 </dev/null"
+	g := besideGit(t, files{".gitattributes": "a filter=slow\n"})
+	s := g.agent("s")
+	g.commit(s, files{"a": "1\n"})
+	g.git("config", "filter.slow.clean", once+"; cat")
+	g.land("s")
+	require.Equal(t, "meanwhile", g.git("log", "-1", "--format=%s", "HEAD~"))
+	g.clean()
+
+	g.git("config", "--unset", "filter.slow.clean")
+	g.commit(s, files{"a": "2\n"})
+	require.NoError(t, os.Remove(filepath.Join(g.root, ".git/done")))
+	require.NoError(t, os.WriteFile(filepath.Join(g.root, ".git/hooks/reference-transaction"), []byte("#!/bin/sh\n[ $1 != aborted ] || "+once+"\n"), 0o777))
+	require.ErrorContains(t, errOf(g.Land(g.ctx, "s", oxygen.LandOptions{})), "has not followed")
+	g.land("s")
+	require.Equal(t, "2\n", g.inGit("HEAD")["a"])
+	g.clean()
+}

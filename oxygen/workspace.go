@@ -139,7 +139,7 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 		err = w.attempt(ctx, (*work).finishCheckout)
 	}
 	if err == nil && pendingInGit {
-		err = w.attempt(ctx, (*work).finishGit)
+		err = w.attempt(ctx, (*work).followInGit)
 	}
 	return result, err
 }
