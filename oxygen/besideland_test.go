@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/policy"
 )
 
 func TestLandMakesOneCommitAndKeepsTheOwnersEdits(t *testing.T) {
@@ -352,5 +353,17 @@ func TestGitCommitsDuringALand(t *testing.T) {
 	require.ErrorContains(t, errOf(g.Land(g.ctx, "s", oxygen.LandOptions{})), "has not followed")
 	g.land("s")
 	require.Equal(t, "2\n", g.inGit("HEAD")["a"])
+	g.clean()
+}
+
+func TestTheLastSignatureCommitsWithTheLandersMessage(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	reviewer := g.colleague()
+	g.editPolicy(func(p *policy.Policy) { p.Rules[0].Threshold = 2 })
+	g.commit(g.agent("s"), files{"a": "2\n"})
+	require.Equal(t, lacksSignature, g.lacks("s", oxygen.LandOptions{Message: "Fix it"}))
+	require.Equal(t, "first", g.git("log", "-1", "--format=%s"))
+	must(reviewer.Cosign(g.ctx, "main", oxygen.CosignOptions{}))(g.fixture)
+	require.Equal(t, "Fix it", g.git("log", "-1", "--format=%s"))
 	g.clean()
 }

@@ -34,6 +34,7 @@ func (k *work) waiting(bookmark string) (p *motion, stale bool, err error) {
 	if !same || p.move.Policy != p.rules.ID {
 		return nil, true, err
 	}
+	p.message = w.Message
 	return p, false, nil
 }
 

@@ -193,6 +193,8 @@ func (l *landing) finish(p *motion, by actor, description string) (LandResult, e
 	if err := l.listAdded(p.state); err != nil {
 		return l.result, err
 	}
+	l.Message = cmp.Or(l.Message, p.message)
+	p.message = l.Message
 	var commit git.ID
 	s, err := p.submit(by, description, func() (err error) {
 		commit, err = l.commitToGit(l.before, p.state)

@@ -23,6 +23,8 @@ type motion struct {
 	state  history.StateID
 	source string
 	added  []history.Number
+	// message is for the git commit.
+	message string
 }
 
 // propose states everything that a bookmark has gained and lost since its last move.
@@ -224,7 +226,7 @@ func (p *motion) submit(by actor, description string, allowed func() error) (s s
 	bookmark := p.move.Bookmark
 	stored := &trust.Move{Envelope: p.envelope, State: p.state, Seen: p.now, Generation: p.view.Generation()}
 	if lacksOnlySignatures(s.decision) {
-		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].After}
+		waiting := &trust.Waiting{Move: *stored, From: p.bookmarks[bookmark].After, Message: p.message}
 		p.keep = append(p.keep, p.state)
 		if err := p.setObject(trust.WaitingMoveKey(bookmark), codec.Encode(waiting)); err != nil {
 			return s, err

@@ -46,7 +46,7 @@ func (c *landCmd) fromAgent(r oxygen.LandResult) bool { return c.Source != r.Fro
 func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
 	if c.Fold && len(r.Added) == 1 {
 		a.chat.line("Landed %s on %s, folded into %s.", c.Source, bold.of(r.Into), shortID(r.Added[0]))
-	} else {
+	} else if len(r.Added) > 0 || r.GitCommit == "" {
 		a.chat.line("Landed %s from %s on %s.", count(len(r.Added), "change"), c.Source, bold.of(r.Into))
 	}
 	if r.GitCommit != "" {

@@ -29,6 +29,8 @@ type Waiting struct {
 	Move
 	// From is where its bookmark stood, or nil if that does not exist yet.
 	From *oplog.Target `cbor:"5,keyasint,omitempty"`
+	// Message is what the lander gave for the git commit. It is not signed, and stays on this machine.
+	Message string `cbor:"6,keyasint,omitempty"`
 }
 
 // WaitingMoveKey is where, in store.Objects, a bookmark's Waiting is.
