@@ -258,7 +258,7 @@ func (l *landing) gitMessage(from, to history.StateID, held holding) (string, er
 	}
 	trailers, err := l.agentTrailers(changes)
 	for _, c := range changes[:min(len(changes), mostTrailers)] {
-		trailers = append(trailers, git.Trailer{Key: "Change", Value: c.ID.String()})
+		trailers = append(trailers, git.Trailer{Key: git.ChangeKey, Value: c.ID.String()})
 	}
 	if subject(text) == "" {
 		text = "Land " + cmp.Or(l.result.From, l.Into)
@@ -285,8 +285,8 @@ func (k *work) agentTrailers(changes []*history.Change) (trailers []git.Trailer,
 			return nil, err
 		}
 		agent := string(agentName(signer))
-		for _, t := range [...]git.Trailer{{Key: "Agent", Value: agent}, {Key: "Session", Value: header.Session}} {
-			if agent != "" && t.Value != "" && (t.Key == "Agent" || t.Value != agent && !isUnasked(header)) && !slices.Contains(trailers, t) {
+		for _, t := range [...]git.Trailer{{Key: git.AgentKey, Value: agent}, {Key: git.SessionKey, Value: header.Session}} {
+			if agent != "" && t.Value != "" && (t.Key == git.AgentKey || t.Value != agent && !isUnasked(header)) && !slices.Contains(trailers, t) {
 				trailers = append(trailers, t)
 			}
 		}

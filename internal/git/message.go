@@ -5,6 +5,13 @@ import "strings"
 // TrailerPrefix begins the key of each trailer that Oxygen writes.
 const TrailerPrefix = "Oxygen-"
 
+// The keys of trailers.
+const (
+	AgentKey   = "Agent"
+	SessionKey = "Session"
+	ChangeKey  = "Change"
+)
+
 // A Trailer is a line at the end of a commit message. Its key follows TrailerPrefix.
 type Trailer struct{ Key, Value string }
 

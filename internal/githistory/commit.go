@@ -24,8 +24,7 @@ type commit struct {
 }
 
 const (
-	exportDomain  = "oxy/git-export/v1"
-	changeTrailer = "Change"
+	exportDomain = "oxy/git-export/v1"
 )
 
 // key names a commit by all that goes into it. store.Meta remembers the ID that each was given,
@@ -96,12 +95,12 @@ func (ex *Export) describe() (author change.Ident, message string, err error) {
 		if author, agent, err = ex.Credit(c); err != nil {
 			return author, "", err
 		}
-		if trailer := (git.Trailer{Key: "Agent", Value: agent}); agent != "" && !slices.Contains(agents, trailer) {
+		if trailer := (git.Trailer{Key: git.AgentKey, Value: agent}); agent != "" && !slices.Contains(agents, trailer) {
 			agents = append(agents, trailer)
 		} else if agent == "" && c.Origin != nil && c.Origin.Author.Name != "" {
 			author = c.Origin.Author
 		}
-		changes = append(changes, git.Trailer{Key: changeTrailer, Value: c.ID.String()})
+		changes = append(changes, git.Trailer{Key: git.ChangeKey, Value: c.ID.String()})
 		if text := strings.TrimSpace(c.Message); text != "" {
 			texts = append(texts, text)
 		}

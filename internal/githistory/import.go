@@ -226,7 +226,7 @@ func (im *Import) add(h *history.History, s *step) (state history.StateID, err e
 func (im *Import) recognise(h *history.History, union *history.Union, message string) (ids []change.ID, err error) {
 	var named []history.Number
 	for line := range strings.Lines(message) {
-		text, isTrailer := strings.CutPrefix(line, git.TrailerPrefix+changeTrailer+": ")
+		text, isTrailer := strings.CutPrefix(line, git.TrailerPrefix+git.ChangeKey+": ")
 		if !isTrailer {
 			continue
 		}
