@@ -118,6 +118,9 @@ func (j *judge) loadWhole() (err error) {
 func (j *judge) largestFirst(numbers []history.Number) ([]history.Number, error) {
 	large := make([]bool, len(numbers))
 	err := parallel.For(j.ctx, len(numbers), func(i int) error {
+		if j.earlier != nil && j.earlier(numbers[i]) != nil {
+			return nil
+		}
 		header, err := j.Header(numbers[i])
 		large[i] = header.Envelope == nil
 		return err
@@ -187,7 +190,7 @@ func (j *judge) recheck(n history.Number) (_ *verdict, err error) {
 		return nil, nil
 	}
 	earlier := j.earlier(n)
-	if earlier == nil || earlier.flaw.Status != "" && !earlier.unsigned || j.view.People.PublicKey(earlier.act.Key) == nil {
+	if earlier == nil || earlier.flaw.Status == identity.StatusUnknown || earlier.flaw.Status != "" && !earlier.unsigned || j.view.People.PublicKey(earlier.act.Key) == nil {
 		return nil, nil
 	}
 	v := *earlier
@@ -211,6 +214,10 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	return j.checkParsed(c)
+}
+
+func (j *judge) checkParsed(c *history.Change) (*verdict, error) {
 	signed := c.Signature
 	seen, other, err := j.arrived(c.ID, c.Header.Seen)
 	if err != nil {
@@ -219,7 +226,7 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 		signed = other.Signature
 	}
 	v := &verdict{id: c.ID, unsigned: len(signed) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly(), seen: c.Header.Seen}
-	if j.trial && j.IsNew(n) {
+	if j.trial && j.IsNew(c.Number) {
 		// The lander would sign it.
 		lander, err := j.recorder()
 		v.act.Author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member

@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -343,17 +344,34 @@ func (p *parcel) carryFor(bookmark string, state history.StateID) error {
 	if err := visit(added); err != nil {
 		return err
 	}
+	j, err := p.newJudge()
 	const atOnce = 1024
 	for numbers := range slices.Chunk(lacking, atOnce) {
-		changes, err := p.Changes(numbers)
-		for i := 0; i < len(changes) && err == nil; i++ {
-			err = p.carryOne(changes[i])
-		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = p.carryAll(j, numbers)
 		}
 	}
-	return nil
+	return err
+}
+
+// carryAll checks the changes' signatures too, while they are parsed.
+func (p *parcel) carryAll(j *judge, numbers []history.Number) error {
+	changes, err := p.Changes(numbers)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = p.carryOne(changes[i])
+	}
+	if err != nil {
+		return err
+	}
+	verdicts := make([]*verdict, len(changes))
+	err = parallel.For(p.ctx, len(changes), func(i int) (err error) {
+		verdicts[i], err = j.checkParsed(changes[i])
+		return err
+	})
+	for i, n := range numbers {
+		p.checked[n] = verdicts[i]
+	}
+	return err
 }
 
 func (p *parcel) carryOne(c *history.Change) error {
