@@ -29,6 +29,7 @@ type bench struct {
 	// plain and withHistory hold the checkouts that rows share.
 	plain, withHistory map[*tool]*checkout
 	imported           *gitHistory
+	hubProgram         string
 	cleanups           []func()
 	// restUntil is when the latest writing or deleting of a tree stops mattering.
 	restUntil time.Time

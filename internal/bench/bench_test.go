@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/internal/testenv"
+	"github.com/oxygen-vcs/oxy/internal/testserver"
 )
 
 func TestMain(m *testing.M) {
@@ -27,7 +28,7 @@ func tinyOptions(t *testing.T, rows string) options {
 	}
 	return options{
 		tree: tree, scratch: t.TempDir(), rows: rows, reps: 1, slowReps: 1, history: 3, agents: 2, commits: 2, peerPercent: 50,
-		fewChanges: 2, manyChanges: 6, fewFiles: 4, manyFiles: 20, largeFileMB: 1, smallCommits: 5, rounds: 4,
+		fewChanges: 2, manyChanges: 6, fewFiles: 4, manyFiles: 20, largeFileMB: 1, smallCommits: 5, rounds: 4, pushers: 2, pushes: 2,
 	}
 }
 
@@ -35,13 +36,14 @@ func TestEveryRowIsProduced(t *testing.T) {
 	testenv.Program(t, "git")
 	testenv.Program(t, "ssh-keygen")
 	testenv.Program(t, "git-remote-gcrypt")
+	testserver.Installed(t)
 	o := tinyOptions(t, "all")
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), o, &out))
 	for _, r := range rows {
 		compared := `[^|]*git \d`
 		switch r.group {
-		case "growth":
+		case "growth", "hub":
 			compared = ""
 		case "remote":
 			compared = `gcrypt \d`

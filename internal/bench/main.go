@@ -10,6 +10,7 @@
 //	sweep   every other command beside git's counterpart
 //	git     an import of the history that -git names: its speed, size and faithfulness
 //	remote  encrypted pushes and clones of that history, beside git-remote-gcrypt
+//	hub     many pushers on one hub, with each kind of storage; needs PostgreSQL and MinIO
 //
 // Every tool gets its own copy of the tree and the same edits. The peers have
 // their default settings, without automatic maintenance; Oxygen always signs
@@ -52,6 +53,7 @@ type options struct {
 	fewFiles, manyFiles     int
 	largeFileMB             int
 	smallCommits, rounds    int
+	pushers, pushes         int
 }
 
 func main() {
@@ -86,6 +88,8 @@ func parseFlags() options {
 	flag.IntVar(&o.manyFiles, "files", 100_000, "files in the wide tree")
 	flag.IntVar(&o.largeFileMB, "large-file", 2048, "megabytes in the large file")
 	flag.IntVar(&o.rounds, "rounds", 200, "rounds of the fight")
+	flag.IntVar(&o.pushers, "pushers", 200, "clients that push to a hub at once, each to its own repository")
+	flag.IntVar(&o.pushes, "pushes", 50, "small pushes by each of them")
 	flag.Parse()
 	if flag.NArg() > 1 {
 		log.Fatal("give one tree, after the flags")
@@ -100,7 +104,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if min(o.reps, o.slowReps, o.history, o.agents, o.commits, o.peerPercent, o.manyChanges, o.manyFiles, o.largeFileMB, o.rounds/4) < 1 {
+	if min(o.reps, o.slowReps, o.history, o.agents, o.commits, o.peerPercent, o.manyChanges, o.manyFiles, o.largeFileMB, o.rounds/4, o.pushers, o.pushes) < 1 {
 		return errors.New("every count must be positive, and a fight needs four rounds")
 	}
 	if o.scratch, err = os.MkdirTemp(o.scratch, "oxy-bench-"); err != nil {

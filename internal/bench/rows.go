@@ -59,6 +59,9 @@ var rows = []row{
 	{"remote", "first-push", (*bench).firstPush},
 	{"remote", "small-push", (*bench).smallPush},
 	{"remote", "clone", (*bench).clone},
+
+	{"hub", "hub-embedded", (*bench).hubEmbedded},
+	{"hub", "hub-replicas", (*bench).hubReplicas},
 }
 
 func (r row) answersTo(name string) bool { return name == "all" || name == r.group || name == r.name }

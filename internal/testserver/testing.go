@@ -26,6 +26,15 @@ func S3(tb testing.TB) (string, s3.Credentials) {
 	return server.NewPrefix(), server.Credentials
 }
 
+// Installed calls [testenv.Missing] unless both servers can be started.
+func Installed(tb testing.TB) {
+	tb.Helper()
+	testenv.Program(tb, "minio")
+	if _, err := postgresPrograms(); err != nil {
+		testenv.Missing(tb, err.Error())
+	}
+}
+
 // During runs a server until a test and its subtests end.
 func During[Server interface{ Stop() error }](tb testing.TB, start func(context.Context) (Server, error)) Server {
 	tb.Helper()
