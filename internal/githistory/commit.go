@@ -23,9 +23,7 @@ type commit struct {
 	imported bool
 }
 
-const (
-	exportDomain = "oxy/git-export/v1"
-)
+const exportDomain = "oxy/git-export/v1"
 
 // key names a commit by all that goes into it. store.Meta remembers the ID that each was given,
 // so that a later export neither derives its files nor depends on people's names staying the same.
