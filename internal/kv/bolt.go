@@ -63,7 +63,7 @@ func (e *boltEngine) prepare(tx *bbolt.Tx) error {
 	return err
 }
 
-func (e *boltEngine) Read(context.Context) (Transaction, error)  { return e.wrap(e.file.Begin(false)) }
+func (e *boltEngine) Read(context.Context) (Snapshot, error)     { return e.wrap(e.file.Begin(false)) }
 func (e *boltEngine) Write(context.Context) (Transaction, error) { return e.wrap(e.file.Begin(true)) }
 func (e *boltEngine) Close() error                               { return e.file.Close() }
 

@@ -50,7 +50,7 @@ func (db *DB) View(ctx context.Context, do func(Reader) error) error {
 		return err
 	}
 	defer tx.End()
-	return do(newSnapshot(tx))
+	return do(newMemo(tx))
 }
 
 // Update calls do at most once, while no other update runs in any process. If
@@ -140,7 +140,7 @@ func (db *DB) commitGroup() (group []*update, _ error) {
 		return group, err
 	}
 	defer tx.End()
-	stored := newSnapshot(tx)
+	stored := newMemo(tx)
 	all := newLayer(stored)
 	for len(group) < groupUpdates && all.size < groupBytes && stored.err == nil {
 		u := db.next()

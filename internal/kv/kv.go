@@ -72,18 +72,23 @@ func (r Range) Bounds() (from, to string) {
 // An Engine keeps a [DB]'s entries.
 type Engine interface {
 	// Read begins a snapshot that has every commit that has returned.
-	Read(ctx context.Context) (Transaction, error)
+	Read(ctx context.Context) (Snapshot, error)
 	// Write is Read, once no other process is writing.
 	Write(ctx context.Context) (Transaction, error)
 	Close() error
 }
 
-// A Transaction is an engine's, and lasts until End or the end of its context.
-type Transaction interface {
+// A Snapshot is an engine's, and lasts until End or the end of its context.
+type Snapshot interface {
 	GetMany(keys []string) ([][]byte, error)
 	Scan(r Range) ([]Entry, error)
+	End()
+}
+
+// A Transaction is a writer's snapshot.
+type Transaction interface {
+	Snapshot
 	// Commit durably stores all the entries or none. They are in order, and a
 	// nil value deletes.
 	Commit(writes []Entry) error
-	End()
 }

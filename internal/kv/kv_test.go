@@ -139,6 +139,26 @@ func testDB(t *testing.T, db, replica *kv.DB) {
 		require.Equal(t, map[string]string{"view/a": "new"}, contents(t, db, "view/"))
 	})
 
+	t.Run("a reader sees every write that has returned", func(t *testing.T) {
+		var all errgroup.Group
+		for i := range 100 {
+			all.Go(func() (err error) {
+				key := "fresh/" + strconv.Itoa(i)
+				for n := 0; n < 10 && err == nil; n++ {
+					err = errors.Join(both[i%2].Update(ctx, put(key, strconv.Itoa(n))), replica.View(ctx, func(r kv.Reader) error {
+						value, err := r.Get(key)
+						if err == nil && string(value) != strconv.Itoa(n) {
+							return errors.New("a stale read")
+						}
+						return err
+					}))
+				}
+				return err
+			})
+		}
+		require.NoError(t, all.Wait())
+	})
+
 	t.Run("limits", func(t *testing.T) {
 		longest := "size/" + strings.Repeat("k", kv.MaxKey-5)
 		large := bytes.Repeat([]byte{1}, 9<<20)

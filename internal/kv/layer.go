@@ -11,38 +11,38 @@ type source interface {
 	Scan(r Range) ([]Entry, error)
 }
 
-// A snapshot remembers what it has read from an engine. A failed read may have
+// A memo remembers what it has read from an engine. A failed read may have
 // ended the engine's transaction, so the failure is final.
-type snapshot struct {
-	tx    Transaction
+type memo struct {
+	tx    Snapshot
 	known map[string][]byte
 	err   error
 }
 
-func newSnapshot(tx Transaction) *snapshot {
-	return &snapshot{tx: tx, known: map[string][]byte{}}
+func newMemo(tx Snapshot) *memo {
+	return &memo{tx: tx, known: map[string][]byte{}}
 }
 
-func (s *snapshot) Get(key string) ([]byte, error) { return getOne(s, key) }
+func (m *memo) Get(key string) ([]byte, error) { return getOne(m, key) }
 
-func (s *snapshot) GetMany(keys []string) ([][]byte, error) {
-	if s.err != nil {
-		return nil, s.err
+func (m *memo) GetMany(keys []string) ([][]byte, error) {
+	if m.err != nil {
+		return nil, m.err
 	}
-	return getThrough(s.known, keys, func(missing []string) (values [][]byte, _ error) {
-		values, s.err = s.tx.GetMany(missing)
+	return getThrough(m.known, keys, func(missing []string) (values [][]byte, _ error) {
+		values, m.err = m.tx.GetMany(missing)
 		for i, value := range values {
-			s.known[missing[i]] = value
+			m.known[missing[i]] = value
 		}
-		return values, s.err
+		return values, m.err
 	})
 }
 
-func (s *snapshot) Scan(r Range) (entries []Entry, _ error) {
-	if s.err == nil {
-		entries, s.err = s.tx.Scan(r)
+func (m *memo) Scan(r Range) (entries []Entry, _ error) {
+	if m.err == nil {
+		entries, m.err = m.tx.Scan(r)
 	}
-	return entries, s.err
+	return entries, m.err
 }
 
 // A layer holds writes above a source.

@@ -40,7 +40,7 @@ type Engine struct {
 }
 
 // Read implements kv.Engine.
-func (e *Engine) Read(context.Context) (kv.Transaction, error) {
+func (e *Engine) Read(context.Context) (kv.Snapshot, error) {
 	e.mu.RLock()
 	return transaction{e, e.mu.RUnlock}, nil
 }

@@ -16,9 +16,14 @@ import (
 const transactionSettings = `SELECT set_config('idle_in_transaction_session_timeout', '15s', true),
 	set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
 
-type engine struct{ readers, writer *pgxpool.Pool }
+type engine struct {
+	readers, writer *pgxpool.Pool
+	snapshots       sharer
+}
 
-func (e *engine) Read(ctx context.Context) (kv.Transaction, error) {
+func (e *engine) Read(ctx context.Context) (kv.Snapshot, error) { return e.snapshots.join(ctx), nil }
+
+func (e *engine) beginRead(ctx context.Context) (kv.Snapshot, error) {
 	return begin(ctx, e.readers, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 }
 

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	readers        = 16
+	readers        = 4
 	connectTimeout = 10 * time.Second
 )
 
@@ -50,6 +50,7 @@ func Open(ctx context.Context, text string) (*kv.DB, error) {
 		return nil, err
 	}
 	e := &engine{}
+	e.snapshots.begin = e.beginRead
 	if e.readers, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
 		return nil, err
 	}
