@@ -56,6 +56,7 @@ func newFixture(t testingT, start files) *fixture {
 		Home: identity.Home(tempDir(t)),
 		Now:  func() time.Time { return time.Unix(0, f.clock.Add(int64(time.Second))) },
 	}
+	f.options.Hub = hubClient(t, f.options.Home)
 	dir := tempDir(t)
 	f.writeAt(dir, start)
 	var err error

@@ -17,7 +17,7 @@ import (
 // newShared returns a repository that has pushed to a new remote.
 func newShared(t testingT, start files) *fixture {
 	f := newFixture(t, start)
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+	must(f.InitVault(f.ctx, f.newLocation(), oxygen.VaultOptions{}))(f)
 	f.push()
 	return f
 }
@@ -66,7 +66,7 @@ func (f *fixture) pass(d time.Duration) { f.clock.Add(int64(d)) }
 // ledgerAs opens the remote past the repository, as a program of a member's own might.
 func (f *fixture) ledgerAs(key vault.Key) *vault.Vault {
 	address := must(vault.ParseAddress(f.url()))(f)
-	v := must(vault.Open(f.ctx, vault.Dir(address.Location), address, vault.Options{Device: key}))(f)
+	v := must(vault.Open(f.ctx, f.storeAt(address), address, vault.Options{Device: key}))(f)
 	require.NoError(f.t, v.Replay(f.ctx, nil))
 	return v
 }
@@ -85,6 +85,8 @@ func (f *fixture) memberClone(role vault.Role) *fixture {
 	other := *f
 	other.options.Home = identity.Home(tempDir(f.t))
 	require.NoError(f.t, other.options.Home.Init(identity.Profile{Name: "Teammate"}, nil))
+	other.options.Hub = hubClient(f.t, other.options.Home)
+	other.signUp()
 	f.admitKey(vault.RequestOptions{Device: must(other.options.Home.Device())(f), Owner: must(other.options.Home.Owner(nil))(f)}, role)
 	return other.cloneOf(f.url())
 }
@@ -126,7 +128,7 @@ type rawPush struct {
 // lastPush returns the latest event, which must be small.
 func (f *fixture) lastPush() (p rawPush) {
 	address := must(vault.ParseAddress(f.url()))(f)
-	v := must(vault.Open(f.ctx, vault.Dir(address.Location), address, vault.Options{Device: must(f.options.Home.Device())(f)}))(f)
+	v := must(vault.Open(f.ctx, f.storeAt(address), address, vault.Options{Device: must(f.options.Home.Device())(f)}))(f)
 	var streams []vault.Stream
 	require.NoError(f.t, v.Replay(f.ctx, func(e *vault.Event) error {
 		streams = e.Streams

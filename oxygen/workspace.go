@@ -83,6 +83,9 @@ func (c *core) openTree(ctx context.Context, state history.StateID, fn func(tree
 // Name returns the workspace's name: its agent's, or "default" for the first.
 func (w *Workspace) Name() string { return w.name }
 
+// IsAgent reports whether the workspace is an agent's, where only that agent's key is used.
+func (w *Workspace) IsAgent() bool { return w.agentKey != nil }
+
 // Dir returns the absolute path of the working files, or "" for an in-memory session.
 func (w *Workspace) Dir() string { return w.dir }
 

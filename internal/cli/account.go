@@ -34,7 +34,7 @@ type passwordProof func(context.Context, *hub.Client, string, hub.LoginOptions) 
 
 // prove runs a command that takes a password. prepare may make keys, once the arguments have passed.
 func (c accountArgs) prove(a *app, do passwordProof, isNew bool, prepare func(*hub.LoginOptions) error, done string) error {
-	client, err := a.keepingHubClient()
+	client, err := a.ownHubClient()
 	if err != nil {
 		return err
 	}
@@ -147,13 +147,21 @@ func (c *accountRecoverCmd) run(a *app) error {
 type accountLogoutCmd struct{ hubArg }
 
 func (c *accountLogoutCmd) run(a *app) error {
-	return report(a, hubResult{c.URL}, a.hubClient().Logout(a.ctx, c.URL), func(r hubResult) { a.chat.line("Logged out of %s.", r.URL) })
+	client, err := a.ownHubClient()
+	if err != nil {
+		return err
+	}
+	return report(a, hubResult{c.URL}, client.Logout(a.ctx, c.URL), func(r hubResult) { a.chat.line("Logged out of %s.", r.URL) })
 }
 
 type accountShowCmd struct{ hubArg }
 
 func (c *accountShowCmd) run(a *app) error {
-	account, err := a.hubClient().Account(a.ctx, c.URL)
+	client, err := a.ownHubClient()
+	if err != nil {
+		return err
+	}
+	account, err := client.Account(a.ctx, c.URL)
 	return report(a, account, err, func(r hub.Account) {
 		a.out.line("%s on %s#%s", bold.of(r.Name), r.URL, r.Fingerprint)
 		showSection(a.out, bold.of("Devices"), mapped(r.Devices, func(key identity.KeyID) []span { return []span{plain.of(key.Short())} }))
@@ -163,7 +171,11 @@ func (c *accountShowCmd) run(a *app) error {
 type accountReposCmd struct{ hubArg }
 
 func (c *accountReposCmd) run(a *app) error {
-	repositories, err := a.hubClient().Repositories(a.ctx, c.URL)
+	client, err := a.ownHubClient()
+	if err != nil {
+		return err
+	}
+	repositories, err := client.Repositories(a.ctx, c.URL)
 	return report(a, repositories, err, func(all []hub.Repository) {
 		a.out.table("", mapped(all, func(r hub.Repository) []span { return []span{bold.of("/" + r.Name), plain.of(r.Address.String())} }))
 	})
@@ -176,7 +188,11 @@ type invitationResult struct {
 }
 
 func (c *accountInviteCmd) run(a *app) error {
-	code, err := a.hubClient().Invite(a.ctx, c.URL)
+	client, err := a.ownHubClient()
+	if err != nil {
+		return err
+	}
+	code, err := client.Invite(a.ctx, c.URL)
 	return report(a, invitationResult{code}, err, func(r invitationResult) {
 		a.out.line("%s", r.Invitation)
 		aside := a.aside()

@@ -167,7 +167,7 @@ type hubMonitorCmd struct {
 
 func (c *hubMonitorCmd) run(a *app) error {
 	return a.asService(func(program *HubProgram) error {
-		client, err := a.keepingHubClient()
+		client, err := a.ownHubClient()
 		if err != nil {
 			return err
 		}
@@ -227,7 +227,7 @@ type hubResult struct {
 }
 
 func (c *hubForgetCmd) run(a *app) error {
-	client, err := a.keepingHubClient()
+	client, err := a.ownHubClient()
 	if err != nil {
 		return err
 	}

@@ -60,8 +60,14 @@ func (a *app) hubClient() *hub.Client {
 	return hub.New(hub.Options{Transport: a.transport(), Home: keyHome(), Token: os.Getenv(tokenVariable)})
 }
 
-// keepingHubClient is for a command whose point is to keep something.
-func (a *app) keepingHubClient() (*hub.Client, error) {
+// ownHubClient is for a command that uses the person's own session or pins.
+func (a *app) ownHubClient() (*hub.Client, error) {
+	if a.open() == nil { // there need be no repository
+		defer a.repo.Close()
+		if a.repo.IsAgent() {
+			return nil, failf(codeRefused, "agent %q may not use its owner's account: they can, from their own workspace", a.repo.Name())
+		}
+	}
 	if keyHome() == "" {
 		return nil, failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")
 	}

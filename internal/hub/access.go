@@ -16,7 +16,7 @@ const (
 	anyone     access = 0
 	sessions   access = 1 << iota // any session of an account
 	members                       // a session whose device is in the repository's keyring
-	agents                        // an agent token for the repository
+	agents                        // an agent token for the repository, or a runner's signature
 	recovering                    // a member's signature without a credential: see admitByKey
 	signing                       // the key must also sign the request
 )
@@ -114,7 +114,7 @@ func (c *call) admit(r kv.Reader) (err error) {
 		return err
 	}
 	// Otherwise an agent could outlast its token, by making an account.
-	if c.member.Delegated || c.member.Role == vault.RoleRecovery {
+	if c.member.Delegated && !c.isRunner() || c.member.Role == vault.RoleRecovery {
 		return fail(wire.Refused, "key %s is no person's device, and cannot use a session: an agent needs a token from its owner, which `oxy token create` makes", c.key.Short())
 	}
 	return nil
@@ -140,11 +140,14 @@ func (c *call) admitAgent(r kv.Reader) error {
 	return c.enter(r)
 }
 
-// admitByKey serves someone who has lost their machine, and so has no session:
-// a recovery key, the device that it has admitted, or a device from a backup.
-// They can read, and append only edits of the keyring, which an owner key signs too.
+func (c *call) isRunner() bool { return c.member.Delegated && c.member.Role == vault.RoleRunner }
+
+// admitByKey serves a runner, which has no account. It also serves someone who
+// has lost their machine, and so their session: a recovery key, the device that
+// it has admitted, or a device from a backup. Those can read, and append only
+// edits of the keyring, which an owner key signs too.
 func (c *call) admitByKey(r kv.Reader) error {
-	if c.needs&recovering == 0 || c.Signature == nil {
+	if c.needs&agents == 0 || c.Signature == nil {
 		return errNotLoggedIn()
 	}
 	if c.key == (identity.KeyID{}) {
@@ -154,8 +157,12 @@ func (c *call) admitByKey(r kv.Reader) error {
 		}
 		c.key = public.ID()
 	}
-	if err := c.enter(r); err != nil || c.member.Role == vault.RoleRecovery {
+	if err := c.enter(r); err != nil || c.isRunner() {
 		return err
+	} else if c.needs&recovering == 0 {
+		return errNotLoggedIn()
+	} else if c.member.Role == vault.RoleRecovery {
+		return nil
 	}
 	if known, err := r.Get(deviceKey(c.key)); err != nil {
 		return err

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
@@ -71,14 +72,20 @@ func storeDocument[T any](c *call, w kv.Writer, subject transparency.Subject, v 
 func (c *call) proveDocument(subject transparency.Subject) (wire.Document, error) {
 	const tries = 16
 	row, proven := new(documentRow), false
+	reload := func(r kv.Reader) error {
+		latest, err := load[documentRow](r, documentKey(subject))
+		row = cmp.Or(latest, row)
+		return err
+	}
+	if err := c.DB.View(c.ctx, reload); err != nil {
+		return nil, err
+	}
 	for range tries {
 		err := c.prove(subject, row.LogSize, func(r kv.Reader, state []byte) error {
-			latest, err := load[documentRow](r, documentKey(subject))
-			if latest != nil {
-				row = latest
+			if proven = bytes.Equal(row.Document.State(), state); proven {
+				return nil
 			}
-			proven = bytes.Equal(row.Document.State(), state)
-			return err
+			return reload(r)
 		})
 		if proven || err != nil {
 			return row.Document, err

@@ -139,7 +139,7 @@ func (c *call) judge(at vault.Verifier, event []byte) (vault.Verifier, vault.Hea
 	switch {
 	case header.Signer.Key != c.key:
 		err = fail(wire.Refused, "the event is signed by another key than the request")
-	case c.credential == nil && !editsKeyring(header.Kind):
+	case c.credential == nil && !c.isRunner() && !editsKeyring(header.Kind):
 		err = errNotLoggedIn()
 	case header.Signer.Role == vault.RoleAgent && !header.Signer.Allows(header.Kind) && header.Void != nil:
 		err = fail(wire.Refused, "%s", agentRefusal(c.kind))

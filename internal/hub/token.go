@@ -41,8 +41,8 @@ func (c *call) createToken(in wire.Grant) (wire.Document, error) {
 		if err := c.checkMakesTokens(); err != nil {
 			return err
 		}
-		if agent, _, err := c.repo.verifier.Member(in.Key); err != nil || !agent.Delegated || agent.Person != c.member.Person {
-			return fail(wire.Refused, "key %s is not in the keyring as an agent or runner of yours", in.Key.Short())
+		if agent, _, err := c.repo.verifier.Member(in.Key); err != nil || !agent.Delegated || agent.Role != vault.RoleAgent || agent.Person != c.member.Person {
+			return fail(wire.Refused, "key %s is not in the keyring as an agent of yours", in.Key.Short())
 		}
 		if taken, err := w.Get(credentialKey(in.ID)); err != nil {
 			return err

@@ -28,7 +28,7 @@ type Token struct {
 type TokenOptions struct {
 	// Agent names it in the audit log.
 	Agent string
-	// Key must be in the keyring, as the agent or runner of the caller's person.
+	// Key must be in the keyring, as an agent of the caller's person.
 	Key identity.KeyID
 	// Expires is at most a year away.
 	Expires identity.Time
