@@ -111,8 +111,7 @@ func (c *hubServeCmd) run(a *app) error {
 			a.out.line("%s", s.URL)
 			signup := "oxy account signup " + shellWord(s.URL+"#"+s.Fingerprint) + " NAME"
 			if s.Invitation != "" {
-				a.out.flush()
-				a.errOut.line("The first account needs this invitation: %s --invitation %s", signup, s.Invitation)
+				a.out.line("The first account needs this invitation: %s --invitation %s", signup, s.Invitation)
 			} else if s.Signup == "open" {
 				a.aside().hint("Next: %s", signup)
 			}

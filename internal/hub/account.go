@@ -47,33 +47,33 @@ func passwordFailure(err error) error {
 
 func invitationKey(code string) string { return temporaryKey("invitation", wire.SecretID(code)) }
 
-// maySet returns an account's password, if the caller may replace it, or nil if it may make the account.
-func (c *call) maySet(r kv.Reader, name, code string, recovering bool) (*password, error) {
+// maySet checks that the caller may make an account, or replace its password.
+func (c *call) maySet(r kv.Reader, name, code string, recovering bool) error {
 	old, err := load[password](r, passwordKey(name))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if recovering {
 		if given := wire.SecretID(code); old == nil || code == "" || subtle.ConstantTimeCompare(given[:], old.Recovery[:]) != 1 {
-			return nil, fail(wire.Refused, "the name or the recovery code is wrong")
+			return fail(wire.Refused, "the name or the recovery code is wrong")
 		}
-		return old, nil
+		return nil
 	}
 	switch c.Signup {
 	case SignupOpen:
 	case SignupInvite:
 		if invited, err := loadUntil[wire.None](r, invitationKey(code), c.now); err != nil {
-			return nil, err
+			return err
 		} else if invited == nil {
-			return nil, fail(wire.Refused, "signing up takes an invitation that is not used or expired: someone with an account makes one with `oxy account invite`")
+			return fail(wire.Refused, "signing up takes an invitation that is not used or expired: someone with an account makes one with `oxy account invite`")
 		}
 	default:
-		return nil, fail(wire.Refused, "it takes no new accounts")
+		return fail(wire.Refused, "it takes no new accounts")
 	}
 	if old != nil {
-		return nil, fail(wire.Exists, "the name %q is taken", name)
+		return fail(wire.Exists, "the name %q is taken", name)
 	}
-	return nil, nil
+	return nil
 }
 
 // register would test a guess at the password of a name that is taken, so it
@@ -86,7 +86,7 @@ func (c *call) register(in wire.Registration) (out wire.Exchange, err error) {
 		return out, err
 	}
 	err = c.DB.Update(c.ctx, func(w kv.Writer) error {
-		if _, err := c.maySet(w, in.Name, in.Code, in.Recover); err != nil || in.Recover {
+		if err := c.maySet(w, in.Name, in.Code, in.Recover); err != nil || in.Recover {
 			return err
 		}
 		return c.countGuess(w, in.Name) // the name may have a password one day
@@ -115,7 +115,7 @@ func (c *call) setPassword(in wire.Password, recovering bool) (wire.Document, er
 		} else if old != nil && old.Recovery == in.Recovery && bytes.Equal(old.Record, in.Record) {
 			return nil // the request is a repeat
 		}
-		if _, err := c.maySet(w, in.Name, in.Code, recovering); err != nil {
+		if err := c.maySet(w, in.Name, in.Code, recovering); err != nil {
 			return err
 		}
 		account, err := loadDocument[wire.Account](w, subject)

@@ -30,11 +30,12 @@ func (c *call) audit(in wire.Range) (entries [][]byte, err error) {
 // auditRefusal records what a member or a token was refused, in its repository's log.
 func (c *call) auditRefusal(reason string) error {
 	var id identity.ID
-	if c.credential.isAgent() {
+	switch {
+	case c.credential.isAgent():
 		id = c.credential.Vault
-	} else if c.repo != nil {
+	case c.repo != nil:
 		id = c.repo.Listed.Vault
-	} else {
+	default:
 		return nil
 	}
 	if !c.limits.refusals.allow(string(c.key[:]), time.Now()) {

@@ -152,11 +152,12 @@ func (c *call) nameChunks(w kv.Writer, names []identity.ID) error {
 	}
 	for i, key := range keys {
 		row, err := load[chunk](w, key)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if row == nil {
+		case row == nil:
 			return fail(wire.Invalid, "the event names chunk %s, which has not been uploaded: push again", names[i].Short())
-		} else if !row.Named {
+		case !row.Named:
 			row.Named = true
 			store(w, key, row)
 		}

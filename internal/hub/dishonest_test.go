@@ -38,7 +38,7 @@ func rows(db *kv.DB, prefix string) (entries []kv.Entry) {
 }
 
 // refuses checks that an answer fails verification, and that the pin stays.
-func (u *user) refuses(ask func() error) *hub.UnverifiedError {
+func (u *user) refuses(ask func() error) hub.UnverifiedError {
 	u.t.Helper()
 	c := must(u.Conn(u.url))
 	before := must(must(c.Pin()).MarshalBinary())
@@ -47,13 +47,13 @@ func (u *user) refuses(ask func() error) *hub.UnverifiedError {
 	require.ErrorIs(u.t, err, transparency.ErrUnverified)
 	require.Equal(u.t, before, must(must(c.Pin()).MarshalBinary()))
 	refusal, _ := errors.AsType[*hub.UnverifiedError](err)
-	return refusal
+	return *refusal
 }
 
 func (u *user) convicts(v *vault.Vault, fault transparency.Fault) {
 	u.t.Helper()
 	refusal := u.refuses(func() error { return u.reads(v) })
-	require.Contains(u.t, refusal.Error(), refusal.Evidence)
+	require.Contains(u.t, (&refusal).Error(), refusal.Evidence)
 	finding := must(hub.New(hub.Options{}).CheckEvidence(must(os.ReadFile(refusal.Evidence)), u.server.Load().Trust().LogKey()))
 	require.Equal(u.t, fault, finding.Fault)
 }
@@ -79,6 +79,15 @@ func TestAForkingHubIsConvicted(t *testing.T) {
 	s.server.Store(first)
 	teammate.convicts(v, transparency.Fork)
 	require.NoError(t, u.reads(v))
+}
+
+func TestARollbackIsNotTakenForAnEndedSession(t *testing.T) {
+	s := newSite(t, embedded(t))
+	backup := s.replica(kvtest.Clone(s.options.DB))
+	u := s.signup("owner")
+	v := u.create("app")
+	s.server.Store(backup)
+	require.IsType(t, new(transparency.RollbackError), u.refuses(func() error { return u.reads(v) }).Err)
 }
 
 func TestLitewitnessCosignsOnlyOneHistory(t *testing.T) {
@@ -154,7 +163,7 @@ func TestEachAnswerMustAgreeWithItsProof(t *testing.T) {
 	u, quiet := s.signup("owner"), s.machine("", "")
 	v, other := u.create("app"), u.create("other")
 	quiet.device, quiet.owner = u.device, u.owner
-	require.NoError(t, quiet.login("owner", password))
+	require.NoError(t, quiet.login(password))
 	// The pin has room to move.
 	busy := quiet.open(v)
 	_, token := quiet.agent(busy, "coder")

@@ -117,8 +117,8 @@ func (u *user) signUp(name string) {
 	u.code = must(hubaccount.Signup(u.ctx, u.Client, u.url, hub.LoginOptions{Name: name, Password: password, Device: u.device})).RecoveryCode
 }
 
-func (u *user) login(name, password string) error {
-	return errOf(hubaccount.Login(u.ctx, u.Client, u.url, hub.LoginOptions{Name: name, Password: password, Device: u.device}))
+func (u *user) login(password string) error {
+	return errOf(hubaccount.Login(u.ctx, u.Client, u.url, hub.LoginOptions{Name: "owner", Password: password, Device: u.device}))
 }
 
 func (u *user) key() identity.KeyID { return u.device.Public().ID() }

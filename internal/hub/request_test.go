@@ -2,10 +2,16 @@ package hub_test
 
 import (
 	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,11 +20,14 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	server "github.com/oxygen-vcs/oxy/internal/hub"
+	"github.com/oxygen-vcs/oxy/internal/hub/daemon"
+	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/kv"
 	"github.com/oxygen-vcs/oxy/internal/kv/kvtest"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
+	"github.com/oxygen-vcs/oxy/vault/hub/hubhttp"
 )
 
 func (s *site) serve(method, token string, body io.Reader) (*httptest.ResponseRecorder, wire.Response) {
@@ -48,7 +57,7 @@ func FuzzRequests(f *testing.F) {
 		return send(data)
 	}
 	u.signUp("owner")
-	require.NoError(f, u.login("owner", password))
+	require.NoError(f, u.login(password))
 	v := u.create("app")
 	_, token := u.agent(v, "coder")
 	store, name := u.store(v), vault.ChunkName([]byte{1})
@@ -139,4 +148,31 @@ func TestANewerDatabaseIsLeftAlone(t *testing.T) {
 	_, err := server.New(t.Context(), options)
 	require.IsType(t, new(codec.VersionError), err)
 	require.Len(t, rows(options.DB, ""), 1)
+}
+
+func TestServingOverTLSUntilItIsStopped(t *testing.T) {
+	lender, dir := httptest.NewTLSServer(nil), t.TempDir()
+	lender.Close()
+	pair := lender.TLS.Certificates[0]
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
+	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(pair.PrivateKey))})
+	config := launch.Serve{
+		Storage:  launch.Storage{Data: dir},
+		Listener: launch.Listener{Address: "127.0.0.1:0", CertFile: filepath.Join(dir, "cert"), KeyFile: filepath.Join(dir, "key")},
+	}
+	require.NoError(t, errors.Join(os.WriteFile(config.CertFile, ca, 0o600), os.WriteFile(config.KeyFile, key, 0o600)))
+	for _, config.BehindProxy = range []bool{false, true} {
+		ctx, stop := context.WithCancel(t.Context())
+		require.NoError(t, daemon.Serve(ctx, config, func(s launch.Serving) {
+			defer stop()
+			client := hub.New(hub.Options{Transport: must(hubhttp.New(hubhttp.Options{CA: ca}))})
+			require.True(t, strings.HasPrefix(s.URL, "https://"))
+			require.Equal(t, s.LogKey, must(client.Trust(ctx, s.URL+"#"+s.Fingerprint)).LogKey())
+			metrics, err := must(hubhttp.NewClient(hubhttp.Options{CA: ca})).Get(s.URL + "/metrics")
+			require.NoError(t, err)
+			defer metrics.Body.Close()
+			require.Equal(t, config.BehindProxy, metrics.StatusCode == http.StatusNotFound)
+			require.Equal(t, config.BehindProxy, s.Signup == "invite")
+		}))
+	}
 }

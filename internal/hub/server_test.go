@@ -349,7 +349,12 @@ func testSessions(s *site) {
 	require.ErrorContains(t, errOf(conn.Call(s.ctx, c, wire.Create, by, wire.Creation{}, nil)), "no device")
 
 	late, c, session := begin(false)
+	// The device signs by the hub's clock, and verifies by the witness's.
 	late.late = 2 * time.Hour
+	late.between = func(_ string, request []byte, send func([]byte) ([]byte, error)) ([]byte, error) {
+		late.late = 0
+		return send(request)
+	}
 	s.ahead.Store(int64(late.late))
 	require.ErrorContains(t, errOf(c.Enrol(s.ctx, session, late.device)), "fresh proof")
 	require.NoError(t, u.reads(v))
@@ -378,14 +383,14 @@ func testRecovery(s *site) {
 		}
 		return send(request)
 	}
-	require.ErrorIs(t, midway.login("owner", password), hub.ErrRefused)
+	require.ErrorIs(t, midway.login(password), hub.ErrRefused)
 	require.ErrorIs(t, u.reads(v), hub.ErrNeedsLogin)
 	c := must(pending.Conn(s.url))
 	require.ErrorIs(t, errOf(c.Enrol(s.ctx, must(c.Session()), pending.device)), hub.ErrNeedsLogin)
 	require.ErrorIs(t, heir.reads(v), vault.ErrNotMember)
 	require.ErrorIs(t, errOf(recovers(u.code)), hub.ErrRefused)
 	must(recovers(next))
-	require.NoError(t, u.login("owner", "a new password"))
+	require.NoError(t, u.login("a new password"))
 	require.NoError(t, u.reads(v))
 }
 
@@ -409,7 +414,7 @@ func testGuesses(s *site) {
 		require.NotContains(t, string(data), password)
 		return send(data)
 	}
-	require.NoError(t, u.login("owner", password))
+	require.NoError(t, u.login(password))
 	u.between = nil
 	c := must(u.Conn(s.url))
 	var sizes []int
@@ -426,7 +431,7 @@ func testGuesses(s *site) {
 		require.True(t, errors.Is(err, hub.ErrExists) || errors.Is(err, hub.ErrRefused), "it would test a guess: %v", err)
 	}
 	s.ahead.Store(int64(time.Minute))
-	require.NoError(t, u.login("owner", password))
+	require.NoError(t, u.login(password))
 }
 
 func testReplicas(s *site) {
@@ -442,7 +447,7 @@ func testReplicas(s *site) {
 		return nil, hub.ErrUnavailable
 	}
 	u.signUp("owner")
-	require.NoError(t, u.login("owner", password))
+	require.NoError(t, u.login(password))
 	v := u.create("app")
 	a, token := u.agent(v, "coder")
 	u.publish(v, vault.Draft{Kind: vault.KindPush})

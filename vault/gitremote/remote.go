@@ -39,7 +39,7 @@ type Options struct {
 	// OpenStore, if set, returns the storage at an address, or nil for a directory.
 	OpenStore func(context.Context, vault.Address) (vault.Store, error)
 	// Founder lets a push create the vault, if Home knows none at a bare location
-	// and that is an absent or empty directory. It is called just before, and may
+	// and that is a URL, or an absent or empty directory. It is called just before, and may
 	// make Home's keys. Device, Person and Home are filled in afterwards.
 	Founder func() (vault.CreateOptions, error)
 	// Progress, if set, is told how a transfer goes.
@@ -115,7 +115,8 @@ func (r *Remote) storeAt(ctx context.Context, address vault.Address) (vault.Stor
 
 func isVacant(address vault.Address) bool {
 	entries, err := os.ReadDir(address.Location)
-	return !address.IsURL() && len(entries) == 0 && (err == nil || errors.Is(err, os.ErrNotExist))
+	// A hub itself refuses a name that this device already has.
+	return address.IsURL() || len(entries) == 0 && (err == nil || errors.Is(err, os.ErrNotExist))
 }
 
 func (r *Remote) open(ctx context.Context, address vault.Address) error {
@@ -197,7 +198,9 @@ type ListOptions struct {
 
 // List verifies what is new in the ledger, and returns the refs.
 func (r *Remote) List(ctx context.Context, options ListOptions) (Listing, error) {
-	if r.vault == nil && !options.ForPush {
+	if r.vault == nil && !options.ForPush && r.address.IsURL() {
+		return Listing{}, fmt.Errorf("%s: %w", r.address.Location, vault.ErrUnpinned)
+	} else if r.vault == nil && !options.ForPush {
 		return Listing{}, fmt.Errorf("%w at %s: check the path, and that its drive is mounted", vault.ErrNoVault, r.address.Location)
 	}
 	if err := r.replay(ctx); err != nil {

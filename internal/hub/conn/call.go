@@ -2,6 +2,7 @@ package conn
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -53,6 +54,9 @@ func Call[In, Out any](ctx context.Context, c *Conn, method wire.Method[In, Out]
 	case x.Code == wire.NotMember && proven:
 		return none, x.notMember(ctx, by)
 	case (x.Code == wire.Behind || x.Code == wire.NoChunk) && proven:
+	case x.Code == wire.NeedsLogin:
+		// A hub that has gone back has lost sessions too, and a login must not cover that up.
+		return none, cmp.Or(x.checkLog(ctx), c.failure(x.Response))
 	case x.Code != "":
 		return none, c.failure(x.Response)
 	default:
@@ -138,6 +142,14 @@ func (x exchange) verify(ctx context.Context, subject transparency.Subject, agre
 		return x.conn.Unverified("%v", err)
 	}
 	return x.conn.refuse(x.conn.advance(ctx, result))
+}
+
+func (x exchange) checkLog(ctx context.Context) error {
+	bundle, err := x.conn.Bundle(ctx, x.pin.Sizes())
+	if err == nil {
+		_, err = x.hub.Verify(bundle, x.pin, x.conn.client.Now())
+	}
+	return x.conn.refuse(err)
 }
 
 // notMember checks that the hub has logged what it says: the key's own listing lacks the repository.

@@ -18,7 +18,7 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
-// HubsDir, in a key directory or beside an agent's key, has a directory for each hub.
+// HubsDir has a directory for each hub. It lies in a key directory, or beside an agent's key.
 const HubsDir = "hubs"
 
 const (

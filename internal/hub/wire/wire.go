@@ -16,8 +16,9 @@ import (
 const (
 	// Version is field 0 of requests, responses and proven states.
 	Version = 1
-	// Path, and then a method's name, is where requests are posted.
-	Path        = "/api/v1/"
+	// Path is followed by a method's name.
+	Path = "/api/v1/"
+	// ContentType is that of requests and responses.
 	ContentType = "application/cbor"
 	// SignatureDomain is the context in which a device signs [Request.Digest].
 	SignatureDomain = "oxy/hub/request/v1"
