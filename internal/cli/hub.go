@@ -112,7 +112,7 @@ func (c *hubServeCmd) run(a *app) error {
 			signup := "oxy account signup " + shellWord(s.URL+"#"+s.Fingerprint) + " NAME"
 			if s.Invitation != "" {
 				a.out.line("The first account needs this invitation: %s --invitation %s", signup, s.Invitation)
-			} else if s.Signup == "open" {
+			} else if s.Signup == "open" && a.errOut.terminal {
 				a.aside().hint("Next: %s", signup)
 			}
 		}))
@@ -153,7 +153,7 @@ func (c *hubWitnessCmd) run(a *app) error {
 		witness := launch.Witness{Listener: c.listener(a, c.Listen), Data: dir, Name: c.Name, LogKeys: mapped(c.Log, strings.TrimSpace)}
 		return program.Witness(a.ctx, witness, announce(a, func(w launch.Witnessing) {
 			a.out.line("%s", w.URL)
-			a.aside().line("Give the hub: --witness %s", shellWord(w.Key+"@"+w.URL))
+			a.out.line("Give the hub: --witness %s", shellWord(w.Key+"@"+w.URL))
 		}))
 	})
 }

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -21,6 +23,9 @@ func (c *pushCmd) run(a *app) error {
 	result, err := a.repo.Push(a.ctx, oxygen.PushOptions{
 		Remote: c.Remote, Bookmarks: c.Bookmarks, All: c.All, Tags: c.Tags, Delete: c.Delete, Replace: c.Replace, Accept: c.Accept,
 	})
+	if a.serving() && errors.Is(err, fs.ErrPermission) {
+		err = failf(codeRefused, "a confined agent can push to a hub, but cannot write a directory: its owner can run `oxy push %s` (%v)", a.only.Name, err)
+	}
 	a.warnOf(result.RemoteReport, err)
 	return report(a, result, err, func(r oxygen.PushResult) {
 		moved := false
