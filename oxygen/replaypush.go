@@ -35,7 +35,12 @@ type intake struct {
 	pointers map[string]oplog.Target
 	// signed lists the changes that it brings, by signer.
 	signed map[identity.KeyID][]change.ID
+	// held counts the bytes of the changes that are new to the repository.
+	held int
 }
+
+// maxHeld is how many bytes of a push's changes stay in memory. The rest wait in the batch's pack, which is dropped unless the push is stored.
+const maxHeld = 16 << 20
 
 func (e *event) newIntake() *intake {
 	e.ledger, e.checked = e.view, map[history.Number]*verdict{}
@@ -187,7 +192,8 @@ func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
 		own, err = in.Skim(n)
 	} else {
 		// Hearsay is enough for replay, but whoever lands the change needs evidence of their own.
-		from := history.Provenance{Seen: in.now}
+		in.held += len(sent.Envelope.Body) + len(sent.Envelope.Signature)
+		from := history.Provenance{Seen: in.now, Bulk: in.held > maxHeld}
 		if in.vouches() {
 			from.Seen = in.seen(sent.Seen)
 		}

@@ -32,7 +32,7 @@ type Header struct {
 	// Session names the workspace in which an agent on this machine recorded it, if one did.
 	Session string `cbor:"8,keyasint,omitempty"`
 
-	// The signed bytes are in Envelope or, if they are large, in Blob.
+	// The signed bytes are in Envelope or, if they are large or came in bulk, in Blob.
 	Envelope []byte     `cbor:"9,keyasint,omitempty"`
 	Blob     content.ID `cbor:"10,keyasint,omitzero"`
 }
@@ -74,7 +74,7 @@ func (h *History) Change(n Number) (*Change, error) { return h.parse(n, change.D
 func (h *History) Skim(n Number) (*Change, error) { return h.parse(n, change.Skim) }
 
 func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte) (*change.Change, error)) (*Change, error) {
-	if n >= h.provisional {
+	if n >= h.provisional && h.unsaved[n-h.provisional].Change != nil {
 		return h.unsaved[n-h.provisional], nil
 	}
 	header, signed, err := h.Envelope(n)
@@ -147,8 +147,8 @@ func (h *History) Find(prefix string) (ids []change.ID, err error) {
 		return nil, nil //nolint:nilerr // what is not hexadecimal names no change
 	}
 	for _, c := range h.unsaved {
-		if len(ids) < few && strings.HasPrefix(c.ID.String(), prefix) {
-			ids = append(ids, c.ID)
+		if len(ids) < few && strings.HasPrefix(c.Header.ID.String(), prefix) {
+			ids = append(ids, c.Header.ID)
 		}
 	}
 	err = h.View(func(tx *store.Tx) error {
@@ -167,6 +167,8 @@ func (h *History) Find(prefix string) (ids []change.ID, err error) {
 type Provenance struct {
 	Seen    identity.Time
 	Session string
+	// Bulk says that it is one of too many to hold in memory. Its bytes go to disk, and only its header stays.
+	Bulk bool
 }
 
 // Add takes in a change under its envelope, and gives it a provisional number.
@@ -176,7 +178,7 @@ func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance)
 		ID: c.ID, Signer: c.Signer, Author: c.Author, Time: identity.Time(c.Time), Git: c.Origin,
 		Seen: from.Seen, Session: from.Session, Envelope: signed.Encode(),
 	}
-	if len(header.Envelope) > inlineEnvelope {
+	if len(header.Envelope) > inlineEnvelope || from.Bulk {
 		if header.Blob, err = h.PutBlob(header.Envelope); err != nil {
 			return nil, err
 		}
@@ -189,7 +191,11 @@ func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance)
 		return nil, err
 	}
 	added = &Change{Change: c, Number: h.provisional + Number(len(h.unsaved)), Header: header, Signature: signed.Signature}
-	h.unsaved, h.unsavedNumbers[c.ID] = append(h.unsaved, added), added.Number
+	kept := added
+	if from.Bulk {
+		kept = &Change{Number: added.Number, Header: header}
+	}
+	h.unsaved, h.unsavedNumbers[c.ID] = append(h.unsaved, kept), added.Number
 	return added, nil
 }
 

@@ -108,7 +108,7 @@ func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) e
 
 func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 	// The same edit, message and millisecond on another bookmark are the same change.
-	if s.final[c.Number], err = numberOf(s.tx, c.ID); err != nil || s.final[c.Number] != 0 {
+	if s.final[c.Number], err = numberOf(s.tx, c.Header.ID); err != nil || s.final[c.Number] != 0 {
 		return err
 	}
 	s.count++

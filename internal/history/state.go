@@ -91,7 +91,7 @@ func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
 		s.Added = append(s.Added, c.Number)
 		// Save decides in the end, among the states that are kept.
 		if h.IsNew(c.Number) && c.Header.Birth == (StateID{}) {
-			c.Header.Birth = id
+			c.Header.Birth, h.unsaved[c.Number-h.provisional].Header.Birth = id, id
 		}
 	}
 	h.pending[id] = s

@@ -83,7 +83,7 @@ func (h *History) Graph() (*Graph, error) {
 func (h *History) Folding() (*bitset.BitSet, error) {
 	set := &bitset.BitSet{}
 	for _, c := range h.unsaved {
-		if len(c.Folds) > 0 {
+		if len(c.Header.Folds) > 0 {
 			set.Set(uint(c.Number))
 		}
 	}
