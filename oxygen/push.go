@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -283,6 +284,8 @@ func (p *push) follow() error {
 		return nil
 	}
 	_, err := update(p.ctx, p.ws, func(k *work) (struct{}, error) {
+		// Unless a merge moves a bookmark, there is nothing here to undo.
+		k.op.Kind = oplog.Note
 		for _, l := range lines {
 			if err := p.followOne(k, l); err != nil {
 				return struct{}{}, err
@@ -307,10 +310,25 @@ func (p *push) followOne(k *work, l *line) error {
 	case err != nil:
 		return err
 	case now.State == l.own.State && now.State != head.State:
+		k.op.Kind = oplog.Do
 		return k.advance(l.Name, head)
 	case now.State == l.own.State || l.Merged == 0:
 		// What was committed during the push stays on top.
 		k.setBookmark(l.Name, &oplog.Target{State: now.State, Move: head.Move})
 	}
 	return nil
+}
+
+// onlyPushed reports whether a bookmark differs from what it was only by the move that a push signed for it.
+func (k *work) onlyPushed(was, now *oplog.Target) (bool, error) {
+	if was == nil || now == nil || was.State != now.State || was.Move == now.Move {
+		return false, nil
+	}
+	remotes, err := k.remotes()
+	for _, r := range remotes {
+		if held, err := k.Get(store.Objects, r.Ledger.Key(moveTable, now.Move[:])); held != nil || err != nil {
+			return held != nil, err
+		}
+	}
+	return false, err
 }

@@ -48,10 +48,12 @@ func TestUndoNeverRewindsWhatIsKnownOfTheRemote(t *testing.T) {
 	g := f.clone()
 	pushed := f.commit(f, files{"b": "1\n"})
 	f.push()
-	for range 2 {
-		must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
-	}
+	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Equal(t, []oxygen.ChangeID{pushed}, f.log("main@origin ~ main"))
+	must(f.Redo(f.ctx))(f)
+	require.Empty(t, f.log("main@origin ~ main"))
+	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
+	require.Equal(t, files{"a": "1\n", "b": "1\n"}, f.read(f))
 	require.False(t, f.push().Pushed)
 	require.Zero(t, f.fetch().Events)
 

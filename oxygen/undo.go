@@ -211,7 +211,11 @@ func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) err
 			return err
 		}
 		target := effect.Before
-		if !sameTarget(now, effect.After) && !sameTarget(now, effect.Before) {
+		onlyPushed, err := k.onlyPushed(effect.After, now)
+		if err != nil {
+			return err
+		}
+		if !onlyPushed && !sameTarget(now, effect.After) && !sameTarget(now, effect.Before) {
 			if target, err = k.subtract(effect, now, op); err != nil {
 				return err
 			}
