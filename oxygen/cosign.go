@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -27,7 +28,23 @@ func (k *work) waiting(bookmark string) (p *motion, stale bool, err error) {
 	if target != nil {
 		previous = target.Move
 	}
-	if p, err = k.propose(bookmark, previous, w.State, ""); err != nil {
+	move, err := policy.ParseMove(w.Envelope.Body)
+	if err != nil {
+		return nil, true, withKind(ErrUnverified, err)
+	}
+	if base, err := trust.FindMove(k, move.Base); err != nil || base == nil && move.Base != (identity.ID{}) {
+		return nil, true, err
+	}
+	j, err := k.movingJudge()
+	if err != nil {
+		return nil, false, err
+	}
+	if p, err = j.proposeOn(move.Base, bookmark, previous, w.State, ""); err != nil {
+		return nil, false, err
+	}
+	if err := p.checkStillLanded(); errors.Is(err, ErrUnverified) {
+		return nil, true, nil
+	} else if err != nil {
 		return nil, false, err
 	}
 	same, err := p.adopt(w.Envelope)

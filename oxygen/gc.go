@@ -207,7 +207,7 @@ func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 	)
 }
 
-// followMoves adds the moves before those found, and the states that they led to.
+// followMoves adds the moves that those found follow or build on, and the states that they led to.
 func (r *roots) followMoves(from history.Getter) error {
 	delete(r.moves, identity.ID{})
 	for queue := slices.Collect(maps.Keys(r.moves)); len(queue) > 0; queue = queue[1:] {
@@ -216,8 +216,11 @@ func (r *roots) followMoves(from history.Getter) error {
 			return err
 		}
 		r.states = append(r.states, stored.State)
-		if move, err := policy.ParseMove(stored.Envelope.Body); err == nil && move.Previous != (identity.ID{}) && !r.moves[move.Previous] {
-			r.moves[move.Previous], queue = true, append(queue, move.Previous)
+		move, _ := policy.ParseMove(stored.Envelope.Body) // one that does not parse leads nowhere
+		for _, id := range [...]identity.ID{move.Previous, move.Base} {
+			if id != (identity.ID{}) && !r.moves[id] {
+				r.moves[id], queue = true, append(queue, id)
+			}
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -168,7 +169,7 @@ func (l *landing) prepare(source string) (*motion, error) {
 		return nil, err
 	}
 	p, err := l.propose(l.Into, target.Move, state, l.Accept)
-	if err != nil || len(p.move.Added)+len(p.move.Removed) == 0 {
+	if err != nil || len(p.move.Added)+len(p.move.Removed) == 0 && p.move.Base == (identity.ID{}) {
 		return nil, err
 	}
 	p.source = source

@@ -31,7 +31,7 @@ type ledger struct {
 	// the last event left them. An event takes them, and gives them back only if it is stored.
 	view, own *trust.View
 	roles     roleCache
-	// checked has the changes whose signatures earlier events have had checked. A new bookmark's first move adds them all again.
+	// checked has the changes whose signatures earlier events have had checked. A move of another bookmark may add them again.
 	checked map[history.Number]*verdict
 	// attempted is the kind of the event that this key has last tried to publish.
 	attempted vault.Kind

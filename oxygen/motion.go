@@ -29,27 +29,46 @@ type motion struct {
 
 // propose states everything that a bookmark has gained and lost since its last move.
 func (k *work) propose(bookmark string, previous identity.ID, state history.StateID, accept string) (*motion, error) {
+	j, err := k.movingJudge()
+	if err != nil {
+		return nil, err
+	}
+	base, err := j.chooseBase(bookmark, previous, state)
+	if err != nil {
+		return nil, err
+	}
+	return j.proposeOn(base, bookmark, previous, state, accept)
+}
+
+func (k *work) movingJudge() (*judge, error) {
 	j, err := k.newJudge()
 	if err != nil {
 		return nil, err
 	}
 	// The latest identities are usually enough to tell that nobody forged the policy.
 	if j.view.CheckPolicies() != nil {
-		if err := j.loadWhole(); err != nil {
-			return nil, err
-		}
+		err = j.loadWhole()
 	}
-	p, err := j.gather(bookmark, previous, state)
+	return j, err
+}
+
+func (j *judge) proposeOn(base identity.ID, bookmark string, previous identity.ID, state history.StateID, accept string) (*motion, error) {
+	p, err := j.gather(base, bookmark, previous, state)
 	if err != nil {
 		return nil, err
 	}
 	if p.move.Accepted, err = j.accepted(accept, p.facts.Changes); err != nil {
 		return nil, err
 	}
+	if previous == (identity.ID{}) {
+		if err := p.acceptLanded(); err != nil {
+			return nil, err
+		}
+	}
 	if p.envelope, err = p.move.Sign(); err != nil {
 		return nil, err
 	}
-	evidence, err := trust.LoadEvidence(k.Batch, bookmark, previous)
+	evidence, err := trust.LoadEvidence(j.Batch, bookmark, previous)
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +77,27 @@ func (k *work) propose(bookmark string, previous identity.ID, state history.Stat
 }
 
 // gather works out, from the changes alone, what a move between two states must say.
-func (j *judge) gather(bookmark string, previous identity.ID, state history.StateID) (*motion, error) {
+func (j *judge) gather(base identity.ID, bookmark string, previous identity.ID, state history.StateID) (*motion, error) {
 	before, err := trust.LoadMove(j, previous)
 	if err != nil {
 		return nil, err
 	}
 	rules := j.era().rules
 	p := &motion{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
-	if p.move, p.added, err = j.stateMove(before.State, state); err != nil {
+	from := before.State
+	if base != (identity.ID{}) {
+		if from != (history.StateID{}) {
+			return nil, errorf(ErrUnverified, "the move of %q names a base, although the bookmark has changes", bookmark)
+		}
+		if from, err = j.baseState(base); err != nil {
+			return nil, err
+		}
+		p.facts.Base = j.baseFacts(base)
+	}
+	if p.move, p.added, err = j.stateMove(from, state); err != nil {
 		return nil, err
 	}
+	p.move.Base = base
 	p.move.Repo, p.move.Bookmark, p.move.Previous, p.move.Policy, p.move.Time = rules.Repo, bookmark, previous, rules.ID, j.now
 	rule, _ := rules.Match(bookmark)
 	if p.facts.Changes, err = j.facts(p.added, rule.Keys); err != nil {
@@ -175,7 +205,7 @@ func (p *motion) adopt(envelope identity.Cosigned) (same bool, err error) {
 	if err != nil {
 		return false, withKind(ErrUnverified, err)
 	}
-	same = move.Bookmark == p.move.Bookmark && move.Tree == p.move.Tree &&
+	same = move.Bookmark == p.move.Bookmark && move.Base == p.move.Base && move.Tree == p.move.Tree &&
 		slices.Equal(move.Added, p.move.Added) && slices.Equal(move.Removed, p.move.Removed)
 	if same {
 		p.move, p.envelope = move, envelope

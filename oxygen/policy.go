@@ -169,7 +169,11 @@ func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, erro
 		if p == nil {
 			return e, nil
 		}
-		if e.Added, err = k.changeIDs(p.added); err != nil {
+		gained, err := p.gained()
+		if err != nil {
+			return e, err
+		}
+		if e.Added, err = k.changeIDs(gained); err != nil {
 			return e, err
 		}
 		var signers []identity.KeyID

@@ -216,12 +216,19 @@ func (p *parcel) proposeFor(l *line, state history.StateID) (*motion, error) {
 		return nil, err
 	}
 	j.landing = true
-	next, err := j.gather(l.Name, l.head.Move, state)
+	base, err := j.chooseBase(l.Name, l.head.Move, state)
+	if err != nil {
+		return nil, err
+	}
+	next, err := j.gather(base, l.Name, l.head.Move, state)
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(p.checked, j.verdicts)
 	if next.move.Accepted, err = p.acceptedFor(l, next); err != nil {
+		return nil, err
+	}
+	if err := next.acceptLanded(); err != nil {
 		return nil, err
 	}
 	if next.envelope, err = next.move.Sign(); err != nil {
@@ -232,7 +239,7 @@ func (p *parcel) proposeFor(l *line, state history.StateID) (*motion, error) {
 	return next, err
 }
 
-// acceptedFor returns the doubted changes that the pusher names, that the moves being replaced accepted, or that have landed.
+// acceptedFor returns the doubted changes that the pusher names, or that the moves being replaced accepted.
 func (p *parcel) acceptedFor(l *line, next *motion) ([]identity.ID, error) {
 	ids, err := next.accepted(p.push.Accept, next.facts.Changes)
 	if err != nil {
@@ -243,17 +250,12 @@ func (p *parcel) acceptedFor(l *line, next *motion) ([]identity.ID, error) {
 		move, _ := policy.ParseMove(m.Envelope.Body) // unpushed has parsed it
 		before = append(before, move.Accepted...)
 	}
-	trunk, err := p.head(p.meta.Trunk)
-	if err != nil {
-		return nil, err
-	}
-	landed, err := p.Members(trunk.State)
-	for i, c := range next.facts.Changes {
-		if doubted(c.Status) && !slices.Contains(ids, c.ID) && (landed.Test(uint(next.added[i])) || slices.Contains(before, c.ID)) {
+	for _, c := range next.facts.Changes {
+		if doubted(c.Status) && slices.Contains(before, c.ID) {
 			ids = append(ids, c.ID)
 		}
 	}
-	return ids, err
+	return ids, nil
 }
 
 // weakest returns the first key at hand whose signature would do or, if none would, the decision on the strongest.

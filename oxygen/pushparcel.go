@@ -316,8 +316,12 @@ func (p *parcel) carryFor(bookmark string, state history.StateID) error {
 	if err != nil {
 		return err
 	}
+	visited, err := p.landedIn(p.remote.Ledger)
+	if err != nil {
+		return err
+	}
+	visited.InPlaceUnion(&p.carried)
 	var lacking []history.Number
-	visited := p.carried.Clone()
 	var visit func(numbers []history.Number) error
 	visit = func(numbers []history.Number) error {
 		for _, n := range numbers {

@@ -57,7 +57,15 @@ func (in *intake) takeMove(sent *transfer.Move, seen identity.Time, state *histo
 	} else if stored != nil {
 		state = &stored.State
 	}
-	reached, err := in.reach(head.State, move.Added, move.Removed, state)
+	j, err := in.newJudge()
+	from := head.State
+	if err == nil && move.Base != (identity.ID{}) {
+		from, err = j.baseState(move.Base)
+	}
+	if err != nil {
+		return err
+	}
+	reached, err := in.reach(from, move.Added, move.Removed, state)
 	if err != nil {
 		return err
 	}
@@ -95,7 +103,11 @@ func (in *intake) judgeMove(sent *transfer.Move, move policy.Move, state history
 	if err != nil {
 		return nil, err
 	}
-	p, err := j.gather(move.Bookmark, move.Previous, state)
+	p, err := j.gather(move.Base, move.Bookmark, move.Previous, state)
+	// A direct copy has all of the first bookmark's moves before any other, whatever their order was.
+	if err == nil && !in.direct {
+		err = p.checkStillLanded()
+	}
 	if err != nil {
 		return nil, err
 	}

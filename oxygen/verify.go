@@ -167,6 +167,23 @@ func (j *judge) verifyMoves() ([]VerifiedMove, error) {
 			links, listed[l.ID] = append(links, l), true
 		}
 	}
+	// A base counts even if it has been undone.
+	for _, l := range slices.Clone(links) {
+		if listed[l.move.Base] {
+			continue
+		} else if base, err := trust.FindMove(j, l.move.Base); err != nil {
+			return nil, err
+		} else if base == nil {
+			continue
+		}
+		chain, err := j.chain(j.meta.Trunk, oplog.Target{Move: l.move.Base}, func(id identity.ID) bool { return listed[id] })
+		if err != nil {
+			return nil, err
+		}
+		for _, l := range chain {
+			links, listed[l.ID] = append(links, l), true
+		}
+	}
 	sound := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return l.Reason != "" })
 	slices.SortStableFunc(sound, func(a, b *link) int {
 		return cmp.Or(cmp.Compare(a.stored.Ledger, b.stored.Ledger), cmp.Compare(a.generation(), b.generation()))
@@ -216,6 +233,13 @@ func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.
 			break
 		}
 		l.Time, l.Added, l.Removed = l.move.Time, len(l.move.Added), len(l.move.Removed)
+		if l.move.Base != (identity.ID{}) {
+			members, err := j.Members(l.stored.State)
+			if err != nil {
+				return nil, err
+			}
+			l.Added, l.Removed = int(members.Count()), 0
+		}
 		if isTag(bookmark) && l.stored.State != target.State {
 			l.refute("the tag no longer names what was signed")
 		}
@@ -232,7 +256,7 @@ func (j *judge) replay(l *link, past *trust.Past) (err error) {
 		return err
 	}
 	l.rules = j.then.rules
-	p, err := j.gather(l.Bookmark, l.move.Previous, l.stored.State)
+	p, err := j.gather(l.move.Base, l.Bookmark, l.move.Previous, l.stored.State)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,7 @@ const (
 	KindSignatures Kind = "signatures" // no signature is forged or damaged
 	KindThreshold  Kind = "threshold"  // enough people signed
 	KindRewrite    Kind = "rewrite"    // changes are removed only where allowed
+	KindBase       Kind = "base"       // the base's changes need no second judgement
 	KindChanges    Kind = "changes"    // the added changes may land here
 	KindAccepted   Kind = "accepted"   // an owner accepts late and revoked changes
 	KindApprovals  Kind = "approvals"

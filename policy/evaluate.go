@@ -15,6 +15,8 @@ type Facts struct {
 	People *identity.Directory
 	// Previous is the ID of the bookmark's last move, or zero if it has none.
 	Previous identity.ID
+	// Base describes the move's base, if it names one.
+	Base Base
 	// Seen is when the move was first seen: now, for a new one.
 	Seen identity.Time
 	// Changes describes every change that the move adds, in any order.
@@ -76,7 +78,11 @@ func (r *Revision) Evaluate(envelope identity.Cosigned, facts Facts) (Decision, 
 			"the tag is new", "the tag exists, and a tag never moves: use another name")
 	}
 	e.checkSigners(envelope)
-	if len(move.Removed) > 0 {
+	if move.Base != (identity.ID{}) {
+		e.require(KindBase, move.Base == facts.Base.Move && r.MayInherit(move.Bookmark, facts.Base),
+			fmt.Sprintf("builds on what has landed on %q", facts.Base.Bookmark),
+			"the rule asks more of the base's changes than they have met: make the move again")
+	} else if len(move.Removed) > 0 {
 		e.require(KindRewrite, e.rule.Rewrite, "the rule lets a move remove changes",
 			"the rule does not let a move remove changes: revert them instead")
 	}

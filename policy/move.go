@@ -29,6 +29,9 @@ type Move struct {
 	Time     identity.Time `cbor:"8,keyasint" json:"time"`
 	// Accepted are the late or revoked changes among Added that an owner takes anyway.
 	Accepted []identity.ID `cbor:"9,keyasint" json:"accepted"`
+	// Base, if it is set, is a move of another bookmark. Added and Removed then
+	// say how the result differs from that move's. See [Revision.MayInherit].
+	Base identity.ID `cbor:"10,keyasint,omitzero" json:"base,omitzero"`
 }
 
 type moveWire struct {

@@ -142,6 +142,14 @@ func (v *View) Follows(r *policy.Revision) bool {
 	return r.Number >= 1 && r.Number <= uint64(len(v.policies)) && v.policies[r.Number-1].ID == r.ID
 }
 
+// Before returns the revisions that led to one: none, if it gave way to a remote's.
+func (v *View) Before(r *policy.Revision) []*policy.Revision {
+	if r.Number < 2 || r.Number > uint64(len(v.policies))+1 || v.policies[r.Number-2].ID != r.Previous {
+		return nil
+	}
+	return v.policies[:r.Number-1]
+}
+
 // Beyond returns the repository's statements that a ledger's view lacks, in the
 // order in which they came. Policies are left out if the ledger's have gone another way.
 func (v *View) Beyond(b *store.Batch, ledger *View) (statements []Statement, err error) {
