@@ -56,7 +56,13 @@ func (h *History) Header(n Number) (Header, error) {
 	if n >= h.provisional {
 		return h.unsaved[n-h.provisional].Header, nil
 	}
-	return loadHeader(h, n)
+	header, err := loadHeader(h, n)
+	if err == nil {
+		h.mu.Lock()
+		h.ids[n] = header.ID
+		h.mu.Unlock()
+	}
+	return header, err
 }
 
 func loadHeader(from Getter, n Number) (header Header, err error) {
@@ -215,6 +221,12 @@ func (h *History) numbers(ids []change.ID) (numbers []Number, err error) {
 func (h *History) IDs(numbers []Number) ([]change.ID, error) {
 	ids := make([]change.ID, len(numbers))
 	for i, n := range numbers {
+		var known bool
+		h.mu.Lock()
+		ids[i], known = h.ids[n]
+		if h.mu.Unlock(); known {
+			continue
+		}
 		header, err := h.Header(n)
 		if err != nil {
 			return nil, err

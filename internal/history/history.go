@@ -71,6 +71,8 @@ type History struct {
 
 	mu    sync.Mutex
 	trees map[StateID]tree.Root
+	// ids has those of the headers that have been read, since a move lists what was just checked.
+	ids map[Number]change.ID
 	// states remembers what has been read, since many bookmarks share their past.
 	states sync.Map
 	// lineages does the same for the parents of imported commits.
@@ -81,7 +83,7 @@ type History struct {
 func New(forest *tree.Forest, count Number) *History {
 	return &History{
 		Forest: forest, provisional: count + headroom, unsavedNumbers: map[change.ID]Number{},
-		pending: map[StateID]*state{}, trees: map[StateID]tree.Root{},
+		pending: map[StateID]*state{}, trees: map[StateID]tree.Root{}, ids: map[Number]change.ID{},
 	}
 }
 
