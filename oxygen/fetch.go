@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -212,6 +213,14 @@ func (r *roots) addRemotes(tx *store.Tx) error {
 		moves, err := trust.IDsUnder(tx, remote.Ledger.Key(moveTable, nil))
 		for _, id := range moves {
 			r.moves[id] = true
+		}
+		if err != nil {
+			return err
+		}
+		// The chunks of a large file may not be those that it is kept in here.
+		blobs, err := trust.IDsUnder(tx, remote.Ledger.Key(blobTable, nil))
+		for _, id := range blobs {
+			r.blobs[content.ID(id)] = true
 		}
 		held := remote.Ledger.Key(heldTable, nil)
 		if err == nil {

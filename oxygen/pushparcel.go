@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -26,9 +27,16 @@ type parcel struct {
 	push  *push
 	lines []*line
 
-	blobs   []change.Blob
+	blobs   []packedBlob
 	changes []history.Number
 	steps   []*transfer.Step
+}
+
+// A packedBlob goes as its bytes or, if it has parts, as the list of them.
+type packedBlob struct {
+	id    content.ID
+	size  int64
+	parts []content.ID
 }
 
 // A refusable is a statement, by its hash, or the unpushed moves of a bookmark.
@@ -380,15 +388,55 @@ func (p *parcel) carryAll(j *judge, numbers []history.Number) error {
 
 func (p *parcel) carryOne(c *history.Change) error {
 	for blob := range c.Blobs {
-		if held, err := p.has(blobTable, blob.ID[:]); err != nil {
+		if err := p.carryBlob(blob.ID, blob.Size); err != nil {
 			return err
-		} else if !held {
-			p.addBlob(blob.ID, blob.Size)
-			p.blobs = append(p.blobs, *blob)
 		}
 	}
 	p.changes = append(p.changes, c.Number)
 	return p.addChange(c, arrival{Seen: p.seen(c.Header.Seen), Hearsay: !p.vouches()})
+}
+
+// carryBlob packs a large blob as the chunks that the store keeps it in, so that an edit sends only those that it touches.
+func (p *parcel) carryBlob(id content.ID, size int64) (err error) {
+	const small = 1 << 20
+	if held, err := p.has(blobTable, id[:]); held || err != nil {
+		return err
+	}
+	var parts []content.ID
+	if size > small {
+		if parts, err = p.Batch.Chunks(id); err != nil {
+			return err
+		}
+	}
+	if len(parts) < 2 {
+		p.addBlob(id, size)
+		p.blobs = append(p.blobs, packedBlob{id: id, size: size})
+		return nil
+	}
+	sizes := make([]byteCount, len(parts))
+	err = parallel.For(p.ctx, len(parts), func(i int) error {
+		if held, err := p.has(blobTable, parts[i][:]); held || err != nil {
+			return err
+		}
+		return p.WriteBlob(&sizes[i], parts[i])
+	})
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = p.carryBlob(parts[i], int64(sizes[i]))
+	}
+	if err == nil {
+		size, err = p.useParts(parts)
+	}
+	p.addBlob(id, size)
+	p.blobs = append(p.blobs, packedBlob{id: id, parts: parts})
+	return err
+}
+
+// A byteCount counts what is written to it.
+type byteCount int64
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
 }
 
 // describe returns a name for a stream's bytes, and their number if that is known.
@@ -398,8 +446,8 @@ func (p *parcel) describe(stream int) (name identity.ID, size int64) {
 	switch stream {
 	case transfer.BlobStream:
 		for _, blob := range p.blobs {
-			sum.Write(blob.ID[:])
-			size += blob.Size
+			sum.Write(blob.id[:])
+			size += blob.size
 		}
 	case transfer.ChangeStream:
 		for _, n := range p.changes {
@@ -418,8 +466,10 @@ func (p *parcel) write(stream int, w io.Writer) (err error) {
 	switch stream {
 	case transfer.BlobStream:
 		for i := 0; i < len(p.blobs) && err == nil; i++ {
-			if err = transfer.BeginFrame(w, p.blobs[i].Size); err == nil {
-				err = p.WriteBlob(w, p.blobs[i].ID)
+			if blob := p.blobs[i]; blob.parts != nil {
+				err = transfer.WriteJoin(w, blob.parts)
+			} else if err = transfer.BeginFrame(w, blob.size); err == nil {
+				err = p.WriteBlob(w, blob.id)
 			}
 		}
 	case transfer.ChangeStream:

@@ -1,6 +1,7 @@
 package oxygen_test
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -43,6 +45,8 @@ func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
 			p.steps[0] = &transfer.Step{Move: &transfer.Move{Envelope: must(move.Sign(signer))(f)}}
 		})
 	}
+	var join bytes.Buffer
+	require.NoError(t, transfer.WriteJoin(&join, []content.ID{{1}, {2}}))
 	forged := *good.changes[0]
 	forged.Envelope.Signature = make([]byte, identity.SignatureSize)
 	for _, c := range []struct {
@@ -57,6 +61,7 @@ func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
 		{"files that were signed", vault.KindPush, resigned(f.ownerKey(), func(m *policy.Move) { m.Tree[0] ^= 1 })},
 		{"is invalid", vault.KindPush, with(func(p *rawPush) { p.changes[0] = &forged })},
 		{"names content", vault.KindPush, with(func(p *rawPush) { p.blobs = nil })},
+		{"is made of content", vault.KindPush, with(func(p *rawPush) { p.blobs = append(p.blobs, join.Bytes()...) })},
 		{"ends inside a frame", vault.KindPush, with(func(p *rawPush) { p.blobs = p.blobs[:len(p.blobs)-1] })},
 		{"the remote does not have", vault.KindPush, with(func(p *rawPush) { p.changes = nil })},
 		{"none of its moves needs", vault.KindPush, with(func(p *rawPush) { p.steps = nil })},

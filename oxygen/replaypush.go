@@ -37,6 +37,8 @@ type intake struct {
 	signed map[identity.KeyID][]change.ID
 	// held counts the bytes of the changes that are new to the repository.
 	held int
+	// joined counts those of the blobs that are made up of others.
+	joined int64
 }
 
 // maxHeld is how many bytes of a push's changes stay in memory. The rest wait in the batch's pack, which is dropped unless the push is stored.
@@ -118,7 +120,7 @@ func (b *backlog[T]) flush() error {
 }
 
 func (in *intake) readBlobs(r io.Reader) error {
-	const large = 4 << 20
+	const large = 8 << 20 // no chunk is larger
 	small := backlog[[]byte]{take: func(blobs [][]byte) error {
 		ids := make([]content.ID, len(blobs))
 		err := parallel.For(in.ctx, len(blobs), func(i int) (err error) {
@@ -131,7 +133,12 @@ func (in *intake) readBlobs(r io.Reader) error {
 		return err
 	}}
 	err := transfer.EachFrame(r, func(f *transfer.Frame) error {
-		if f.Size > large {
+		if f.Join {
+			if err := small.flush(); err != nil {
+				return err
+			}
+			return in.readJoin(f)
+		} else if f.Size > large {
 			id, size, err := in.CopyBlob(f)
 			in.addBlob(id, size)
 			return err
@@ -143,6 +150,41 @@ func (in *intake) readBlobs(r io.Reader) error {
 		return small.add(data, len(data))
 	})
 	return cmp.Or(err, small.flush())
+}
+
+// readJoin takes a blob that is made up of others, which the ledger must have by now.
+func (in *intake) readJoin(f *transfer.Frame) error {
+	parts, err := f.Parts()
+	if err != nil {
+		return err
+	}
+	size, err := in.useParts(parts)
+	if err != nil {
+		return err
+	}
+	id, err := in.JoinBlobs(parts)
+	in.addBlob(id, size)
+	return err
+}
+
+// useParts returns the size of the blob that these make up.
+func (in *intake) useParts(parts []content.ID) (total int64, err error) {
+	for _, part := range parts {
+		size, held, err := in.blobSize(part)
+		if err != nil || !held {
+			return 0, cmp.Or(err, errorf(ErrUnverified, "a large file is made of content that the remote does not have"))
+		}
+		delete(in.unused, part)
+		if total, in.joined = total+size, in.joined+size; in.joined > transfer.MaxJoined {
+			return 0, errorf(ErrInvalid, "one push may bring %d GiB of large files: push fewer changes at a time", transfer.MaxJoined>>30)
+		}
+	}
+	return total, nil
+}
+
+func (in *intake) blobSize(id content.ID) (size int64, held bool, err error) {
+	held, err = history.Load(in, store.Objects, in.remote.Ledger.Key(blobTable, id[:]), &size)
+	return size, held, err
 }
 
 func (in *intake) addBlob(id content.ID, size int64) {
@@ -213,8 +255,7 @@ func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
 // addChange gives the ledger a change, whose content it must have by now.
 func (in *intake) addChange(c *history.Change, a arrival) error {
 	for blob := range c.Blobs {
-		var size int64
-		if found, err := history.Load(in, store.Objects, in.remote.Ledger.Key(blobTable, blob.ID[:]), &size); err != nil {
+		if size, found, err := in.blobSize(blob.ID); err != nil {
 			return err
 		} else if !found || size != blob.Size {
 			return errorf(ErrUnverified, "change %s names content that the remote does not have", changeID(c.ID).Short())

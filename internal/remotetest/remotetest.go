@@ -31,7 +31,7 @@ func Run(t *testing.T, newStore NewStore) {
 	t.Helper()
 	for name, test := range map[string]func(*team){
 		"OnlyWhatIsMissing": onlyWhatIsMissing, "ConcurrentPushes": concurrentPushes, "Resumes": resumes,
-		"HidesEverything": hidesEverything, "Tampering": tampering, "Fork": fork,
+		"HidesEverything": hidesEverything, "Tampering": tampering, "Fork": fork, "EditOfALargeFile": editOfALargeFile,
 	} {
 		t.Run(name, func(t *testing.T) { test(newTeam(t, newStore)) })
 	}
@@ -176,6 +176,20 @@ func onlyWhatIsMissing(m *team) {
 	m.same(m.owner, other)
 	require.False(m, m.push(m.owner).Pushed)
 	require.False(m, m.push(other).Pushed)
+}
+
+func editOfALargeFile(m *team) {
+	const size = 24 << 20
+	data := noise(1, size)
+	m.commit(m.owner, "large", data)
+	m.push(m.owner)
+	other := m.clone()
+	moved := m.meter(math.MaxInt64)
+	m.commit(m.owner, "large", data[:size/2]+"an edit"+data[size/2:])
+	m.push(m.owner)
+	require.Less(m, moved.Load(), int64(size/3))
+	m.pull(other)
+	m.same(m.owner, other)
 }
 
 func concurrentPushes(m *team) {

@@ -105,6 +105,40 @@ func (b *Batch) CopyBlob(r io.Reader) (id content.ID, size int64, err error) {
 	return id, size, nil
 }
 
+// Chunks lists the blobs that content is kept in: itself alone, unless it is large.
+func (b *Batch) Chunks(id content.ID) ([]content.ID, error) {
+	frame, err := b.load(Blobs, id[:], nil)
+	if frame == nil || frame[0] != tagChunks {
+		return []content.ID{id}, err
+	}
+	return chunkIDs(frame)
+}
+
+// JoinBlobs collects the content that is these blobs, one after another, without copying them.
+func (b *Batch) JoinBlobs(parts []content.ID) (id content.ID, err error) {
+	whole, list := content.NewHash(), []byte{tagChunks}
+	for _, part := range parts {
+		chunks, err := b.Chunks(part)
+		if err == nil {
+			err = b.WriteBlob(whole, part)
+		}
+		if err != nil {
+			return id, err
+		}
+		for _, chunk := range chunks {
+			list = append(list, chunk[:]...)
+		}
+	}
+	whole.Sum(id[:0])
+	if held, err := b.holds(id); held || err != nil {
+		return id, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stage(Blobs, id[:], list)
+	return id, nil
+}
+
 // Blob returns content whole. The caller must not change it.
 func (b *Batch) Blob(id content.ID) ([]byte, error) {
 	var data []byte

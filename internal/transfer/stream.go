@@ -5,10 +5,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"math"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
 )
 
 // maxItem is the most bytes in a change or a step: the largest body, with room for its signatures and evidence.
@@ -17,6 +18,25 @@ const maxItem = identity.MaxBody + 64<<20
 // BeginFrame writes what goes before so many bytes. A stream is nothing but frames.
 func BeginFrame(w io.Writer, size int64) error {
 	_, err := w.Write(binary.BigEndian.AppendUint64(nil, uint64(size)))
+	return err
+}
+
+// joinFlag, in a frame's length, says that it lists the blobs that make up another.
+const joinFlag = 1 << 63
+
+// MaxJoined is the most content that one push may make up of other blobs, and maxParts the most blobs in one.
+const (
+	MaxJoined = 128 << 30
+	maxParts  = 1 << 20
+)
+
+// WriteJoin writes a frame that stands for these blobs, one after another.
+func WriteJoin(w io.Writer, parts []content.ID) error {
+	data := binary.BigEndian.AppendUint64(nil, joinFlag|uint64(len(parts)*len(content.ID{})))
+	for _, part := range parts {
+		data = append(data, part[:]...)
+	}
+	_, err := w.Write(data)
 	return err
 }
 
@@ -32,7 +52,9 @@ func Write[T Change | Step](w io.Writer, item *T) error {
 
 // A Frame reads one frame's bytes. If the stream ends before they do, it is malformed.
 type Frame struct {
-	Size   int64
+	Size int64
+	// Join says that [WriteJoin] wrote it.
+	Join   bool
 	left   int64
 	stream io.Reader
 }
@@ -56,6 +78,23 @@ func (f *Frame) Bytes() ([]byte, error) {
 	return data.Bytes(), err
 }
 
+// Parts reads the list in a frame that [WriteJoin] wrote.
+func (f *Frame) Parts() ([]content.ID, error) {
+	const idSize = int64(len(content.ID{}))
+	if n := f.Size / idSize; f.Size%idSize != 0 || n < 2 || n > maxParts {
+		return nil, malformed("a list of blobs has %d bytes", f.Size)
+	}
+	data, err := f.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	var parts []content.ID
+	for id := range slices.Chunk(data, int(idSize)) {
+		parts = append(parts, content.ID(id))
+	}
+	return parts, nil
+}
+
 // EachFrame visits a stream's frames. visit must read each to its end.
 func EachFrame(r io.Reader, visit func(*Frame) error) error {
 	stream := bufio.NewReaderSize(r, 32<<10)
@@ -69,11 +108,9 @@ func EachFrame(r io.Reader, visit func(*Frame) error) error {
 		if _, err := io.ReadFull(&Frame{left: int64(len(prefix)), stream: stream}, prefix[:]); err != nil {
 			return err
 		}
-		size := binary.BigEndian.Uint64(prefix[:])
-		if size > math.MaxInt64 {
-			return malformed("a frame claims %d bytes", size)
-		}
-		if err := visit(&Frame{int64(size), int64(size), stream}); err != nil {
+		word := binary.BigEndian.Uint64(prefix[:])
+		size := int64(word &^ joinFlag)
+		if err := visit(&Frame{size, word&joinFlag != 0, size, stream}); err != nil {
 			return err
 		}
 	}
@@ -82,7 +119,9 @@ func EachFrame(r io.Reader, visit func(*Frame) error) error {
 // Each visits the changes or steps that [Write] wrote.
 func Each[T Change | Step](r io.Reader, visit func(*T) error) error {
 	return EachFrame(r, func(f *Frame) error {
-		if f.Size > maxItem {
+		if f.Join {
+			return malformed("a list of blobs is out of place")
+		} else if f.Size > maxItem {
 			return malformed("an item has %d bytes, and the limit is %d", f.Size, maxItem)
 		}
 		data, err := f.Bytes()
