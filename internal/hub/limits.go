@@ -59,8 +59,8 @@ func (l *limiter) allow(key string, now time.Time) bool {
 }
 
 type limits struct {
-	requests, passwords *limiter // by address
-	refusals            *limiter // by key
+	requests, passwords, posts *limiter // by address
+	refusals                   *limiter // by key
 
 	mu      sync.Mutex
 	running map[string]int
@@ -70,6 +70,7 @@ func newLimits() *limits {
 	return &limits{
 		requests:  newLimiter(rate{50_000, time.Second / 20_000}),
 		passwords: newLimiter(rate{2000, time.Second / 20}),
+		posts:     newLimiter(rate{60, 10 * time.Second}),
 		refusals:  newLimiter(rate{200, time.Second}),
 		running:   map[string]int{},
 	}

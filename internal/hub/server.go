@@ -271,4 +271,8 @@ func (s *Server) route() {
 	handle(s, wire.Report, members|agents|signing, (*call).report)
 	handle(s, wire.CreateToken, members|signing, (*call).createToken)
 	handle(s, wire.RevokeToken, members|signing, (*call).revokeToken)
+
+	handle(s, wire.Post, anyone, (*call).post)
+	handle(s, wire.Collect, members, (*call).collect)
+	handle(s, wire.Discard, members|signing, (*call).discard)
 }

@@ -51,6 +51,13 @@ const (
 	ListTokens  Method[None, Document]        = "tokens"
 )
 
+// Methods on a repository's mailbox. Anyone may post a request to join, and members take it by its code.
+const (
+	Post    Method[[]byte, None]   = "post-request"
+	Collect Method[string, []byte] = "collect-request"
+	Discard Method[string, None]   = "discard-request"
+)
+
 // A Greeting is what a client pins at first contact.
 type Greeting struct {
 	Trust string `cbor:"0,keyasint"`
