@@ -32,6 +32,8 @@ type judge struct {
 	extra  []*trust.Seal
 	// landing says that an agent's word on when it recorded a change is not enough, as it is for replay.
 	landing bool
+	// lander, if it is set, stands in for whoever would sign a trial's new changes.
+	lander *identity.Member
 	// earlier, if it is set, returns another judge's verdict or nil. Its signature needs no second check.
 	earlier func(history.Number) *verdict
 
@@ -217,18 +219,26 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	return j.checkParsed(c)
 }
 
-func (j *judge) checkParsed(c *history.Change) (*verdict, error) {
-	signed := c.Signature
-	seen, other, err := j.arrived(c.ID, c.Header.Seen)
-	if err != nil {
-		return nil, err
-	} else if other != nil {
-		signed = other.Signature
+func (j *judge) checkParsed(c *history.Change) (_ *verdict, err error) {
+	signed, seen := c.Signature, c.Header.Seen
+	unsaved := j.trial && j.IsNew(c.Number)
+	if !unsaved {
+		var other *identity.Cosignature
+		if seen, other, err = j.arrived(c.ID, seen); err != nil {
+			return nil, err
+		} else if other != nil {
+			signed = other.Signature
+		}
 	}
 	v := &verdict{id: c.ID, unsigned: len(signed) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly(), seen: c.Header.Seen}
-	if j.trial && j.IsNew(c.Number) {
+	if unsaved {
 		// The lander would sign it.
-		lander, err := j.recorder()
+		var lander actor
+		if j.lander != nil {
+			lander.Member = *j.lander
+		} else {
+			lander, err = j.recorder()
+		}
 		v.act.Author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
 		return v, err
 	}

@@ -28,6 +28,8 @@ func handlerOf(kind vault.Kind) func(*event) error {
 		return (*event).takePush
 	case vault.KindRole:
 		return (*event).takeRole
+	case vault.KindProposal, vault.KindComment, vault.KindReview, vault.KindMergeIntent, vault.KindRunner, vault.KindJob, vault.KindReceipt:
+		return (*event).takeReview
 	}
 	return nil
 }

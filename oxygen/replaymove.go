@@ -83,6 +83,9 @@ func (in *intake) takeMove(sent *transfer.Move, seen identity.Time, state *histo
 		judged.Evidence = trust.Evidence{Approvals: p.facts.Approvals, Receipts: p.facts.Receipts}.About(p.candidate())
 		trust.SaveMove(in.Batch, &judged)
 	}
+	if err := in.updateProposals(move.Bookmark, head, oplog.Target{State: reached, Move: id}); err != nil {
+		return err
+	}
 	head = oplog.Target{State: reached, Move: id}
 	in.mark(moveTable, id[:])
 	in.Put(store.Objects, in.remote.Ledger.Key(bookmarkTable, []byte(move.Bookmark)), codec.Encode(&head))

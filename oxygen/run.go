@@ -33,6 +33,8 @@ type CommandOptions struct {
 	Signals <-chan os.Signal
 	// Starting is called just before it starts, which is the time to begin catching them.
 	Starting func()
+	// Detached, on Linux, keeps it from the terminal, and kills what is left of its process group when it ends.
+	Detached bool
 
 	// Writable lists further files, directories, devices and sockets that it may
 	// use. Keys, repositories and workspaces that lie below one stay protected.
@@ -226,11 +228,19 @@ func (w *Workspace) execute(ctx context.Context, j job) (*os.ProcessState, error
 	if j.Starting != nil {
 		j.Starting()
 	}
+	if j.Detached {
+		sandbox.Detach(process)
+	}
 	if err := start(process); err != nil {
 		return nil, errCannotStart(err)
 	}
 	ended := make(chan error)
-	go func() { ended <- process.Wait() }()
+	go func() {
+		if j.Detached {
+			sandbox.EndGroupWith(process.Process)
+		}
+		ended <- process.Wait()
+	}()
 	for signals := j.Signals; ; {
 		select {
 		case signal, open := <-signals:

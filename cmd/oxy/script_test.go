@@ -98,7 +98,7 @@ func checkJSON(ts *testscript.TestScript, _ bool, fields []string) {
 }
 
 func checkNulls(ts *testscript.TestScript, field string, value any) {
-	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys", "waiting", "rule", "source", "seal", "holder"}
+	optional := []string{"agent", "session", "change", "fold", "move", "git_commit", "lines", "since", "expires", "removed", "revoked", "new_keys", "waiting", "rule", "source", "seal", "holder", "runner", "intent", "registered"}
 	switch value := value.(type) {
 	case nil:
 		if !slices.Contains(optional, field) {

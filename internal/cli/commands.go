@@ -76,6 +76,8 @@ func commandGroups() []commandGroup {
 			{"fetch", "Verify and store what is new in a remote", &fetchCmd{}, 0},
 			{"pull", "Fetch, and merge the remote's bookmark into this one", &pullCmd{}, 0},
 			{"remote", "Add, list and remove remotes", &remoteCmd{}, 0},
+			{"proposal", "Propose work, and review, approve and land it", &proposalCmd{}, 0},
+			{"runner", "Pair and run the machines that check proposals", &runnerCmd{}, standalone},
 			{"role", "Register a role's sessions, and hand secrets to them", &roleCmd{}, standalone},
 		}},
 		{"Hubs", []command{

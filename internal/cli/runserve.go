@@ -15,7 +15,7 @@ func servable(path string) bool {
 	return slices.Contains([]string{
 		"status", "diff", "commit", "restore", "log", "show", "blame", "cat", "verify", "land",
 		"bookmark", "switch", "merge", "pick", "resolve", "revert", "fold", "squash", "undo", "redo", "op", "mcp",
-		"push", "fetch", "pull",
+		"push", "fetch", "pull", "proposal",
 	}, first) || slices.Contains([]string{
 		"agent list", "agent sync", "workspace list", "identity show", "identity delegate list", "policy show", "policy explain", "hook run",
 		"role who", "role register", "role answer", "role open", "hub audit", "token create",

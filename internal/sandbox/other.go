@@ -5,6 +5,7 @@ package sandbox
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 )
@@ -49,3 +50,6 @@ func Call(string, Request) (int, error) { return 0, ErrNoRelay }
 
 // Detach does nothing.
 func Detach(*exec.Cmd) {}
+
+// EndGroupWith does nothing here.
+func EndGroupWith(*os.Process) {}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -123,3 +124,17 @@ func MaybeConfined() bool {
 
 // Detach keeps the terminal's signals and job control from a program that acts for another.
 func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &unix.SysProcAttr{Setsid: true} }
+
+// EndGroupWith waits until a detached process ends, and kills the rest of its group. Call it
+// before Wait: until the process is reaped, no other group can have its ID.
+func EndGroupWith(p *os.Process) {
+	for {
+		err := unix.Waitid(unix.P_PID, p.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+		if err == nil {
+			_ = unix.Kill(-p.Pid, unix.SIGKILL) // there may be nobody left
+		}
+		if !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// A RunnerInvitation is what a machine needs to ask to be a person's runner. It holds no secret.
+type RunnerInvitation struct {
+	URL string         `json:"url"`
+	For identity.KeyID `json:"for"`
+}
+
+// InviteRunner returns what to give [Vault.PairRunner] on the runner.
+func (v *Vault) InviteRunner(ctx context.Context) (RunnerInvitation, error) {
+	if err := v.personOnly("pair runners"); err != nil {
+		return RunnerInvitation{}, err
+	}
+	return visit(ctx, v, nil, func(a *access) (RunnerInvitation, error) {
+		me, err := a.open.Member()
+		return RunnerInvitation{v.URL(), me.Person}, err
+	})
+}
+
+// PairOptions say whose runner a machine is to be.
+type PairOptions struct {
+	// For is the person who will admit it. Name is what the members will know it by.
+	For  identity.KeyID
+	Name string
+}
+
+// A Pairing is a runner's request, waiting in the vault's store.
+type Pairing struct {
+	Key  identity.KeyID `json:"key"`
+	Name string         `json:"name"`
+	// Code finds the request. Fingerprint shows that it is this runner's, and must not travel through the store.
+	Code        string `json:"code"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// PairRunner runs on the runner. It makes a key there, if Home has none, and no owner key, and
+// leaves the key's request to join in the vault's store for [Vault.AdmitRunner].
+func (v *Vault) PairRunner(ctx context.Context, options PairOptions) (_ Pairing, err error) {
+	if options.For, err = v.keys.servedPerson(options.For); err != nil {
+		return Pairing{}, err
+	} else if options.For == (identity.KeyID{}) {
+		return Pairing{}, errorf(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
+	}
+	if _, err := v.keys.home.Owner(nil); err == nil && !v.keys.given {
+		return Pairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.home)
+	}
+	mailbox, err := v.mailbox(ctx, nil)
+	if err != nil {
+		return Pairing{}, err
+	}
+	name := cmp.Or(options.Name, "runner")
+	request, err := v.Request(JoinOptions{Name: name, Label: name, For: options.For, Kind: identity.KindHost})
+	if err != nil {
+		return Pairing{}, err
+	}
+	text := []byte(request.Text)
+	return Pairing{request.Key, name, vault.MailboxCode(text), request.Fingerprint}, vaultError(mailbox.Post(ctx, text))
+}
+
+// mailbox returns the store as a member's key sees it or, for nil, as anyone does.
+func (v *Vault) mailbox(ctx context.Context, key vault.Key) (vault.Mailbox, error) {
+	storage, err := v.core.storeAt(ctx, v.address)
+	if err != nil {
+		return nil, err
+	}
+	if host, ok := storage.(vault.Host); ok && key != nil {
+		storage = host.As(key)
+	}
+	mailbox, ok := storage.(vault.Mailbox)
+	if !ok {
+		return nil, errorf(ErrInvalid, "%s cannot hold a request: carry one by hand, with `oxy vault device request --kind runner`", v.address.Location)
+	}
+	return mailbox, nil
+}
+
+// AdmitRunnerOptions say on what terms a runner joins.
+type AdmitRunnerOptions struct {
+	// Expires is how long its key may sign. The default is for ever.
+	Expires time.Duration
+}
+
+// AdmitRunner makes the key that waits under a code a member of the vault, as a runner, and the
+// person's delegate, as a host. It can then read all history. Its receipts count once policy lists it.
+func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, options AdmitRunnerOptions) (Runner, error) {
+	if err := v.personOnly("pair runners"); err != nil {
+		return Runner{}, err
+	}
+	code, ok := vault.ParseMailboxCode(code)
+	if !ok || lettersOf(fingerprint) == "" {
+		return Runner{}, errorf(ErrInvalid, "give the code, such as ABCD-EFGH, and the fingerprint that `oxy runner pair` printed on the runner")
+	}
+	key, err := v.keys.memberKey()
+	if err != nil {
+		return Runner{}, err
+	}
+	mailbox, err := v.mailbox(ctx, key)
+	if err != nil {
+		return Runner{}, err
+	}
+	text, err := mailbox.Collect(ctx, code)
+	if errors.Is(err, vault.ErrNoRequest) {
+		return Runner{}, errorf(ErrNotFound, "no runner waits under the code %s: run `oxy runner pair` on it again", code)
+	} else if err != nil {
+		return Runner{}, vaultError(err)
+	}
+	// The right fingerprint is not told, lest it be pasted in place of the runner's.
+	if request, err := vault.ParseRequest(string(text)); err != nil || lettersOf(request.Fingerprint) != lettersOf(fingerprint) {
+		return Runner{}, errorf(ErrUnverified, "the request under that code does not have that fingerprint: compare it with the runner's screen again")
+	} else if request.Person != (identity.KeyID{}) {
+		return Runner{}, errorf(ErrInvalid, "the request under that code is a person's, and not a runner's")
+	}
+	admitted, err := v.AddDevice(ctx, string(text), AdmitOptions{Role: vault.RoleRunner, Fingerprint: fingerprint, Expires: options.Expires})
+	if err != nil {
+		return Runner{}, err
+	}
+	_ = mailbox.Discard(ctx, code) // it is of no use to anyone now
+	return v.runnerNamed(ctx, admitted.Key.String())
+}
+
+// A Runner is a machine that signs receipts.
+type Runner struct {
+	Actor
+	// Registered is when it last announced itself, with its Platform and whether it confines jobs. It is zero until it has run.
+	Registered identity.Time `json:"registered"`
+	Platform   string        `json:"platform"`
+	Confined   bool          `json:"confined"`
+	// Listed has the patterns of the policy's rules that name it as a runner, and Unlisted those of
+	// the others that ask for receipts or, if none does, that of the first bookmark's rule.
+	Listed   []string   `json:"listed"`
+	Unlisted []string   `json:"unlisted"`
+	Running  []JobLease `json:"running"`
+}
+
+// Runners lists the members that are runners, or have registered as one.
+func (v *Vault) Runners(ctx context.Context) ([]Runner, error) {
+	return visit(ctx, v, nil, func(a *access) ([]Runner, error) {
+		if a.ledger == nil {
+			return nil, errorf(ErrNoRepository, "%s holds no Oxygen repository, and so no proposals to check", v.address.Location)
+		}
+		return query(ctx, a.ledger.ws, a.ledger.runners)
+	})
+}
+
+func (l *ledger) runners(k *work) ([]Runner, error) {
+	state := l.reviews(k)
+	view, viewErr := l.remote.Ledger.View(k.Batch)
+	open, err := state.AllOpen()
+	if err = cmp.Or(viewErr, err); err != nil {
+		return nil, err
+	}
+	var leases []JobLease
+	for _, p := range open {
+		live, err := liveLeases(state, view, p, k.now)
+		if leases = append(leases, live...); err != nil {
+			return nil, err
+		}
+	}
+	rules := slices.DeleteFunc(slices.Clone(view.Policy.Rules), func(r policy.Rule) bool { return len(review.Jobs(r))+len(r.Runners) == 0 })
+	if trunk, ok := view.Policy.Match(k.meta.Trunk); ok && len(rules) == 0 {
+		rules = []policy.Rule{trunk}
+	}
+	runners := []Runner{}
+	for _, m := range l.vault.Keyring().Members {
+		registration, err := state.Registration(m.Key)
+		if err != nil {
+			return nil, err
+		} else if m.Role != vault.RoleRunner && registration.Time == 0 {
+			continue
+		}
+		r := Runner{
+			Actor: actorOf(review.ActorOf(view.People, m)), Registered: registration.Time, Platform: registration.Platform, Confined: registration.Confined,
+			Listed: []string{}, Unlisted: []string{}, Running: slices.DeleteFunc(append([]JobLease{}, leases...), func(j JobLease) bool { return j.By.Key != m.Key }),
+		}
+		for _, rule := range rules {
+			if slices.Contains(rule.Runners, m.Key) {
+				r.Listed = append(r.Listed, rule.Pattern)
+			} else {
+				r.Unlisted = append(r.Unlisted, rule.Pattern)
+			}
+		}
+		runners = append(runners, r)
+	}
+	return runners, nil
+}
+
+func (v *Vault) runnerNamed(ctx context.Context, text string) (Runner, error) {
+	runners, err := v.Runners(ctx)
+	if err != nil {
+		return Runner{}, err
+	}
+	return findOne(runners, "runner", text, func(r Runner) (identity.KeyID, bool) { return r.Key, string(r.Runner) == text })
+}
+
+// RemoveRunner is [Vault.RevokeDevice] for a runner, by its name or a prefix of its
+// key. It reads nothing new, and its receipts count for nothing that has yet to land.
+func (v *Vault) RemoveRunner(ctx context.Context, name string) (KeyringResult, error) {
+	find := func(ring *vault.Keyring, _ *identity.Directory, me vault.Member) (identity.KeyID, error) {
+		runners := slices.DeleteFunc(slices.Clone(ring.Members), func(m vault.Member) bool { return !m.Delegated || m.Role == vault.RoleAgent })
+		m, err := findOne(runners, "runner", name, func(m vault.Member) (identity.KeyID, bool) { return m.Key, m.Label == name })
+		if err == nil {
+			err = mayRemove(me, m)
+		}
+		return m.Key, err
+	}
+	return v.remove(ctx, name, find, func(c *keyringEdit, key identity.KeyID) error {
+		c.RemoveMembers = []identity.KeyID{key}
+		return c.revoke(key)
+	})
+}
