@@ -4,7 +4,6 @@ package conn
 
 import (
 	"context"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
+	"github.com/oxygen-vcs/oxy/internal/loopback"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
@@ -86,17 +86,11 @@ func (c *Client) DialVault(address vault.Address) (_ *Conn, name string, _ error
 	switch {
 	case !address.IsURL() || err != nil || u.Hostname() == "":
 		return nil, "", Errorf(ErrInvalid, "%s is not on a hub", address.Location)
-	case u.Scheme != "https" && !IsLoopback(u.Hostname()):
+	case u.Scheme != "https" && !loopback.Host(u.Hostname()):
 		return nil, "", Errorf(ErrInvalid, "plain HTTP is only for a hub on this machine: use https://%s", u.Host)
 	}
 	origin := strings.TrimSuffix(u.Scheme+"://"+u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	return &Conn{client: c, Origin: origin, wanted: address.Hub, dir: hubDir(string(c.Home), origin)}, name, nil
-}
-
-// IsLoopback reports whether a host name or address can mean only this machine.
-func IsLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
 }
 
 // ForAgent returns the hub as an agent's key sees it. All that it keeps lies

@@ -17,6 +17,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
+	"github.com/oxygen-vcs/oxy/internal/loopback"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
@@ -87,7 +88,7 @@ var errPlain = errors.New("plain HTTP is only for this machine: use https")
 
 // onlyLoopback goes by the address, whatever name led to it.
 func onlyLoopback(_, address string, _ syscall.RawConn) error {
-	if host, _, _ := net.SplitHostPort(address); !conn.IsLoopback(host) {
+	if host, _, _ := net.SplitHostPort(address); !loopback.Host(host) {
 		return errPlain
 	}
 	return nil
