@@ -156,6 +156,27 @@ func TestAFoldArrivesWithItsSourcesAndReplacesThem(t *testing.T) {
 	require.Equal(t, must(f.Blame(f.ctx, "a", oxygen.BlameOptions{}))(f)[2].Change, must(h.Blame(h.ctx, "a", oxygen.BlameOptions{}))(h)[2].Change)
 }
 
+func TestAPushTooLargeToHoldInMemoryArrivesWhole(t *testing.T) {
+	f := newShared(t, files{"a": lines("1 2")})
+	for i := range 20 {
+		f.commit(f, files{fmt.Sprint("long", i): strings.Repeat(strings.Repeat("x", 999)+"\n", 900)})
+	}
+	a := f.agent("aider")
+	for i := range 300 {
+		f.commit(a, files{"a": lines(fmt.Sprint("1 2 ", i))})
+	}
+	f.push("main", "aider")
+	must(f.Land(f.ctx, "aider", oxygen.LandOptions{Fold: true}))(f)
+	f.commit(f, files{"b": "1\n"})
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{Remote: "second"}))(f)
+	must(f.Push(f.ctx, oxygen.PushOptions{Remote: "second"}))(f)
+
+	g := f.cloneOf(must(f.Remotes(f.ctx))(f)[1].URL)
+	g.collect()
+	require.Equal(t, f.read(f), g.read(g))
+	require.ElementsMatch(t, f.log("main | folded_from(main)"), g.log("main | folded_from(main)"))
+}
+
 func TestTwoRemotesServeOneRepository(t *testing.T) {
 	f := newShared(t, files{"a": "1\n"})
 	g := f.clone()

@@ -56,13 +56,7 @@ func (h *History) Header(n Number) (Header, error) {
 	if n >= h.provisional {
 		return h.unsaved[n-h.provisional].Header, nil
 	}
-	header, err := loadHeader(h, n)
-	if err == nil {
-		h.mu.Lock()
-		h.ids[n] = header.ID
-		h.mu.Unlock()
-	}
-	return header, err
+	return loadHeader(h, n)
 }
 
 func loadHeader(from Getter, n Number) (header Header, err error) {
@@ -219,12 +213,14 @@ func (h *History) numbers(ids []change.ID) (numbers []Number, err error) {
 
 // IDs returns the IDs of changes.
 func (h *History) IDs(numbers []Number) ([]change.ID, error) {
+	indexed, err := h.allIDs(len(numbers))
+	if err != nil {
+		return nil, err
+	}
 	ids := make([]change.ID, len(numbers))
 	for i, n := range numbers {
-		var known bool
-		h.mu.Lock()
-		ids[i], known = h.ids[n]
-		if h.mu.Unlock(); known {
+		if int(n) < len(indexed) && indexed[n] != (change.ID{}) {
+			ids[i] = indexed[n]
 			continue
 		}
 		header, err := h.Header(n)
@@ -234,6 +230,22 @@ func (h *History) IDs(numbers []Number) ([]change.ID, error) {
 		ids[i] = header.ID
 	}
 	return ids, nil
+}
+
+// allIDs returns the stored changes' IDs by number, or none if it is quicker to decode the wanted headers.
+func (h *History) allIDs(wanted int) ([]change.ID, error) {
+	const few, entriesPerHeader = 256, 8
+	count := int(h.provisional - headroom)
+	if wanted < few || wanted*entriesPerHeader < count {
+		return nil, nil
+	}
+	ids := make([]change.ID, count+1)
+	return ids, h.Sweep(store.ChangeNumbers, nil, func(id, value []byte) error {
+		if len(id) == len(change.ID{}) && len(value) == 4 && int(binary.BigEndian.Uint32(value)) <= count {
+			ids[binary.BigEndian.Uint32(value)] = change.ID(id)
+		}
+		return nil
+	})
 }
 
 // Closure returns the changes and all that they depend on, less those in have,

@@ -71,8 +71,6 @@ type History struct {
 
 	mu    sync.Mutex
 	trees map[StateID]tree.Root
-	// ids has those of the headers that have been read, since a move lists what was just checked.
-	ids map[Number]change.ID
 	// states remembers what has been read, since many bookmarks share their past.
 	states sync.Map
 	// lineages does the same for the parents of imported commits.
@@ -83,7 +81,7 @@ type History struct {
 func New(forest *tree.Forest, count Number) *History {
 	return &History{
 		Forest: forest, provisional: count + headroom, unsavedNumbers: map[change.ID]Number{},
-		pending: map[StateID]*state{}, trees: map[StateID]tree.Root{}, ids: map[Number]change.ID{},
+		pending: map[StateID]*state{}, trees: map[StateID]tree.Root{},
 	}
 }
 
