@@ -38,9 +38,7 @@ func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
 }
 
 func openBlobs(ctx context.Context, c launch.Storage) (blob.Store, error) {
-	if !s3.IsURL(c.Blobs) && strings.Contains(c.Blobs, "://") {
-		return nil, invalid("--blobs takes a directory, or a bucket as https://HOST/BUCKET")
-	} else if !s3.IsURL(c.Blobs) {
+	if !s3.IsURL(c.Blobs) {
 		return blob.OpenDir(cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")))
 	}
 	if c.AccessKey == "" || c.SecretKey == "" {
