@@ -199,7 +199,7 @@ func (v *Vault) admit(ctx context.Context, request *vault.Request, build func(*k
 			person.Name = result.Label // someone has taken that ID for a name
 		}
 		result.Name, result.Email = person.Name, person.Email
-		if last.rules != nil && (result.Role == vault.RoleWriter || result.Role == vault.RoleAdmin) {
+		if last.rules != nil && result.Role.Writes() {
 			for _, rule := range last.rules.Rules {
 				if !slices.Contains(rule.Keys, result.Person) {
 					result.Unlisted = append(result.Unlisted, rule.Pattern)

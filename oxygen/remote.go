@@ -250,18 +250,12 @@ func (r *Repo) RemoveRemote(ctx context.Context, name string) error {
 
 // storeAt returns the storage at an address.
 func (c *core) storeAt(ctx context.Context, address vault.Address) (vault.Store, error) {
-	if c.openStore != nil {
-		if storage, err := c.openStore(ctx, address); storage != nil || err != nil {
-			return storage, err
-		}
+	var onHub vault.Opener
+	if c.hub != nil {
+		onHub = c.hub.OpenStore
 	}
-	if address.IsURL() && c.hub != nil {
-		storage, err := c.hub.OpenStore(ctx, address)
-		return storage, vaultError(err)
-	} else if address.IsURL() {
-		return nil, errorf(ErrInvalid, "%s is a URL, and this program reaches only directories: set Options.Hub", address.Location)
-	}
-	return vault.Dir(address.Location), nil
+	storage, err := vault.StoreAt(ctx, address, c.openStore, onHub)
+	return storage, vaultError(err)
 }
 
 // memberKey returns the key that reads and signs a ledger: the device's or, in an agent's workspace, only the agent's.

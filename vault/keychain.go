@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 )
 
 const (
@@ -16,8 +17,7 @@ const (
 	proofDomain      = "oxy/vault/epoch/v1"
 	linkDomain       = "oxy/vault/link/v1"
 
-	encapsulationSize = 1120 // X-Wing's
-	wrapSize          = encapsulationSize + secretSize + tagSize
+	wrapSize = secretSize + xwing.Overhead
 )
 
 // A Key is a member's secret: it signs, and its X-Wing key is derived from it.
@@ -28,11 +28,7 @@ type Key interface {
 }
 
 func encryptionKey(key Key) (hpke.PrivateKey, error) {
-	seed, err := key.Derive(encryptionDomain)
-	if err != nil {
-		return nil, err
-	}
-	return hpke.MLKEM768X25519().NewPrivateKey(seed[:])
+	return xwing.Key(key.Derive, encryptionDomain)
 }
 
 func wrapInfo(repo identity.RepoID, recipient identity.KeyID) []byte {
@@ -40,11 +36,7 @@ func wrapInfo(repo identity.RepoID, recipient identity.KeyID) []byte {
 }
 
 func wrapFor(d *device, key *ContentKey) ([]byte, error) {
-	public, err := hpke.MLKEM768X25519().NewPublicKey(d.Encryption)
-	if err != nil {
-		return nil, err
-	}
-	return hpke.Seal(public, hpke.HKDFSHA256(), hpke.AES256GCM(), wrapInfo(key.repo, d.Key), key.secret())
+	return xwing.Seal(d.Encryption, wrapInfo(key.repo, d.Key), key.secret())
 }
 
 // proof ties a key to the one edit that may start an epoch with it.
@@ -95,7 +87,7 @@ func (c *keychain) add(secret [secretSize]byte) *ContentKey {
 }
 
 func (c *keychain) unwrap(data []byte) {
-	secret, err := hpke.Open(c.private, hpke.HKDFSHA256(), hpke.AES256GCM(), wrapInfo(c.repo, c.member), data)
+	secret, err := xwing.Open(c.private, wrapInfo(c.repo, c.member), data)
 	if err == nil && len(secret) == secretSize {
 		c.add([secretSize]byte(secret))
 	}

@@ -193,7 +193,7 @@ func (r *ring) member(d *device) Member {
 	m := Member{Key: d.Key, Person: d.Person, Role: d.Role, Delegated: d.Role.forDelegates(), Label: d.Label}
 	if d.Role == "" {
 		m.Role = p.Role
-	} else if m.Delegated && !p.Role.writes() && p.Role != d.Role {
+	} else if m.Delegated && !p.Role.Writes() && p.Role != d.Role {
 		m.Role = RoleReader
 	}
 	m.Lands = r.AgentsLand && m.Role == RoleAgent

@@ -84,7 +84,8 @@ func (r Role) forPeople() bool {
 
 func (r Role) forDelegates() bool { return r == RoleAgent || r == RoleRunner }
 
-func (r Role) writes() bool { return r == RoleAdmin || r == RoleWriter }
+// Writes reports whether the role is a writer's or an admin's.
+func (r Role) Writes() bool { return r == RoleAdmin || r == RoleWriter }
 
 // Allows reports whether the role may append events of a kind for applications.
 // It is false for those that edit the keyring, where owner keys decide: see [Edit].

@@ -37,5 +37,24 @@ type Store interface {
 	DeleteChunk(ctx context.Context, name identity.ID) error
 }
 
+// An Opener returns the store at an address, or nil if it is not for that address.
+type Opener func(context.Context, Address) (Store, error)
+
+// StoreAt returns the store of the first opener that has one, or else a [Dir]. An opener may be nil.
+func StoreAt(ctx context.Context, address Address, openers ...Opener) (Store, error) {
+	for _, open := range openers {
+		if open == nil {
+			continue
+		}
+		if store, err := open(ctx, address); store != nil || err != nil {
+			return store, err
+		}
+	}
+	if address.IsURL() {
+		return nil, because(ErrInvalid, "%s is a URL, and this program has no client for a hub", address.Location)
+	}
+	return Dir(address.Location), nil
+}
+
 // ChunkName returns the name under which a chunk's ciphertext is stored.
 func ChunkName(data []byte) identity.ID { return codec.Sum(chunkDomain, data) }

@@ -92,25 +92,13 @@ func Open(ctx context.Context, location string, options Options) (_ *Remote, err
 	} else if err != nil {
 		return nil, err
 	}
-	if r.store, err = r.storeAt(ctx, address); err != nil {
+	if r.store, err = vault.StoreAt(ctx, address, options.OpenStore); err != nil {
 		return nil, err
 	}
 	if err := r.open(ctx, address); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
-}
-
-func (r *Remote) storeAt(ctx context.Context, address vault.Address) (vault.Store, error) {
-	if r.options.OpenStore != nil {
-		if store, err := r.options.OpenStore(ctx, address); store != nil || err != nil {
-			return store, err
-		}
-	}
-	if address.IsURL() {
-		return nil, invalidf("%s is a URL, and this program reaches only directories", address.Location)
-	}
-	return vault.Dir(address.Location), nil
 }
 
 func isVacant(address vault.Address) bool {
@@ -148,7 +136,7 @@ func (r *Remote) create(ctx context.Context) error {
 	if founder.Person, err = founder.Home.Person(); err != nil {
 		return err
 	}
-	if r.store, err = r.storeAt(ctx, r.address); err != nil {
+	if r.store, err = vault.StoreAt(ctx, r.address, r.options.OpenStore); err != nil {
 		return err
 	}
 	made, err := vault.Create(ctx, r.store, r.address.Location, founder)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/signed"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -109,7 +110,7 @@ func (s *step) registration() (func(), error) {
 	if err := identity.CheckLabel(body.Label); err != nil {
 		return nil, errorf(ErrInvalid, "%w", err)
 	}
-	if _, err := sealTo(body.Encryption, nil, nil); err != nil {
+	if _, err := xwing.Seal(body.Encryption, nil, nil); err != nil {
 		return nil, errorf(ErrInvalid, "the session's encryption key is not usable")
 	}
 	person, err := r.authorize(s.rules, s.body.Role, s.authority, s.relay)
@@ -209,7 +210,7 @@ func (s *step) rotation(target *session) (func(), error) {
 		return nil, err
 	case h == nil || h.Handover.Session != target.Session.ID || h.Handover.Rotated.Event != 0:
 		return nil, errorf(ErrNotFound, "session %s has no secret %s that waits to be rotated", target.Session.ID.Short(), s.body.Rotation.Handover.Short())
-	case s.signer != h.Handover.Sender && member.Role != vault.RoleAdmin && (person != h.Handover.Person || !writes(member.Role)):
+	case s.signer != h.Handover.Sender && member.Role != vault.RoleAdmin && (person != h.Handover.Person || !member.Role.Writes()):
 		// Or else a session could strike its own secrets off the list.
 		return nil, errorf(ErrNotAllowed, "only its sender, their person or an admin marks the secret %q as rotated", h.Handover.Name)
 	}

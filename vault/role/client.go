@@ -8,6 +8,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/signed"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -115,7 +116,7 @@ func (c Client) toHolder(ctx context.Context, role string, build func(View, *ses
 func (c Client) Challenge(ctx context.Context, role string) (Session, error) {
 	holder, _, err := c.toHolder(ctx, role, func(v View, to *session) (*Record, error) {
 		nonce, s := randomBytes(), v.about(to.Session)
-		sealed, err := sealTo(to.Encryption, info(nonceDomain, s.Session, identity.KeyID{}), nonce[:])
+		sealed, err := xwing.Seal(to.Encryption, info(nonceDomain, s.Session, identity.KeyID{}), nonce[:])
 		if err != nil {
 			return nil, err
 		}

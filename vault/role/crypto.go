@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -16,35 +17,19 @@ const (
 	nonceDomain  = "oxy/role/nonce/v1"
 	secretDomain = "oxy/role/secret/v1"
 
-	challengeSize = 1120 + 32 + 16 // X-Wing's encapsulation, the nonce and a tag
+	challengeSize = 32 + xwing.Overhead
 )
 
 func encryptionKey(key vault.Key) (hpke.PrivateKey, error) {
 	if key == nil {
 		return nil, errorf(ErrInvalid, "this needs the session's key")
 	}
-	seed, err := key.Derive(encryptionDomain)
-	if err != nil {
-		return nil, err
-	}
-	return hpke.MLKEM768X25519().NewPrivateKey(seed[:])
+	return xwing.Key(key.Derive, encryptionDomain)
 }
 
 // info binds a ciphertext to its use, its recipient and its sender.
 func info(domain string, session identity.ID, sender identity.KeyID) []byte {
 	return slices.Concat([]byte(domain+"\x00"), session[:], sender[:])
-}
-
-func sealTo(encryption, info, plaintext []byte) ([]byte, error) {
-	public, err := hpke.MLKEM768X25519().NewPublicKey(encryption)
-	if err != nil {
-		return nil, err
-	}
-	return hpke.Seal(public, hpke.HKDFSHA256(), hpke.AES256GCM(), info, plaintext)
-}
-
-func openWith(key hpke.PrivateKey, info, sealed []byte) ([]byte, error) {
-	return hpke.Open(key, hpke.HKDFSHA256(), hpke.AES256GCM(), info, sealed)
 }
 
 func challengeDigest(session identity.ID, nonce [32]byte) identity.ID {

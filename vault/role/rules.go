@@ -23,8 +23,6 @@ func (u Rules) ended(key identity.KeyID) bool {
 	return slices.Contains(u.Keyring.Revoked, key) || u.Ended != nil && u.Ended(key)
 }
 
-func writes(role vault.Role) bool { return role == vault.RoleAdmin || role == vault.RoleWriter }
-
 // ownerOf returns the person whose current owner key this is.
 func (u Rules) ownerOf(key identity.KeyID) (vault.Person, bool) {
 	if i := slices.IndexFunc(u.Keyring.People, func(p vault.Person) bool { return p.OwnerKey == key }); i >= 0 {
@@ -44,11 +42,11 @@ func (r *Register) authorize(u Rules, role string, key identity.KeyID, relay vau
 	switch rule := u.Policy.MatchRole(role); rule.Replace {
 	case policy.ReplaceWriters:
 		switch {
-		case isOwner && writes(owner.Role):
+		case isOwner && owner.Role.Writes():
 			return owner.ID, nil
-		case isMember && writes(member.Role):
+		case isMember && member.Role.Writes():
 			return member.Person, nil
-		case writes(relay.Role):
+		case relay.Role.Writes():
 			return relay.Person, nil
 		}
 		takes = "a writer of the vault"
@@ -83,12 +81,12 @@ func (r *Register) owners(u Rules, role string, rule policy.RoleRule) (owners []
 	}
 	history := r.byRole[role]
 	if len(history) > 0 {
-		if first, present := u.Keyring.Person(history[0].Session.Person); present && writes(first.Role) {
+		if first, present := u.Keyring.Person(history[0].Session.Person); present && first.Role.Writes() {
 			return []identity.KeyID{first.ID}
 		}
 	}
 	for _, p := range u.Keyring.People {
-		if p.Role == vault.RoleAdmin || len(history) == 0 && writes(p.Role) {
+		if p.Role == vault.RoleAdmin || len(history) == 0 && p.Role.Writes() {
 			owners = append(owners, p.ID)
 		}
 	}

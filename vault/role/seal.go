@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -47,7 +48,7 @@ func (c Client) Seal(ctx context.Context, role string, secret []byte, options Se
 			return nil, err
 		}
 		s := v.about(to.Session)
-		inner, err := sealTo(to.Encryption, info(secretDomain, s.Session, c.Signer.Public().ID()), secret)
+		inner, err := xwing.Seal(to.Encryption, info(secretDomain, s.Session, c.Signer.Public().ID()), secret)
 		if err != nil {
 			return nil, err
 		}

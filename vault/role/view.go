@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -61,7 +62,7 @@ func (v View) SignAnswer(role string, key vault.Key) (*Record, error) {
 		return nil, err
 	}
 	for _, c := range slices.Backward(v.session(holder.ID).Challenges) {
-		nonce, err := openWith(private, info(nonceDomain, holder.ID, identity.KeyID{}), c.Sealed)
+		nonce, err := xwing.Open(private, info(nonceDomain, holder.ID, identity.KeyID{}), c.Sealed)
 		// The digest shows that the challenger knew the nonce, so to reveal it gives nothing away.
 		if err == nil && challengeDigest(holder.ID, [32]byte(nonce)) == c.Digest {
 			s := v.about(holder)
@@ -116,7 +117,7 @@ func (v View) Open(ticket Ticket, key vault.Key) ([]byte, error) {
 	}
 	secret, err := vault.NewContentKey(v.Keyring.Repo, ticket.key).Open(vault.PurposeRole, s.ID, v.logged[h.ID].Sealed)
 	if err == nil {
-		secret, err = openWith(private, info(secretDomain, s.ID, h.Sender), secret)
+		secret, err = xwing.Open(private, info(secretDomain, s.ID, h.Sender), secret)
 	}
 	if err != nil {
 		return nil, errorf(ErrUnverified, "handover %s does not open with this ticket", h.ID.Short())
