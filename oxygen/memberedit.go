@@ -35,6 +35,8 @@ type keyringEdit struct {
 	people  *identity.Directory
 	rules   *policy.Revision
 	records []identity.Record
+	// own is the repository's identities.
+	own *identity.Directory
 	// unshared holds the repository's own records that the ledger lacks, and the event does not carry.
 	unshared []identity.Record
 	// overflows says that the person's own unshared records do not all fit in the event.
@@ -96,13 +98,16 @@ func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, err
 	if err != nil {
 		return KeyringResult{}, err
 	}
-	after := a.open.Keyring()
-	result := KeyringResult{Remote: a.remote, Epoch: after.Epoch, Notices: append([]string{}, last.notices...)}
-	result.Removed = slices.DeleteFunc(last.ring.Members, func(m vault.Member) bool { _, stays := after.Member(m.Key); return stays })
-	if a.ledger != nil {
+	result := a.keyringResult(last.ring, a.open.Keyring())
+	if result.Notices = append(result.Notices, last.notices...); a.ledger != nil {
 		result.Notices = append(result.Notices, a.ledger.report.Notices...)
 	}
 	return result, nil
+}
+
+func (v *Vault) keyringResult(before, after *vault.Keyring) KeyringResult {
+	removed := slices.DeleteFunc(slices.Clone(before.Members), func(m vault.Member) bool { _, stays := after.Member(m.Key); return stays })
+	return KeyringResult{Remote: v.remote, Epoch: after.Epoch, Removed: removed, Notices: []string{}}
 }
 
 // loadIdentities has the event carry the person's own unshared records, so that
@@ -118,7 +123,7 @@ func (c *keyringEdit) loadIdentities(e *event) error {
 		return err
 	}
 	statements, err := own.Beyond(e.Batch, view)
-	c.people, c.rules = view.People, view.Policy
+	c.people, c.rules, c.own = view.People, view.Policy, own.People
 	size := 0
 	for _, s := range statements {
 		var mine []identity.Record
@@ -196,7 +201,7 @@ func (c *keyringEdit) complete() (due bool, err error) {
 	}
 	for _, m := range barred {
 		// One that this device may not remove makes the vault refuse the edit, and say who can.
-		if c.mayRemove(m) == nil && !slices.Contains(c.RemovePeople, m.Person) {
+		if mayRemove(c.me, m) == nil && !slices.Contains(c.RemovePeople, m.Person) {
 			c.RemoveMembers = append(c.RemoveMembers, m.Key)
 		}
 	}
@@ -209,8 +214,6 @@ func (c *keyringEdit) complete() (due bool, err error) {
 	}
 	return due, err
 }
-
-func (c *keyringEdit) mayRemove(m vault.Member) error { return mayRemove(c.me, m) }
 
 func mayRemove(me, m vault.Member) error {
 	switch {

@@ -41,7 +41,7 @@ type requestData struct {
 
 // Request returns what a member needs to admit this device, with its identity.
 // It makes keys if Home has none, and does not contact the vault.
-func (v *Vault) Request(options JoinOptions) (_ JoinRequest, err error) {
+func (v *Vault) Request(ctx context.Context, options JoinOptions) (_ JoinRequest, err error) {
 	if err := v.personOnly("ask to join a vault"); err != nil {
 		return JoinRequest{}, err
 	}
@@ -80,7 +80,7 @@ func (v *Vault) Request(options JoinOptions) (_ JoinRequest, err error) {
 	if err != nil {
 		return JoinRequest{}, vaultError(identityError(err))
 	}
-	return JoinRequest{signedRequest, signedRequest.String()}, nil
+	return JoinRequest{signedRequest, signedRequest.String()}, vault.Remember(ctx, v.core.home, v.address)
 }
 
 // servedPerson defaults to the person of a Home that has a device key and no owner key.

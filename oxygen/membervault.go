@@ -96,10 +96,18 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 		}
 		return fn(&access{v, ctx, l.vault, l})
 	}
-	if v.ws != nil {
+	if v.ws != nil && key == nil {
 		return withLedger(ctx, v.ws, v.remote, onLedger)
 	}
 	defer func() { err = vaultError(err) }()
+	if v.ws != nil {
+		l, release, err := v.ws.openLedger(ctx, v.remote, key)
+		if err != nil {
+			return result, err
+		}
+		defer release()
+		return onLedger(l)
+	}
 	if key == nil {
 		if key, err = v.keys.memberKey(); err != nil {
 			return result, err
@@ -111,7 +119,7 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	}
 	errRepository := errors.New("the vault holds a repository")
 	err = open.Replay(ctx, func(e *vault.Event) error {
-		if header, err := transfer.ParseHeader(e.Data); e.Sequence == 1 && err == nil && header.Genesis != nil {
+		if beginsRepository(e) {
 			return errRepository
 		}
 		return nil
@@ -136,6 +144,14 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	}
 	defer release()
 	return onLedger(l)
+}
+
+func beginsRepository(e *vault.Event) bool {
+	if e.Sequence != 1 {
+		return false
+	}
+	header, err := transfer.ParseHeader(e.Data)
+	return err == nil && header.Genesis != nil
 }
 
 // copyInto makes a clone that has no working files, and opens its remote.

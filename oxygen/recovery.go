@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,12 +19,13 @@ func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey) (
 	return v.editKeyring(ctx, func(c *keyringEdit) error {
 		c.Recovery = key
 		edit := identity.Edit{Grant: []identity.Grant{{Key: key.Public().ID(), Name: recoveryName, Kind: identity.KindRecovery}}}
-		for _, m := range c.ring.Members {
-			if m.Person != c.me.Person || m.Role != vault.RoleRecovery || c.people == nil {
-				continue
-			}
-			if known, found := c.people.Member(m.Person, m.Key); found && known.Removed == 0 {
-				edit.Remove = append(edit.Remove, m.Key)
+		if c.people == nil {
+			return nil
+		}
+		// Those that this vault has never had are other remotes'.
+		for _, old := range c.people.Delegates(c.me.Person) {
+			if _, member := c.ring.Member(old.Key); old.Kind == identity.KindRecovery && old.Removed == 0 && (member || slices.Contains(c.ring.Revoked, old.Key)) {
+				edit.Remove = append(edit.Remove, old.Key)
 			}
 		}
 		return c.editIdentity(edit, key)
@@ -44,6 +46,15 @@ type Recovered struct {
 func Recover(ctx context.Context, url string, key *identity.RecoveryKey, options Options) (Recovered, error) {
 	v, err := OpenVault(ctx, url, options)
 	if err != nil {
+		return Recovered{}, err
+	}
+	return v.Recover(ctx, key)
+}
+
+// Recover is the function [Recover] for this vault. If the keys have already been
+// recovered in another remote of the repository, this one gets that same identity.
+func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey) (Recovered, error) {
+	if err := v.personOnly("recover keys"); err != nil {
 		return Recovered{}, err
 	}
 	result, err := visit(ctx, v, key, func(a *access) (result Recovered, err error) {
@@ -70,7 +81,9 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	if person.Name == "" {
 		person.Name = person.ID.Short()
 	}
-	if _, err := c.keys.home.Profile(); errors.Is(err, identity.ErrNoKey) && !c.keys.given {
+	_, err := c.keys.home.Profile()
+	fresh := errors.Is(err, identity.ErrNoKey) && !c.keys.given
+	if fresh {
 		if err := c.keys.home.InitAs(person.ID, identity.Profile{Name: person.Name, Email: person.Email}, c.keys.passphrase); err != nil {
 			return person, identityError(err)
 		}
@@ -91,6 +104,20 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	c.Recover, err = vault.NewRequest(c.address, vault.RequestOptions{Device: device, Owner: owner, Person: person.ID, Label: person.Name})
 	if err != nil || c.people == nil {
 		return person, err
+	}
+	// The event carries that identity or, if it is too large, the next push does.
+	if known, _ := c.own.Person(person.ID); known.OwnerKey == owner.Public().ID() {
+		if granted, _ := c.own.Member(person.ID, id); !granted.Live(c.now) {
+			return person, errorf(ErrRefused, "your identity has the owner key in %s, but not its device: set OXY_HOME to an empty directory", c.keys.home)
+		}
+		c.notice("this recovery key has ended with your old keys: `oxy vault recovery create --remote %s` makes another", cmp.Or(c.remote, shellWord(c.URL())))
+		return person, nil
+	}
+	// A second successor would be a rival of the first, and neither remote could take the other's.
+	if c.ws == nil && !fresh && !c.keys.given {
+		if another, err := vault.KnowsAnother(c.ctx, c.keys.home, c.address); another || err != nil {
+			return person, cmp.Or(err, errorf(ErrBlocked, "these keys have used another remote of this repository: clone that one, `oxy remote add` this one there, and run this again in that clone"))
+		}
 	}
 	next, err := c.people.Recover(person.ID, key, identity.Recovery{Time: c.now, NewOwner: owner.Public(), Device: id, DeviceName: "device"})
 	if err != nil {

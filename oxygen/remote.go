@@ -290,6 +290,8 @@ func vaultError(err error) error {
 		return withKind(ErrRefused, err)
 	case is(hub.ErrInvalid):
 		return withKind(ErrInvalid, err)
+	case is(vault.ErrChunkLost):
+		return errorf(ErrUnverified, "%w; if the store cannot bring it back, `oxy vault repair` shows an admin the way past it", err)
 	case is(vault.ErrTampered):
 		return errorf(ErrUnverified, "%w; if you know that the store was restored from a backup, remove the remote and add it again with --restored", err)
 	case is(vault.ErrAbandoned):
@@ -298,7 +300,9 @@ func vaultError(err error) error {
 		return errorf(ErrRefused, "%w: `oxy vault device request URL` asks to join, and an admin then runs `oxy vault device add`", err)
 	case is(vault.ErrNotAllowed):
 		return withKind(ErrRefused, err)
-	case is(vault.ErrInvalid), is(vault.ErrUnpinned):
+	case is(vault.ErrUnpinned):
+		return errorf(ErrInvalid, "%w, as `oxy remote list` shows it in any clone", err)
+	case is(vault.ErrInvalid):
 		return withKind(ErrInvalid, err)
 	case is(vault.ErrExists):
 		return withKind(ErrExists, err)
@@ -306,7 +310,7 @@ func vaultError(err error) error {
 		return withKind(ErrNotFound, err)
 	}
 	if _, bad := errors.AsType[*vault.BadWrapError](err); bad {
-		return withKind(ErrUnverified, err)
+		return errorf(ErrUnverified, "%w (`oxy vault rotate`, `oxy vault repair`)", err)
 	}
 	return signingError(err)
 }

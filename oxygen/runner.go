@@ -62,7 +62,7 @@ func (v *Vault) PairRunner(ctx context.Context, options PairOptions) (_ Pairing,
 		return Pairing{}, err
 	}
 	name := cmp.Or(options.Name, "runner")
-	request, err := v.Request(JoinOptions{Name: name, Label: name, For: options.For, Kind: identity.KindHost})
+	request, err := v.Request(ctx, JoinOptions{Name: name, Label: name, For: options.For, Kind: identity.KindHost})
 	if err != nil {
 		return Pairing{}, err
 	}

@@ -34,6 +34,8 @@ type change struct {
 	Wraps []wrap `cbor:"6,keyasint,omitempty"`
 	// AgentsLand is there if the setting changes.
 	AgentsLand *bool `cbor:"7,keyasint,omitempty"`
+	// Void has the numbers of the earlier events that an admin gives up.
+	Void []uint64 `cbor:"8,keyasint,omitempty"`
 }
 
 // A personChange adds a person, with both fields, or replaces either.
@@ -146,6 +148,9 @@ func (r *ring) applySigned(signer Member, owner []byte, e *record) (*ring, error
 	if err := next.rekey(r, signer, e.Change); err != nil {
 		return nil, err
 	}
+	if err := next.void(signer, e.Change.Void, e.Sequence); err != nil {
+		return nil, err
+	}
 	if e.Epoch != next.epoch() {
 		return nil, because(ErrInvalid, "the edit is under epoch %d, and leaves the vault under epoch %d", e.Epoch, next.epoch())
 	}
@@ -165,7 +170,7 @@ func (r *ring) rekey(old *ring, signer Member, c *change) error {
 		if err := r.startEpoch(signer, epoch{Start: *c.Epoch, By: by, After: old.Head}); err != nil {
 			return err
 		}
-	} else if len(r.Revoked) > len(old.Revoked) {
+	} else if r.lacksMemberOf(old) {
 		return because(ErrNotAllowed, "a removal must start a new epoch")
 	}
 	recipients := r.recipients(old, c.Epoch != nil)
@@ -176,6 +181,10 @@ func (r *ring) rekey(old *ring, signer Member, c *change) error {
 		d.Wrap, d.WrappedBy = c.Wraps[i].Data, by
 	}
 	return nil
+}
+
+func (r *ring) lacksMemberOf(old *ring) bool {
+	return slices.ContainsFunc(old.Devices, func(d *device) bool { return r.device(d.Key) == nil })
 }
 
 func (r *ring) recipients(old *ring, newEpoch bool) []*device {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 )
@@ -92,6 +93,9 @@ func (d Dir) Append(ctx context.Context, sequence uint64, event []byte) error {
 		return because(ErrInvalid, "events are numbered from 1, and have at most %d bytes", MaxEvent)
 	}
 	if sequence == 1 && ctx.Err() == nil {
+		if other := d.stranger(); other != "" {
+			return because(ErrInvalid, "%s holds %q, and a vault needs a directory of its own: name a new or empty one", d, other)
+		}
 		if err := makeFolder(string(d)); err != nil {
 			return err
 		}
@@ -123,6 +127,17 @@ func (d Dir) Append(ctx context.Context, sequence uint64, event []byte) error {
 		}
 		return f.sync(path.Dir(name))
 	})
+}
+
+// stranger names something in the directory that is neither a vault's nor, like a hidden file, the drive's own.
+func (d Dir) stranger() string {
+	entries, _ := os.ReadDir(string(d) + string(os.PathSeparator) + ".") // creating it says what is wrong
+	for _, e := range entries {
+		if name := e.Name(); name[0] != '.' && !slices.Contains([]string{"events", "chunks", tempDir, "lost+found"}, name) {
+			return name
+		}
+	}
+	return ""
 }
 
 func checkFollows(f folder, sequence uint64) error {

@@ -2,7 +2,6 @@ package vault
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -154,7 +153,7 @@ func (v *Vault) sealEdit(body *eventBody, r *ring, signer Member, p plan, data [
 	if p.follows > 0 {
 		key = v.keys.key(r, p.follows)
 	}
-	if p.rotate || len(next.Revoked) > len(r.Revoked) {
+	if p.rotate || next.lacksMemberOf(r) {
 		earlier := key
 		key = v.keys.add(randomBytes())
 		c.Epoch = &epochStart{Key: key.id, Proof: key.proof(r.Head, signer.Key), Follows: p.follows}
@@ -179,41 +178,5 @@ func (v *Vault) sealEdit(body *eventBody, r *ring, signer Member, p plan, data [
 		return err
 	}
 	body.Authority, err = p.owner.Sign(editDomain, body.authorized(signer.Key))
-	return err
-}
-
-// Repair is an admin's last resort after a [*BadWrapError]. It starts an epoch
-// that follows the last one that this device can read, and gives up those
-// between: their edits to the keyring stand, and all else in them is void. A
-// member who has already read them gets [ErrAbandoned]. Replay afterwards.
-func (v *Vault) Repair(ctx context.Context, owner identity.Signer) error {
-	v.turn.Lock()
-	defer v.turn.Unlock()
-	end, err := v.survey(ctx, *v.state.Load())
-	if err != nil {
-		return err
-	}
-	signer, _, err := end.Member(v.keys.member)
-	if err != nil {
-		return err
-	}
-	p := plan{owner: owner, rotate: true}
-	for n := uint32(1); n <= end.ring.epoch(); n++ {
-		if end.ring.Epochs[n-1].Lost {
-			continue
-		}
-		if v.keys.key(end.ring, n) == nil {
-			break
-		}
-		p.follows = n
-	}
-	if p.follows == 0 {
-		return v.lockedOut(end, 1)
-	}
-	body := end.nextBody(KindKeyring)
-	if err := v.sealEdit(body, end.ring, signer, p, nil); err != nil {
-		return err
-	}
-	_, err = v.commit(ctx, end, body)
 	return err
 }

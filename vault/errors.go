@@ -12,6 +12,16 @@ import (
 // chunk. Nothing that it was returned for has been accepted.
 var ErrTampered = errors.New("the vault's storage fails verification")
 
+// ErrChunkLost marks a chunk that is missing or altered. It also matches
+// [ErrTampered]. If nothing brings the chunk back, see [Vault.Repair].
+var ErrChunkLost error = chunkLostError{}
+
+type chunkLostError struct{}
+
+func (chunkLostError) Error() string { return ErrTampered.Error() }
+
+func (chunkLostError) Unwrap() error { return ErrTampered }
+
 // Errors that [Vault.Publish] answers by trying again.
 var (
 	ErrBehind        = errors.New("the ledger has newer events: replay them and try again")

@@ -44,7 +44,7 @@ type Event struct {
 	Header
 	Data    []byte   `json:"-"`
 	Streams []Stream `json:"-"`
-	// Keyring is the keyring after an event that edited it, and otherwise nil.
+	// Keyring is the keyring after an event that edited it or that a repair voids, and otherwise nil.
 	// An edit stands even if the event is void for what it has encrypted, since a
 	// server must reach the same keyring.
 	Keyring *Keyring `json:"-"`

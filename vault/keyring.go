@@ -17,7 +17,7 @@ type Keyring struct {
 	Head  identity.ID `cbor:"3,keyasint,omitzero" json:"head"`
 	Epoch uint32      `cbor:"4,keyasint" json:"epoch"`
 	// Each list is in order of ID. Members holds devices, delegated keys and
-	// recovery keys. A key that is in Revoked can never join again.
+	// recovery keys. A key in Revoked can join again only if it was removed with its person.
 	People  []Person         `cbor:"5,keyasint" json:"people"`
 	Members []Member         `cbor:"6,keyasint" json:"members"`
 	Revoked []identity.KeyID `cbor:"7,keyasint" json:"revoked"`
@@ -83,9 +83,20 @@ type ring struct {
 	Epochs   []epoch          `cbor:"8,keyasint"` // the first is epoch 1
 
 	AgentsLand bool `cbor:"9,keyasint,omitempty"`
+	// Voided has the events that a repair gave up, in order.
+	Voided []uint64 `cbor:"10,keyasint,omitempty"`
+	// Left has the keys that may join again, once for each time that they left.
+	Left []departure `cbor:"11,keyasint,omitempty"`
 
 	encodeOnce sync.Once
 	encoding   []byte
+}
+
+// A departure is a key that was removed only because its person was.
+type departure struct {
+	Key     identity.KeyID `cbor:"0,keyasint"`
+	Person  identity.KeyID `cbor:"1,keyasint"`
+	Request identity.ID    `cbor:"2,keyasint"`
 }
 
 type person struct {
@@ -105,6 +116,8 @@ type device struct {
 	// Wrap holds the current epoch's key.
 	Wrap      []byte `cbor:"6,keyasint"`
 	WrappedBy author `cbor:"7,keyasint"`
+	// Request is the hash of the details with which it asked to join.
+	Request identity.ID `cbor:"8,keyasint,omitzero"`
 
 	public func() *identity.PublicKey
 }
@@ -156,6 +169,7 @@ func (r *ring) clone() *ring {
 	c := &ring{
 		Version: r.Version, Repo: r.Repo, Vault: r.Vault, Head: r.Head, Sequence: r.Sequence, AgentsLand: r.AgentsLand,
 		People: slices.Clone(r.People), Revoked: slices.Clone(r.Revoked), Epochs: slices.Clone(r.Epochs),
+		Voided: r.Voided, Left: slices.Clone(r.Left),
 	}
 	for _, d := range r.Devices {
 		c.Devices = append(c.Devices, new(*d))
@@ -186,6 +200,11 @@ func (r *ring) revoked(key identity.KeyID) bool {
 	}
 	_, found := slices.BinarySearchFunc(r.Revoked, key, identity.KeyID.Compare)
 	return found
+}
+
+// mayReturn reports whether a key has left with its person, and was never removed by itself.
+func (r *ring) mayReturn(key identity.KeyID) bool {
+	return slices.ContainsFunc(r.Left, func(left departure) bool { return left.Key == key })
 }
 
 func (r *ring) member(d *device) Member {

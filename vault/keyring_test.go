@@ -128,7 +128,6 @@ func TestTheLastAdminStays(t *testing.T) {
 	}
 	m.edit(vault.Edit{Roles: roles{id("owner"): vault.RoleWriter, id("teammate"): vault.RoleAdmin}})
 	require.NoError(t, m.tryEdit(teammate, "teammate", vault.Edit{RemovePeople: ids("owner")}))
-	require.ErrorIs(t, m.tryEdit(teammate, "teammate", vault.Edit{Admit: m.request("owner", laptop("owner"))}), vault.ErrNotAllowed, "a removed key stays out")
 	require.NoError(t, m.tryEdit(teammate, "teammate", vault.Edit{Admit: m.request("owner", "phone")}))
 }
 

@@ -30,8 +30,8 @@ func (v *Vault) gatherKeys(ctx context.Context, from Verifier) (repaired bool, e
 			}
 			if c.Epoch != nil {
 				v.keys.follow(*c.Epoch)
-				repaired = repaired || c.Epoch.Follows+1 != r.Epoch
 			}
+			repaired = repaired || c.repairs(r.Epoch)
 		}
 		if r.Keyring <= from.head.Sequence || r.Keyring >= r.Sequence {
 			break

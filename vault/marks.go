@@ -74,6 +74,29 @@ func Resolve(ctx context.Context, home identity.Home, text string) (Address, err
 	return address, nil
 }
 
+// Remember has [Resolve] complete a whole address's location, as opening it does.
+func Remember(ctx context.Context, home identity.Home, address Address) error {
+	return marksIn(home).locate(ctx, address)
+}
+
+// KnowsAnother reports whether a key directory has seen a further vault of an address's repository.
+func KnowsAnother(ctx context.Context, home identity.Home, address Address) (found bool, err error) {
+	m := marksIn(home)
+	err = m.locked(ctx, func() error {
+		entries, err := os.ReadDir(string(m))
+		for _, e := range entries {
+			var vault identity.ID
+			if vault.UnmarshalText([]byte(e.Name())) == nil && vault != address.Vault && err == nil {
+				var other mark
+				other, err = m.read(e.Name())
+				found = found || other.Repo == address.Repo
+			}
+		}
+		return err
+	})
+	return found, err
+}
+
 // Forget drops how far this key directory has seen a vault, so that an older
 // state opens again. Call it only at the user's word, as when the store was
 // restored from a backup: it also forgets any removal since.

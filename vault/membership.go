@@ -101,10 +101,11 @@ func (r *ring) remove(signer Member, c *change) error {
 	r.Devices = slices.DeleteFunc(r.Devices, func(d *device) bool {
 		gone := slices.Contains(c.RemoveMembers, d.Key) || slices.Contains(c.RemovePeople, d.Person)
 		if gone {
-			r.Revoked = append(r.Revoked, d.Key)
+			r.Revoked, r.Left = append(r.Revoked, d.Key), append(r.Left, departure{d.Key, d.Person, d.Request})
 		}
 		return gone
 	})
+	r.Left = slices.DeleteFunc(r.Left, func(left departure) bool { return slices.Contains(c.RemoveMembers, left.Key) })
 	slices.SortFunc(r.Revoked, identity.KeyID.Compare)
 	if r.revoked(signer.Key) {
 		return because(ErrNotAllowed, "a device cannot remove itself, since it would know the new key: use another device, or ask an admin")
@@ -118,7 +119,7 @@ func (r *ring) admit(signer Member, a admission) error {
 	if err != nil {
 		return err
 	}
-	d := &device{Key: key.ID(), Person: c.Person, Role: a.Role, Signing: c.Signing, Encryption: c.Encryption}
+	d := &device{Key: key.ID(), Person: c.Person, Role: a.Role, Signing: c.Signing, Encryption: c.Encryption, Request: c.Details}
 	if d.Person == (identity.KeyID{}) {
 		d.Person = signer.Person
 	}
@@ -130,8 +131,11 @@ func (r *ring) admit(signer Member, a admission) error {
 		return because(ErrInvalid, "a delegated key is an agent or a runner, not %.40q", a.Role)
 	case r.device(d.Key) != nil:
 		return because(ErrInvalid, "key %s is already a member", d.Key.Short())
-	case r.revoked(d.Key):
-		return because(ErrNotAllowed, "key %s was removed, and cannot join again: make a new device key", d.Key.Short())
+	case r.revoked(d.Key) && !r.mayReturn(d.Key), slices.ContainsFunc(r.Left, func(left departure) bool { return left.Key == d.Key && left.Person != d.Person }):
+		return because(ErrNotAllowed, "key %s was removed, and cannot join again: its holder needs a new key directory", d.Key.Short())
+	case slices.Contains(r.Left, departure{d.Key, d.Person, d.Request}):
+		// Whoever has only the device, and not the owner key, may have kept that.
+		return because(ErrNotAllowed, "key %s has joined with that request before, and was removed since: it needs a new request", d.Key.Short())
 	case len(r.Devices)+len(r.Revoked) >= MaxKeys/2 && signer.Role != RoleAdmin:
 		return because(ErrNotAllowed, "after %d keys, only an admin admits another", MaxKeys/2)
 	case d.Person == signer.Person:
@@ -142,6 +146,7 @@ func (r *ring) admit(signer Member, a admission) error {
 		return because(ErrNotAllowed, "the request is not signed by the owner key that the keyring holds for %s, which is %s", p.ID.Short(), p.OwnerKey.Short())
 	}
 	d.parseLater()
+	r.Revoked = slices.DeleteFunc(r.Revoked, func(key identity.KeyID) bool { return key == d.Key })
 	r.Devices = append(r.Devices, d)
 	slices.SortFunc(r.Devices, func(a, b *device) int { return a.Key.Compare(b.Key) })
 	return nil

@@ -52,7 +52,7 @@ type fetched struct {
 
 // NewReader reads a stream of an event that the vault has reached. Close it.
 //
-// A missing or altered chunk is [ErrTampered], which must stop a replay. A chunk
+// A missing or altered chunk is [ErrChunkLost], which must stop a replay. A chunk
 // that is as its signer named it, and yet does not open, is [ErrUnreadable]: the
 // event is then void.
 func (v *Vault) NewReader(ctx context.Context, stream Stream, options ReaderOptions) *Reader {
@@ -155,11 +155,11 @@ func (r *Reader) fetch(name identity.ID) ([]byte, error) {
 	data, err := r.vault.store.GetChunk(r.ctx, name)
 	switch {
 	case errors.Is(err, ErrNoChunk):
-		return nil, because(ErrTampered, "chunk %s is missing", name.Short())
+		return nil, because(ErrChunkLost, "chunk %s is missing", name.Short())
 	case err != nil:
 		return nil, err
 	case ChunkName(data) != name:
-		return nil, because(ErrTampered, "chunk %s was altered", name.Short())
+		return nil, because(ErrChunkLost, "chunk %s was altered", name.Short())
 	case r.options.Cache == "":
 		return data, nil
 	}

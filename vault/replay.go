@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
@@ -31,13 +32,16 @@ func (v *Vault) Replay(ctx context.Context, apply func(*Event) error) error {
 
 func (v *Vault) replay(ctx context.Context, apply func(*Event) error) error {
 	start := *v.state.Load()
-	if start.ring == nil {
-		if err := v.lookAhead(ctx, start); err != nil {
-			return err
+	looked := false
+	look := func(page []*record) error {
+		if looked || start.ring != nil && !mayHideRepair(page) {
+			return nil
 		}
+		looked = true
+		return v.lookAhead(ctx, *v.state.Load())
 	}
 	var key *ContentKey // of the epoch, unless that is given up
-	_, err := v.walk(ctx, start, func(before Verifier, r *record, e *Event) (err error) {
+	_, err := v.walkPages(ctx, start, look, func(before Verifier, r *record, e *Event) (err error) {
 		if err := v.checkAbandoned(before.ring, e.after.ring); err != nil {
 			return err
 		}
@@ -47,6 +51,9 @@ func (v *Vault) replay(ctx context.Context, apply func(*Event) error) error {
 			}
 		}
 		e.open(r, key, before.ring)
+		if _, voided := slices.BinarySearch(v.voided, e.Sequence); voided {
+			e.giveUp()
+		}
 		if apply != nil {
 			if err := apply(e); err != nil {
 				return err
@@ -60,7 +67,14 @@ func (v *Vault) replay(ctx context.Context, apply func(*Event) error) error {
 
 // walk verifies each event after a position, without a key, and returns the last
 // position. The visitor may be nil.
-func (v *Vault) walk(ctx context.Context, at Verifier, visit func(before Verifier, r *record, e *Event) error) (_ Verifier, err error) {
+func (v *Vault) walk(ctx context.Context, at Verifier, visit visitor) (Verifier, error) {
+	return v.walkPages(ctx, at, func([]*record) error { return nil }, visit)
+}
+
+type visitor func(before Verifier, r *record, e *Event) error
+
+// walkPages is walk, and shows each page to look before any of it is verified.
+func (v *Vault) walkPages(ctx context.Context, at Verifier, look func([]*record) error, visit visitor) (_ Verifier, err error) {
 	floor, err := v.floor(ctx)
 	if err = errors.Join(err, floor.check(at.head)); err != nil {
 		return at, err
@@ -84,6 +98,9 @@ func (v *Vault) walk(ctx context.Context, at Verifier, visit func(before Verifie
 		if err := parallel.For(ctx, len(page), func(i int) error { records[i] = parseRecord(page[i]); return nil }); err != nil {
 			return at, err
 		}
+		if err := look(records); err != nil {
+			return at, err
+		}
 		for i, r := range records {
 			if !r.verified {
 				// The rest of the page is checked again only when a new member signs.
@@ -100,6 +117,7 @@ func (v *Vault) walk(ctx context.Context, at Verifier, visit func(before Verifie
 				if err := visit(before, r, e); err != nil {
 					return at, err
 				}
+				at = e.after // which notes an event that was given up
 			}
 		}
 	}
@@ -162,27 +180,11 @@ func (e *Event) decrypt(r *record, key *ContentKey, edited bool) (err error) {
 	return err
 }
 
-// checkAbandoned stops at a repair that voids events which were not yielded as void.
-func (v *Vault) checkAbandoned(before, after *ring) error {
-	if before == nil || before == after {
-		return nil
-	}
-	for i, e := range before.Epochs {
-		if !e.Lost && after.Epochs[i].Lost && !v.lost[e.Start.Key] {
-			// Without the key, nothing of the epoch was read.
-			if v.keys.key(before, uint32(i+1)) != nil {
-				return ErrAbandoned
-			}
-		}
-	}
-	return nil
-}
-
 // epochKey returns the key of a position's epoch, or nil if a repair gives that
 // up. The key may be wrapped only further on, for a device that joined later.
 func (v *Vault) epochKey(ctx context.Context, at Verifier) (*ContentKey, error) {
 	r := at.ring
-	if r.revoked(v.keys.member) {
+	if r.revoked(v.keys.member) && !r.mayReturn(v.keys.member) {
 		_, _, err := at.Member(v.keys.member)
 		return nil, err
 	}
@@ -235,6 +237,7 @@ func (v *Vault) survey(ctx context.Context, from Verifier) (Verifier, error) {
 		return end, err
 	}
 	v.keys.search(end.ring, identity.ID{}) // no key has that ID, so it follows every link
+	v.voided = end.ring.Voided
 	for _, e := range end.ring.Epochs {
 		// Events that were already yielded cannot be taken back: see checkAbandoned.
 		if e.Lost && !v.hasRead(e) {

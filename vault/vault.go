@@ -28,8 +28,10 @@ type Vault struct {
 	seen atomic.Pointer[position]
 
 	turn sync.Mutex
-	// lost holds the keys of epochs that a verified repair, still ahead, gives up.
-	lost map[identity.ID]bool
+	// lost holds the keys of epochs that a verified repair, still ahead, gives up,
+	// and voided the numbers of such events.
+	lost   map[identity.ID]bool
+	voided []uint64
 }
 
 // Options say who opens a vault, and from where.

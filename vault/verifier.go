@@ -18,7 +18,7 @@ type Pin struct {
 	Sequence uint64      `cbor:"0,keyasint" json:"sequence"`
 	Event    identity.ID `cbor:"1,keyasint" json:"event"`
 	// Keyring is the replayed keyring, encoded with a version: about 7 KB for a
-	// person with one device. Only an event that edits the keyring changes it.
+	// person with one device. Only an event that has a Keyring changes it.
 	// Do not modify it.
 	Keyring []byte `cbor:"2,keyasint" json:"keyring"`
 }
@@ -95,7 +95,7 @@ func (v Verifier) next(r *record) (Verifier, Header, error) {
 	case !r.verify(key):
 		err = brokenEvent(n, "has a bad signature")
 	case errors.As(r.malformed, &newer):
-		err = newer
+		err = fmt.Errorf("event %d, by key %s: %w", n, signer.Key.Short(), newer)
 	case r.malformed != nil:
 		err = brokenEvent(n, "does not parse: %v", r.malformed)
 	case r.Repo != v.ring.Repo || r.Sequence != n || r.Previous != v.head.Event || r.Keyring != v.ring.Sequence:

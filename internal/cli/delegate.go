@@ -77,6 +77,8 @@ func standing(d oxygen.Delegate) span {
 		return red.of("revoked at " + localTime(d.Revoked))
 	case d.Removed != 0:
 		return dim.of("removed at " + localTime(d.Removed))
+	case d.Kind == identity.KindRecovery:
+		return green.of("can replace the other keys")
 	case !d.Live:
 		return dim.of("expired at " + localTime(d.Expires))
 	}

@@ -64,14 +64,7 @@ func (h *gitHelper) openRemote() (err error) {
 	if h.remote != nil {
 		return nil
 	}
-	// No shell expands the tilde after "oxy::".
-	if rest, found := strings.CutPrefix(h.location, "~/"); found {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return err
-		}
-		h.location = filepath.Join(home, rest)
-	}
+	h.location = expandHome(h.location)
 	home := keyHome()
 	if home == "" {
 		return failf(codeConfig, "there is nowhere to keep your keys: set OXY_HOME or HOME")

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -12,6 +10,7 @@ type vaultCmd struct {
 	Device   vaultDeviceCmd   `cmd:"" help:"Ask to join, admit a key, or revoke one."`
 	Member   vaultMemberCmd   `cmd:"" help:"Change a person's role, or remove them."`
 	Rotate   vaultRotateCmd   `cmd:"" help:"Start a new epoch, and finish any removal that is due."`
+	Repair   vaultRepairCmd   `cmd:"" help:"As an admin, give up an epoch or an event that nobody gets past."`
 	Recovery vaultRecoveryCmd `cmd:"" help:"Make or use a recovery key."`
 	Backup   vaultBackupCmd   `cmd:"" help:"Write your keys to a file, under a passphrase."`
 	Restore  vaultRestoreCmd  `cmd:"" help:"Bring your keys back from a backup."`
@@ -33,14 +32,6 @@ func (c *vaultInitCmd) run(a *app) error {
 		a.out.line("%s", r.URL)
 		a.chat.hint("Next: `oxy push` fills it.")
 	})
-}
-
-// location makes a remote's path absolute, and leaves a URL as it is.
-func (a *app) location(text string) string {
-	if strings.Contains(text, "://") {
-		return text
-	}
-	return a.path(text)
 }
 
 // remoteFlag is for the commands that talk to one remote.

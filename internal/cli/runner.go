@@ -52,7 +52,7 @@ func (c *runnerPairCmd) run(a *app) error {
 }
 
 func (c *runnerPairCmd) ask(a *app) error {
-	v, err := a.openVault(a.address(c.Target))
+	v, err := a.openVault(a.location(c.Target))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,21 @@ func (c *vaultRotateCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.Rotate(a.ctx) }, a.showEpoch)
 }
 
+type vaultRepairCmd struct {
+	Event  uint64   `arg:"" optional:"" help:"The number of the event to void. Without it, a bad epoch is given up, or the event that stops replay is named."`
+	Remove []string `placeholder:"PERSON" sep:"none" help:"Remove this person in the same event."`
+	vaultFlag
+}
+
+func (c *vaultRepairCmd) run(a *app) error {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.Repair(a.ctx, oxygen.RepairOptions{Event: c.Event, Remove: c.Remove})
+	}, func(r oxygen.KeyringResult) {
+		a.showEpoch(r)
+		a.chat.hint("Whoever made what is void now still has it, and can push it again.")
+	})
+}
+
 func (a *app) showEpoch(r oxygen.KeyringResult) {
 	for _, m := range r.Removed {
 		a.chat.line("Removed %s from the vault.", strings.TrimSpace(memberKind(m)+" "+m.Key.Short()+" "+m.Label))
@@ -86,7 +102,7 @@ func (c *deviceRequestCmd) run(a *app) error {
 			options.Kind = identity.KindHost
 		}
 	}
-	v, err := a.openVault(a.address(c.URL))
+	v, err := a.openVault(a.location(c.URL))
 	if err != nil {
 		return err
 	}
@@ -98,7 +114,7 @@ func (c *deviceRequestCmd) run(a *app) error {
 		options.Name, options.Email = fresh.Name, fresh.Email
 		defer a.warnIfUnlocked(keyHome())
 	}
-	request, err := v.Request(options)
+	request, err := v.Request(a.ctx, options)
 	return report(a, request, err, func(r oxygen.JoinRequest) {
 		a.out.line("%s", r.Text)
 		aside := a.aside()
@@ -134,9 +150,14 @@ func (c *deviceAddCmd) run(a *app) (err error) {
 		if c.Agent != "" {
 			return v.AddAgent(a.ctx, c.Agent)
 		}
-		request, err := a.textOrFile(c.Request, "oxy-join:")
+		request, err := a.textOrFile(c.Request, "oxy-join:", "{")
 		if err != nil {
 			return oxygen.Admission{}, err
+		}
+		// A script may pass on all that `request --json` printed.
+		var printed struct{ Request string }
+		if json.Unmarshal(request, &printed) == nil {
+			request = []byte(printed.Request)
 		}
 		return v.AddDevice(a.ctx, string(request), options)
 	}, func(r oxygen.Admission) {

@@ -35,7 +35,7 @@ func onVault[T any](a *app, f vaultFlag, do func(*oxygen.Vault) (T, error), show
 func (a *app) chooseVault(remote string) (*oxygen.Vault, error) {
 	isAddress := remote != "" && identity.CheckAgentName(remote) != nil
 	if isAddress {
-		remote = a.address(remote)
+		remote = a.location(remote)
 	}
 	missing := a.open()
 	if missing == nil {
@@ -75,20 +75,25 @@ func (a *app) keyOptions() (oxygen.Options, error) {
 	return a.options(a.dir)
 }
 
-// address reads a vault's address as Oxygen or git spells it.
-func (a *app) address(text string) string { return a.addressIn(a.dir, text) }
+// location reads an address as Oxygen or git spells it. It makes a path absolute, and leaves a URL as it is.
+func (a *app) location(text string) string { return locationIn(a.dir, text) }
 
-func (*app) addressIn(dir, text string) string {
-	text, forGit := strings.CutPrefix(strings.TrimSpace(text), gitURLPrefix)
-	if rest, found := strings.CutPrefix(text, "~/"); found && forGit {
+func locationIn(dir, text string) string {
+	text = expandHome(strings.TrimPrefix(strings.TrimSpace(text), gitURLPrefix))
+	if text == "" || strings.Contains(text, "://") || filepath.IsAbs(text) {
+		return text
+	}
+	return filepath.Join(dir, text)
+}
+
+// expandHome does what no shell does in quotes, or after "oxy::" or "--remote=".
+func expandHome(path string) string {
+	if rest, found := strings.CutPrefix(path, "~/"); found {
 		if home, err := os.UserHomeDir(); err == nil {
 			return filepath.Join(home, rest)
 		}
 	}
-	if strings.Contains(text, "://") || filepath.IsAbs(text) {
-		return text
-	}
-	return filepath.Join(dir, text)
+	return path
 }
 
 // gitVault returns the address of the enclosing git repository's oxy:: remote, or "".
@@ -115,12 +120,13 @@ func (a *app) gitVault(name string) (string, error) {
 	if top == "" {
 		top = a.dir
 	}
-	return a.addressIn(top, urls[max(i, 0)]), nil
+	return locationIn(top, urls[max(i, 0)]), nil
 }
 
 // textOrFile returns an argument that begins as the text itself does. Any other is a file's name, or "-".
-func (a *app) textOrFile(arg, prefix string) ([]byte, error) {
-	if strings.HasPrefix(strings.ToLower(strings.TrimSpace(arg)), prefix) {
+func (a *app) textOrFile(arg string, prefixes ...string) ([]byte, error) {
+	text := strings.ToLower(strings.TrimSpace(arg))
+	if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) }) {
 		return []byte(arg), nil
 	}
 	if err := a.checkOwnFile(arg); err != nil {

@@ -83,8 +83,7 @@ func (c *recoveryUseCmd) run(a *app) error {
 		a.newPassphrase = sync.OnceValues(a.choosePassphrase)
 		defer a.warnIfUnlocked(options.Home)
 	}
-	result, err := oxygen.Recover(a.ctx, a.address(c.URL), key, options)
-	return report(a, result, err, func(r oxygen.Recovered) {
+	return onVault(a, vaultFlag{a.location(c.URL)}, func(v *oxygen.Vault) (oxygen.Recovered, error) { return v.Recover(a.ctx, key) }, func(r oxygen.Recovered) {
 		a.showRecovered(r)
 		a.chat.hint("If anyone else may have seen the recovery key, replace it with `oxy vault recovery create`.")
 	})
@@ -94,6 +93,8 @@ func (a *app) showRecovered(r oxygen.Recovered) {
 	a.chat.line("The keys in %s are those of %s, with ID %s.", string(keyHome()), bold.of(nameAndEmail(r.Name, r.Email)), r.ID.Short())
 	if len(r.Removed) > 0 {
 		a.showEpoch(r.KeyringResult)
+	} else {
+		a.warn(r.Notices)
 	}
 	a.chat.hint("Next: clone %s", r.URL)
 }
@@ -192,7 +193,7 @@ func (c *vaultRestoreCmd) run(a *app) (err error) {
 		return err
 	}
 	if c.URL != "" {
-		options.URL = a.address(c.URL)
+		options.URL = a.location(c.URL)
 	}
 	data, err := a.readInput(c.File)
 	if err != nil {

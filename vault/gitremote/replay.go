@@ -3,6 +3,7 @@ package gitremote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -65,7 +66,7 @@ func (r *Remote) applier(ctx context.Context) func(*vault.Event) error {
 		c, err := r.read(ctx, e)
 		switch {
 		case err != nil:
-			return err
+			return fmt.Errorf("event %d: %w", e.Sequence, err)
 		case e.Void != nil && r.options.Void != nil:
 			r.options.Void(e.Header)
 			fallthrough
