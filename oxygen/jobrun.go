@@ -48,7 +48,7 @@ func (r *runnerLoop) runNext(ctx context.Context) (*JobResult, error) {
 	passed, err := j.runLeased(ctx, result)
 	if err != nil {
 		// A job that was overtaken comes up again only as another, or once its new holder has failed too.
-		r.tried[j.jobKey] = r.tried[j.jobKey] || !errors.As(err, new(lostLease))
+		r.tried[j.jobKey] = r.tried[j.jobKey] || !errors.As(err, new(lostLeaseError))
 		result.Reason = err.Error()
 		j.release(ctx)
 		return result, nil
@@ -65,8 +65,8 @@ func (r *runnerLoop) runNext(ctx context.Context) (*JobResult, error) {
 	return result, nil
 }
 
-// A lostLease is why a lease could not be renewed.
-type lostLease struct{ error }
+// A lostLeaseError is why a lease could not be renewed.
+type lostLeaseError struct{ error }
 
 func (j *jobRun) accept(lease time.Duration) *review.Message {
 	return &review.Message{
@@ -108,7 +108,7 @@ func (j *jobRun) runLeased(ctx context.Context, result *JobResult) (bool, error)
 			case <-time.After(j.Lease / tries):
 			}
 			if err := j.renew(running, j.Lease); isBlocked(err) || errors.Is(err, ErrRefused) {
-				stop(lostLease{err})
+				stop(lostLeaseError{err})
 			}
 		}
 	})

@@ -31,7 +31,7 @@ func (l *ledger) reviews(k *work) review.State {
 
 func (e *event) reviewing() *review.Event {
 	return &review.Event{
-		State: e.from.reviews(e.work), Header: e.Event.Header, Time: e.seen(0), Rules: e.view.Policy, People: e.view.People,
+		State: e.from.reviews(e.work), Header: e.Header, Time: e.seen(0), Rules: e.view.Policy, People: e.view.People,
 		Head: func(bookmark string) (identity.ID, error) {
 			head, err := e.head(bookmark)
 			return standingMove(head), err

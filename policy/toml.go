@@ -3,15 +3,14 @@ package policy
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/tomlerr"
 )
 
 const (
@@ -61,7 +60,8 @@ func ParseTOML(text []byte) (Policy, error) {
 	}
 	var doc policyTOML
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&doc); err != nil {
-		return Policy{}, decodeMistake(text, err)
+		line, reason := tomlerr.Explain(text, err)
+		return Policy{}, &InvalidError{Line: line, Reason: reason}
 	}
 	p, err := doc.policy()
 	if err = cmp.Or(err, p.firstMistake(), p.unreachableRule(), p.unreachableRole()); err != nil {
@@ -69,33 +69,6 @@ func ParseTOML(text []byte) (Policy, error) {
 		return Policy{}, err
 	}
 	return p, nil
-}
-
-func decodeMistake(text []byte, err error) *InvalidError {
-	decodeErr, ok := errors.AsType[*toml.DecodeError](err)
-	if !ok {
-		return &InvalidError{Line: 1, Reason: err.Error()}
-	}
-	line, column := decodeErr.Position()
-	reason := strings.TrimPrefix(decodeErr.Error(), "toml: ")
-	// The rest of such a message names Go types, which mean nothing to the reader.
-	if found, _, mistyped := strings.Cut(reason, " into "); mistyped {
-		reason = "wrong type of value: " + found + " here"
-	}
-	// The decoder names only the first byte of a pasted space or curly quote.
-	if r := runeAt(text, line, column); r >= utf8.RuneSelf && r != utf8.RuneError && strings.Contains(reason, "U+") {
-		reason = fmt.Sprintf("unexpected character %#U: retype it in ASCII", r)
-	}
-	return &InvalidError{Line: line, Reason: reason}
-}
-
-// runeAt counts lines, and bytes within one, from 1.
-func runeAt(text []byte, line, column int) rune {
-	for range line - 1 {
-		_, text, _ = bytes.Cut(text, []byte("\n"))
-	}
-	r, _ := utf8.DecodeRune(text[min(max(column-1, 0), len(text)):])
-	return r
 }
 
 // unreachableRule catches a gate that was added at the end of the file, where

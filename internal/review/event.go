@@ -265,7 +265,8 @@ func (e *Event) intend(p *Proposal, intent *Intent) error {
 func (e *Event) Moved(bookmark string, move identity.ID, lands func(head identity.ID) (bool, error)) error {
 	open, err := e.OpenOn(bookmark)
 	for i := 0; i < len(open) && err == nil; i++ {
-		p, landed := open[i], false
+		p := open[i]
+		var landed bool
 		if move == (identity.ID{}) {
 			err = e.end(p, IsClosed, Entry{Action: Closed, Text: bookmark + " was deleted"})
 		} else if p.Source == bookmark {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/oxygen-vcs/oxy/internal/tomlerr"
 )
 
 // JobFile is where, on the bookmark that work lands on, jobs are defined.
@@ -45,7 +47,7 @@ func ParseJobs(text []byte) (map[string]Job, error) {
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&doc); err != nil {
-		return nil, because(ErrInvalid, "%s, %s", JobFile, mistake(err))
+		return nil, because(ErrInvalid, "%s, %s", JobFile, mistake(text, err))
 	}
 	jobs := map[string]Job{}
 	for _, name := range slices.Sorted(maps.Keys(doc.Jobs)) {
@@ -58,21 +60,13 @@ func ParseJobs(text []byte) (map[string]Job, error) {
 	return jobs, nil
 }
 
-func mistake(err error) string {
+func mistake(text []byte, err error) string {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
 		return fmt.Sprintf("line %d: unknown key %.64q: a table [jobs.NAME] has a command and a timeout", line, strings.Join(unknown.Errors[0].Key(), "."))
 	}
-	located, ok := errors.AsType[*toml.DecodeError](err)
-	if !ok {
-		return err.Error()
-	}
-	line, _ := located.Position()
-	reason := strings.TrimPrefix(located.Error(), "toml: ")
-	if strings.Contains(reason, " into ") { // the rest names Go types
-		reason = `wrong type of value: write command = ["PROGRAM", "ARGUMENT"] and timeout = "30m" under [jobs.NAME]`
-	}
-	return fmt.Sprintf("line %d: %s", line, reason)
+	line, reason := tomlerr.Explain(text, err)
+	return fmt.Sprintf(`line %d: %s; a job is [jobs.NAME], with command = ["PROGRAM", "ARGUMENT"] and timeout = "30m"`, line, reason)
 }
 
 func (t jobTOML) job() (job Job, err error) {

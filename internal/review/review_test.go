@@ -64,6 +64,7 @@ func TestParseJobs(t *testing.T) {
 	for text, reason := range map[string]string{
 		"[jobs.a]\ncommand = 'go test'":             `line 2: wrong type of value`,
 		"[jobs.a]\ncomand = ['go']":                 `line 2: unknown key "jobs.a.comand"`,
+		"[jobs.a]\ncommand =\u00a0['a']":            `line 2: unexpected character U+00A0`,
 		"[jobs.a]\n":                                `job "a": it needs a command`,
 		"[jobs.a]\ncommand = ['a']\ntimeout = '30'": `timeout "30" is not a time`,
 		"[jobs.a]\ncommand = ['a']\ntimeout = '0s'": `timeout "0s" is not a time`,
