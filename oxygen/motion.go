@@ -86,13 +86,10 @@ func (j *judge) gather(base identity.ID, bookmark string, previous identity.ID, 
 	p := &motion{judge: j, rules: rules, state: state, facts: policy.Facts{Previous: previous, Seen: j.now}}
 	from := before.State
 	if base != (identity.ID{}) {
-		if from != (history.StateID{}) {
-			return nil, errorf(ErrUnverified, "the move of %q names a base, although the bookmark has changes", bookmark)
-		}
 		if from, err = j.baseState(base); err != nil {
 			return nil, err
 		}
-		p.facts.Base = j.baseFacts(base)
+		p.facts.Base = j.baseFacts(base, before.State)
 	}
 	if p.move, p.added, err = j.stateMove(from, state); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package oxygen
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/bits-and-blooms/bitset"
 
@@ -17,11 +16,19 @@ import (
 // A new bookmark or tag has most of its changes in common with the first bookmark. Its move names
 // one of that bookmark's as its base, and so lists, and has judged, only the difference.
 
-// chooseBase returns the base that leaves a move the least to list, or zero if none may serve.
-func (j *judge) chooseBase(bookmark string, previous identity.ID, state history.StateID) (best identity.ID, err error) {
+// chooseBase returns the base for the move of a bookmark that has no changes yet, or zero.
+func (j *judge) chooseBase(bookmark string, previous identity.ID, state history.StateID) (identity.ID, error) {
 	before, err := trust.LoadMove(j, previous)
-	if err != nil || before.State != (history.StateID{}) || !j.era().rules.MayInherit(bookmark, j.baseFacts(best)) {
-		return best, err
+	if err != nil || before.State != (history.StateID{}) {
+		return identity.ID{}, err
+	}
+	return j.bestBase(bookmark, before.State, state)
+}
+
+// bestBase returns the base that leaves a move the least to list, or zero if none may serve.
+func (j *judge) bestBase(bookmark string, from, state history.StateID) (best identity.ID, err error) {
+	if !j.era().rules.MayInherit(bookmark, j.baseFacts(best, from)) {
+		return best, nil
 	}
 	wanted, err := j.Members(state)
 	if err != nil {
@@ -100,8 +107,8 @@ func (k *work) landedIn(l trust.Ledger) (*bitset.BitSet, error) {
 	return k.Members(head.State)
 }
 
-func (j *judge) baseFacts(id identity.ID) policy.Base {
-	return policy.Base{Move: id, Bookmark: j.meta.Trunk, Earlier: j.view.Before(j.era().rules)}
+func (j *judge) baseFacts(id identity.ID, from history.StateID) policy.Base {
+	return policy.Base{Move: id, Bookmark: j.meta.Trunk, Replaces: from != history.StateID{}, Earlier: j.view.Before(j.era().rules)}
 }
 
 // baseState returns the state of a move that may serve as a base: one of the first bookmark, which a ledger's judge must find in that ledger.
@@ -158,9 +165,36 @@ func (p *motion) checkStillLanded() error {
 	return nil
 }
 
+// rebased returns a later move on a base, if it adds doubted changes and has fewer of them that way. An agent
+// can then take in what has landed, although it can accept nothing.
+func (p *motion) rebased(from history.StateID) (*motion, error) {
+	if p.move.Base != (identity.ID{}) || p.doubts() == 0 {
+		return p, nil
+	}
+	base, err := p.bestBase(p.move.Bookmark, from, p.state)
+	if base == (identity.ID{}) || err != nil {
+		return p, err
+	}
+	other, err := p.gather(base, p.move.Bookmark, p.move.Previous, p.state)
+	if err != nil || other.doubts() >= p.doubts() {
+		return p, err
+	}
+	return other, nil
+}
+
+// doubts counts the added changes that are late or revoked.
+func (p *motion) doubts() (n int) {
+	for _, c := range p.facts.Changes {
+		if doubted(c.Status) {
+			n++
+		}
+	}
+	return n
+}
+
 // acceptLanded accepts the doubted changes that have landed already.
 func (p *motion) acceptLanded() error {
-	if !slices.ContainsFunc(p.facts.Changes, func(c policy.Change) bool { return doubted(c.Status) }) {
+	if p.doubts() == 0 {
 		return nil
 	}
 	landed, err := p.landedChanges()
@@ -180,5 +214,9 @@ func (p *motion) gained() ([]history.Number, error) {
 	if p.move.Base == (identity.ID{}) {
 		return p.added, nil
 	}
-	return p.Beyond(p.state, history.StateID{})
+	before, err := trust.LoadMove(p, p.move.Previous)
+	if err != nil {
+		return nil, err
+	}
+	return p.Beyond(p.state, before.State)
 }

@@ -70,6 +70,35 @@ func TestLandedWorkNeedsNoSecondAcceptance(t *testing.T) {
 	}
 }
 
+func TestAnAgentPushesOnTopOfLandedWorkWhoseKeyIsRevoked(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	early := f.selfPusher("early")
+	push := func(a *oxygen.Session) error { return errOf(a.Push(f.ctx, oxygen.PushOptions{})) }
+	f.commit(early, files{"early": "1\n"})
+	require.NoError(t, push(early))
+
+	gone := f.agent("gone")
+	f.commit(gone, files{"landed": "1\n"})
+	f.land("gone")
+	f.commit(gone, files{"unlanded": "1\n"})
+	for _, d := range f.me().Delegates {
+		if d.Name == "gone" {
+			must(f.Revoke(f.ctx, d.Key.String()))(f)
+		}
+	}
+	f.push()
+
+	late := f.selfPusher("late")
+	f.commit(late, files{"late": "1\n"})
+	require.NoError(t, push(late), "a first move")
+	must(early.Merge(f.ctx, "main"))(f)
+	require.NoError(t, push(early), "a later move")
+	require.ElementsMatch(t, f.log(early.Bookmark()), f.clone().log(early.Bookmark()+"@origin"))
+
+	must(late.Merge(f.ctx, gone.Bookmark()))(f)
+	require.ErrorContains(t, push(late), "late or revoked")
+}
+
 func TestATagIsSignedAgainForARemoteThatLacksItsBase(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n"})
 	f.land("main")
@@ -105,7 +134,7 @@ func TestABaseSmugglesNothing(t *testing.T) {
 	publish("no known move", "tags/v1", unlanded, topic, none)
 	publish("no known move", "tags/v1", identity.ID{1}, trunk, none)
 	publish("asks more", "release/1", landed, trunk, none)
-	publish("although the bookmark has changes", "topic", landed, trunk, unlanded)
+	publish("", "topic", landed, trunk, unlanded)
 
 	f.switchTo("main")
 	rewrite := policy.Move{Repo: trunk.Repo, Bookmark: "main", Previous: landed, Removed: trunk.Added, Policy: trunk.Policy, Time: f.now()}

@@ -221,6 +221,9 @@ func (p *parcel) proposeFor(l *line, state history.StateID) (*motion, error) {
 		return nil, err
 	}
 	next, err := j.gather(base, l.Name, l.head.Move, state)
+	if err == nil {
+		next, err = next.rebased(l.head.State)
+	}
 	if err != nil {
 		return nil, err
 	}

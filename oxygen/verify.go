@@ -234,11 +234,13 @@ func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.
 		}
 		l.Time, l.Added, l.Removed = l.move.Time, len(l.move.Added), len(l.move.Removed)
 		if l.move.Base != (identity.ID{}) {
-			members, err := j.Members(l.stored.State)
+			before, err := trust.LoadMove(j, l.move.Previous)
+			if err == nil {
+				l.Added, l.Removed, err = j.compare(l.stored.State, before.State)
+			}
 			if err != nil {
 				return nil, err
 			}
-			l.Added, l.Removed = int(members.Count()), 0
 		}
 		if isTag(bookmark) && l.stored.State != target.State {
 			l.refute("the tag no longer names what was signed")

@@ -8,11 +8,12 @@ import (
 
 // A Base is what the caller knows of the move that another names as its base.
 // The caller checks that the base was allowed, that its bookmark is the one on
-// which work lands and still holds all that is inherited, and that the bookmark
-// being moved is empty.
+// which work lands, and that this still holds all that is inherited.
 type Base struct {
 	Move     identity.ID
 	Bookmark string
+	// Replaces says that the bookmark being moved has changes already. The move need not keep them, so it counts as a rewrite.
+	Replaces bool
 	// Earlier has every revision before the one in force.
 	Earlier []*Revision
 }
@@ -21,8 +22,11 @@ type Base struct {
 // judged again: its rule asks nothing of them that they have not already met.
 func (r *Revision) MayInherit(bookmark string, base Base) bool {
 	rule, ok := r.Match(bookmark)
+	if !ok || bookmark == base.Bookmark || base.Replaces && !rule.Rewrite {
+		return false
+	}
 	// Approvals and receipts are about a list of changes, for one bookmark.
-	if !ok || bookmark == base.Bookmark || !rule.Checks.IsZero() || !rule.AgentWork.IsZero() || !rule.AgentResolutions.IsZero() {
+	if !rule.Checks.IsZero() || !rule.AgentWork.IsZero() || !rule.AgentResolutions.IsZero() {
 		return false
 	}
 	if !rule.RequireSigned {

@@ -56,4 +56,6 @@ func TestABaseMustBeTheOneThatWasChecked(t *testing.T) {
 	assert.Equal(t, only(policy.KindBase), p.unmet(move, facts, "owner"))
 	facts.Base.Bookmark = "main"
 	assert.Empty(t, p.unmet(move, facts, "owner"))
+	facts.Base.Replaces = true
+	assert.Equal(t, only(policy.KindBase), p.unmet(move, facts, "owner"))
 }
