@@ -26,7 +26,7 @@ func TestTheKeyringFollowsARotationAfterManyUnpushedGrants(t *testing.T) {
 	require.NoError(t, err)
 	v, err := repo.Vault(ctx, "")
 	require.NoError(t, err)
-	status, err := v.Status(ctx)
+	status, err := v.Status(ctx, oxygen.VaultStatusOptions{})
 	require.NoError(t, err)
 	require.Equal(t, me.OwnerKey, status.People[0].OwnerKey)
 	require.EqualValues(t, 3, status.Events, "the records went ahead of the edit")

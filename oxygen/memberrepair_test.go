@@ -1,6 +1,10 @@
 package oxygen_test
 
 import (
+	"crypto/rand"
+	"encoding/hex"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,4 +37,33 @@ func TestAnAdminGetsPastAReaderWhoStopsEveryReplay(t *testing.T) {
 	require.Len(t, other.fetch().Void, 2)
 	require.EqualValues(t, 7, must(f.clone().Remotes(f.ctx))(f)[0].Events)
 	require.ErrorIs(t, errOf(v.Repair(f.ctx, oxygen.RepairOptions{})), oxygen.ErrInvalid)
+}
+
+func TestStatusFindsDamageToWhatWasFetchedLongAgo(t *testing.T) {
+	noise := make([]byte, 200<<10)
+	rand.Read(noise)
+	f := newShared(t, files{"a": hex.EncodeToString(noise)})
+	v, dir := must(f.Vault(f.ctx, ""))(f), must(vault.ParseAddress(f.url()))(f).Location
+	must(v.Rotate(f.ctx))(f)
+	status := func(check bool) error { return errOf(v.Status(f.ctx, oxygen.VaultStatusOptions{Check: check})) }
+	require.NoError(t, status(true))
+	chunk := must(filepath.Glob(filepath.Join(dir, "chunks", "*", "*")))(f)[0]
+	for _, file := range []string{filepath.Join(dir, "events", "0", "2"), chunk} {
+		data := must(os.ReadFile(file))(f)
+		require.NoError(t, os.WriteFile(file, data[:len(data)-1], 0o666))
+		require.ErrorIs(t, status(file == chunk), oxygen.ErrUnverified)
+		require.NoError(t, os.WriteFile(file, data, 0o666))
+	}
+	require.NoError(t, os.Remove(chunk))
+	require.ErrorIs(t, status(false), vault.ErrChunkLost)
+
+	outside := must(oxygen.OpenVault(f.ctx, f.url(), f.options))(f)
+	must(outside.Repair(f.ctx, oxygen.RepairOptions{Event: 2}))(f)
+	require.ErrorIs(t, f.tryPush(), vault.ErrAbandoned)
+	require.NoError(t, f.RemoveRemote(f.ctx, oxygen.DefaultRemote))
+	must(f.AddRemote(f.ctx, oxygen.DefaultRemote, outside.URL(), oxygen.RemoteOptions{}))(f)
+	require.Len(t, f.fetch().Void, 1)
+	require.True(t, f.push().Pushed)
+	require.NoError(t, status(true))
+	f.clone()
 }

@@ -205,9 +205,23 @@ type VaultPerson struct {
 	Email string `json:"email"`
 }
 
-// Status lists the people and keys in the vault.
-func (v *Vault) Status(ctx context.Context) (VaultStatus, error) {
-	return visit(ctx, v, nil, (*access).status)
+// VaultStatusOptions adjust [Vault.Status].
+type VaultStatusOptions struct {
+	// Check reads and verifies every event and chunk, on a hub too.
+	Check bool
+}
+
+// Status lists the people and keys in the vault. In a directory it also verifies the
+// old events again, and that their chunks are there, which no fetch does.
+func (v *Vault) Status(ctx context.Context, options VaultStatusOptions) (VaultStatus, error) {
+	return visit(ctx, v, nil, func(a *access) (VaultStatus, error) {
+		if options.Check || !a.address.IsURL() {
+			if err := a.open.Check(ctx, vault.CheckOptions{Chunks: options.Check}); err != nil {
+				return VaultStatus{}, err
+			}
+		}
+		return a.status()
+	})
 }
 
 func (a *access) status() (VaultStatus, error) {

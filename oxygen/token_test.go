@@ -99,5 +99,5 @@ func TestOnlyAHubHasTokens(t *testing.T) {
 	f.agent("coder")
 	v := must(f.Vault(f.ctx, ""))(f)
 	require.ErrorIs(t, errOf(v.CreateToken(f.ctx, "coder", oxygen.TokenOptions{})), oxygen.ErrInvalid)
-	require.Len(t, must(v.Status(f.ctx))(f).Members, 1)
+	require.Len(t, must(v.Status(f.ctx, oxygen.VaultStatusOptions{}))(f).Members, 1)
 }

@@ -152,7 +152,18 @@ func (r *Reader) fetch(name identity.ID) ([]byte, error) {
 			return data, nil
 		}
 	}
-	data, err := r.vault.store.GetChunk(r.ctx, name)
+	data, err := r.vault.getChunk(r.ctx, name)
+	if err != nil || r.options.Cache == "" {
+		return data, err
+	}
+	if err := os.MkdirAll(r.options.Cache, 0o700); err != nil {
+		return nil, err
+	}
+	return data, os.WriteFile(cached, data, 0o600)
+}
+
+func (v *Vault) getChunk(ctx context.Context, name identity.ID) ([]byte, error) {
+	data, err := v.store.GetChunk(ctx, name)
 	switch {
 	case errors.Is(err, ErrNoChunk):
 		return nil, because(ErrChunkLost, "chunk %s is missing", name.Short())
@@ -160,11 +171,6 @@ func (r *Reader) fetch(name identity.ID) ([]byte, error) {
 		return nil, err
 	case ChunkName(data) != name:
 		return nil, because(ErrChunkLost, "chunk %s was altered", name.Short())
-	case r.options.Cache == "":
-		return data, nil
 	}
-	if err := os.MkdirAll(r.options.Cache, 0o700); err != nil {
-		return nil, err
-	}
-	return data, os.WriteFile(cached, data, 0o600)
+	return data, nil
 }

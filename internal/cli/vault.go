@@ -11,10 +11,15 @@ import (
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
-type vaultStatusCmd struct{ vaultFlag }
+type vaultStatusCmd struct {
+	Check bool `help:"Also read and verify every event and chunk in the store."`
+	vaultFlag
+}
 
 func (c *vaultStatusCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultStatus, error) { return v.Status(a.ctx) }, func(s oxygen.VaultStatus) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultStatus, error) {
+		return v.Status(a.ctx, oxygen.VaultStatusOptions{Check: c.Check})
+	}, func(s oxygen.VaultStatus) {
 		a.out.line("%s", s.URL)
 		a.out.line("Epoch %d, after %s.", s.Epoch, count(int(s.Events), "event"))
 		recoverable := false
