@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -21,6 +22,8 @@ const (
 	roleStamp   = "stamp"
 	rolePart    = "part"
 )
+
+const changeFlag = "change"
 
 // A roleCache spares a replay from loading the register for each event. It is
 // good while its stamp is the stored one, so a trial or a failed write discards it.
@@ -98,11 +101,33 @@ func (e *event) flagLate(signed map[identity.KeyID][]change.ID) error {
 				continue
 			}
 			for _, id := range changes {
-				r.Note(signer, role.Flag{Event: e.Sequence, Kind: "change", ID: identity.ID(id)})
+				r.Note(signer, role.Flag{Event: e.Sequence, Kind: changeFlag, ID: identity.ID(id)})
 			}
 			e.notice("key %s signed changes that reached %s after it had lost its role: `oxy role who` lists them", signer.Short(), e.remote.Name)
 		}
 	})
+}
+
+// flaggedChanges says, for each change that a remote's register flags, why.
+func (k *work) flaggedChanges() (map[identity.ID]string, error) {
+	remotes, err := k.remotes()
+	flags := map[identity.ID]string{}
+	for _, remote := range remotes {
+		register, err := (&ledger{remote: *remote}).register(k)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range register.Roles() {
+			for _, s := range register.History(name) {
+				for _, f := range s.Flags {
+					if f.Kind == changeFlag {
+						flags[f.ID] = fmt.Sprintf("it reached %s at event %d, and session %s has not held the role %s since event %d", remote.Name, f.Event, s.ID.Short(), name, s.Until.Event)
+					}
+				}
+			}
+		}
+	}
+	return flags, err
 }
 
 // roleRules go by a ledger's view. A key has ended if it has in any of the views.

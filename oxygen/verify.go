@@ -40,6 +40,8 @@ type VerifiedChange struct {
 	// Delegation is the grant under which a delegate signed.
 	Delegation *identity.Member `json:"delegation,omitempty"`
 	Reason     string           `json:"reason,omitempty"`
+	// Flagged is set if it reached a remote after its key's session had lost its role. Its status is still its grant's.
+	Flagged string `json:"flagged,omitempty"`
 }
 
 // A VerifiedMove is the standing of one signed move.
@@ -113,10 +115,14 @@ func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
 	if err := j.check(numbers); err != nil {
 		return nil, err
 	}
+	flags, err := j.flaggedChanges()
+	if err != nil {
+		return nil, err
+	}
 	slices.Reverse(numbers)
 	return convert(numbers, func(n history.Number) VerifiedChange {
 		v := j.verdicts[n]
-		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.act.Key, Reason: v.Reason}
+		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.act.Key, Reason: v.Reason, Flagged: flags[identity.ID(v.id)]}
 		if kind := v.Member.Kind; kind != "" && kind != identity.KindOwner {
 			c.Delegation, c.Agent = &v.Member, agentName(trust.Signer{Kind: kind, Label: v.Member.Label})
 		}

@@ -42,7 +42,7 @@ func (a *app) showVerification(v oxygen.Verification) {
 	}
 	if v.OK {
 		showSection(a.out, plain.of("To look at again:"), findings)
-		a.chat.hint("Late and revoked changes are really signed. Read them with `oxy show ID`; `oxy land --accept REVSET` lets them land.")
+		a.chat.hint("These changes are really signed. Read them with `oxy show ID`; `oxy land --accept REVSET` lets late and revoked ones land.")
 	} else {
 		showSection(a.out, plain.of("Not valid:"), findings)
 		a.chat.hint("Do not trust these. `oxy fsck` tells whether the store is damaged, and `oxy revert ID` takes a change back.")
@@ -51,12 +51,16 @@ func (a *app) showVerification(v oxygen.Verification) {
 
 func findingsOf(v oxygen.Verification) (rows [][]span) {
 	for _, c := range v.Changes {
-		if c.Status != identity.StatusValid {
+		if c.Status != identity.StatusValid || c.Flagged != "" {
+			label := statusLabel(c.Status)
+			if c.Status == identity.StatusValid {
+				label = yellow.of("valid but flagged")
+			}
 			signer := "key " + c.Signer.Short()
 			if c.Agent != "" {
 				signer = fmt.Sprintf("agent %s, %s", c.Agent, signer)
 			}
-			rows = append(rows, []span{statusLabel(c.Status), plain.of("change " + string(c.ID)), plain.of(signer), plain.of(c.Reason)})
+			rows = append(rows, []span{label, plain.of("change " + string(c.ID)), plain.of(signer), plain.of(strings.Trim(c.Reason+"; "+c.Flagged, "; "))})
 		}
 	}
 	for _, m := range v.Moves {
