@@ -230,9 +230,9 @@ type outgoing struct {
 // publish appends the event that build describes, or none for nil, and stores its effects as
 // every other client will. build sees the ledger just before that event, and runs again if another
 // comes first. It must not change anything. An event that would be void is an error, and is not appended.
-func (l *ledger) publish(build func(*event) (*outgoing, error)) (*vault.Event, error) {
+func (l *ledger) publish(build func(*event) (*outgoing, error)) error {
 	if err := l.replay(); err != nil {
-		return nil, err
+		return err
 	}
 	published, err := l.vault.Publish(l.ctx, l.apply, func() (draft *vault.Draft, err error) {
 		err = l.ws.attempt(l.ctx, func(k *work) error {
@@ -256,9 +256,9 @@ func (l *ledger) publish(build func(*event) (*outgoing, error)) (*vault.Event, e
 		return draft, err
 	})
 	if published == nil || err != nil {
-		return nil, err
+		return err
 	}
-	return published, l.apply(published)
+	return l.apply(published)
 }
 
 // ownEvent begins the event that this key would append next.

@@ -81,7 +81,7 @@ func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, err
 	}
 	var err error
 	if a.ledger != nil {
-		_, err = a.ledger.publish(func(e *event) (*outgoing, error) {
+		err = a.ledger.publish(func(e *event) (*outgoing, error) {
 			if due, err := draft(e); !due || err != nil {
 				return nil, err
 			}

@@ -85,7 +85,8 @@ func (r *repairing) inspect(ctx context.Context) error {
 	_, err = withLedger(ctx, r.ws, r.remote, func(l *ledger) (struct{}, error) {
 		return struct{}{}, l.vault.Replay(ctx, func(e *vault.Event) error {
 			err := l.apply(e)
-			if _, newer := errors.AsType[*vault.VersionError](err); newer || errors.Is(err, vault.ErrChunkLost) {
+			_, local := errors.AsType[localError](err)
+			if errors.Is(err, vault.ErrChunkLost) || err != nil && !local && ctx.Err() == nil && !errors.Is(err, ErrCorrupt) {
 				r.stop = e.Sequence
 				r.stopped = errorf(ErrBlocked, "%v; key %s (%s) of %s signed it, and if nothing else helps, `oxy vault repair %d` voids it for everyone",
 					err, e.Signer.Key.Short(), e.Signer.Label, e.Signer.Person.Short(), e.Sequence)

@@ -93,7 +93,7 @@ func reviewError(err error) error {
 
 // say publishes the message that build returns, unless that is nil. See [ledger.publish].
 func (l *ledger) say(kind vault.Kind, build func(*event) (*review.Message, error)) error {
-	_, err := l.publish(func(e *event) (*outgoing, error) {
+	err := l.publish(func(e *event) (*outgoing, error) {
 		l.attempted = kind
 		if err := e.reviewing().Permits(kind); err != nil {
 			return nil, err

@@ -195,6 +195,10 @@ func (e *event) takeGenesis() error {
 	if err := policy.CheckBookmark(e.header.Trunk); err != nil || isTag(e.header.Trunk) {
 		return errorf(ErrUnverified, "%q cannot be its first bookmark", e.header.Trunk)
 	}
+	// Moves build on the first bookmark, so this repository and the vault's clones would judge them differently.
+	if !e.from.cloning && e.header.Trunk != e.meta.Trunk {
+		return errorf(ErrUnverified, "its first bookmark is %q, and not %q", e.header.Trunk, e.meta.Trunk)
+	}
 	if e.view = trust.Begin(genesis); e.from.cloning {
 		e.meta.Trunk, e.from.own = e.header.Trunk, trust.Begin(genesis)
 		e.also = append(e.also, func(tx *store.Tx) error {

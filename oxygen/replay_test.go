@@ -373,3 +373,22 @@ func TestASealCoversChangesThatComeLater(t *testing.T) {
 	g.switchTo("topic")
 	require.ErrorContains(t, errOf(g.Fold(g.ctx, "main..topic", oxygen.FoldOptions{})), "is sealed")
 }
+
+func TestARemoteWithAnotherFirstBookmarkIsRefused(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	address, device := must(vault.ParseAddress(f.url()))(f), must(f.options.Home.Device())(f)
+	var header transfer.Header
+	require.NoError(t, must(vault.Open(f.ctx, vault.Dir(address.Location), address, vault.Options{Device: device}))(f).Replay(f.ctx, func(e *vault.Event) (err error) {
+		if e.Sequence == 1 {
+			header, err = transfer.ParseHeader(e.Data)
+		}
+		return err
+	}))
+	header.Trunk = "other"
+	dir := t.TempDir()
+	odd := must(vault.Create(f.ctx, vault.Dir(dir), dir, vault.CreateOptions{Device: device, Owner: f.ownerKey(), Repo: address.Repo, Data: header.Encode()}))(f)
+	must(f.AddRemote(f.ctx, "odd", odd.Address().String(), oxygen.RemoteOptions{}))(f)
+	err := errOf(f.Fetch(f.ctx, oxygen.FetchOptions{Remote: "odd"}))
+	require.ErrorIs(t, err, oxygen.ErrUnverified)
+	require.ErrorContains(t, err, `first bookmark is "other"`)
+}

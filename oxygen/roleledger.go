@@ -161,7 +161,7 @@ func (l *ledger) roleView(k *work) (role.View, error) {
 type roleLedger struct{ *ledger }
 
 func (l roleLedger) Update(ctx context.Context, build func(role.View) ([]byte, error)) (role.View, error) {
-	_, err := l.publish(func(e *event) (*outgoing, error) {
+	err := l.publish(func(e *event) (*outgoing, error) {
 		view, err := l.roleView(e.work)
 		if err != nil {
 			return nil, err
