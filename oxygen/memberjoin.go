@@ -131,7 +131,7 @@ func (v *Vault) AddDevice(ctx context.Context, text string, options AdmitOptions
 		return Admission{}, errorf(ErrInvalid, "the request is for another vault, at %q: this one is %s", request.Address.Location, v.address)
 	}
 	if options.Fingerprint != "" && lettersOf(options.Fingerprint) != lettersOf(request.Fingerprint) {
-		return Admission{}, errorf(ErrUnverified, "the request has another fingerprint, %s: it is not the one that they made", request.Fingerprint)
+		return Admission{}, errorf(ErrUnverified, "the request has another fingerprint, so it is not the one that they made: check what you typed, or have them make a new request")
 	}
 	records, offer, err := readRequest(request)
 	if err != nil {
