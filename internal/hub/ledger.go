@@ -45,11 +45,12 @@ func (e edge) root() tlog.Hash {
 	return root
 }
 
-// eventHashes are stored beside each event.
+// eventHashes are stored for each event, and say where it is.
 type eventHashes struct {
 	Before    identity.ID `cbor:"1,keyasint"`
 	Completed []tlog.Hash `cbor:"2,keyasint"`
 	Size      int         `cbor:"3,keyasint"`
+	LogSize   int64       `cbor:"4,keyasint"`
 }
 
 var errDamaged = errors.New("the database lacks part of a ledger")
@@ -110,7 +111,7 @@ func (c *call) events(in wire.Range) (page wire.Page, err error) {
 		}
 		var names []string
 		for i, size := 0, 0; i < len(rows) && (i < 2 || size+rows[i].Size <= pageBytes); i++ {
-			names, size = append(names, keys.event(numbers[i])), size+rows[i].Size
+			names, size = append(names, eventKey(rows[i].LogSize)), size+rows[i].Size
 		}
 		if page.Events, err = r.GetMany(names); err != nil {
 			return err
@@ -170,16 +171,24 @@ func (c *call) extend(w kv.Writer, after vault.Verifier, header vault.Header, ev
 	p.Head.Sequence, p.Head.Link, p.Event = header.Sequence, wire.Link(p.Head.Link, event), header.ID
 	hashes.Completed = p.Edge.push(header.Sequence, tlog.RecordHash(p.Head.Link[:]))
 	p.Head.Root = p.Edge.root()
-	w.Put(p.keys().event(header.Sequence), event)
-	store(w, p.keys().hashes(header.Sequence), &hashes)
 	c.object = strconv.FormatUint(header.Sequence, 10)
-	return c.record(w, p, "")
+	if err := c.record(w, p, ""); err != nil {
+		return err
+	}
+	hashes.LogSize = p.LogSize
+	w.Put(eventKey(p.LogSize), event)
+	store(w, p.keys().hashes(header.Sequence), &hashes)
+	return nil
 }
 
 // acknowledgeIfSame answers an append whose number is taken.
 func (c *call) acknowledgeIfSame(in wire.Entry) (wire.Page, error) {
 	err := c.DB.View(c.ctx, func(r kv.Reader) error {
-		stored, err := r.Get(c.repo.keys().event(in.Sequence))
+		rows, err := loadHashes(r, c.repo.keys(), in.Sequence)
+		if err != nil {
+			return err
+		}
+		stored, err := r.Get(eventKey(rows[0].LogSize))
 		if err == nil && !bytes.Equal(stored, in.Event) {
 			err = fail(wire.Behind, "the ledger has another event %d", in.Sequence)
 		}

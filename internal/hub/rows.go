@@ -32,8 +32,15 @@ func temporaryKey(kind string, id identity.ID) string {
 	return temporaryPrefix + kind + "/" + string(id[:])
 }
 
-// A repository's keys. What an append writes is adjacent, as far as it can be,
-// so that it touches few pages.
+// eventKey goes by the log's size after the append. bbolt rewrites up to four
+// neighbours with each value, so events, which are large, lie apart from small
+// rows, and those of one commit lie together whatever their repositories.
+func eventKey(logSize int64) string {
+	return string(binary.BigEndian.AppendUint64([]byte("event/"), uint64(logSize)))
+}
+
+// A repository's keys. The small rows that an append writes are adjacent, as far
+// as they can be, so that it touches few pages.
 type repoKeys identity.ID
 
 func (k repoKeys) prefix(table byte) string { return "repo/" + string(k[:]) + string(table) }
@@ -44,8 +51,7 @@ func (k repoKeys) numbered(table byte, n uint64) string {
 
 func (k repoKeys) entry(n uint64) string         { return k.numbered('a', n) }
 func (k repoKeys) chunk(name identity.ID) string { return k.prefix('c') + string(name[:]) }
-func (k repoKeys) event(n uint64) string         { return k.numbered('e', n) }
-func (k repoKeys) keyring() string               { return k.prefix('k') }
+func (k repoKeys) keyring() string               { return "keyring/" + string(k[:]) }
 func (k repoKeys) hashes(n uint64) string        { return k.numbered('p', n) }
 func (k repoKeys) head() string                  { return k.prefix('r') }
 
