@@ -78,7 +78,7 @@ func (c *call) authorize() error {
 
 // update runs a write, if the caller is still admitted when its turn comes.
 func (c *call) update(write func(kv.Writer) error) error {
-	return c.DB.Update(c.ctx, func(w kv.Writer) error {
+	return c.commit(c.ctx, func(w kv.Writer) error {
 		if err := c.admit(w); err != nil {
 			return err
 		}

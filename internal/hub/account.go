@@ -109,7 +109,7 @@ func (c *call) setPassword(in wire.Password, recovering bool) (wire.Document, er
 		return nil, err
 	}
 	subject := wire.AccountSubject(in.Name)
-	err := c.DB.Update(c.ctx, func(w kv.Writer) error {
+	err := c.commit(c.ctx, func(w kv.Writer) error {
 		if old, err := load[password](w, passwordKey(in.Name)); err != nil {
 			return err
 		} else if old != nil && old.Recovery == in.Recovery && bytes.Equal(old.Record, in.Record) {

@@ -42,7 +42,7 @@ func (c *call) auditRefusal(reason string) error {
 		return nil // it is still in the hub's own log
 	}
 	// A caller that hangs up must not escape the record.
-	return c.DB.Update(context.WithoutCancel(c.ctx), func(w kv.Writer) error {
+	return c.commit(context.WithoutCancel(c.ctx), func(w kv.Writer) error {
 		p, err := load[repository](w, repoKeys(id).head())
 		if p == nil || err != nil {
 			return err

@@ -41,6 +41,9 @@ type call struct {
 	kind   vault.Kind
 	object string
 
+	// logged says that the update under way has appended to the log.
+	logged bool
+
 	response wire.Response
 }
 

@@ -3,6 +3,7 @@ package hub
 import (
 	"bytes"
 	"cmp"
+	"context"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
@@ -15,6 +16,23 @@ import (
 // The cosigned log lags the tables. So every row of a subject notes the log's
 // size after its last change; an answer waits until that is cosigned, and is
 // then made from the state that is proven, which may be later still.
+
+// commit runs an update that may call logChange.
+func (c *call) commit(ctx context.Context, write func(kv.Writer) error) error {
+	return c.DB.Update(ctx, func(w kv.Writer) error {
+		c.logged = false
+		if err := write(w); err != nil || !c.logged {
+			return err
+		}
+		return c.publisher.PublishIn(w)
+	})
+}
+
+// logChange returns the log's new size.
+func (c *call) logChange(w kv.Writer, subject transparency.Subject, state []byte) (int64, error) {
+	c.logged = true
+	return c.log.Append(w, translog.Change{Subject: subject, State: state})
+}
 
 // prove puts a subject's proof in the response, and gives answer its proven state.
 func (c *call) prove(subject transparency.Subject, size int64, answer func(r kv.Reader, state []byte) error) error {
@@ -63,7 +81,7 @@ func loadDocument[T any](r kv.Reader, subject transparency.Subject) (v T, _ erro
 
 func storeDocument[T any](c *call, w kv.Writer, subject transparency.Subject, v T) (err error) {
 	row := documentRow{Document: codec.Encode(&v)}
-	row.LogSize, err = c.log.Append(w, translog.Change{Subject: subject, State: row.Document.State()})
+	row.LogSize, err = c.logChange(w, subject, row.Document.State())
 	store(w, documentKey(subject), &row)
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/kv"
-	"github.com/oxygen-vcs/oxy/internal/translog"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -79,7 +78,7 @@ func (c *call) record(w kv.Writer, p *repository, refusal string) (err error) {
 	data := codec.Encode(&entry)
 	w.Put(p.keys().entry(entry.Number), data)
 	p.Head.Entries, p.Head.Entry = entry.Number, wire.EntryID(data)
-	p.LogSize, err = c.log.Append(w, translog.Change{Subject: wire.RepositorySubject(p.Listed.Vault), State: codec.Encode(&p.Head)})
+	p.LogSize, err = c.logChange(w, wire.RepositorySubject(p.Listed.Vault), codec.Encode(&p.Head))
 	store(w, p.keys().head(), p)
 	return err
 }

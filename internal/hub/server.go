@@ -171,9 +171,9 @@ func (s *Server) openLog(ctx context.Context, keys secrets) (err error) {
 		return err
 	}
 	witnesses := s.Witnesses
+	var own *witness.Witness
 	if len(witnesses) == 0 {
-		own, err := witness.New("built-in-witness", keys.Witness, s.DB, s.log.Key())
-		if err != nil {
+		if own, err = witness.New("built-in-witness", keys.Witness, s.DB, s.log.Key()); err != nil {
 			return err
 		}
 		witnesses = []Witness{{own.Key(), own}}
@@ -187,7 +187,12 @@ func (s *Server) openLog(ctx context.Context, keys secrets) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.publisher, err = translog.NewPublisher(s.log, s.DB, s.trust, cosigners...); err != nil {
+	if own != nil {
+		s.publisher, err = translog.NewOwnPublisher(s.log, s.DB, s.trust, own)
+	} else {
+		s.publisher, err = translog.NewPublisher(s.log, s.DB, s.trust, cosigners...)
+	}
+	if err != nil {
 		return err
 	}
 	s.id = wire.HubID(s.log.Key())

@@ -80,6 +80,14 @@ func (db *DB) Update(ctx context.Context, do func(Writer) error) error {
 	return u.err
 }
 
+// Queued reports whether an update waits for its turn. One that is running can
+// then leave work that the whole commit needs only once to a later one.
+func (db *DB) Queued() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return len(db.queue) > 0
+}
+
 // Close waits for the updates that have been asked for, and closes the engine.
 func (db *DB) Close() error {
 	db.mu.Lock()

@@ -26,13 +26,14 @@ const (
 
 // A Publisher signs what a log has committed, gathers a quorum of
 // cosignatures, and stores the checkpoint for [Log.Prove]. Each replica has its
-// own. It opens its own transactions, since a signature on leaves that were
-// then rolled back would be evidence of a fork.
+// own. It shows a signature only once the leaves are committed, since one on
+// leaves that were then rolled back would be evidence of a fork.
 type Publisher struct {
 	log     *Log
 	db      *kv.DB
 	quorum  *witness.Quorum
-	refresh time.Duration // the age at which a checkpoint is cosigned again
+	own     *witness.Witness // takes the quorum's place, if it is set
+	refresh time.Duration    // the age at which a checkpoint is cosigned again
 	rounds  singleflight.Group
 	size    atomic.Int64 // known to be published, or -1
 	awaited atomic.Int64 // a size whose Update has returned
@@ -50,6 +51,48 @@ func NewPublisher(log *Log, db *kv.DB, trust *transparency.Trust, cosigners ...w
 	p := &Publisher{log: log, db: db, quorum: quorum, refresh: trust.MaxAge() / 3}
 	p.size.Store(-1)
 	return p, nil
+}
+
+// NewOwnPublisher is NewPublisher for a log whose one witness keeps its state in
+// the same database. A checkpoint then takes one commit, or none: see [Publisher.PublishIn].
+func NewOwnPublisher(log *Log, db *kv.DB, trust *transparency.Trust, own *witness.Witness) (*Publisher, error) {
+	p, err := NewPublisher(log, db, trust, own)
+	if err == nil {
+		p.own = own
+	}
+	return p, err
+}
+
+// PublishIn ends an update that has appended. If it can, it puts the checkpoint
+// in the same commit, so that [Publisher.Await] need not write. The signatures
+// are then rolled back with the leaves, and nobody has seen them.
+func (p *Publisher) PublishIn(tx kv.Writer) error {
+	if p.own == nil || p.db.Queued() {
+		return nil
+	}
+	return p.cosignIn(tx)
+}
+
+func (p *Publisher) cosignIn(tx kv.Writer) error {
+	h, err := loadHead(tx, p.log.key.Name())
+	if err != nil {
+		return err
+	}
+	signed, err := p.log.sign(h)
+	if err != nil {
+		return err
+	}
+	next := &published{Format: wire.Format, Head: *h, Witnessed: time.Now().Unix()}
+	next.Checkpoint, err = p.own.CosignIn(tx, signed, func(last int64) (tlog.TreeProof, error) {
+		if last == 0 || last >= h.Size {
+			return nil, nil
+		}
+		return tlog.ProveTree(h.Size, last, tree{head: h, r: tx})
+	})
+	if err != nil {
+		return err
+	}
+	return p.log.store(tx, next)
 }
 
 // Await returns once a checkpoint of at least this size is stored. Call it
@@ -119,6 +162,12 @@ func (p *Publisher) round(ctx context.Context) error {
 			p.size.Store(current.Head.Size)
 			return nil
 		}
+		if p.own != nil {
+			if err = p.db.Update(ctx, p.cosignIn); err == nil {
+				p.size.Store(wanted)
+			}
+			return err
+		}
 		if err := p.publish(ctx, h); !errors.Is(err, witness.ErrOvertaken) {
 			return err
 		}
@@ -139,20 +188,24 @@ func (p *Publisher) read(ctx context.Context) (h *head, current *published, err 
 	return h, current, err
 }
 
+func (l *Log) sign(h *head) ([]byte, error) {
+	// The edge alone gives the root.
+	root, err := tlog.TreeHash(h.Size, tree{head: h})
+	if err != nil {
+		return nil, err
+	}
+	return note.Sign(&note.Note{Text: wire.CheckpointText(h.Origin, tlog.Tree{N: h.Size, Hash: root})}, l.signer)
+}
+
 func (p *Publisher) publish(ctx context.Context, h *head) error {
-	// bbolt shows a commit to readers before its last sync ends, and a power
-	// cut must not take back what is signed. An empty update waits that out.
+	// A power cut must not take back what a witness has seen signed. An empty
+	// update waits out any commit that shows before its last sync has ended.
 	if h.Size != p.awaited.Load() {
 		if err := p.db.Update(ctx, func(kv.Writer) error { return nil }); err != nil {
 			return err
 		}
 	}
-	// The edge alone gives the root.
-	root, err := tlog.TreeHash(h.Size, tree{head: h})
-	if err != nil {
-		return err
-	}
-	signed, err := note.Sign(&note.Note{Text: wire.CheckpointText(h.Origin, tlog.Tree{N: h.Size, Hash: root})}, p.log.signer)
+	signed, err := p.log.sign(h)
 	if err != nil {
 		return err
 	}
@@ -194,7 +247,7 @@ func (l *Log) store(tx kv.Writer, next *published) error {
 	default:
 		next.Pruned = current.Pruned
 	}
-	log := tree{&next.Head, tx, l.tiles}
+	log := tree{head: &next.Head, r: tx}
 	for end := min(log.Size/tileWidth, next.Pruned+pruneTiles); next.Pruned < end; next.Pruned++ {
 		old, err := log.tile(tileID{0, next.Pruned}, tileWidth)
 		if err != nil {

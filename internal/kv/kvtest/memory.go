@@ -33,6 +33,7 @@ func Clone(db *kv.DB) *kv.DB {
 // An Engine is a kv.Engine that counts its work. The zero value is empty.
 type Engine struct {
 	Reads, Writes atomic.Int64 // round trips that read; entries put or deleted
+	Commits       atomic.Int64
 	Bytes         atomic.Int64 // in the keys and values that it holds
 
 	mu     sync.RWMutex
@@ -83,6 +84,7 @@ func (t transaction) Commit(writes []kv.Entry) error {
 	if t.values == nil {
 		t.values = map[string][]byte{}
 	}
+	t.Commits.Add(1)
 	t.Writes.Add(int64(len(writes)))
 	for _, w := range writes {
 		if old, ok := t.values[w.Key]; ok {

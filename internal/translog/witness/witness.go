@@ -99,45 +99,82 @@ func (w *Witness) stateKey(origin originHash) string {
 
 // Cosign implements Cosigner. The checkpoint is stored before it returns.
 func (w *Witness) Cosign(ctx context.Context, old int64, proof tlog.TreeProof, checkpoint []byte) ([]byte, error) {
-	firstLine, _, _ := bytes.Cut(checkpoint, []byte("\n"))
-	origin := sha256.Sum256(firstLine)
-	keys, known := w.logs[origin]
-	if !known {
-		return nil, ErrUnknownLog
-	}
-	opened, err := note.Open(checkpoint, note.VerifierList(keys...))
-	_, unsigned := errors.AsType[*note.UnverifiedNoteError](err)
-	if _, forged := errors.AsType[*note.InvalidSignatureError](err); unsigned || forged {
-		return nil, ErrNotSigned
-	}
+	c, err := w.open(checkpoint)
 	if err != nil {
-		return nil, ErrMalformed
-	}
-	tree, err := wire.ParseCheckpoint(opened.Text)
-	if err != nil || old < 0 || old > tree.N {
+		return nil, err
+	} else if old < 0 || old > c.tree.N {
 		return nil, ErrMalformed
 	}
 	var cosigned []byte
-	if err := w.db.Update(ctx, func(tx kv.Writer) error {
-		last := latest{Root: wire.EmptyRoot()}
-		if _, err := stored.Load(tx, w.stateKey(origin), &last); err != nil {
-			return err
-		}
-		if old != last.Size {
-			return &ConflictError{last.Size}
-		}
-		prefix := wire.Prefix{Size: last.Size, Root: last.Root, Proof: proof}
-		if prefix.Check(tree) != nil || tree.N == 0 && tree.Hash != wire.EmptyRoot() {
-			return ErrInconsistent
-		}
-		// Signed in its turn, so that no longer tree is cosigned before the time in the signature.
-		if cosigned, err = note.Sign(&note.Note{Text: opened.Text, Sigs: opened.Sigs}, w.signer); err != nil {
-			return err
-		}
-		stored.Put(tx, w.stateKey(origin), &latest{wire.Format, tree.N, tree.Hash, cosigned})
-		return nil
+	if err := w.db.Update(ctx, func(tx kv.Writer) (err error) {
+		cosigned, err = w.advance(tx, c, func(last int64) (tlog.TreeProof, error) {
+			if old != last {
+				return nil, &ConflictError{last}
+			}
+			return proof, nil
+		})
+		return err
 	}); err != nil {
 		return nil, err
 	}
 	return cosigned[bytes.LastIndexByte(cosigned[:len(cosigned)-1], '\n')+1:], nil
+}
+
+// CosignIn is Cosign inside an update of the witness's own database, and returns the whole
+// checkpoint. Prove gets the size last cosigned. Nobody may see the result before the commit.
+func (w *Witness) CosignIn(tx kv.Writer, checkpoint []byte, prove func(last int64) (tlog.TreeProof, error)) ([]byte, error) {
+	c, err := w.open(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	return w.advance(tx, c, prove)
+}
+
+// A candidate is a checkpoint that a known log has signed.
+type candidate struct {
+	*note.Note
+	origin originHash
+	tree   tlog.Tree
+}
+
+func (w *Witness) open(checkpoint []byte) (c candidate, err error) {
+	firstLine, _, _ := bytes.Cut(checkpoint, []byte("\n"))
+	c.origin = sha256.Sum256(firstLine)
+	keys, known := w.logs[c.origin]
+	if !known {
+		return c, ErrUnknownLog
+	}
+	c.Note, err = note.Open(checkpoint, note.VerifierList(keys...))
+	_, unsigned := errors.AsType[*note.UnverifiedNoteError](err)
+	if _, forged := errors.AsType[*note.InvalidSignatureError](err); unsigned || forged {
+		return c, ErrNotSigned
+	} else if err != nil {
+		return c, ErrMalformed
+	}
+	if c.tree, err = wire.ParseCheckpoint(c.Text); err != nil {
+		return c, ErrMalformed
+	}
+	return c, nil
+}
+
+func (w *Witness) advance(tx kv.Writer, c candidate, prove func(last int64) (tlog.TreeProof, error)) ([]byte, error) {
+	last := latest{Root: wire.EmptyRoot()}
+	if _, err := stored.Load(tx, w.stateKey(c.origin), &last); err != nil {
+		return nil, err
+	}
+	proof, err := prove(last.Size)
+	if err != nil {
+		return nil, err
+	}
+	prefix := wire.Prefix{Size: last.Size, Root: last.Root, Proof: proof}
+	if prefix.Check(c.tree) != nil || c.tree.N == 0 && c.tree.Hash != wire.EmptyRoot() {
+		return nil, ErrInconsistent
+	}
+	// Signed in its turn, so that no longer tree is cosigned before the time in the signature.
+	cosigned, err := note.Sign(&note.Note{Text: c.Text, Sigs: c.Sigs}, w.signer)
+	if err != nil {
+		return nil, err
+	}
+	stored.Put(tx, w.stateKey(c.origin), &latest{wire.Format, c.tree.N, c.tree.Hash, cosigned})
+	return cosigned, nil
 }
