@@ -72,6 +72,9 @@ func Signup(ctx context.Context, client *hub.Client, url string, options hub.Log
 // Recover replaces an account's password and its recovery code, and ends its
 // sessions. It gives access to no repository. Its result is as [Signup]'s.
 func Recover(ctx context.Context, client *hub.Client, url string, options hub.LoginOptions) (hub.Account, error) {
+	if strings.TrimSpace(options.Code) == "" {
+		return hub.Account{}, conn.Errorf(hub.ErrInvalid, "this takes the recovery code that sign-up showed: give it in OXY_RECOVERY_CODE, or on standard input")
+	}
 	code, err := identity.ParseRecoveryKey(options.Code)
 	if err != nil {
 		return hub.Account{}, conn.Errorf(hub.ErrInvalid, "the recovery code is mistyped: it has eight groups of five characters")
