@@ -81,12 +81,24 @@ type hubServeCmd struct {
 	databaseFlags
 	Blobs           string   `placeholder:"URL" help:"An S3 bucket or a directory for chunks. S3 takes OXY_S3_ACCESS_KEY and OXY_S3_SECRET_KEY."`
 	Signup          string   `placeholder:"WHO" help:"open, invite or closed. The default is open on loopback, and otherwise invite."`
+	Quota           *float64 `placeholder:"GB" help:"How much the repositories that one account has created may take. The default is 100."`
+	Capacity        *float64 `placeholder:"GB" help:"How much the whole hub may take. The default is no limit but its disk."`
 	Witness         []string `sep:"none" placeholder:"KEY@URL" help:"A witness, in place of the built-in one. Can be repeated."`
 	Quorum          *int     `placeholder:"N" help:"How many witnesses must cosign. The default is a majority."`
 	MaxAge          duration `placeholder:"TIME" help:"How long a cosignature counts. The default is 10m."`
 	ChangeWitnesses bool     `help:"Accept other witnesses, quorum or age than at the last start. Clients must then pin them anew."`
 	Metrics         string   `placeholder:"ADDR" help:"Also serve Prometheus metrics here, in plain HTTP."`
 	Verbose         bool     `help:"Log reads too."`
+}
+
+// gigabytes returns zero for a flag that was not given.
+func gigabytes(flag string, given *float64) (int64, error) {
+	if given == nil {
+		return 0, nil
+	} else if *given >= 0.001 && *given <= 1e9 {
+		return int64(*given * 1e9), nil
+	}
+	return 0, failf(codeInvalid, "%s is a number of gigabytes, from 0.001 to a billion", flag)
 }
 
 func (c *hubServeCmd) run(a *app) error {
@@ -99,6 +111,12 @@ func (c *hubServeCmd) run(a *app) error {
 			if serve.Quorum = *c.Quorum; serve.Quorum < 1 {
 				return failf(codeInvalid, "the quorum must be at least 1")
 			}
+		}
+		if serve.Quota, err = gigabytes("--quota", c.Quota); err != nil {
+			return err
+		}
+		if serve.Capacity, err = gigabytes("--capacity", c.Capacity); err != nil {
+			return err
 		}
 		if serve.Storage, err = c.storage(a); err != nil {
 			return err

@@ -119,6 +119,9 @@ func (c *call) setPassword(in wire.Password, recovering bool) (wire.Document, er
 			return err
 		}
 		account, err := loadDocument[wire.Account](w, subject)
+		if err == nil {
+			err = c.occupy(w, rowBytes, c.overdraft(false))
+		}
 		if err != nil {
 			return err
 		}
@@ -230,6 +233,9 @@ func (c *call) enrol(wire.None) (wire.Document, error) {
 		w.Put(deviceKey(key), []byte{})
 		account, err := loadDocument[wire.Account](w, subject)
 		if err != nil || slices.Contains(account.Devices, key) {
+			return err
+		}
+		if err := c.occupy(w, rowBytes, c.overdraft(false)); err != nil {
 			return err
 		}
 		account.Devices = append(account.Devices[max(0, len(account.Devices)-maxDevices+1):], key)

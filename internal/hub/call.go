@@ -44,7 +44,8 @@ type call struct {
 	// logged says that the update under way has appended to the log.
 	logged bool
 
-	response wire.Response
+	request, answer room
+	response        wire.Response
 }
 
 // A failure is an answer. Any other error is the hub's own, and the client is not told its text.
@@ -82,6 +83,8 @@ func status(code wire.Code) int {
 		return http.StatusRequestEntityTooLarge
 	case wire.TooOften:
 		return http.StatusTooManyRequests
+	case wire.Full:
+		return http.StatusInsufficientStorage
 	case wire.Unavailable:
 		return http.StatusServiceUnavailable
 	}
@@ -92,6 +95,9 @@ func handle[In, Out any](s *Server, method wire.Method[In, Out], needs access, s
 	s.mux.HandleFunc("POST "+wire.Path+string(method), func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
 		c := &call{Server: s, ctx: r.Context(), method: string(method), needs: needs, address: s.addressOf(r)}
+		c.request.pools, c.answer.pools = s.limits.received, s.limits.sent
+		defer c.request.leave()
+		defer c.answer.leave()
 		err := s.limits.admit(c.address, began, func() error {
 			var in In
 			if err := c.receive(w, r); err != nil {
@@ -103,14 +109,31 @@ func handle[In, Out any](s *Server, method wire.Method[In, Out], needs access, s
 			if err := c.authorize(); err != nil {
 				return err
 			}
-			out, err := serve(c, in)
-			if err == nil {
-				c.response.Body = codec.Encode(&out)
-			}
-			return err
+			return c.makeAnswer(func() ([]byte, error) {
+				out, err := serve(c, in)
+				if err != nil {
+					return nil, err
+				}
+				return codec.Encode(&out), nil
+			})
 		})
 		c.respond(w, c.complete(err), began)
 	})
+}
+
+// makeAnswer drops a large answer for which there is no room, and makes it again once there is.
+func (c *call) makeAnswer(serve func() ([]byte, error)) error {
+	for {
+		body, err := serve()
+		size := int64(len(body))
+		if err != nil || c.answer.try(c, size) {
+			c.response.Body = body
+			return err
+		}
+		if err := c.answer.wait(c, size); err != nil {
+			return err
+		}
+	}
 }
 
 // receive reads the request, of which only a known caller may send much.
@@ -124,6 +147,14 @@ func (c *call) receive(w http.ResponseWriter, r *http.Request) error {
 	limit, err := c.sizeLimit(r.ContentLength)
 	if err != nil {
 		return err
+	}
+	if expected := r.ContentLength; expected <= limit {
+		if expected < 0 {
+			expected = limit
+		}
+		if err := c.request.wait(c, expected); err != nil {
+			return err
+		}
 	}
 	// Memory follows the bytes that have come, and not the length that is claimed.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), wire.Overhead)+bytes.MinRead))
@@ -162,8 +193,8 @@ func (c *call) sizeLimit(claimed int64) (int64, error) {
 	if c.bearer == (identity.ID{}) {
 		return wire.Overhead + min(largest, recoveryEvent), nil
 	}
-	return wire.Overhead + largest, c.DB.View(c.ctx, func(r kv.Reader) error {
-		_, err := c.findCredential(r)
+	return wire.Overhead + largest, c.DB.View(c.ctx, func(r kv.Reader) (err error) {
+		c.credential, err = c.findCredential(r)
 		return err
 	})
 }

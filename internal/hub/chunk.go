@@ -19,7 +19,8 @@ type chunk struct {
 	Upload   string         `cbor:"1,keyasint"`
 	Uploader identity.KeyID `cbor:"2,keyasint"`
 	// Named is set once an event names it. It then stays for ever.
-	Named bool `cbor:"3,keyasint,omitempty"`
+	Named bool  `cbor:"3,keyasint,omitempty"`
+	Size  int64 `cbor:"4,keyasint"`
 }
 
 func (c *call) blobName(name identity.ID, row *chunk) string {
@@ -67,17 +68,22 @@ func (c *call) putChunk(data []byte) (none wire.None, _ error) {
 }
 
 func (c *call) upload(name identity.ID, data []byte) error {
-	row := &chunk{Upload: strings.ToLower(rand.Text()), Uploader: c.key}
+	row := &chunk{Upload: strings.ToLower(rand.Text()), Uploader: c.key, Size: int64(len(data))}
 	if err := c.Blobs.Put(c.ctx, c.blobName(name, row), data); err != nil {
 		return err
 	}
 	written := false
 	err := c.update(func(w kv.Writer) error {
-		rival, err := w.Get(c.repo.keys().chunk(name))
-		if written = rival == nil && err == nil; written {
-			store(w, c.repo.keys().chunk(name), row)
+		if rival, err := w.Get(c.repo.keys().chunk(name)); rival != nil || err != nil {
+			return err
 		}
-		return err
+		if err := c.charge(w, c.repo, row.Size+rowBytes, 0); err != nil {
+			return err
+		}
+		written = true
+		store(w, c.repo.keys().chunk(name), row)
+		store(w, c.repo.keys().head(), c.repo)
+		return nil
 	})
 	// After a failed commit the row may be there all the same, so its blob stays.
 	if !written {
@@ -93,6 +99,9 @@ func (c *call) getChunk(name identity.ID) ([]byte, error) {
 		return nil, err
 	} else if row == nil {
 		return nil, absent
+	}
+	if err := c.answer.wait(c, row.Size); err != nil {
+		return nil, err
 	}
 	data, err := c.Blobs.Get(c.ctx, c.blobName(name, row))
 	if errors.Is(err, blob.ErrNotFound) {
@@ -127,6 +136,9 @@ func (c *call) deleteChunk(name identity.ID) (none wire.None, _ error) {
 			return fail(wire.Refused, "an event names chunk %s, so it cannot be deleted", name.Short())
 		case row.Uploader != c.key && !c.member.Role.Allows(vault.KindSettings):
 			return fail(wire.Refused, "only a writer deletes a chunk that another key has uploaded")
+		}
+		if err := c.charge(w, c.repo, -row.Size-rowBytes, 0); err != nil {
+			return err
 		}
 		deleted = row
 		w.Delete(c.repo.keys().chunk(name))

@@ -157,6 +157,9 @@ func (c *call) append(in wire.Entry) (wire.Page, error) {
 // extend stores an event that judge has passed.
 func (c *call) extend(w kv.Writer, after vault.Verifier, header vault.Header, event []byte) error {
 	p := c.repo
+	if err := c.charge(w, p, int64(len(event)), c.overdraft(false)); err != nil {
+		return err
+	}
 	if err := c.nameChunks(w, header.Chunks); err != nil {
 		return err
 	}

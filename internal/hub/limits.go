@@ -61,6 +61,7 @@ func (l *limiter) allow(key string, now time.Time) bool {
 type limits struct {
 	requests, passwords, posts *limiter // by address
 	refusals                   *limiter // by key
+	received, sent             pools
 
 	mu      sync.Mutex
 	running map[string]int
@@ -72,6 +73,8 @@ func newLimits() *limits {
 		passwords: newLimiter(rate{2000, time.Second / 20}),
 		posts:     newLimiter(rate{60, 10 * time.Second}),
 		refusals:  newLimiter(rate{200, time.Second}),
+		received:  newPools(),
+		sent:      newPools(),
 		running:   map[string]int{},
 	}
 }

@@ -25,6 +25,9 @@ type repository struct {
 	Keyring identity.ID `cbor:"4,keyasint"`
 	Edge    edge        `cbor:"5,keyasint"`
 	LogSize int64       `cbor:"6,keyasint"`
+	// Account created it, and its Bytes count against that one's quota.
+	Account string `cbor:"7,keyasint"`
+	Bytes   int64  `cbor:"8,keyasint"`
 
 	// verifier has the present keyring, but may stand at another event.
 	verifier vault.Verifier
@@ -75,6 +78,9 @@ func (c *call) record(w kv.Writer, p *repository, refusal string) (err error) {
 	if c.credential != nil {
 		entry.Account, entry.Agent = c.credential.Account, c.credential.Agent
 	}
+	if err := c.charge(w, p, rowBytes, c.overdraft(refusal != "")); err != nil {
+		return err
+	}
 	data := codec.Encode(&entry)
 	w.Put(p.keys().entry(entry.Number), data)
 	p.Head.Entries, p.Head.Entry = entry.Number, wire.EntryID(data)
@@ -117,7 +123,10 @@ func (c *call) create(in wire.Creation) (wire.Page, error) {
 		case in.Name != "" && slices.ContainsFunc(listing, func(r wire.Repository) bool { return r.Name == in.Name }):
 			return fail(wire.Exists, "this device already has a repository called %q", in.Name)
 		}
-		c.repo = &repository{Listed: wire.Repository{Name: in.Name, Repo: after.Keyring().Repo, Vault: c.Vault}, Head: wire.Head{Version: wire.Version}}
+		c.repo = &repository{
+			Listed: wire.Repository{Name: in.Name, Repo: after.Keyring().Repo, Vault: c.Vault},
+			Head:   wire.Head{Version: wire.Version}, Account: c.credential.Account,
+		}
 		return c.extend(w, after, header, in.Event)
 	})
 	if err != nil {

@@ -150,6 +150,35 @@ func TestANewerDatabaseIsLeftAlone(t *testing.T) {
 	require.Len(t, rows(options.DB, ""), 1)
 }
 
+func TestAHubForOneMachineAnswersOnlyAsThat(t *testing.T) {
+	config := launch.Serve{Storage: launch.Storage{Data: t.TempDir()}, Listener: launch.Listener{Address: "127.0.0.1:0"}}
+	for _, config.BehindProxy = range []bool{false, true} {
+		ctx, stop := context.WithCancel(t.Context())
+		require.NoError(t, daemon.Serve(ctx, config, func(s launch.Serving) {
+			defer stop()
+			for host, local := range map[string]bool{"localhost:1": true, "[::1]:1": true, "127.0.0.1": true, "hub.example.com": false} {
+				r := must(http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/healthz", nil))
+				r.Host = host
+				answer, err := http.DefaultClient.Do(r)
+				require.NoError(t, err)
+				require.NoError(t, answer.Body.Close())
+				require.Equal(t, local || config.BehindProxy, answer.StatusCode == http.StatusOK, host)
+			}
+		}))
+	}
+}
+
+func TestAHubsKeysAreIgnoredByARepository(t *testing.T) {
+	fresh, used := filepath.Join(t.TempDir(), "hub"), t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(used, ".gitignore"), []byte("*.o"), 0o600))
+	for dir, want := range map[string]string{fresh: "*\n", used: "*.o\n/hub.db\n"} {
+		for range 2 {
+			must(daemon.LogKey(t.Context(), launch.Storage{Data: dir}))
+			require.Equal(t, want, string(must(os.ReadFile(filepath.Join(dir, ".gitignore")))))
+		}
+	}
+}
+
 func TestServingOverTLSUntilItIsStopped(t *testing.T) {
 	lender, dir := httptest.NewTLSServer(nil), t.TempDir()
 	lender.Close()

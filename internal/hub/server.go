@@ -67,6 +67,11 @@ type Options struct {
 	MaxAge    time.Duration
 	// ChangeWitnesses accepts other witnesses, quorum or age than the stored ones.
 	ChangeWitnesses bool
+	// Quota is the bytes that the repositories which one account has created may
+	// take, by default 100 GB. Capacity, unless it is zero, is the same for the whole hub.
+	Quota, Capacity int64
+	// Free, if it is set, returns the bytes that are left on the hub's disks.
+	Free func() (int64, error)
 	// BehindProxy takes a client's address from the last entry of X-Forwarded-For.
 	BehindProxy bool
 	Logger      *slog.Logger

@@ -71,7 +71,7 @@ func (c *Conn) failure(r *wire.Response) error {
 		return Errorf(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account", message, c.Origin)
 	case wire.Refused:
 		return &kindError{"the hub refuses: " + message, []error{ErrRefused, vault.ErrNotAllowed}}
-	case wire.TooOften:
+	case wire.TooOften, wire.Full:
 		return Errorf(ErrRefused, "the hub refuses: %s", message)
 	case wire.Invalid, wire.TooLarge:
 		return Errorf(ErrInvalid, "the hub says: %s", message)

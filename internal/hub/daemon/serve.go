@@ -4,30 +4,59 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"math"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/blob"
 	"github.com/oxygen-vcs/oxy/internal/blob/s3"
 	"github.com/oxygen-vcs/oxy/internal/hub"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/kv"
 	"github.com/oxygen-vcs/oxy/internal/kv/postgres"
+	"github.com/oxygen-vcs/oxy/internal/loopback"
 	"github.com/oxygen-vcs/oxy/internal/translog/witness"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubhttp"
 )
 
-// openFile keeps others out of the directory, since a database holds secret keys.
+// openFile keeps others out of the directory, since a database holds secret
+// keys, and keeps it out of any repository that the directory lies in.
 func openFile(dir, name string) (*kv.DB, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
+	if err := ignore(dir, name); err != nil {
+		return nil, err
+	}
 	return kv.OpenFile(filepath.Join(dir, name))
+}
+
+// ignore leaves out all of a new directory, and only the database of one that has other uses.
+func ignore(dir, name string) error {
+	path, rule := filepath.Join(dir, ".gitignore"), "/"+name
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	} else if len(entries) == 0 {
+		rule = "*"
+	} else if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+		return nil
+	}
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	} else if len(old) > 0 && old[len(old)-1] != '\n' {
+		old = append(old, '\n')
+	}
+	return atomicfile.Write(path, append(old, rule+"\n"...))
 }
 
 func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
@@ -37,9 +66,26 @@ func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
 	return openFile(c.Data, "hub.db")
 }
 
+func blobDir(c launch.Storage) string { return cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")) }
+
+const unknownRoom = math.MaxInt64
+
+// leastFree returns the room on the fullest disk of this machine that the hub writes to.
+func leastFree(c launch.Storage) (least int64, err error) {
+	least = unknownRoom
+	if c.Database == "" {
+		least, err = freeBytes(c.Data)
+	}
+	if err != nil || s3.IsURL(c.Blobs) {
+		return least, err
+	}
+	free, err := freeBytes(blobDir(c))
+	return min(least, free), err
+}
+
 func openBlobs(ctx context.Context, c launch.Storage) (blob.Store, error) {
 	if !s3.IsURL(c.Blobs) {
-		return blob.OpenDir(cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")))
+		return blob.OpenDir(blobDir(c))
 	}
 	if c.AccessKey == "" || c.SecretKey == "" {
 		return nil, invalid("S3 needs a key: set OXY_S3_ACCESS_KEY and OXY_S3_SECRET_KEY")
@@ -81,6 +127,7 @@ func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err
 	options := hub.Options{
 		Signup: hub.Signup(strings.ToLower(c.Signup)), Quorum: c.Quorum, MaxAge: c.MaxAge, ChangeWitnesses: c.ChangeWitnesses,
 		BehindProxy: c.BehindProxy, Logger: newLogger(c.Verbose),
+		Quota: c.Quota, Capacity: c.Capacity, Free: func() (int64, error) { return leastFree(c.Storage) },
 	}
 	switch options.Signup {
 	case "", hub.SignupOpen, hub.SignupInvite, hub.SignupClosed:
@@ -133,9 +180,13 @@ func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, public *p
 	metrics := server.Metrics()
 	ports.Go(func() error {
 		return public.serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/metrics" && !c.BehindProxy && fromThisMachine(r) {
+			switch {
+			case public.private && r.TLS == nil && !loopback.Host((&url.URL{Host: r.Host}).Hostname()):
+				// A web page whose name now leads here, or a proxy, would get the open sign-up of a hub for one machine.
+				http.Error(w, "this hub answers only as localhost: behind a proxy, start it with --behind-proxy", http.StatusMisdirectedRequest)
+			case r.URL.Path == "/metrics" && !c.BehindProxy && fromThisMachine(r):
 				metrics.ServeHTTP(w, r)
-			} else {
+			default:
 				server.ServeHTTP(w, r)
 			}
 		}), server.Logger)

@@ -29,6 +29,8 @@ type Serve struct {
 	Metrics string
 	// Signup is open, invite, closed, or empty for the default.
 	Signup string
+	// Quota is in bytes for each account, and Capacity for all. Zero is the default.
+	Quota, Capacity int64
 	// Witnesses each have the form KEY@URL.
 	Witnesses       []string
 	Quorum          int

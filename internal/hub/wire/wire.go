@@ -87,6 +87,7 @@ const (
 	OtherHub    Code = "other_hub"
 	TooLarge    Code = "too_large"
 	TooOften    Code = "too_often"
+	Full        Code = "full"
 	Unavailable Code = "unavailable"
 )
 

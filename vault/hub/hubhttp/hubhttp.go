@@ -112,6 +112,8 @@ func post(ctx context.Context, client *http.Client, target, token string, body [
 	case status >= 300 && status < 400:
 		return nil, fmt.Errorf("%s redirects to %.200q, which is not followed: use the hub's own URL", origin, response.Header.Get("Location"))
 	case response.Header.Get("Content-Type") == wire.ContentType:
+	case status == http.StatusMisdirectedRequest:
+		return nil, fmt.Errorf("%s does not answer under that name: if it is a hub behind a proxy, its operator must give --behind-proxy", origin)
 	case status >= 500:
 		return nil, conn.Errorf(hub.ErrUnavailable, "%s answers with HTTP status %d", origin, status)
 	default:
