@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 )
 
 // ErrCannotConfine means that this system cannot confine a command. See [CommandOptions.Unconfined].
@@ -151,7 +152,7 @@ type job struct {
 }
 
 func (j job) env() sandbox.Env {
-	return sandbox.Env(j.Env).Without("OXY_PASSPHRASE", "OXY_PASSWORD", "OXY_RECOVERY_CODE", "OXY_TOKEN",
+	return sandbox.Env(secretenv.Without(j.Env)).Without(
 		// These tie git to one repository, as when oxy runs from a git hook.
 		"GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE", "GIT_CONFIG",
 		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/hub/relay"
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
@@ -99,7 +100,7 @@ func (a *app) openTransport() (hub.Transport, error) {
 	}
 	// It ends with its input, and so with this process.
 	carrier := exec.Command(path, relayCommand)
-	carrier.Env = withoutSecrets(os.Environ())
+	carrier.Env = secretenv.Without(os.Environ())
 	requests, err := carrier.StdinPipe()
 	if err != nil {
 		return nil, err

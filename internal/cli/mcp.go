@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -31,7 +32,7 @@ func (c *mcpCmd) run(a *app) error {
 		if c.Name != "" {
 			args = append(args, "--", c.Name)
 		}
-		return a.runSibling("oxy-mcp", args, withoutSecrets(os.Environ()))
+		return a.runSibling("oxy-mcp", args, secretenv.Without(os.Environ()))
 	}
 	if err := a.open(); err != nil {
 		return err

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 )
 
 // A pager starts at the first write, so that a failure or an empty result shows none.
@@ -53,7 +55,7 @@ func (p *pager) start() {
 	}
 	process := exec.Command(words[0], words[1:]...)
 	process.Stdout, process.Stderr = os.Stdout, os.Stderr
-	process.Env = withoutSecrets(os.Environ())
+	process.Env = secretenv.Without(os.Environ())
 	// Quit if it fits on the screen, pass colour through, and leave the text there.
 	process.Env = append(process.Env, "LESS="+cmp.Or(os.Getenv("LESS"), "FX")+" -R")
 	if input, err := process.StdinPipe(); err == nil && process.Start() == nil {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -18,14 +16,6 @@ const (
 	passwordVariable   = "OXY_PASSWORD"
 	passphraseTries    = 3
 )
-
-// withoutSecrets makes an environment fit for another program. Windows ignores the case of its names.
-func withoutSecrets(environment []string) []string {
-	return slices.DeleteFunc(environment, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{passphraseVariable, passwordVariable, recoveryVariable, tokenVariable}, strings.ToUpper(name))
-	})
-}
 
 func (a *app) canPrompt() bool { return a.errOut.terminal && isTerminal(os.Stdin) }
 

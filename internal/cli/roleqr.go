@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
@@ -52,7 +53,7 @@ func (a *app) filterQR(action string, input []byte) ([]byte, error) {
 	}
 	var complaint strings.Builder
 	cmd := exec.CommandContext(a.ctx, path, action)
-	cmd.Env, cmd.Stdin, cmd.Stderr = withoutSecrets(os.Environ()), bytes.NewReader(input), &complaint
+	cmd.Env, cmd.Stdin, cmd.Stderr = secretenv.Without(os.Environ()), bytes.NewReader(input), &complaint
 	output, err := cmd.Output()
 	if err != nil {
 		return nil, failf(codeInvalid, "%s", cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))

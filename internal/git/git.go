@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/secretenv"
 )
 
 // Errors of Open and Resolve.
@@ -98,11 +100,10 @@ func redirects(variable string) bool {
 	case "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX",
 		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE",
 		"GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_REPLACE_REF_BASE", "GIT_CONFIG", "GIT_INTERNAL_SUPER_PREFIX",
-		"GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_DIFF_OPTS",
-		"OXY_PASSPHRASE", "OXY_PASSWORD", "OXY_RECOVERY_CODE", "OXY_TOKEN": // git runs hooks and helpers, which have no use for these
+		"GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS", "GIT_DIFF_OPTS":
 		return true
 	}
-	return false
+	return secretenv.Holds(variable) // git runs hooks and helpers, which have no use for these
 }
 
 func (r *Repo) command(ctx context.Context, c Command) (*exec.Cmd, *bytes.Buffer) {
