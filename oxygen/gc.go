@@ -68,7 +68,11 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 				return err
 			}
 		}
-		if keep, err = k.mark(k.now.Add(-cmp.Or(options.Keep, DefaultRetention))); err != nil {
+		cutoff := k.now.Add(-cmp.Or(options.Keep, DefaultRetention))
+		if options.Keep < 0 {
+			cutoff = k.now.Add(time.Millisecond) // times are whole milliseconds, and this one's count too
+		}
+		if keep, err = k.mark(cutoff); err != nil {
 			return err
 		}
 		return k.compact(keep, keep.catchUp(k))

@@ -3,6 +3,7 @@ package oxygen_test
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,4 +30,15 @@ func TestGCDerivesTreesOnlyWhenThatFreesSpace(t *testing.T) {
 		require.Equal(t, strconv.Itoa(edits)+"\n", f.cat("a", ""))
 		f.sound()
 	}
+}
+
+func TestKeepingNothingDropsWhatWasJustDone(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	f.agent("s")
+	stopped := f.options
+	stopped.Now = func() time.Time { return time.Unix(0, f.clock.Load()) }
+	repo := must(oxygen.Open(f.ctx, f.Dir(), stopped))(f)
+	defer repo.Close()
+	must(repo.DropAgent(f.ctx, "s"))(f)
+	require.Equal(t, 1, must(repo.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Workspaces)
 }
