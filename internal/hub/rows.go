@@ -32,9 +32,8 @@ func temporaryKey(kind string, id identity.ID) string {
 	return temporaryPrefix + kind + "/" + string(id[:])
 }
 
-// eventKey goes by the log's size after the append. bbolt rewrites up to four
-// neighbours with each value, so events, which are large, lie apart from small
-// rows, and those of one commit lie together whatever their repositories.
+// eventKey goes by the log's size after the append, so that the keys of one
+// commit lie together whatever their repositories.
 func eventKey(logSize int64) string {
 	return string(binary.BigEndian.AppendUint64([]byte("event/"), uint64(logSize)))
 }

@@ -19,6 +19,13 @@ import (
 // The bucket's name is the layout's version.
 const boltBucket = "oxy/hub/v1"
 
+// bbolt rewrites a whole leaf, which has up to four neighbours however large
+// they are. So a value above this size lies alone, in a bucket under its key.
+const (
+	maxShared = 4 << 10
+	aloneKey  = "v"
+)
+
 // OpenFile opens the database in a bbolt file, and makes the file and its
 // directories if need be. Only one process can have it open.
 func OpenFile(path string) (*DB, error) {
@@ -110,7 +117,7 @@ func (t boltTransaction) GetMany(keys []string) ([][]byte, error) {
 	cursor := t.bucket.Cursor()
 	for i, key := range keys {
 		if found, value := cursor.Seek([]byte(key)); found != nil && string(found) == key {
-			values[i] = append([]byte{}, value...)
+			values[i] = t.copy(found, value)
 		}
 	}
 	return values, nil
@@ -120,26 +127,55 @@ func (t boltTransaction) Scan(r Range) (entries []Entry, _ error) {
 	from, _ := r.Bounds()
 	cursor, prefix := t.bucket.Cursor(), []byte(r.Prefix)
 	for key, value := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
-		if entries = append(entries, Entry{string(key), append([]byte{}, value...)}); len(entries) == r.Limit {
+		if entries = append(entries, Entry{string(key), t.copy(key, value)}); len(entries) == r.Limit {
 			break
 		}
 	}
 	return entries, nil
 }
 
-func (t boltTransaction) Commit(writes []Entry) (err error) {
-	for _, w := range writes {
-		if w.Value == nil {
-			err = t.bucket.Delete([]byte(w.Key))
-		} else {
-			err = t.bucket.Put([]byte(w.Key), w.Value)
+// copy returns the value that a cursor has found.
+func (t boltTransaction) copy(key, value []byte) []byte {
+	if value == nil {
+		if alone := t.bucket.Bucket(key); alone != nil {
+			value = alone.Get([]byte(aloneKey))
 		}
-		if err != nil {
+	}
+	return append([]byte{}, value...)
+}
+
+func (t boltTransaction) write(key, value []byte) (err error) {
+	alone := t.bucket.Bucket(key)
+	if len(value) > maxShared {
+		if alone == nil {
+			if err := t.bucket.Delete(key); err != nil {
+				return err
+			}
+			if alone, err = t.bucket.CreateBucket(key); err != nil {
+				return err
+			}
+		}
+		return alone.Put([]byte(aloneKey), value)
+	}
+	if alone != nil {
+		if err := t.bucket.DeleteBucket(key); err != nil {
+			return err
+		}
+	}
+	if value == nil {
+		return t.bucket.Delete(key)
+	}
+	return t.bucket.Put(key, value)
+}
+
+func (t boltTransaction) Commit(writes []Entry) error {
+	for _, w := range writes {
+		if err := t.write([]byte(w.Key), w.Value); err != nil {
 			return err
 		}
 	}
 	id := t.bucket.Tx().ID()
-	err = t.bucket.Tx().Commit()
+	err := t.bucket.Tx().Commit()
 	t.engine.settle(id, err)
 	return err
 }
