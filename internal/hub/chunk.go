@@ -60,11 +60,21 @@ func (c *call) putChunk(data []byte) (none wire.None, _ error) {
 	stored, err := c.findChunk(name)
 	if err == nil && stored == nil {
 		err = c.upload(name, data)
+	} else if err == nil {
+		err = c.repair(name, stored, data)
 	}
 	if err != nil {
 		return none, err
 	}
 	return none, c.proveHead(nil)
+}
+
+// repair puts back a blob that is gone, as after a restore. Otherwise an event could name bytes that the hub lacks.
+func (c *call) repair(name identity.ID, row *chunk, data []byte) error {
+	if there, err := c.Blobs.Has(c.ctx, c.blobName(name, row)); there || err != nil {
+		return err
+	}
+	return c.Blobs.Put(c.ctx, c.blobName(name, row), data)
 }
 
 func (c *call) upload(name identity.ID, data []byte) error {
@@ -115,10 +125,14 @@ func (c *call) getChunk(name identity.ID) ([]byte, error) {
 
 func (c *call) hasChunk(name identity.ID) (bool, error) {
 	row, err := c.findChunk(name)
+	there := false
+	if row != nil && err == nil {
+		there, err = c.Blobs.Has(c.ctx, c.blobName(name, row))
+	}
 	if err != nil {
 		return false, err
 	}
-	return row != nil, c.proveHead(nil)
+	return there, c.proveHead(nil)
 }
 
 func (c *call) deleteChunk(name identity.ID) (none wire.None, _ error) {

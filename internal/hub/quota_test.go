@@ -2,7 +2,7 @@ package hub_test
 
 import (
 	"bytes"
-	"io/fs"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -17,6 +17,8 @@ import (
 )
 
 func filler(n byte) []byte { return bytes.Repeat([]byte{n}, 1<<20) }
+
+func filesIn(blobs string) []string { return must(filepath.Glob(filepath.Join(blobs, "*", "*"))) }
 
 func (u *user) upload(v *vault.Vault, n byte) error {
 	return u.store(v).PutChunk(u.ctx, vault.ChunkName(filler(n)), filler(n))
@@ -43,14 +45,7 @@ func TestAnAccountHasAQuota(t *testing.T) {
 		require.ErrorIs(t, err, hub.ErrRefused)
 		require.ErrorContains(t, err, `the repositories of "owner" have reached their quota`)
 	}
-	files := 0
-	require.NoError(t, filepath.WalkDir(blobs, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files++
-		}
-		return err
-	}))
-	require.Equal(t, 2, files, "a refused chunk leaves no blob")
+	require.Len(t, filesIn(blobs), 2, "a refused chunk leaves no blob")
 	require.NoError(t, teammate.upload(teammate.create("own"), 3))
 
 	var err error
@@ -70,6 +65,18 @@ func TestAnAccountHasAQuota(t *testing.T) {
 		require.NoError(t, u.store(in).DeleteChunk(s.ctx, vault.ChunkName(filler(byte(n+1)))))
 	}
 	require.NoError(t, u.upload(v, 3))
+}
+
+func TestAnUploadPutsBackALostBlob(t *testing.T) {
+	options, blobs := embedded(t), t.TempDir()
+	options.Blobs = must(blob.OpenDir(blobs))
+	u := newSite(t, options).signup("owner")
+	v, name := u.create("app"), vault.ChunkName(filler(1))
+	require.NoError(t, u.upload(v, 1))
+	require.NoError(t, os.Remove(filesIn(blobs)[0]))
+	require.False(t, must(u.store(v).HasChunk(u.ctx, name)))
+	require.NoError(t, u.upload(v, 1))
+	require.Equal(t, filler(1), must(u.store(v).GetChunk(u.ctx, name)))
 }
 
 func TestAHubHasACapacity(t *testing.T) {
