@@ -63,7 +63,7 @@ func TestALargeAnswerIsMadeAgainOnceThereIsRoom(t *testing.T) {
 		caller := func() *call { return &call{ctx: context.Background(), answer: room{pools: sent}} }
 		slow, next, made := caller(), caller(), 0
 		require.True(t, slow.answer.try(slow, strangerBytes/shares))
-		serve := func() ([]byte, error) { made++; return make([]byte, 1<<20), nil }
+		serve := func() ([]byte, error) { made++; return make([]byte, 1<<20), t.Context().Err() }
 		require.Equal(t, wire.Unavailable, codeOf(next.makeAnswer(serve)))
 		require.Nil(t, next.response.Body)
 

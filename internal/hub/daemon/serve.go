@@ -181,7 +181,7 @@ func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, public *p
 	ports.Go(func() error {
 		return public.serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
-			case public.private && r.TLS == nil && !loopback.Host((&url.URL{Host: r.Host}).Hostname()):
+			case public.private && r.TLS == nil && r.Host != "" && !loopback.Host((&url.URL{Host: r.Host}).Hostname()):
 				// A web page whose name now leads here, or a proxy, would get the open sign-up of a hub for one machine.
 				http.Error(w, "this hub answers only as localhost: behind a proxy, start it with --behind-proxy", http.StatusMisdirectedRequest)
 			case r.URL.Path == "/metrics" && !c.BehindProxy && fromThisMachine(r):
