@@ -1,4 +1,4 @@
-// Command oxy-hub is a hub, a witness and a monitor, and carries oxy's requests
+// Command oxy-hub is a hub, a witness and a monitor, serves the web pages, and carries oxy's requests
 // to hubs. oxy runs it, and so starts without HTTP itself. See docs/hub.md.
 package main
 
@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/cli"
 	"github.com/oxygen-vcs/oxy/internal/hub/daemon"
+	"github.com/oxygen-vcs/oxy/internal/web"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubaccount"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubhttp"
@@ -20,5 +21,6 @@ func main() {
 		},
 		Signup: hubaccount.Signup, Login: hubaccount.Login, Recover: hubaccount.Recover,
 		Serve: daemon.Serve, LogKey: daemon.LogKey, Witness: daemon.Witness, Monitor: daemon.Monitor,
+		Web: web.Serve,
 	}))
 }

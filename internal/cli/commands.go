@@ -90,6 +90,7 @@ func commandGroups() []commandGroup {
 			{"show", "Show one change and its patch", &showCmd{}, paged},
 			{"blame", "Show who wrote each line of a file", &blameCmd{}, paged},
 			{"cat", "Print a committed file", &catCmd{}, 0},
+			{"web", "Browse the log, agents, files, proposals and trust", &webCmd{}, standalone | instant},
 		}},
 		{"Lines of work", []command{
 			{"bookmark", "List, create, delete and rename bookmarks", &bookmarkCmd{}, 0},

@@ -30,6 +30,8 @@ type HubProgram struct {
 	LogKey  func(context.Context, launch.Storage) (string, error)
 	Witness func(context.Context, launch.Witness, func(launch.Witnessing)) error
 	Monitor func(context.Context, *hub.Client, launch.Monitor, func(launch.Monitored)) error
+
+	Web WebServer
 }
 
 // MainHub is Main for oxy-hub, where `oxy-hub serve` is `oxy hub serve`.
@@ -42,7 +44,7 @@ func MainHub(args []string, program *HubProgram) int {
 		}
 		return exitDone
 	}
-	if at := commandIndex(args); at == len(args) || !slices.Contains([]string{"hub", "account", "--version"}, args[at]) {
+	if at := commandIndex(args); at == len(args) || !slices.Contains([]string{"hub", "account", "web", "--version"}, args[at]) {
 		args = slices.Insert(args, at, "hub")
 	}
 	return a.main(args)

@@ -1,0 +1,57 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+type conflict struct {
+	oxygen.Conflict
+	// Agent is set if the conflict is not there yet, and landing that agent would meet it.
+	Agent string
+}
+
+// Argument is the path as a command at the workspace's root takes it.
+func (c conflict) Argument() string { return shellWord("./" + string(c.Path)) }
+
+type conflictsView struct {
+	Agent     string
+	Conflicts paged[conflict]
+}
+
+func (conflictsView) title() string { return "Conflicts" }
+
+func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
+	var all []conflict
+	if v.Agent = r.URL.Query().Get("agent"); v.Agent == "" {
+		own, err := s.repo.Conflicts(r.Context())
+		if err != nil {
+			return v, err
+		}
+		for _, c := range own {
+			all = append(all, conflict{Conflict: c})
+		}
+	}
+	agents, err := s.repo.Agents(r.Context())
+	if err != nil {
+		return v, err
+	}
+	// Landing meets the bookmark's own conflicts too, which are listed once.
+	listed := map[string]bool{}
+	for _, c := range all {
+		listed[conflictKey(c.Conflict)] = true
+	}
+	for _, a := range agents {
+		for _, c := range a.Conflicts {
+			if (v.Agent == "" || v.Agent == a.Name) && !listed[conflictKey(c)] {
+				all = append(all, conflict{c, a.Name})
+			}
+		}
+	}
+	v.Conflicts, err = paginate(r, "page", conflictsPerPage, all)
+	return v, err
+}
+
+func conflictKey(c oxygen.Conflict) string { return fmt.Sprint(c.Node, c.Kind, c.Changes) }

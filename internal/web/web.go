@@ -1,0 +1,183 @@
+// Package web shows a repository as pages that need no script. It only reads,
+// and only through package oxygen.
+//
+// [New] gives the pages, for a caller that decides who may see them. [Serve]
+// puts them on loopback, behind an access token. See docs/web.md.
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+//go:embed templates static
+var embedded embed.FS
+
+const (
+	pagePolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	rawPolicy  = "default-src 'none'; frame-ancestors 'none'; sandbox"
+)
+
+// Options say where the pages are, and what they are called.
+type Options struct {
+	// Base is the path that they are mounted at, such as /team/project. Requests must still have it.
+	Base string
+	// Name defaults to that of the repository's directory.
+	Name string
+}
+
+type site struct {
+	repo      *oxygen.Repo
+	base      string
+	name      string
+	templates *template.Template
+}
+
+// New returns a repository's pages. It checks no credential.
+func New(repo *oxygen.Repo, options Options) http.Handler {
+	s := &site{repo: repo, base: strings.TrimSuffix(options.Base, "/"), name: cmp.Or(options.Name, filepath.Base(repo.Root()))}
+	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(embedded, "templates/*.html"))
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
+		"/{$}":                      page(s, "log", "Log", s.log),
+		"/fleet":                    page(s, "fleet", "Fleet", s.fleet),
+		"/change/{id}":              page(s, "change", "Log", s.change),
+		"/change/{id}/patch":        s.changePatch,
+		"/files":                    page(s, "files", "Files", s.files),
+		"/raw":                      s.raw,
+		"/conflicts":                page(s, "conflicts", "Conflicts", s.conflicts),
+		"/proposals":                page(s, "proposals", "Proposals", s.proposals),
+		"/proposals/{number}":       page(s, "proposal", "Proposals", s.proposal),
+		"/proposals/{number}/patch": s.proposalPatch,
+		"/trust":                    page(s, "people", "Trust", s.people),
+		"/trust/changes":            page(s, "signed", "Trust", s.agentChanges),
+		"/trust/moves":              page(s, "moves", "Trust", s.moves),
+		"/trust/policy":             page(s, "policy", "Trust", s.policy),
+		"/trust/remote":             page(s, "remote", "Trust", s.remote),
+		"/style.css":                static("style.css"),
+		"/icon.svg":                 static("icon.svg"),
+		"/":                         func(http.ResponseWriter, *http.Request) error { return errNoPage },
+	} {
+		mux.HandleFunc(s.base+pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(w, r); err != nil {
+				s.fail(w, err)
+			}
+		})
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		protect(w.Header())
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			w.Header().Set("Allow", "GET, HEAD")
+			http.Error(w, "These pages only read. To change something, use oxy.", http.StatusMethodNotAllowed)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func protect(h http.Header) {
+	h.Set("Content-Security-Policy", pagePolicy)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "no-referrer")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("Cross-Origin-Opener-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+}
+
+func static(name string) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		http.ServeFileFS(w, r, embedded, "static/"+name)
+		return nil
+	}
+}
+
+// asText makes a response inert, whatever was stored.
+func asText(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", rawPolicy)
+}
+
+// A view is a page's data.
+type view interface{ title() string }
+
+type frame struct {
+	Title, Tab, Name, Bookmark string
+}
+
+func page[V view](s *site, name, tab string, load func(*http.Request) (V, error)) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		v, err := load(r)
+		if err != nil {
+			return err
+		}
+		return s.render(w, http.StatusOK, name, tab, v)
+	}
+}
+
+func (s *site) render(w http.ResponseWriter, status int, name, tab string, v view) error {
+	var html bytes.Buffer
+	if err := errors.Join(
+		s.templates.ExecuteTemplate(&html, "top", frame{v.title(), tab, s.name, s.repo.Bookmark()}),
+		s.templates.ExecuteTemplate(&html, name, v),
+		s.templates.ExecuteTemplate(&html, "bottom", nil),
+	); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = w.Write(spellOut(html.Bytes())) // a reader who has left cannot be told
+	return nil
+}
+
+var errNoPage = fmt.Errorf("this page is %w", oxygen.ErrNotFound)
+
+type failure struct{ Title, Message string }
+
+func (f failure) title() string { return f.Title }
+
+func (s *site) fail(w http.ResponseWriter, err error) {
+	status := http.StatusInternalServerError
+	switch {
+	case errors.Is(err, oxygen.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, oxygen.ErrInvalid):
+		status = http.StatusBadRequest
+	case errors.Is(err, oxygen.ErrRefused):
+		status = http.StatusForbidden
+	}
+	if err := s.render(w, status, "failure", "", failure{http.StatusText(status), err.Error()}); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	}
+}
+
+// link returns the address of a page, with those parameters that have a value.
+func (s *site) link(path string, pairs ...string) string {
+	return s.base + path + withParameters(url.Values{}, pairs...)
+}
+
+func withParameters(query url.Values, pairs ...string) string {
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if query.Del(pairs[i]); pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	if len(query) == 0 {
+		return ""
+	}
+	return "?" + query.Encode()
+}
+
+// here returns the request's address with other parameters.
+func here(r *http.Request, pairs ...string) string {
+	return r.URL.EscapedPath() + withParameters(r.URL.Query(), pairs...)
+}

@@ -1,0 +1,32 @@
+package oxygen
+
+import "context"
+
+// A Checkpoint is the latest state of a hub's log that these keys have verified.
+type Checkpoint struct {
+	// Size counts the log's entries. Text is the checkpoint, to compare with a monitor's.
+	Size int64  `json:"size"`
+	Text string `json:"text"`
+	// Quorum of the Witnesses must cosign a checkpoint of the log with LogKey.
+	LogKey    string   `json:"log_key"`
+	Witnesses []string `json:"witnesses"`
+	Quorum    int      `json:"quorum"`
+}
+
+// Checkpoint returns what is pinned here of the vault's hub, or nil if it is on none.
+// It contacts the hub only if nothing is pinned yet.
+func (v *Vault) Checkpoint(ctx context.Context) (*Checkpoint, error) {
+	if !v.address.IsURL() || v.core.hub == nil {
+		return nil, nil
+	}
+	conn, err := v.core.hub.Conn(v.URL())
+	if err != nil {
+		return nil, vaultError(err)
+	}
+	trust, err := conn.Trust(ctx)
+	if err != nil {
+		return nil, vaultError(err)
+	}
+	pin, err := conn.Pin()
+	return &Checkpoint{pin.Size(), string(pin.Checkpoint()), trust.LogKey(), trust.WitnessKeys(), trust.Quorum()}, vaultError(err)
+}
