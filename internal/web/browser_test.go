@@ -84,7 +84,8 @@ func TestABrowserClicksThroughThePages(t *testing.T) {
 	follow(".subject", "Why "+markup)
 	follow(`a[href$="/trust"]`, "agent: doubted")
 	follow(`a[href$="/trust/changes"]`, "revoked")
-	follow(`a[href$="/trust/moves"]`, "valid")
+	follow(`a[href$="/trust/moves"]`, "stored")
+	follow(`a[href*="verify"]`, "valid")
 	follow(`a[href$="/trust/policy"]`, "Revision 1")
 	follow(`a[href$="/trust/remote"]`, "epoch")
 

@@ -24,10 +24,16 @@ func (fleetView) title() string { return "Fleet" }
 
 type agentRow struct {
 	oxygen.AgentStatus
-	Latest *oxygen.Change
-	// Charted counts the changes in Bars, which are the latest.
+	// Latest is its last unlanded change, if it has any.
+	Latest *row
+	// Charted counts the changes in Bars.
 	Charted int
 	Bars    []bar
+}
+
+// Doubted says that its work cannot land as it is, for its key was revoked or had ended.
+func (a agentRow) Doubted() bool {
+	return a.Latest != nil && a.Latest.Verdict.Status != identity.StatusValid
 }
 
 type bar struct{ X, Y, Height, Changes int }
@@ -39,16 +45,15 @@ const (
 )
 
 func (s *site) fleet(r *http.Request) (v fleetView, err error) {
-	agents, err := s.repo.Agents(r.Context())
+	rows, err := s.agentRows(r.Context())
 	if err != nil {
 		return v, err
 	}
-	rows := make([]agentRow, len(agents))
-	for i, a := range agents {
-		switch rows[i].AgentStatus = a; {
+	for _, a := range rows {
+		switch {
 		case len(a.Conflicts) > 0:
 			v.Conflicting++
-		case a.Blocked != "":
+		case a.Blocked != "" || a.Doubted():
 			v.Unlandable++
 		case len(a.Changes) > 0:
 			v.Clean++
@@ -57,41 +62,62 @@ func (s *site) fleet(r *http.Request) (v fleetView, err error) {
 	if v.Agents, err = paginate(r, "page", rowsPerPage, rows); err != nil {
 		return v, err
 	}
-	v.Overlaps = drawOverlaps(agents)
+	v.Overlaps = drawOverlaps(rows)
 	v.Since, err = s.chart(r.Context(), v.Agents.Items)
 	return v, err
 }
 
-// chart draws each agent's unlanded changes on one axis of time, and returns where that begins.
-func (s *site) chart(ctx context.Context, rows []agentRow) (since identity.Time, err error) {
-	var ids []oxygen.ChangeID
-	for i, a := range rows {
-		rows[i].Charted = min(len(a.Changes), mostCharted/len(rows))
-		ids = append(ids, a.Changes[len(a.Changes)-rows[i].Charted:]...)
+func (s *site) agentRows(ctx context.Context) ([]agentRow, error) {
+	agents, err := s.repo.Agents(ctx)
+	if err != nil {
+		return nil, err
 	}
-	changes, err := s.repo.Describe(ctx, ids)
+	var ids []oxygen.ChangeID
+	for _, a := range agents {
+		ids = append(ids, a.Changes[max(len(a.Changes)-1, 0):]...)
+	}
+	latest, err := s.rowsOf(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]agentRow, len(agents))
+	for i, a := range agents {
+		if rows[i].AgentStatus = a; len(a.Changes) > 0 {
+			rows[i].Latest, latest = &latest[0], latest[1:]
+		}
+	}
+	return rows, nil
+}
+
+// chart draws the fleet's latest changes, landed or not, on one axis of time, and returns where that begins.
+func (s *site) chart(ctx context.Context, rows []agentRow) (since identity.Time, err error) {
+	found, err := s.repo.Select(ctx, byAgents, oxygen.SelectOptions{Limit: mostCharted})
+	if err != nil {
+		return 0, err
+	}
+	changes, err := s.repo.Describe(ctx, found.Changes)
 	if err != nil {
 		return 0, err
 	}
 	now := identity.At(time.Now())
 	since = now.Add(-10 * time.Minute)
+	times := make([][]identity.Time, len(rows))
 	for _, c := range changes {
-		since = min(since, c.Time)
+		if i := slices.IndexFunc(rows, func(a agentRow) bool { return a.Key == c.Signer && a.Name == string(c.Session) }); i >= 0 {
+			since, times[i] = min(since, c.Time), append(times[i], min(c.Time, now))
+		}
 	}
 	for i := range rows {
-		own := changes[:rows[i].Charted]
-		changes = changes[len(own):]
 		var counts [chartBars]int
-		for j, c := range own {
-			counts[int(float64(min(c.Time, now)-since)/float64(now-since)*(chartBars-1))]++
-			rows[i].Latest = &own[j]
+		for _, t := range times[i] {
+			counts[int((float64(t)-float64(since))/(float64(now)-float64(since))*(chartBars-1))]++
 		}
 		for j, n := range counts {
 			height := 1
 			if n > 0 {
 				height = 4 + (chartHeight-4)*n/slices.Max(counts[:])
 			}
-			rows[i].Bars = append(rows[i].Bars, bar{j * barPitch, chartHeight - height, height, n})
+			rows[i].Charted, rows[i].Bars = len(times[i]), append(rows[i].Bars, bar{j * barPitch, chartHeight - height, height, n})
 		}
 	}
 	return since, nil
@@ -110,9 +136,9 @@ type overlapNode struct {
 	X, Y, LabelX, LabelY int
 }
 
-func drawOverlaps(agents []oxygen.AgentStatus) (m overlapMap) {
+func drawOverlaps(agents []agentRow) (m overlapMap) {
 	const centreX, centreY, radiusX, radiusY = 320, 150, 150, 115
-	all := slices.DeleteFunc(slices.Clone(agents), func(a oxygen.AgentStatus) bool { return len(a.Overlaps) == 0 })
+	all := slices.DeleteFunc(slices.Clone(agents), func(a agentRow) bool { return len(a.Overlaps) == 0 })
 	drawn := first(mostDrawn, all)
 	m.Undrawn = len(all) - len(drawn)
 	for i, a := range drawn {
@@ -122,7 +148,7 @@ func drawOverlaps(agents []oxygen.AgentStatus) (m overlapMap) {
 		if cos < 0 {
 			n.Anchor = "end"
 		}
-		if len(a.Conflicts) > 0 || a.Blocked != "" {
+		if len(a.Conflicts) > 0 || a.Blocked != "" || a.Doubted() {
 			n.Class = "conflicting"
 		}
 		for _, other := range m.Nodes {

@@ -50,6 +50,9 @@ func (s *site) people(r *http.Request) (v peopleView, err error) {
 	return v, err
 }
 
+// byAgents selects all that agents have signed, folded or not.
+const byAgents = "agents() & (all() | folded_from(all()))"
+
 type agentChangesView struct{ paged[row] }
 
 func (agentChangesView) title() string { return "Agents' changes" }
@@ -58,7 +61,7 @@ func (s *site) agentChanges(r *http.Request) (v agentChangesView, err error) {
 	if v.Pager, err = newPager(r, "page", rowsPerPage); err != nil {
 		return v, err
 	}
-	found, err := s.repo.Select(r.Context(), "agents() & (all() | folded_from(all()))", v.Pager.SelectOptions)
+	found, err := s.repo.Select(r.Context(), byAgents, v.Pager.SelectOptions)
 	if err != nil {
 		return v, err
 	}
@@ -70,8 +73,10 @@ func (s *site) agentChanges(r *http.Request) (v agentChangesView, err error) {
 
 type movesView struct {
 	People directory
-	Moves  paged[oxygen.VerifiedMove]
-	Seals  paged[oxygen.VerifiedSeal]
+	// Verified says that the moves have just been judged again. Only then are there Seals.
+	Verified bool
+	Moves    paged[oxygen.VerifiedMove]
+	Seals    paged[oxygen.VerifiedSeal]
 }
 
 func (movesView) title() string { return "Moves" }
@@ -80,13 +85,19 @@ func (s *site) moves(r *http.Request) (v movesView, err error) {
 	if v.People, err = s.repo.Identities(r.Context()); err != nil {
 		return v, err
 	}
-	found, err := s.repo.Verify(r.Context(), oxygen.VerifyOptions{Revset: "none()"})
+	// Judging the moves again reads every change that they add, so it is left until it is asked for.
+	var found oxygen.Verification
+	if v.Verified = r.URL.Query().Has("verify"); v.Verified {
+		found, err = s.repo.Verify(r.Context(), oxygen.VerifyOptions{Revset: "none()"})
+	} else {
+		found.Moves, err = s.repo.Moves(r.Context())
+	}
 	if err != nil {
 		return v, err
 	}
 	// What fails comes first, so that no later page hides it.
 	slices.SortStableFunc(found.Moves, func(a, b oxygen.VerifiedMove) int {
-		return cmp.Or(rank(a.Status == identity.StatusValid)-rank(b.Status == identity.StatusValid), cmp.Compare(b.Time, a.Time))
+		return cmp.Or(rank(b.Reason != "")-rank(a.Reason != ""), cmp.Compare(b.Time, a.Time))
 	})
 	if v.Moves, err = paginate(r, "page", rowsPerPage, found.Moves); err == nil {
 		v.Seals, err = paginate(r, "seals", rowsPerPage, found.Seals)

@@ -69,7 +69,7 @@ func TestPages(t *testing.T) {
 		"/":                                    {"2 changes, 2 files Fix the second line agent: writer on behalf of <b>Owner</b>", "2 changes, 1 file More doubtful work revoked not landed"},
 		"/?q=agents(rival)%26files(notes.txt)": {"In conflict Rewrite the second line not landed"},
 		"/?q=nope(":                            {"column 6: expected an expression"},
-		"/fleet":                               {"4 running", "1 would conflict", "overlaps rival", "clean oxy land proposer", "expires in 8 hours"},
+		"/fleet":                               {"4 running", "1 would land cleanly 1 would conflict 1 cannot land as is", "revoked oxy policy explain doubted", "overlaps rival", "clean oxy land proposer", "expires in 8 hours"},
 		"/change/" + p.fixed.Short():           {"valid", "of the agent writer", "with scope changes", "a root of the policy", "needs ", "1 1 one 2 two 2 writer's two 3 3 three"},
 		"/change/" + string(p.landed):          {markup + `\x1b[31m\u202e</title><script>`, `reviewer\xff`, hostilePath},
 		"/files":                               {"a&b #%'/ icon.svg", "notes.txt 23 B"},
@@ -78,8 +78,9 @@ func TestPages(t *testing.T) {
 		"/conflicts":                           {"if rival lands", "Before two", "agent: writer", "writer's two", markup, "oxy agent sync rival"},
 		"/proposals/1":                         {"commented on shared.txt :1", "Why " + markup, "met rule", "unmet threshold", "Approvals <b>Owner</b> current", "oxy proposal land 1 --revision 1", "+1"},
 		"/trust":                               {"policy root", "agent: doubted", "revoked"},
-		"/trust/changes":                       {"Doubtful work", "agent writer", "revoked"},
-		"/trust/moves":                         {"main", "valid"},
+		"/trust/changes":                       {"Doubtful work", "agent key", "scope changes", "revoked"},
+		"/trust/moves":                         {"main", "<b>Owner</b> owner key", "stored"},
+		"/trust/moves?verify=all":              {"main", "<b>Owner</b> owner key", "valid"},
 		"/trust/policy":                        {"main 1 of <b>Owner</b>"},
 		"/trust/remote":                        {"Devices and keys in origin", "this key"},
 	} {
@@ -88,6 +89,9 @@ func TestPages(t *testing.T) {
 			assert.Contains(t, page, text, path)
 		}
 	}
+
+	assert.Equal(t, 3, strings.Count(p.get("/fleet"), `"2 changes over time"`), "landed work is charted too")
+	assert.Equal(t, strings.Count(p.get("/trust/moves?verify=all"), ">valid<"), strings.Count(p.get("/trust/moves"), ">stored<"))
 
 	for _, path := range []string{"icon.svg", hostilePath} {
 		w := p.request(http.MethodGet, "/raw?path="+url.QueryEscape(path))
