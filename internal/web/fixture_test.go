@@ -34,7 +34,11 @@ type project struct {
 
 func emptyProject(t *testing.T) *project {
 	t.Helper()
-	options := oxygen.Options{Home: identity.Home(t.TempDir()), Owner: identity.GenerateKey(), Device: identity.GenerateKey()}
+	return projectWith(t, oxygen.Options{Home: identity.Home(t.TempDir()), Owner: identity.GenerateKey(), Device: identity.GenerateKey()})
+}
+
+func projectWith(t *testing.T, options oxygen.Options) *project {
+	t.Helper()
 	repo, err := oxygen.Init(t.Context(), t.TempDir(), oxygen.InitOptions{Name: "<b>Owner</b>", Email: "owner@example.com", Options: options})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = repo.Close() })
