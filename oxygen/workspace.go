@@ -9,6 +9,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/memfs"
@@ -129,6 +130,7 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 	}
 	defer held.Release()
 	pending, pendingInGit := false, false
+	var opened *gitdir.Checkout
 	err = w.attempt(ctx, func(k *work) (err error) {
 		k.locked = true
 		if err := k.catchUp(checkout.Insistent); err != nil {
@@ -136,13 +138,17 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 		}
 		result, err = fn(k)
 		pending, pendingInGit = k.record.Pending != nil, k.record.Git != nil && k.record.Git.Pending != nil
+		opened = k.git
 		return err
 	})
 	if err == nil && pending {
 		err = w.attempt(ctx, (*work).finishCheckout)
 	}
 	if err == nil && pendingInGit {
-		err = w.attempt(ctx, (*work).followInGit)
+		err = w.attempt(ctx, func(k *work) error {
+			k.git = opened
+			return k.followInGit()
+		})
 	}
 	return result, err
 }

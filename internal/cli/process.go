@@ -62,6 +62,9 @@ func untilInterrupted[T any](ctx context.Context, read func() (T, error)) (none 
 const (
 	// lazyGCPercent puts the first collection at 32 MB, which most commands never reach.
 	lazyGCPercent = 800
+	// steadyGCPercent bounds the later ones. The pace is set after a collection, and may
+	// come too late for the next, by when a small heap can have grown to 40 MB.
+	steadyGCPercent = 250
 	// eagerGCPercent is as hard as the collector is driven, however large the heap.
 	eagerGCPercent = 40
 	// softHeapLimit leaves room, under 200 MB, for the program and its mapped files.
@@ -89,7 +92,7 @@ func aimAtLimit(percent int) {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	live := float64(stats.NextGC) / (1 + float64(percent)/100)
-	percent = min(max(int((softHeapLimit/live-1)*100), eagerGCPercent), lazyGCPercent)
+	percent = min(max(int((softHeapLimit/live-1)*100), eagerGCPercent), steadyGCPercent)
 	debug.SetGCPercent(percent)
 	runtime.AddCleanup(new(*byte), aimAtLimit, percent)
 }

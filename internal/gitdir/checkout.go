@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/git"
@@ -63,6 +64,10 @@ func (c *Checkout) resolve(ctx context.Context, name string) (git.ID, error) {
 
 // Branch returns where a branch is, or the empty ID if there is none of that name.
 func (c *Checkout) Branch(ctx context.Context, name string) (git.ID, error) {
+	// A ref that plain files show saves three runs of git. A lock file looks like one.
+	if commit, err := readRef(os.DirFS(c.Dirs.Common), branchPrefix+name); commit != "" && err == nil && !strings.HasSuffix(name, ".lock") {
+		return commit, nil
+	}
 	if ok, err := c.IsBranchName(ctx, name); !ok {
 		return "", err
 	}

@@ -97,8 +97,10 @@ func (c *Checkout) WriteTree(ctx context.Context, base git.ID, entries []git.Ent
 			return err
 		}
 		direct := slices.DeleteFunc(slices.Clone(entries), func(e git.Entry) bool { return e.Mode != content.Absent && e.Mode != content.Submodule })
-		if _, err := s.run(ctx, c.indexInfo(direct), "update-index", "-z", "--index-info"); err != nil {
-			return err
+		if len(direct) > 0 {
+			if _, err := s.run(ctx, c.indexInfo(direct), "update-index", "-z", "--index-info"); err != nil {
+				return err
+			}
 		}
 		for _, kind := range [...]struct {
 			mode content.Mode

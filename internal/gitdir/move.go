@@ -2,6 +2,7 @@ package gitdir
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
@@ -37,8 +40,15 @@ func inTheWay(format string, args ...any) error {
 
 // Check reports what would keep a move from being made.
 func (c *Checkout) Check(ctx context.Context, m Move) error {
-	if err := c.checkRefs(ctx, m); err != nil || m.From == m.To {
-		return err
+	var refs errgroup.Group
+	refs.Go(func() error { return c.checkRefs(ctx, m) })
+	err := c.checkIndex(ctx, m)
+	return cmp.Or(refs.Wait(), err)
+}
+
+func (c *Checkout) checkIndex(ctx context.Context, m Move) error {
+	if m.From == m.To {
+		return nil
 	}
 	if command := c.Dirs.Unfinished(); command != "" {
 		return inTheWay("a git %s is under way; finish or abort it", command)
