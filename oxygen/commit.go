@@ -57,6 +57,9 @@ func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result C
 	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
 		return result, err
 	}
+	if options.As == "" {
+		w.readyKey()
+	}
 	return update(ctx, w, func(k *work) (CommitResult, error) {
 		result, err := k.recordFiles(options, nil)
 		if err != nil || result.Change == "" {

@@ -212,3 +212,21 @@ func (k *keyring) keep(key *identity.PrivateKey) (forget func(), err error) {
 		}
 	}, nil
 }
+
+// readyKey expands the key that will sign, on another core and only once.
+// That takes as long as the rest of a small commit. Signing reports any failure.
+func (w *Workspace) readyKey() {
+	if w.keyReady.Swap(true) {
+		return
+	}
+	load := w.agentKey
+	if load == nil {
+		load = w.keys.deviceKey
+	}
+	go func() {
+		key, _ := load()
+		if stored, ok := key.(*identity.StoredKey); ok && !stored.Protected() {
+			_ = stored.Unlock()
+		}
+	}()
+}

@@ -34,6 +34,7 @@ type Workspace struct {
 	// A person's workspace has keys, and an agent's has agentKey. None has both.
 	keys     *keyring
 	agentKey func() (identity.Signer, error)
+	keyReady atomic.Bool
 
 	// repo drops and restores workspaces for an undo. A Session that a Repo hands out has none.
 	repo *Repo
