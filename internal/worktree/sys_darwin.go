@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const keepAccessTime = 0 // there is no such flag
+
 // openDeep opens a directory in one call, if no part is a link.
 func (d dir) openDeep(path string) (int, error) {
 	return openAt(d, path, dirFlags|unix.O_NOFOLLOW_ANY, 0)

@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// keepAccessTime spares the first read of each file a write to the disk's journal.
+const keepAccessTime = unix.O_NOATIME
+
 // openDeep opens a directory in one call, if the kernel can and no part is a link.
 func (d dir) openDeep(path string) (int, error) {
 	return unix.Openat2(int(d), path, &unix.OpenHow{Flags: dirFlags, Resolve: unix.RESOLVE_NO_SYMLINKS})

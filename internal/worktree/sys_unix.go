@@ -115,7 +115,11 @@ func (d dir) mayRead(name string) bool {
 
 // open cannot hang on a FIFO or take over a terminal.
 func (d dir) open(name string) (file, error) {
-	fd, err := openAt(d, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY
+	fd, err := openAt(d, name, flags|keepAccessTime, 0)
+	if errors.Is(err, unix.EPERM) { // only the file's owner may ask for that
+		fd, err = openAt(d, name, flags, 0)
+	}
 	return file(fd), err
 }
 
