@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -26,11 +27,6 @@ type Signed struct {
 	Signature []byte `cbor:"3,keyasint"`
 }
 
-type signedWire struct {
-	Version uint `cbor:"0,keyasint"`
-	Signed
-}
-
 // Sign signs body, and returns its envelope and ID.
 func Sign(signer Signer, domain string, body []byte) (Signed, ID, error) {
 	if err := signed.CheckSize("body", body, MaxBody); err != nil {
@@ -46,20 +42,49 @@ func Sign(signer Signer, domain string, body []byte) (Signed, ID, error) {
 }
 
 // ParseSigned reads what [Signed.Encode] writes, and nothing else. It does not
-// check the signature.
-func ParseSigned(data []byte) (Signed, error) {
-	var wire signedWire
-	if err := signed.Decode("signed object", data, maxEnvelope, &wire); err != nil {
+// check the signature. The result shares its memory with data.
+func ParseSigned(data []byte) (s Signed, err error) {
+	const what = "signed object"
+	if err := cmp.Or(signed.CheckSize(what, data, maxEnvelope), codec.CheckVersion(what, data, signed.Version)); err != nil {
 		return Signed{}, err
 	}
-	if len(wire.Body) > MaxBody || len(wire.Signature) > SignatureSize {
+	r := codec.NewReader(data)
+	r.Fields(0b1111, func(key uint64) {
+		switch key {
+		case 0:
+			r.Uint32()
+		case 1:
+			s.Body = r.Bytes()
+		case 2:
+			s.Signer = r.ID()
+		case 3:
+			s.Signature = r.Bytes()
+		default:
+			r.Fail()
+		}
+	})
+	if err := r.End(); err != nil {
+		return Signed{}, fmt.Errorf("%s: %w", what, err)
+	}
+	if len(s.Body) > MaxBody || len(s.Signature) > SignatureSize {
 		return Signed{}, malformed("the body or the signature is too long")
 	}
-	return wire.Signed, nil
+	return s, nil
 }
 
-// Encode returns the bytes to store.
-func (s Signed) Encode() []byte { return codec.Encode(&signedWire{signed.Version, s}) }
+// Encode returns the bytes to store: the version, under key 0, and the fields.
+func (s Signed) Encode() []byte {
+	const heads = 24 // the most bytes around the fields
+	w := make(codec.Writer, 0, len(s.Body)+len(s.Signer)+len(s.Signature)+heads)
+	at := w.Map()
+	w.Key(at, 0)
+	w.Uint(signed.Version)
+	for i, field := range [...][]byte{s.Body, s.Signer[:], s.Signature} {
+		w.Key(at, uint32(1+i))
+		w.Bytes(field)
+	}
+	return w
+}
 
 // ID hashes the signer and the body, so it is known before signing. The
 // signature is over this ID, with the domain as its context.

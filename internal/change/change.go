@@ -81,15 +81,6 @@ func (c *Change) Bind(id ID, signer identity.KeyID) {
 // Decode parses a body, and refuses one that is not canonical or not well
 // formed. Whether its references exist is for the gap graph to say.
 func Decode(id ID, signer identity.KeyID, data []byte) (*Change, error) {
-	return decode(id, signer, data, codec.DecodeCanonical[body])
-}
-
-// Skim is Decode without the test of canonical form, for a body that is only to be listed.
-func Skim(id ID, signer identity.KeyID, data []byte) (*Change, error) {
-	return decode(id, signer, data, codec.Decode[body])
-}
-
-func decode(id ID, signer identity.KeyID, data []byte, parse func([]byte, *body) error) (*Change, error) {
 	if len(data) > MaxBody {
 		return nil, invalid("it is larger than %d bytes", MaxBody)
 	}
@@ -98,8 +89,8 @@ func decode(id ID, signer identity.KeyID, data []byte, parse func([]byte, *body)
 	} else if err != nil {
 		return nil, err
 	}
-	var b body
-	if err := parse(data, &b); err != nil {
+	b, err := readBody(data)
+	if err != nil {
 		return nil, invalid("%w", err)
 	}
 	if err := b.check(); err != nil {

@@ -1,6 +1,8 @@
 package change
 
 import (
+	"math"
+
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 )
@@ -19,21 +21,6 @@ func (c *Change) Entry(i int) Entry {
 	return Entry{Change: c.ID, Signer: c.Signer, Time: c.Time, Edit: &c.Edits[i]}
 }
 
-// storedEntries names each change and signer once.
-type storedEntries struct {
-	_       struct{} `cbor:",toarray"`
-	Changes []ID
-	Signers []identity.KeyID
-	Entries []storedEntry
-}
-
-type storedEntry struct {
-	_              struct{} `cbor:",toarray"`
-	Change, Signer uint32
-	Time           int64
-	Edit           edit[uint32]
-}
-
 // numbering returns a function that gives each value its place in a list, which it extends.
 func numbering[T comparable](list *[]T) func(T) uint32 {
 	places := map[T]uint32{}
@@ -47,33 +34,61 @@ func numbering[T comparable](list *[]T) func(T) uint32 {
 	}
 }
 
-// EncodeEntries returns the form of entries in the index.
+// EncodeEntries returns the form of entries in the index, which names each change and signer once:
+// [changes, signers, entries], where an entry is [change, signer, time, edit].
 func EncodeEntries(entries []Entry) []byte {
-	var s storedEntries
-	changes, signers := numbering(&s.Changes), numbering(&s.Signers)
-	s.Entries = mapSlice(entries, func(e Entry) storedEntry {
-		return storedEntry{Change: changes(e.Change), Signer: signers(e.Signer), Time: e.Time, Edit: mapEdit(e.Edit, changes)}
-	})
-	return codec.Encode(&s)
+	const slack = 64 // bytes for an entry, a hunk or a reference, as a guess
+	size := 0
+	for _, e := range entries {
+		size += slack
+		for i := range e.Hunks {
+			size += slack + len(e.Hunks[i].Text)
+		}
+	}
+	var changes []ID
+	var signers []identity.KeyID
+	w, signer := writer{make(codec.Writer, 0, size), numbering(&changes)}, numbering(&signers)
+	w.Array(len(entries))
+	for _, e := range entries {
+		w.Array(4)
+		w.Uint(w.number(e.Change))
+		w.Uint(signer(e.Signer))
+		w.Int(e.Time)
+		w.edit(e.Edit)
+	}
+	out := make(codec.Writer, 0, (len(changes)+len(signers))*(2+len(ID{}))+slack+len(w.Writer))
+	out.Array(3)
+	writeIDs(&out, changes)
+	writeIDs(&out, signers)
+	return append(out, w.Writer...)
+}
+
+func writeIDs[T ID | identity.KeyID](w *codec.Writer, ids []T) {
+	w.Array(len(ids))
+	for _, id := range ids {
+		bytes := [32]byte(id)
+		w.Bytes(bytes[:])
+	}
 }
 
 // DecodeEntries is the inverse of EncodeEntries.
-func DecodeEntries(data []byte) (entries []Entry, err error) {
-	var s storedEntries
-	if err := codec.Decode(data, &s); err != nil {
-		return nil, err
-	}
-	change := func(place uint32) ID { return listed(s.Changes, place, &err) }
-	entries = mapSlice(s.Entries, func(e storedEntry) Entry {
-		return Entry{Change: change(e.Change), Signer: listed(s.Signers, e.Signer, &err), Time: e.Time, Edit: new(mapEdit(&e.Edit, change))}
+func DecodeEntries(data []byte) ([]Entry, error) {
+	r := reader[ID]{Reader: codec.NewReader(data)}
+	r.Tuple(3)
+	changes, signers := readIDs(r.Reader), readIDs(r.Reader)
+	r.resolve = func(place uint32) ID { return listed(r.Reader, changes, place) }
+	entries := codec.List(r.Reader, func(e *Entry) {
+		r.Tuple(4)
+		*e = Entry{r.resolve(r.Uint32()), identity.KeyID(listed(r.Reader, signers, r.Uint32())), r.Int(math.MaxInt64), &Edit{}}
+		r.edit(e.Edit)
 	})
-	return entries, err
+	return entries, r.End()
 }
 
-func listed[T any](list []T, place uint32, err *error) (value T) {
+func listed(r *codec.Reader, list []ID, place uint32) ID {
 	if uint64(place) >= uint64(len(list)) {
-		*err = codec.ErrMalformed
-		return value
+		r.Fail()
+		return ID{}
 	}
 	return list[place]
 }

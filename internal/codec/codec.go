@@ -95,6 +95,9 @@ func CheckVersion(what string, data []byte, known uint) error {
 	if len(data) <= key || data[0] < shortMap || data[0] > longerMap || data[key] != 0 {
 		return fmt.Errorf("%w: %s has no version", ErrMalformed, what)
 	}
+	if known < oneByte && len(data) > key+1 && uint(data[key+1]) == known {
+		return nil
+	}
 	_, dec := modes()
 	var found uint
 	if _, err := dec.UnmarshalFirst(data[key+1:], &found); err != nil || found == 0 {

@@ -60,9 +60,11 @@ func (h *History) Header(n Number) (Header, error) {
 }
 
 func loadHeader(from Getter, n Number) (header Header, err error) {
-	found, err := Load(from, store.Changes, n.key(), &header)
-	if err == nil && !found {
+	data, err := from.Get(store.Changes, n.key())
+	if err == nil && data == nil {
 		err = missing("change", n)
+	} else if err == nil && readHeader(data, &header) != nil {
+		err = store.Corrupt("the header of change %s is malformed", n)
 	}
 	return header, err
 }
@@ -71,7 +73,7 @@ func loadHeader(from Getter, n Number) (header Header, err error) {
 func (h *History) Change(n Number) (*Change, error) { return h.parse(n, change.Decode) }
 
 // Skim is Change for listing. It checks the ID, but not the form that was checked on arrival.
-func (h *History) Skim(n Number) (*Change, error) { return h.parse(n, change.Skim) }
+func (h *History) Skim(n Number) (*Change, error) { return h.parse(n, change.Decode) }
 
 func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte) (*change.Change, error)) (*Change, error) {
 	if n >= h.provisional && h.unsaved[n-h.provisional].Change != nil {

@@ -42,7 +42,7 @@ func (h *History) Census() (*Census, error) {
 
 func parseHeader(key, value []byte) (Number, *Header, error) {
 	header := &Header{}
-	if len(key) != 4 || codec.Decode(value, header) != nil {
+	if len(key) != 4 || readHeader(value, header) != nil {
 		return 0, header, store.Corrupt("the header of change %x is malformed", key)
 	}
 	header.Envelope = nil
