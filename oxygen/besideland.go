@@ -153,13 +153,19 @@ func (k *work) writeCommit(on gitPoint, state history.StateID, held holding, d g
 	if err != nil || len(paths)+len(shared) == 0 {
 		return on.Commit, err
 	}
-	c, err := k.gitCheckout()
+	dir, err := k.gitCheckout()
 	if err == nil {
-		err = checkWhole(c)
+		err = checkWhole(dir)
 	}
-	if err == nil {
-		d.Tree, err = k.writeTree(c, on.Commit, state, sortedSet(append(paths, shared...)))
+	if err != nil {
+		return "", err
 	}
+	c, err := dir.Composer(k.ctx)
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	d.Tree, err = k.writeTree(c, on.Commit, state, sortedSet(append(paths, shared...)))
 	if err == nil && len(shared) > 0 {
 		var from git.ID
 		if from, err = k.writeTree(c, on.Commit, held.state, sortedSet(shared)); err == nil {
@@ -183,7 +189,7 @@ func (k *work) writeCommit(on gitPoint, state history.StateID, held holding, d g
 }
 
 // writeTree stores the tree of a commit with a state's files at some paths.
-func (k *work) writeTree(c *gitdir.Checkout, on git.ID, state history.StateID, paths []string) (git.ID, error) {
+func (k *work) writeTree(c gitdir.Composer, on git.ID, state history.StateID, paths []string) (git.ID, error) {
 	entries, edits, err := k.gitEntries(state, paths)
 	if err != nil {
 		return "", err

@@ -2,8 +2,11 @@ package gitdir
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -13,15 +16,20 @@ import (
 // planIndex returns the entries that base the index on another commit and keep
 // what is staged, and the paths at which those two do not merge.
 func (c *Checkout) planIndex(ctx context.Context, from, to git.ID) (entries []git.Entry, clashes []string, err error) {
-	incoming, err := c.Diff(ctx, from, to)
-	if err != nil || len(incoming) == 0 {
+	if from == to {
+		return nil, nil, nil
+	}
+	var staged, incoming []git.Delta
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		staged, err = c.DiffIndex(ctx, from)
+		return err
+	})
+	incoming, err = c.Diff(ctx, from, to)
+	if err = cmp.Or(both.Wait(), err); err != nil {
 		return nil, nil, err
 	}
-	differences, err := c.DiffIndex(ctx, from)
-	if err != nil {
-		return nil, nil, err
-	}
-	return c.mergeDeltas(ctx, differences, incoming)
+	return c.mergeDeltas(ctx, staged, incoming)
 }
 
 // mergeDeltas returns the entries that add the incoming differences from a tree to our own, and the paths that clash.

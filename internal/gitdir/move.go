@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,9 +66,12 @@ func (c *Checkout) checkIndex(ctx context.Context, m Move) error {
 }
 
 func (c *Checkout) checkRefs(ctx context.Context, m Move) error {
-	worktrees, err := c.Line(ctx, "worktree", "list", "--porcelain")
-	if err != nil {
-		return err
+	var worktrees string
+	_, err := os.Lstat(filepath.Join(c.Dirs.Common, "worktrees"))
+	if !errors.Is(err, fs.ErrNotExist) {
+		if worktrees, err = c.Line(ctx, "worktree", "list", "--porcelain"); err != nil {
+			return err
+		}
 	}
 	for _, r := range append(slices.Clip(m.Refs), BranchMove{Branch: m.To.Branch}) {
 		if r.Branch != m.From.Branch && slices.Contains(strings.Split(worktrees, "\n"), "branch "+branchPrefix+r.Branch) {

@@ -44,7 +44,10 @@ func (c *Checkout) Lend(ctx context.Context, p Private) error {
 	if p.Commit != "" {
 		var group errgroup.Group
 		group.Go(func() error {
-			return c.withScratch(ctx, p.Commit, func(s scratch) error {
+			return c.withScratch(func(s scratch) error {
+				if _, err := s.run(ctx, "", "read-tree", p.Commit.String()); err != nil {
+					return err
+				}
 				index, err := os.ReadFile(s.index())
 				files["index"] = string(index)
 				return err
