@@ -39,6 +39,17 @@ func TestLandMakesOneCommitAndKeepsTheOwnersEdits(t *testing.T) {
 	require.Equal(t, "0\n"+nine+"staged\nunstaged\n", g.onDisk(g)["shared"])
 }
 
+func TestLandRefusesANameThatGitWouldLeaveOut(t *testing.T) {
+	g := besideGit(t, files{"a": "1\n"})
+	s := g.agent("s")
+	require.NoError(t, os.Symlink("a", filepath.Join(s.Dir(), ".gitmodules")))
+	g.commit(s, files{"a": "2\n"})
+	head := g.git("rev-parse", "HEAD")
+	_, err := g.Land(g.ctx, "s", oxygen.LandOptions{})
+	require.ErrorContains(t, err, ".gitmodules")
+	require.Equal(t, head, g.git("rev-parse", "HEAD"))
+}
+
 func TestLandWaitsForGit(t *testing.T) {
 	for cause, obstruct := range map[string]func(*gitFixture){
 		"index.lock": func(g *gitFixture) { g.writeAt(g.root, files{".git/index.lock": ""}) },

@@ -44,7 +44,12 @@ func newBench(ctx context.Context, o options) *bench {
 	}
 	check(b.home.Init(identity.Profile{Name: ownerName, Email: ownerEmail}, nil))
 	b.findTools()
-	b.source = b.readSource()
+	if b.source = b.readSource(); o.widen {
+		b.tree = filepath.Join(b.runDir(), "wide")
+		b.writeWide(b.tree, o.manyFiles)
+		clear(b.plain)
+		b.source = b.readSource()
+	}
 	return b
 }
 

@@ -27,6 +27,7 @@ type dialect struct {
 	verify                      probe
 	branch, deleteBranch, merge script // name
 	land, syncAgent             script // name
+	landAsOne                   script // name, message
 	undo, listAgents            script
 	fsck                        probe
 	// store is the directory that holds the repository's own data.
@@ -46,6 +47,7 @@ var oxyDialect = dialect{
 	deleteBranch: "bookmark delete $1",
 	merge:        "merge $1",
 	land:         "land $1",
+	landAsOne:    "land $1 --fold -m $2",
 	syncAgent:    "agent sync $1",
 	undo:         "undo",
 	listAgents:   "agent list",
@@ -67,6 +69,7 @@ var gitDialect = dialect{
 	deleteBranch: "branch -D $1",
 	merge:        "merge --no-edit $1",
 	land:         "merge --no-edit $1",
+	landAsOne:    "merge --squash $1; commit -m $2",
 	syncAgent:    "merge --no-edit main",
 	undo:         "reset --soft HEAD~",
 	listAgents:   "worktree list",

@@ -58,17 +58,22 @@ func (b *bench) long(changes int) *checkout {
 	})
 }
 
-// wide returns a repository of this many files: the typical ones, over and over, each time a little different.
+// wide returns a repository of this many files.
 func (b *bench) wide(files int) *checkout {
 	return b.fixture("files", files, func(c *checkout) {
-		for n := range files {
-			path := filepath.Join(c.dir, b.widePath(n))
-			check(os.MkdirAll(filepath.Dir(path), 0o777))
-			e := b.source.edit(n)
-			writeAged(path, e.apply(b.source.read(e.path)), 0o666)
-		}
+		b.writeWide(c.dir, files)
 		c.run(c.init)
 	})
+}
+
+// writeWide writes the typical files over and over, each time a little different.
+func (b *bench) writeWide(dir string, files int) {
+	for n := range files {
+		path := filepath.Join(dir, b.widePath(n))
+		check(os.MkdirAll(filepath.Dir(path), 0o777))
+		e := b.source.edit(n)
+		writeAged(path, e.apply(b.source.read(e.path)), 0o666)
+	}
 }
 
 func (b *bench) widePath(n int) string {

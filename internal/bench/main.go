@@ -40,7 +40,7 @@ type options struct {
 	rows          string
 
 	gitDir, blamePath string
-	verbose           bool
+	verbose, widen    bool
 
 	reps, slowReps int
 	// settle is how long new files rest, so that no tool distrusts their timestamps.
@@ -77,8 +77,9 @@ func parseFlags() options {
 	flag.StringVar(&o.gitDir, "git", "", "the `repository` whose HEAD the git rows import (default: a short history of the tree)")
 	flag.StringVar(&o.blamePath, "blame", "", "the `file` for git-blame (default: the one that changed most of late)")
 	flag.BoolVar(&o.verbose, "v", false, "name each file that git-merges counts against Oxygen")
+	flag.BoolVar(&o.widen, "wide", false, "first multiply the tree's typical files to as many as -files")
 	flag.IntVar(&o.reps, "reps", 31, "repetitions of quick work")
-	flag.IntVar(&o.slowReps, "slow-reps", 3, "repetitions of work on a whole tree or history")
+	flag.IntVar(&o.slowReps, "slow-reps", 5, "repetitions of work on a whole tree or history")
 	flag.DurationVar(&o.settle, "settle", 6*time.Second, "how long to rest after writing or deleting a tree")
 	flag.IntVar(&o.history, "history", 500, "changes for verify and the sweep")
 	flag.IntVar(&o.agents, "agents", 50, "agents that commit at once")

@@ -113,7 +113,7 @@ func (b *bench) printHeading(out io.Writer) {
 	if len(b.notFound) > 0 {
 		fmt.Fprintf(out, "- Not found on PATH, and left out: %s\n", strings.Join(b.notFound, ", "))
 	}
-	fmt.Fprintf(out, "- Tree: %s, %d files, %s\n", b.source.name, b.source.files, size(b.source.bytes))
+	fmt.Fprintf(out, "- Tree: %s, %d files, %s\n", b.source.name, len(b.source.paths), size(b.source.bytes))
 	fmt.Fprintf(out, "- Medians of %d runs, or of %d for work on a whole tree or history\n\n", b.reps, b.slowReps)
 	fmt.Fprintln(out, "| Row | Work | Oxygen | Compared with | Ratio | Target | Result |\n|---|---|--:|---|--:|---|---|")
 }

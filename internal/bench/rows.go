@@ -48,6 +48,8 @@ var rows = []row{
 	{"sweep", "agent-drop", slowSweep("`oxy agent drop`", timeAgentDrop)},
 	{"sweep", "fsck", slowSweep("`oxy fsck`", timeFsck)},
 	{"sweep", "gc", slowSweep("`oxy gc`", timeGC)},
+	{"sweep", "beside-status", besideGit("`oxy status` in a git checkout", timeStatus)},
+	{"sweep", "beside-land", besideGit("`oxy land --fold` in a git checkout, with its git commit", timeLandAsOne)},
 
 	{"git", "git-import", (*bench).gitImport},
 	{"git", "git-trees", (*bench).gitTrees},

@@ -20,8 +20,8 @@ import (
 // A source is the tree that every tool starts from.
 type source struct {
 	name, dir string
-	// files and bytes leave out what is ignored.
-	files int
+	// paths and bytes leave out what is ignored.
+	paths []string
 	bytes int64
 	// typical are the text files in the middle half by size, in a fixed random order.
 	typical []string
@@ -49,7 +49,7 @@ func (b *bench) readSource() *source {
 		for _, file := range first.Files {
 			path := string(file)
 			info := must(os.Lstat(filepath.Join(dir, path)))
-			s.files, s.bytes = s.files+1, s.bytes+info.Size()
+			s.paths, s.bytes = append(s.paths, path), s.bytes+info.Size()
 			if info.Mode().IsRegular() && info.Size() < megabyte && plainPath.MatchString(path) && isText(s.read(path)) {
 				s.typical, sizes[path] = append(s.typical, path), int(info.Size())
 			}

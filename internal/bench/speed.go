@@ -3,7 +3,11 @@ package main
 import (
 	"fmt"
 	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,11 +63,29 @@ func timeNoticing(c *checkout, s script, want func(edit) string) time.Duration {
 	return elapsed
 }
 
+func timeStatus(c *checkout) time.Duration {
+	return timeNoticing(c, "status", func(e edit) string { return e.path })
+}
+
 func (b *bench) status() []result {
-	timings := b.raceTools(b.reps, b.aligned, func(c *checkout) time.Duration {
-		return timeNoticing(c, "status", func(e edit) string { return e.path })
-	}, b.cli, b.git, b.jj)
+	timings := b.race(b.reps,
+		entrant(b.cli, b.aligned, timeStatus), entrant(b.git, b.aligned, timeStatus), entrant(b.jj, b.aligned, timeStatus), b.statusFloor())
 	return []result{faster("`oxy status` with one edit", 2, timings...)}
+}
+
+func (b *bench) statusFloor() contender {
+	if runtime.GOOS == "windows" {
+		return contender{}
+	}
+	program, list := b.build("internal/bench/floor"), filepath.Join(b.runDir(), "paths")
+	byDirectory := func(x, y string) int { return strings.Compare(filepath.Dir(x), filepath.Dir(y)) }
+	check(os.WriteFile(list, []byte(strings.Join(slices.SortedStableFunc(slices.Values(b.source.paths), byDirectory), "\x00")), 0o666))
+	return contender{"a Go program that only stats each file", func() time.Duration {
+		cmd, paths := exec.CommandContext(b.ctx, program), must(os.Open(list))
+		defer paths.Close()
+		cmd.Dir, cmd.Stdin = b.shared(b.cli).dir, paths
+		return b.timed(func() { output(cmd) })
+	}}
 }
 
 func (b *bench) verify() []result {

@@ -24,7 +24,9 @@ func (t *tool) missing() bool { return t.program == "" }
 
 type tools struct {
 	cli, git, signedGit, jj, signedJJ *tool
-	versions, notFound                []string
+	// besideGit is cli with git's settings.
+	besideGit          *tool
+	versions, notFound []string
 }
 
 const gitConfig = `[user]
@@ -76,6 +78,7 @@ func (b *bench) findTools() {
 
 	b.cli = &tool{name: "oxy", program: b.oxyProgram(), env: env, dialect: &oxyDialect, signs: true}
 	b.git = &tool{name: "git", program: git, env: configured("GIT_CONFIG_GLOBAL", gitConfig), dialect: &gitDialect}
+	b.besideGit = &tool{name: "oxy", program: b.cli.program, env: b.git.env, dialect: &oxyDialect}
 	b.jj = &tool{name: "jj", program: jj, env: configured("JJ_CONFIG", jjConfig), dialect: &jjDialect}
 	if keygen == "" {
 		git, jj = "", ""
@@ -114,12 +117,17 @@ func (b *bench) oxyProgram() string {
 	if b.oxy != "" {
 		return must(filepath.Abs(must(exec.LookPath(b.oxy))))
 	}
+	return b.build("cmd/oxy")
+}
+
+// build compiles one of this module's programs.
+func (b *bench) build(pkg string) string {
 	dir := b.runDir()
-	build := exec.CommandContext(b.ctx, "go", "build", "-o", dir, "github.com/oxygen-vcs/oxy/cmd/oxy")
+	build := exec.CommandContext(b.ctx, "go", "build", "-o", dir, "github.com/oxygen-vcs/oxy/"+pkg)
 	// Oxygen has no C code, but with a C compiler at hand Go would link it dynamically.
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output(build)
-	return must(exec.LookPath(filepath.Join(dir, "oxy")))
+	return must(exec.LookPath(filepath.Join(dir, filepath.Base(pkg))))
 }
 
 // hostCommand runs a program in the user's own directory and environment.
