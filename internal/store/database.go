@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -48,6 +49,13 @@ func takeTurn(ctx context.Context, dir string, kind lock.Kind) (*lock.Lock, erro
 	}
 	defer queue.Release()
 	return lock.Acquire(ctx, filepath.Join(dir, storeLockFile), kind)
+}
+
+// nobodyWaits reports whether the queue for the store's lock is empty.
+func nobodyWaits(dir string) bool {
+	queue, _ := lock.Try(filepath.Join(dir, queueLockFile), lock.Exclusive) // in doubt, somebody does
+	queue.Release()
+	return queue != nil
 }
 
 func openDatabase(ctx context.Context, dir string, need access) (*database, error) {
@@ -93,6 +101,10 @@ func openUnlocked(dir string, need access) (*database, error) {
 func openBolt(path string, options bolt.Options, open func(path string, flag int) (*os.File, error)) (*database, error) {
 	d := new(database)
 	options.PageSize, options.NoStatistics = pageSize, true
+	// Each time that bbolt widens its mapping, it copies all that the transaction holds. On Windows the file would grow with it.
+	if !options.ReadOnly && runtime.GOOS != "windows" {
+		options.InitialMmapSize = 64 << 20
+	}
 	options.OpenFile = func(path string, flag int, _ os.FileMode) (_ *os.File, err error) {
 		d.file, err = open(path, flag)
 		return d.file, err

@@ -11,6 +11,8 @@ const (
 	linger = time.Millisecond
 	// turn is how long a busy process keeps it before it queues again.
 	turn = 20 * time.Millisecond
+	// patience takes the place of linger for a long read, as long as nobody waits.
+	patience = 100 * time.Millisecond
 )
 
 // A gate shares one bbolt handle among goroutines, and takes turns with other
@@ -21,11 +23,12 @@ type gate struct {
 
 	mu       sync.Mutex
 	handle   *database
-	opened   time.Time
-	users    int  // goroutines in a transaction
-	writers  int  // goroutines that wait to write, and batches that expect to
-	batches  int  // units of work under way, which will soon read again
-	blocked  bool // the handle is being opened, or closes when its users leave
+	opened   time.Time // or when its turn was last renewed
+	released time.Time // set only once a turn has been renewed
+	users    int       // goroutines in a transaction
+	writers  int       // goroutines that wait to write, and batches that expect to
+	batches  int       // units of work under way, which will soon read again
+	blocked  bool      // the handle is being opened, or closes when its users leave
 	changed  chan struct{}
 	deadline *time.Timer
 }
@@ -50,13 +53,24 @@ func (g *gate) acquire(ctx context.Context, need access) (*database, error) {
 			// Whoever opens it also uses it, so that a release sees to the closing.
 			g.users++
 			return g.handle, nil
-		case need == writing && g.handle.IsReadOnly() || time.Since(g.opened) > turn:
+		case need == writing && g.handle.IsReadOnly() || time.Since(g.opened) > turn && !g.renew():
 			g.drain()
 		default:
 			g.users++
 			return g.handle, nil
 		}
 	}
+}
+
+// renew gives a reader another turn if no other process waits. Closing would
+// lose the mapping, and a long read would spend its time on page faults.
+func (g *gate) renew() bool {
+	if !g.handle.IsReadOnly() || !nobodyWaits(g.dir) {
+		return false
+	}
+	g.opened = time.Now()
+	g.released = g.opened
+	return true
 }
 
 func (g *gate) wait(ctx context.Context) {
@@ -93,7 +107,7 @@ func (g *gate) open(ctx context.Context, need access) error {
 	}
 	g.mu.Lock()
 	if err == nil {
-		g.handle, g.opened = handle, time.Now()
+		g.handle, g.opened, g.released = handle, time.Now(), time.Time{}
 	}
 	return err
 }
@@ -109,6 +123,9 @@ func (g *gate) release() {
 }
 
 func (g *gate) closeSoon() {
+	if !g.released.IsZero() {
+		g.released = time.Now()
+	}
 	if g.deadline != nil {
 		g.deadline.Reset(linger)
 		return
@@ -116,7 +133,11 @@ func (g *gate) closeSoon() {
 	g.deadline = time.AfterFunc(linger, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.users == 0 {
+		switch {
+		case g.users > 0:
+		case g.handle != nil && time.Since(g.released) < patience && nobodyWaits(g.dir):
+			g.deadline.Reset(linger)
+		default:
 			g.drain()
 		}
 	})
