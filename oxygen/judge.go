@@ -36,23 +36,32 @@ type judge struct {
 	lander *identity.Member
 	// earlier, if it is set, returns another judge's verdict or nil. Its signature needs no second check.
 	earlier func(history.Number) *verdict
+	// footing, if it is set, is that of verdicts which need not even be judged again.
+	footing *footing
 
 	folding *bitset.BitSet
 	seals   func() ([]*checkedSeal, error)
 }
 
+// A footing stands for all that a ledger holds at one point of a push, but for its changes and moves. Only its address counts.
+type footing struct{ _ byte }
+
 // An era is the policy and the people of one time.
 type era struct {
 	rules  *policy.Revision
 	people *identity.Directory
+	// present says that they are those of the judge's view.
+	present bool
 }
 
 func (j *judge) era() era {
 	if j.then != nil {
 		return *j.then
 	}
-	return era{j.view.Policy, j.view.People}
+	return j.presentEra()
 }
+
+func (j *judge) presentEra() era { return era{j.view.Policy, j.view.People, true} }
 
 // A signature is an act whose cryptography has been checked, so that any era can judge it cheaply.
 type signature struct {
@@ -89,7 +98,8 @@ type verdict struct {
 	id                              change.ID
 	unsigned, resolves, settlesOnly bool
 	// seen is the repository's own evidence of its time.
-	seen identity.Time
+	seen    identity.Time
+	footing *footing
 }
 
 // newJudge must follow the last change that the work records.
@@ -138,9 +148,19 @@ func (j *judge) largestFirst(numbers []history.Number) ([]history.Number, error)
 	return append(first, rest...), err
 }
 
+// knows reports whether a change has its verdict, which it takes from an earlier judge who had the same footing.
+func (j *judge) knows(n history.Number) bool {
+	if j.footing != nil && j.verdicts[n] == nil {
+		if v := j.earlier(n); v != nil && v.footing == j.footing {
+			j.verdicts[n] = v
+		}
+	}
+	return j.verdicts[n] != nil
+}
+
 // check finds the verdicts of changes, on all cores.
 func (j *judge) check(numbers []history.Number) error {
-	numbers, err := j.largestFirst(slices.DeleteFunc(history.NumbersIn(history.SetOf(numbers)), func(n history.Number) bool { return j.verdicts[n] != nil }))
+	numbers, err := j.largestFirst(slices.DeleteFunc(history.NumbersIn(history.SetOf(numbers)), j.knows))
 	if err != nil || len(numbers) == 0 {
 		return err
 	}
@@ -196,11 +216,12 @@ func (j *judge) recheck(n history.Number) (_ *verdict, err error) {
 		return nil, nil
 	}
 	v := *earlier
+	v.footing = nil
 	var other *identity.Cosignature
 	if v.act.Seen, other, err = j.arrived(v.id, v.seen); other != nil || err != nil {
 		return nil, err
 	}
-	v.Verdict, err = j.standing(&v, era{j.view.Policy, j.view.People})
+	v.Verdict, err = j.standing(&v, j.presentEra())
 	return &v, err
 }
 
@@ -219,20 +240,14 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	return j.checkParsed(c)
 }
 
+func newVerdict(c *history.Change, signed []byte) *verdict {
+	return &verdict{id: c.ID, unsigned: len(signed) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly(), seen: c.Header.Seen}
+}
+
 func (j *judge) checkParsed(c *history.Change) (_ *verdict, err error) {
-	signed, seen := c.Signature, c.Header.Seen
-	unsaved := j.trial && j.IsNew(c.Number)
-	if !unsaved {
-		var other *identity.Cosignature
-		if seen, other, err = j.arrived(c.ID, seen); err != nil {
-			return nil, err
-		} else if other != nil {
-			signed = other.Signature
-		}
-	}
-	v := &verdict{id: c.ID, unsigned: len(signed) == 0, resolves: c.Resolves(), settlesOnly: c.SettlesOnly(), seen: c.Header.Seen}
-	if unsaved {
+	if j.trial && j.IsNew(c.Number) {
 		// The lander would sign it.
+		v := newVerdict(c, c.Signature)
 		var lander actor
 		if j.lander != nil {
 			lander.Member = *j.lander
@@ -242,9 +257,20 @@ func (j *judge) checkParsed(c *history.Change) (_ *verdict, err error) {
 		v.act.Author, v.Status, v.Member = lander.Person, identity.StatusValid, lander.Member
 		return v, err
 	}
+	seen, other, err := j.arrived(c.ID, c.Header.Seen)
+	if err != nil {
+		return nil, err
+	} else if other != nil {
+		return j.checkArrived(c, other.Signature, seen)
+	}
+	return j.checkArrived(c, c.Signature, seen)
+}
+
+func (j *judge) checkArrived(c *history.Change, signed []byte, seen identity.Time) (_ *verdict, err error) {
+	v := newVerdict(c, signed)
 	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: seen}
 	if v.signature, err = j.checkSignature(change.Domain, identity.ID(c.ID), signed, act); err == nil {
-		v.Verdict, err = j.standing(v, era{j.view.Policy, j.view.People})
+		v.Verdict, err = j.standing(v, j.presentEra())
 	}
 	return v, err
 }

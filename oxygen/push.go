@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -252,27 +253,36 @@ func (p *push) draft() (*vault.Draft, error) {
 		return nil, err
 	}
 	draft := &vault.Draft{Kind: p.parcel.Kind, Data: p.parcel.header.Encode(), Streams: make([]vault.Stream, transfer.Streams)}
-	for i := range draft.Streams {
-		if draft.Streams[i], err = p.upload(i); err != nil {
-			return nil, err
-		}
+	if err := p.upload(draft.Streams); err != nil {
+		return nil, err
 	}
 	p.parcel.Yield()
 	return draft, nil
 }
 
-func (p *push) upload(i int) (vault.Stream, error) {
-	name, size := p.parcel.describe(i)
-	if s, ok := p.written[name]; ok && i != transfer.StepStream && !p.vault.Stale(s) {
-		return s, nil
+// upload writes the streams. Each begins while the last chunks of the one before are under way.
+func (p *push) upload(streams []vault.Stream) (err error) {
+	var finishing sync.WaitGroup
+	names, failures := make([]identity.ID, len(streams)), make([]error, len(streams))
+	for i := 0; i < len(streams) && err == nil; i++ {
+		name, size := p.parcel.describe(i)
+		if s, ok := p.written[name]; ok && i != transfer.StepStream && !p.vault.Stale(s) {
+			streams[i] = s
+			continue
+		}
+		w := p.vault.NewWriter(p.ctx, vault.WriterOptions{})
+		if err = p.parcel.write(i, io.MultiWriter(w, p.ws.core.meter("Pushing", size))); err == nil {
+			names[i] = name
+		}
+		finishing.Go(func() { streams[i], failures[i] = w.Finish() })
 	}
-	w := p.vault.NewWriter(p.ctx, vault.WriterOptions{})
-	err := p.parcel.write(i, io.MultiWriter(w, p.ws.core.meter("Pushing", size)))
-	s, finishErr := w.Finish()
-	if err = cmp.Or(err, finishErr); err == nil {
-		p.written[name] = s
+	finishing.Wait()
+	for i, name := range names {
+		if name != (identity.ID{}) && failures[i] == nil {
+			p.written[name] = streams[i]
+		}
 	}
-	return s, err
+	return cmp.Or(err, cmp.Or(failures...))
 }
 
 // follow has the bookmarks here build on what was pushed. If it is cut short, the next push or pull does that.

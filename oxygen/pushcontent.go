@@ -1,10 +1,12 @@
 package oxygen
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -18,6 +20,14 @@ type packedBlob struct {
 	id    content.ID
 	size  int64
 	parts []content.ID
+}
+
+// A packedChange keeps its envelope, unless the parcel holds too many bytes already.
+type packedChange struct {
+	number   history.Number
+	id       change.ID
+	seen     identity.Time
+	envelope []byte
 }
 
 // carry packs the changes that a step's state has beyond the bookmark's head in the ledger.
@@ -46,59 +56,71 @@ func (p *parcel) carryFor(bookmark string, state history.StateID) error {
 		return err
 	}
 	visited.InPlaceUnion(&p.carried)
-	var lacking []history.Number
+	j, err := p.newJudge()
+	if err != nil {
+		return err
+	}
+	unchecked := backlog[*history.Change]{take: func(changes []*history.Change) error { return p.checkCarried(j, changes) }}
+	// Each change follows what it refers to.
 	var visit func(numbers []history.Number) error
 	visit = func(numbers []history.Number) error {
-		for _, n := range numbers {
-			if visited.Test(uint(n)) {
-				continue
+		for some := range slices.Chunk(slices.DeleteFunc(numbers, func(n history.Number) bool { return visited.Test(uint(n)) }), changesAtOnce) {
+			changes, err := p.lacking(some)
+			for i := 0; i < len(some) && err == nil; i++ {
+				c, first := changes[i], !visited.Test(uint(some[i]))
+				if visited.Set(uint(some[i])); c == nil || !first {
+					continue
+				}
+				before := slices.Concat(c.Header.Deps, c.Header.Folds)
+				slices.Sort(before)
+				if err = visit(before); err == nil {
+					err = cmp.Or(p.carryOne(c), unchecked.add(c, len(c.Header.Envelope)))
+				}
 			}
-			visited.Set(uint(n))
-			header, err := p.History.Header(n)
 			if err != nil {
 				return err
 			}
-			if held, err := p.has(changeTable, header.ID[:]); err != nil {
-				return err
-			} else if held {
-				continue
-			}
-			if err := visit(slices.Sorted(slices.Values(slices.Concat(header.Deps, header.Folds)))); err != nil {
-				return err
-			}
-			lacking = append(lacking, n)
 		}
 		return nil
 	}
 	if err := visit(added); err != nil {
 		return err
 	}
-	j, err := p.newJudge()
-	const atOnce = 1024
-	for numbers := range slices.Chunk(lacking, atOnce) {
-		if err == nil {
-			err = p.carryAll(j, numbers)
-		}
-	}
-	return err
+	return unchecked.flush()
 }
 
-// carryAll checks the changes' signatures too, while they are parsed.
-func (p *parcel) carryAll(j *judge, numbers []history.Number) error {
-	changes, err := p.Changes(numbers)
-	for i := 0; i < len(changes) && err == nil; i++ {
-		err = p.carryOne(changes[i])
-	}
-	if err != nil {
-		return err
-	}
-	verdicts := make([]*verdict, len(changes))
-	err = parallel.For(p.ctx, len(changes), func(i int) (err error) {
-		verdicts[i], err = j.checkParsed(changes[i])
+// changesAtOnce is how many changes are read together, on all cores.
+const changesAtOnce = 512
+
+// lacking parses the changes, and gives nil for each that the ledger has.
+func (p *parcel) lacking(numbers []history.Number) ([]*history.Change, error) {
+	changes := make([]*history.Change, len(numbers))
+	return changes, parallel.For(p.ctx, len(numbers), func(i int) error {
+		c, err := p.Change(numbers[i])
+		if err != nil {
+			return err
+		}
+		held, err := p.has(changeTable, c.ID[:])
+		if !held {
+			changes[i] = c
+		}
 		return err
 	})
-	for i, n := range numbers {
-		p.checked[n] = verdicts[i]
+}
+
+// checkCarried checks the signatures of changes while they are parsed.
+func (p *parcel) checkCarried(j *judge, changes []*history.Change) error {
+	verdicts, vouches := make([]*verdict, len(changes)), p.vouches()
+	err := parallel.For(p.ctx, len(changes), func(i int) (err error) {
+		c := changes[i]
+		// The time of hearsay depends on the judge.
+		if verdicts[i], err = j.checkArrived(c, c.Signature, p.seen(c.Header.Seen)); vouches {
+			verdicts[i].footing = p.footing
+		}
+		return err
+	})
+	for i, c := range changes {
+		p.checked[c.Number] = verdicts[i]
 	}
 	return err
 }
@@ -109,7 +131,11 @@ func (p *parcel) carryOne(c *history.Change) error {
 			return err
 		}
 	}
-	p.changes = append(p.changes, c.Number)
+	packed := packedChange{number: c.Number, id: c.ID, seen: c.Header.Seen}
+	if p.held += len(c.Header.Envelope); p.held <= maxHeld {
+		packed.envelope = c.Header.Envelope
+	}
+	p.changes = append(p.changes, packed)
 	return p.addChange(c, arrival{Seen: p.seen(c.Header.Seen), Hearsay: !p.vouches()})
 }
 
@@ -167,12 +193,8 @@ func (p *parcel) describe(stream int) (name identity.ID, size int64) {
 			size += blob.size
 		}
 	case transfer.ChangeStream:
-		for _, n := range p.changes {
-			sum.Write(codec.Encode(&n))
-			if p.IsNew(n) {
-				header, _ := p.History.Header(n) // it is in memory
-				sum.Write(header.ID[:])
-			}
+		for i := range p.changes {
+			sum.Write(p.changes[i].id[:])
 		}
 	}
 	return identity.ID(sum.Sum(nil)), size
@@ -190,18 +212,29 @@ func (p *parcel) write(stream int, w io.Writer) (err error) {
 			}
 		}
 	case transfer.ChangeStream:
-		for i := 0; i < len(p.changes) && err == nil; i++ {
-			var c transfer.Change
-			var header history.Header
-			if header, c.Envelope, err = p.Envelope(p.changes[i]); err == nil {
-				c.Seen = header.Seen
-				err = transfer.Write(w, &c)
+		for changes := range slices.Chunk(p.changes, changesAtOnce) {
+			if err == nil {
+				err = p.writeChanges(w, changes)
 			}
 		}
 	default:
 		for i := 0; i < len(p.steps) && err == nil; i++ {
-			err = transfer.Write(w, p.steps[i])
+			err = transfer.WriteStep(w, p.steps[i])
 		}
+	}
+	return err
+}
+
+func (p *parcel) writeChanges(w io.Writer, changes []packedChange) error {
+	envelopes := make([][]byte, len(changes))
+	err := parallel.For(p.ctx, len(changes), func(i int) (err error) {
+		if envelopes[i] = changes[i].envelope; envelopes[i] == nil {
+			_, envelopes[i], err = p.Encoded(changes[i].number)
+		}
+		return err
+	})
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = transfer.WriteChange(w, changes[i].seen, envelopes[i])
 	}
 	return err
 }

@@ -25,7 +25,7 @@ type parcel struct {
 	lines []*line
 
 	blobs   []packedBlob
-	changes []history.Number
+	changes []packedChange
 	steps   []*transfer.Step
 }
 

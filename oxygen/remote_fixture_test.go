@@ -135,11 +135,11 @@ func (f *fixture) lastPush() (p rawPush) {
 		return nil
 	}))
 	p.blobs = streams[transfer.BlobStream].Inline
-	require.NoError(f.t, transfer.Each(bytes.NewReader(streams[transfer.ChangeStream].Inline), func(c *transfer.Change) error {
+	require.NoError(f.t, transfer.EachChange(bytes.NewReader(streams[transfer.ChangeStream].Inline), func(c *transfer.Change) error {
 		p.changes = append(p.changes, c)
 		return nil
 	}))
-	require.NoError(f.t, transfer.Each(bytes.NewReader(streams[transfer.StepStream].Inline), func(s *transfer.Step) error {
+	require.NoError(f.t, transfer.EachStep(bytes.NewReader(streams[transfer.StepStream].Inline), func(s *transfer.Step) error {
 		p.steps = append(p.steps, s)
 		return nil
 	}))
@@ -161,10 +161,10 @@ func (f *fixture) rehearse(work func(*fixture), bookmarks ...string) rawPush {
 func (f *fixture) publishRaw(kind vault.Kind, p rawPush) {
 	var changes, steps bytes.Buffer
 	for _, c := range p.changes {
-		require.NoError(f.t, transfer.Write(&changes, c))
+		require.NoError(f.t, transfer.WriteChange(&changes, c.Seen, c.Envelope.Encode()))
 	}
 	for _, s := range p.steps {
-		require.NoError(f.t, transfer.Write(&steps, s))
+		require.NoError(f.t, transfer.WriteStep(&steps, s))
 	}
 	v, draft := f.deviceLedger(), vault.Draft{Kind: kind, Data: transfer.Header{Time: f.now()}.Encode()}
 	for _, data := range [][]byte{p.blobs, changes.Bytes(), steps.Bytes()} {

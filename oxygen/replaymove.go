@@ -225,6 +225,11 @@ func (in *intake) reach(from history.StateID, added, removed []identity.ID, know
 
 // needs returns the carried changes that these lead to, through dependencies and folds, and that no earlier move has needed.
 func (in *intake) needs(changes *bitset.BitSet) (*bitset.BitSet, error) {
+	// Most moves list all that is left.
+	if left := in.carried.Difference(&in.reached); changes.IsSuperSet(left) {
+		in.reached.InPlaceUnion(left)
+		return left, nil
+	}
 	needed := &bitset.BitSet{}
 	for queue := history.NumbersIn(changes.Intersection(&in.carried)); len(queue) > 0; queue = queue[1:] {
 		n := uint(queue[0])
@@ -258,14 +263,15 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 		return state, err
 	}
 	// A change in a state of its own is the quickest to show, and many at once are the quickest to apply.
-	const few, atOnce = 64, 1024
+	// Each run renders the files that it touches again. The last is short, since its changes are the most read.
+	const few, atOnce = 64, 8192
 	var run []history.Number
 	flush := func() (err error) {
 		state, err = in.house(state, run)
 		run = nil
 		return err
 	}
-	for _, n := range order {
+	for i, n := range order {
 		header, err := in.History.Header(n)
 		if err == nil && len(header.Folds) > 0 && in.IsNew(n) {
 			if err = flush(); err == nil {
@@ -282,7 +288,7 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 			return state, errorf(ErrUnverified, "a move leaves change %s without one that it depends on", changeID(header.ID).Short())
 		}
 		have.Set(uint(n))
-		if run = append(run, n); len(order) <= few || len(run) == atOnce || len(header.Folds) > 0 {
+		if run = append(run, n); len(order) <= few || len(run) == atOnce || len(order)-i == few || len(header.Folds) > 0 {
 			if err := flush(); err != nil {
 				return state, err
 			}
@@ -294,7 +300,7 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 
 // house adds changes to a state, which becomes the home of those that have none.
 func (in *intake) house(state history.StateID, numbers []history.Number) (history.StateID, error) {
-	state, err := in.Include(state, numbers)
+	state, err := in.IncludeMany(state, numbers)
 	for _, n := range numbers {
 		if _, housed := in.homes[n]; !housed && in.IsNew(n) {
 			in.homes[n] = state

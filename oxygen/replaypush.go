@@ -39,6 +39,9 @@ type intake struct {
 	held int
 	// joined counts those of the blobs that are made up of others.
 	joined int64
+	// footing is replaced by each step that may bear on a verdict. Until then, the judges share checkedSeals.
+	footing      *footing
+	checkedSeals func() ([]*checkedSeal, error)
 }
 
 // maxHeld is how many bytes of a push's changes stay in memory. The rest wait in the batch's pack, which is dropped unless the push is stored.
@@ -46,7 +49,7 @@ const maxHeld = 16 << 20
 
 func (e *event) newIntake() *intake {
 	e.ledger, e.checked = e.view, map[history.Number]*verdict{}
-	return &intake{event: e, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, signed: map[identity.KeyID][]change.ID{}}
+	return &intake{event: e, footing: &footing{}, unused: map[content.ID]bool{}, homes: map[history.Number]history.StateID{}, signed: map[identity.KeyID][]change.ID{}}
 }
 
 // An arrival is what a ledger says of one of its changes.
@@ -208,7 +211,7 @@ func (in *intake) readChanges(r io.Reader) error {
 		}
 		return err
 	}}
-	if err := transfer.Each(r, func(c *transfer.Change) error { return waiting.add(c, len(c.Envelope.Body)) }); err != nil {
+	if err := transfer.EachChange(r, func(c *transfer.Change) error { return waiting.add(c, len(c.Encoded)) }); err != nil {
 		return err
 	}
 	return waiting.flush()
@@ -234,8 +237,8 @@ func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
 		own, err = in.Skim(n)
 	} else {
 		// Hearsay is enough for replay, but whoever lands the change needs evidence of their own.
-		in.held += len(sent.Envelope.Body) + len(sent.Envelope.Signature)
-		from := history.Provenance{Seen: in.now, Bulk: in.held > maxHeld}
+		in.held += len(sent.Encoded)
+		from := history.Provenance{Seen: in.now, Bulk: in.held > maxHeld, Encoded: sent.Encoded}
 		if in.vouches() {
 			from.Seen = in.seen(sent.Seen)
 		}
@@ -285,7 +288,7 @@ func (in *intake) numberOf(id change.ID) (history.Number, error) {
 }
 
 func (in *intake) readSteps(r io.Reader) error {
-	return transfer.Each(r, func(s *transfer.Step) error { return in.step(s, nil) })
+	return transfer.EachStep(r, func(s *transfer.Step) error { return in.step(s, nil) })
 }
 
 // step judges one statement, and collects its effects. A pusher gives the state that its move leads to.
@@ -296,6 +299,9 @@ func (in *intake) step(s *transfer.Step, state *history.StateID) error {
 	isSetting := s.Records != nil || s.Policy != nil
 	if in.Kind == vault.KindSettings && !isSetting || in.Kind == vault.KindAgentPush && s.Move == nil || s.Pointer != nil && in.pointers == nil {
 		return in.belied()
+	}
+	if s.Move == nil && s.Pointer == nil {
+		in.footing, in.checkedSeals = &footing{}, nil
 	}
 	seen := in.seen(s.Seen)
 	switch {
@@ -349,5 +355,10 @@ func (in *intake) finish() error {
 
 // newJudge returns one that knows only what the ledger does.
 func (in *intake) newJudge() (*judge, error) {
-	return in.ledgerJudge(in.remote.Ledger, in.view, in.seals, func(n history.Number) *verdict { return cmp.Or(in.checked[n], in.from.checked[n]) })
+	j, err := in.ledgerJudge(in.remote.Ledger, in.view, in.seals, func(n history.Number) *verdict { return cmp.Or(in.checked[n], in.from.checked[n]) })
+	if in.checkedSeals == nil {
+		in.checkedSeals = j.seals
+	}
+	j.footing, j.seals = in.footing, in.checkedSeals
+	return j, err
 }

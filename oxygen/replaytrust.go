@@ -209,7 +209,7 @@ func (in *intake) takeSeals() error {
 		if err != nil {
 			return err
 		}
-		if standing := checked.standing(in.view.People); held || failing(standing.Status) {
+		if standing := checked.present; held || failing(standing.Status) {
 			return sealError{errorf(ErrUnverified, "seal %s: %s", checked.id.Short(), cmp.Or(standing.Reason, "it is sent again")), checked.id}
 		}
 		in.remote.Ledger.SaveSeal(in.Batch, s)

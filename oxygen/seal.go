@@ -77,6 +77,8 @@ type checkedSeal struct {
 	signature
 	id      identity.ID
 	numbers []history.Number
+	// present is its standing in the judge's view, which every change that it covers asks for.
+	present identity.Verdict
 }
 
 // standing judges a seal by the best of its key's roles.
@@ -121,6 +123,7 @@ func (j *judge) checkSeal(s *trust.Seal) (c *checkedSeal, err error) {
 		act := identity.Act{Key: s.Envelope.Signer, Scope: identity.ScopeSeal, Time: c.Time, Seen: s.Seen}
 		c.signature, err = j.checkSignature(policy.SealDomain, c.id, s.Envelope.Signature, act)
 	}
+	c.present = c.standing(j.view.People)
 	return c, err
 }
 
@@ -133,7 +136,10 @@ func (j *judge) vouch(v *verdict, best identity.Verdict, e era) (identity.Verdic
 		if !s.Covers(identity.ID(v.id)) {
 			continue
 		}
-		seal := s.standing(e.people)
+		seal := s.present
+		if !e.present {
+			seal = s.standing(e.people)
+		}
 		by := seal.Member
 		// A seal stands in for a signature only from that key, or from its owner.
 		if v.unsigned && by.Key != act.Key && (by.Kind != identity.KindOwner || by.Person != act.Author) {
@@ -165,7 +171,7 @@ func (k *work) sealed() (*bitset.BitSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	fails := func(s *checkedSeal) bool { return failing(s.standing(j.view.People).Status) }
+	fails := func(s *checkedSeal) bool { return failing(s.present.Status) }
 	seals, err := j.seals()
 	if slices.ContainsFunc(seals, fails) {
 		if err = j.loadWhole(); err != nil {

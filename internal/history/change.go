@@ -95,11 +95,7 @@ func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte)
 
 // Envelope returns a change's header and signed bytes, unchecked.
 func (h *History) Envelope(n Number) (header Header, signed identity.Signed, err error) {
-	header, err = h.Header(n)
-	data := header.Envelope
-	if data == nil && err == nil {
-		data, err = h.Blob(header.Blob)
-	}
+	header, data, err := h.Encoded(n)
 	if err != nil {
 		return header, signed, err
 	}
@@ -107,6 +103,15 @@ func (h *History) Envelope(n Number) (header Header, signed identity.Signed, err
 		err = fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
 	}
 	return header, signed, err
+}
+
+// Encoded is Envelope without parsing.
+func (h *History) Encoded(n Number) (header Header, data []byte, err error) {
+	header, err = h.Header(n)
+	if data = header.Envelope; data == nil && err == nil {
+		data, err = h.Blob(header.Blob)
+	}
+	return header, data, err
 }
 
 // Changes is Change for many at once.
@@ -171,6 +176,8 @@ type Provenance struct {
 	Session string
 	// Bulk says that it is one of too many to hold in memory. Its bytes go to disk, and only its header stays.
 	Bulk bool
+	// Encoded, if it is set, is the envelope's bytes.
+	Encoded []byte
 }
 
 // Add takes in a change under its envelope, and gives it a provisional number.
@@ -178,7 +185,10 @@ type Provenance struct {
 func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance) (added *Change, err error) {
 	header := Header{
 		ID: c.ID, Signer: c.Signer, Author: c.Author, Time: identity.Time(c.Time), Git: c.Origin,
-		Seen: from.Seen, Session: from.Session, Envelope: signed.Encode(),
+		Seen: from.Seen, Session: from.Session, Envelope: from.Encoded,
+	}
+	if header.Envelope == nil {
+		header.Envelope = signed.Encode()
 	}
 	if len(header.Envelope) > inlineEnvelope || from.Bulk {
 		if header.Blob, err = h.PutBlob(header.Envelope); err != nil {

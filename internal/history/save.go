@@ -77,7 +77,9 @@ func (s *saver) saveState(id StateID) error {
 	}
 	s.states[id] = &saved
 	s.tx.Put(store.States, id[:], codec.Encode(&saved))
-	s.tx.Put(store.Trees, id[:], codec.Encode(new(s.trees[id])))
+	if root, derived := s.trees[id]; derived {
+		s.tx.Put(store.Trees, id[:], codec.Encode(&root))
+	}
 	return checkpoint(s.tx, id, &saved, s.states)
 }
 

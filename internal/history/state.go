@@ -72,21 +72,35 @@ func (h *History) HasState(id StateID) (bool, error) {
 
 // Extend returns the state that adds these changes to another, in this order.
 func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
+	return h.extend(parent, changes, len(changes))
+}
+
+func (h *History) extend(id StateID, changes []*Change, perState int) (StateID, error) {
 	if len(changes) == 0 {
-		return parent, nil
+		return id, nil
 	}
-	before, err := h.state(parent)
+	before, err := h.state(id)
 	if err != nil {
-		return parent, err
+		return id, err
 	}
-	t, err := h.Tree(parent)
+	t, err := h.Tree(id)
 	if err == nil {
 		t, err = apply(t, changes)
 	}
 	if err != nil {
-		return parent, err
+		return id, err
 	}
-	id, s := h.NewRef(), &state{Parent: parent, Depth: before.Depth + 1}
+	depth := before.Depth
+	for some := range slices.Chunk(changes, perState) {
+		depth++
+		id = h.addState(id, depth, some)
+	}
+	h.SetTree(id, t)
+	return id, nil
+}
+
+func (h *History) addState(parent StateID, depth int, changes []*Change) StateID {
+	id, s := h.NewRef(), &state{Parent: parent, Depth: depth}
 	for _, c := range changes {
 		s.Added = append(s.Added, c.Number)
 		// Save decides in the end, among the states that are kept.
@@ -95,8 +109,17 @@ func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
 		}
 	}
 	h.pending[id] = s
-	h.SetTree(id, t)
-	return id, nil
+	return id
+}
+
+// IncludeMany is Include by way of states of a bounded size. Their trees are left for whoever needs them, or for garbage collection.
+func (h *History) IncludeMany(parent StateID, numbers []Number) (StateID, error) {
+	const perState = 1024
+	changes, err := h.Changes(numbers)
+	if err != nil {
+		return parent, err
+	}
+	return h.extend(parent, changes, perState)
 }
 
 // Include is Extend for changes by number.

@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/signed"
 )
 
 // maxItem is the most bytes in a change or a step: the largest body, with room for its signatures and evidence.
@@ -40,12 +41,25 @@ func WriteJoin(w io.Writer, parts []content.ID) error {
 	return err
 }
 
-// Write writes a change or a step as one frame.
-func Write[T Change | Step](w io.Writer, item *T) error {
-	data := codec.Encode(item)
+// WriteStep writes one frame.
+func WriteStep(w io.Writer, s *Step) error {
+	data := codec.Encode(s)
 	err := BeginFrame(w, int64(len(data)))
 	if err == nil {
 		_, err = w.Write(data)
+	}
+	return err
+}
+
+// timeSize is how many bytes of a change's frame say when it was seen.
+const timeSize = 8
+
+// WriteChange writes one frame. The envelope is as [identity.Signed.Encode] gives it, and as the store has it.
+func WriteChange(w io.Writer, seen identity.Time, envelope []byte) error {
+	head := binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(timeSize+len(envelope)))
+	_, err := w.Write(binary.BigEndian.AppendUint64(head, uint64(seen)))
+	if err == nil {
+		_, err = w.Write(envelope)
 	}
 	return err
 }
@@ -73,7 +87,12 @@ func (f *Frame) Read(p []byte) (int, error) {
 // Bytes reads the whole frame. Memory grows with what arrives, and not with what the frame claims.
 func (f *Frame) Bytes() ([]byte, error) {
 	const trusted = 8 << 20
-	data := bytes.NewBuffer(make([]byte, 0, min(f.Size, trusted)+bytes.MinRead))
+	if f.left <= trusted {
+		data := make([]byte, f.left)
+		_, err := io.ReadFull(f, data)
+		return data, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, trusted))
 	_, err := data.ReadFrom(f)
 	return data.Bytes(), err
 }
@@ -116,8 +135,33 @@ func EachFrame(r io.Reader, visit func(*Frame) error) error {
 	}
 }
 
-// Each visits the changes or steps that [Write] wrote.
-func Each[T Change | Step](r io.Reader, visit func(*T) error) error {
+// EachStep visits what [WriteStep] wrote.
+func EachStep(r io.Reader, visit func(*Step) error) error {
+	return eachItem(r, func(data []byte) error {
+		s := &Step{}
+		if err := codec.DecodeCanonical(data, s); err != nil {
+			return err
+		}
+		return visit(s)
+	})
+}
+
+// EachChange visits what [WriteChange] wrote.
+func EachChange(r io.Reader, visit func(*Change) error) error {
+	return eachItem(r, func(data []byte) (err error) {
+		if len(data) < timeSize || binary.BigEndian.Uint64(data) > signed.MaxTime {
+			return malformed("a change does not say when it was seen")
+		}
+		c := &Change{Seen: identity.Time(binary.BigEndian.Uint64(data)), Encoded: data[timeSize:]}
+		if c.Envelope, err = identity.ParseSigned(c.Encoded); err != nil {
+			// The event's version covers the envelope's, so another is no reason to upgrade.
+			return malformed("a change: %v", err)
+		}
+		return visit(c)
+	})
+}
+
+func eachItem(r io.Reader, visit func([]byte) error) error {
 	return EachFrame(r, func(f *Frame) error {
 		if f.Join {
 			return malformed("a list of blobs is out of place")
@@ -128,10 +172,6 @@ func Each[T Change | Step](r io.Reader, visit func(*T) error) error {
 		if err != nil {
 			return err
 		}
-		item := new(T)
-		if err := codec.DecodeCanonical(data, item); err != nil {
-			return err
-		}
-		return visit(item)
+		return visit(data)
 	})
 }

@@ -53,8 +53,10 @@ const (
 
 // A Change is a signed change, and when its sender first saw it.
 type Change struct {
-	Envelope identity.Signed `cbor:"0,keyasint"`
-	Seen     identity.Time   `cbor:"1,keyasint"`
+	Seen     identity.Time
+	Envelope identity.Signed
+	// Encoded is the envelope's bytes.
+	Encoded []byte
 }
 
 // A Step is one statement. Each is judged by those before it. Exactly one field after Seen is set.

@@ -3,6 +3,8 @@ package transfer_test
 import (
 	"bytes"
 	"encoding/hex"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,11 +14,20 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 )
 
-func stream[T transfer.Change | transfer.Step](tb testing.TB, items ...*T) []byte {
+func changes(tb testing.TB, items ...*transfer.Change) []byte {
+	tb.Helper()
+	var data bytes.Buffer
+	for _, c := range items {
+		require.NoError(tb, transfer.WriteChange(&data, c.Seen, c.Envelope.Encode()))
+	}
+	return data.Bytes()
+}
+
+func stream(tb testing.TB, items ...*transfer.Step) []byte {
 	tb.Helper()
 	var data bytes.Buffer
 	for _, item := range items {
-		require.NoError(tb, transfer.Write(&data, item))
+		require.NoError(tb, transfer.WriteStep(&data, item))
 	}
 	return data.Bytes()
 }
@@ -24,34 +35,36 @@ func stream[T transfer.Change | transfer.Step](tb testing.TB, items ...*T) []byt
 func TestTheBytesAreStable(t *testing.T) {
 	require.Equal(t, "a50001010502416703446d61696e04814172", hex.EncodeToString(transfer.Header{Time: 5, Genesis: []byte("g"), Trunk: "main", Records: [][]byte{[]byte("r")}}.Encode()))
 	require.Equal(t, "0000000000000007a2000501814172", hex.EncodeToString(stream(t, &transfer.Step{Seen: 5, Records: [][]byte{[]byte("r")}})))
+	require.Equal(t, "0000000000000034"+"0000000000000005"+"a40001014162025820"+strings.Repeat("00", 32)+"034173",
+		hex.EncodeToString(changes(t, &transfer.Change{Seen: 5, Envelope: identity.Signed{Body: []byte("b"), Signature: []byte("s")}})))
 }
 
 func TestAStreamThatIsCutShortIsMalformed(t *testing.T) {
 	data := stream(t, &transfer.Step{Witnessed: identity.ID{1}})
 	for size := 1; size < len(data); size++ {
-		require.ErrorIs(t, transfer.Each(bytes.NewReader(data[:size]), (*transfer.Step).Check), codec.ErrMalformed)
+		require.ErrorIs(t, transfer.EachStep(bytes.NewReader(data[:size]), (*transfer.Step).Check), codec.ErrMalformed)
 	}
 }
 
 // roundTrip checks that whatever parses encodes to the same bytes, and that all else is malformed.
-func roundTrip[T transfer.Change | transfer.Step](t *testing.T, data []byte) {
+func roundTrip[T any](t *testing.T, data []byte, each func(io.Reader, func(*T) error) error, write func(testing.TB, ...*T) []byte) {
 	t.Helper()
 	var items []*T
-	err := transfer.Each(bytes.NewReader(data), func(item *T) error {
+	err := each(bytes.NewReader(data), func(item *T) error {
 		items = append(items, item)
 		return nil
 	})
 	if err != nil {
 		require.ErrorIs(t, err, codec.ErrMalformed)
 	} else {
-		require.Equal(t, string(data), string(stream(t, items...)))
+		require.Equal(t, string(data), string(write(t, items...)))
 	}
 }
 
 func FuzzStreams(f *testing.F) {
 	signed := identity.Signed{Body: []byte("body"), Signature: []byte("signature")}
 	cosigned := identity.Cosigned{Body: []byte("body"), Signatures: []identity.Cosignature{{Signature: []byte("signature")}}}
-	f.Add(stream(f, &transfer.Change{Envelope: signed, Seen: 1}, &transfer.Change{}))
+	f.Add(changes(f, &transfer.Change{Envelope: signed, Seen: 1}, &transfer.Change{}))
 	f.Add(stream(f,
 		&transfer.Step{Records: [][]byte{{1}}}, &transfer.Step{Policy: &transfer.Policy{Envelope: cosigned, Waiting: true}}, &transfer.Step{Seal: &signed},
 		&transfer.Step{Move: &transfer.Move{Envelope: cosigned, Approvals: []identity.Signed{signed}}, Seen: 1}, &transfer.Step{Receipt: &signed},
@@ -60,8 +73,8 @@ func FuzzStreams(f *testing.F) {
 	f.Add(bytes.Repeat([]byte{0xff}, 9))
 	f.Add([]byte{0, 0, 0, 0, 0x10, 0, 0, 0, 0xa0})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		roundTrip[transfer.Change](t, data)
-		roundTrip[transfer.Step](t, data)
+		roundTrip(t, data, transfer.EachChange, changes)
+		roundTrip(t, data, transfer.EachStep, stream)
 	})
 }
 
