@@ -114,6 +114,9 @@ func openBolt(path string, options bolt.Options, open func(path string, flag int
 		return nil, err
 	}
 	d.AllocSize = growth
+	if info, err := d.file.Stat(); err == nil {
+		d.AllocSize = int(min(info.Size()/2, growth)) // a small store stays small
+	}
 	return d, nil
 }
 
