@@ -156,3 +156,11 @@ func TestInitRefusesWhatItCannotFollow(t *testing.T) {
 		require.Equal(t, before, snapshot(t, g.root))
 	}
 }
+
+func TestAGitWorktreeInsideTheCheckoutIsNotTakenForIt(t *testing.T) {
+	g := besideGit(t, files{"dir/a": "1\n"})
+	g.git("worktree", "add", "-q", "inner")
+	_, err := oxygen.Open(g.ctx, filepath.Join(g.root, "inner/dir"), g.options)
+	require.ErrorIs(t, err, oxygen.ErrNoRepository)
+	require.ErrorContains(t, err, "is a git worktree")
+}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
 )
 
 // A location is a workspace on disk, and the repository that it belongs to.
@@ -36,10 +38,17 @@ func locate(start string) (location, error) {
 	if err != nil {
 		return location{}, withKind(ErrNoRepository, err)
 	}
+	worktree := ""
 	for dir := start; ; dir = filepath.Dir(dir) {
-		if at, found, err := workspaceAt(dir); found || err != nil {
+		if at, found, err := workspaceAt(dir); found && worktree != "" {
+			// A command here would leave these files out, and act on the ones outside.
+			return location{}, errorf(ErrNoRepository, "%s is a git worktree, whose files are no part of the repository in %s: work there, or in a workspace from `oxy agent start` or `oxy workspace add`", worktree, dir)
+		} else if found || err != nil {
 			at.subdir = strings.TrimPrefix(filepath.ToSlash(start[len(dir):]), "/")
 			return at, err
+		}
+		if git, found := gitdir.Find(dir); found && git.Git != git.Common {
+			worktree = dir
 		}
 		// From here the search would arrive at the owner's workspace, and use the owner's keys.
 		if filepath.Base(dir) == storeDir {
