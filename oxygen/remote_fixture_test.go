@@ -158,7 +158,9 @@ func (f *fixture) rehearse(work func(*fixture), bookmarks ...string) rawPush {
 }
 
 // publishRaw appends a push that no client has checked.
-func (f *fixture) publishRaw(kind vault.Kind, p rawPush) {
+func (f *fixture) publishRaw(kind vault.Kind, p rawPush) { require.NoError(f.t, f.tryRaw(kind, p)) }
+
+func (f *fixture) tryRaw(kind vault.Kind, p rawPush) error {
 	var changes, steps bytes.Buffer
 	for _, c := range p.changes {
 		require.NoError(f.t, transfer.WriteChange(&changes, c.Seen, c.Envelope.Encode()))
@@ -172,5 +174,5 @@ func (f *fixture) publishRaw(kind vault.Kind, p rawPush) {
 		must(w.Write(data))(f)
 		draft.Streams = append(draft.Streams, must(w.Finish())(f))
 	}
-	must(v.Append(f.ctx, draft))(f)
+	return errOf(v.Append(f.ctx, draft))
 }

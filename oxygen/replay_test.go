@@ -22,15 +22,21 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
-	f := newShared(t, files{"a": "1\n"})
+type badPush struct {
+	reason string
+	kind   vault.Kind
+	push   rawPush
+}
+
+// badPushes returns a push that counts, and the ways in which a member can spoil it.
+func (f *fixture) badPushes() (rawPush, []badPush) {
+	t := f.t
 	first := f.lastPush()
 	f.editTrunkRule(func(r *policy.Rule) { r.Delegates = policy.DelegatesNone })
 	f.push()
 	olderPolicy := f.lastPush()
 	f.editTrunkRule(func(r *policy.Rule) { r.Runners = r.Keys })
 	f.push()
-	g := f.clone()
 
 	good := f.rehearse(func(e *fixture) { e.commit(e, files{"b": "\x00binary"}) })
 	with := func(edit func(*rawPush)) rawPush {
@@ -49,11 +55,7 @@ func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
 	require.NoError(t, transfer.WriteJoin(&join, []content.ID{{1}, {2}}))
 	forged := *good.changes[0]
 	forged.Envelope.Signature = make([]byte, identity.SignatureSize)
-	for _, c := range []struct {
-		reason string
-		kind   vault.Kind
-		push   rawPush
-	}{
+	return good, []badPush{
 		{"does not follow the bookmark's last", vault.KindPush, rawPush{steps: first.steps}},
 		{"does not follow the current one", vault.KindPush, olderPolicy},
 		{"another repository", vault.KindPush, rawPush{steps: newShared(t, files{"a": "1\n"}).lastPush().steps}},
@@ -69,7 +71,14 @@ func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
 		{"more than an event of kind", vault.KindPush, rawPush{steps: []*transfer.Step{{Pointer: &transfer.Pointer{Bookmark: "main"}}}}},
 		{"more than an event of kind", vault.KindAgentPush, good},
 		{"more than an event of kind", vault.KindSettings, good},
-	} {
+	}
+}
+
+func TestAMembersBadEventIsVoidForEveryone(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	good, bad := f.badPushes()
+	g := f.clone()
+	for _, c := range bad {
 		f.publishRaw(c.kind, c.push)
 		for _, r := range []*fixture{f, g} {
 			result := r.fetch()

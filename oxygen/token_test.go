@@ -62,7 +62,9 @@ func (f *fixture) storeAt(address vault.Address) vault.Store {
 	return vault.Dir(address.Location)
 }
 
-func TestRemotesOnAHub(t *testing.T) {
+// startHub gives a test and its subtests their remotes.
+func startHub(t *testing.T) *server.Server {
+	t.Helper()
 	blobs, err := blob.OpenDir(t.TempDir())
 	require.NoError(t, err)
 	s, err := server.New(t.Context(), server.Options{DB: kvtest.Memory(), Blobs: blobs, Signup: server.SignupOpen})
@@ -71,6 +73,11 @@ func TestRemotesOnAHub(t *testing.T) {
 	site := httptest.NewServer(s)
 	t.Cleanup(site.Close)
 	hubs.Store(t.Name(), site.URL)
+	return s
+}
+
+func TestRemotesOnAHub(t *testing.T) {
+	startHub(t)
 	for name, test := range map[string]func(*testing.T){
 		"merging":            TestPushMergesWhatCommutesAndNamesAConflict,
 		"undo":               TestUndoNeverRewindsWhatIsKnownOfTheRemote,

@@ -21,6 +21,7 @@ type hubCmd struct {
 	Monitor  hubMonitorCmd  `cmd:"" help:"Replay a hub's log, and check that it hides no change."`
 	Evidence hubEvidenceCmd `cmd:"" help:"Check a file of evidence against a hub, offline."`
 	Audit    hubAuditCmd    `cmd:"" help:"Show what was done to this repository on its hub, and what was refused."`
+	Reader   hubReaderCmd   `cmd:"" help:"Let the hub read this repository and serve its pages, or end that."`
 	Forget   hubForgetCmd   `cmd:"" help:"Drop a hub's pinned keys, as after it was replaced or restored."`
 }
 
@@ -87,6 +88,7 @@ type hubServeCmd struct {
 	Quorum          *int     `placeholder:"N" help:"How many witnesses must cosign. The default is a majority."`
 	MaxAge          duration `placeholder:"TIME" help:"How long a cosignature counts. The default is 10m."`
 	ChangeWitnesses bool     `help:"Accept other witnesses, quorum or age than at the last start. Clients must then pin them anew."`
+	NoReader        bool     `help:"Read no repository, and so hold no plaintext and serve no pages of one."`
 	Metrics         string   `placeholder:"ADDR" help:"Also serve Prometheus metrics here, in plain HTTP."`
 	Verbose         bool     `help:"Log reads too."`
 }
@@ -104,7 +106,7 @@ func gigabytes(flag string, given *float64) (int64, error) {
 func (c *hubServeCmd) run(a *app) error {
 	return a.asService(func(program *HubProgram) (err error) {
 		serve := launch.Serve{
-			Listener: c.listener(a, c.Listen), Metrics: c.Metrics, Signup: c.Signup, Verbose: c.Verbose,
+			Listener: c.listener(a, c.Listen), Metrics: c.Metrics, Signup: c.Signup, Verbose: c.Verbose, NoReader: c.NoReader,
 			Witnesses: c.Witness, MaxAge: time.Duration(c.MaxAge), ChangeWitnesses: c.ChangeWitnesses,
 		}
 		if c.Quorum != nil {
@@ -121,12 +123,16 @@ func (c *hubServeCmd) run(a *app) error {
 		if serve.Storage, err = c.storage(a); err != nil {
 			return err
 		}
+		if serve.Data, err = a.dataDir(c.Data, "hub"); err != nil && !c.NoReader {
+			return err
+		}
 		if serve.CA, err = readCA(); err != nil {
 			return err
 		}
 		serve.Blobs, serve.AccessKey, serve.SecretKey = a.location(c.Blobs), os.Getenv("OXY_S3_ACCESS_KEY"), os.Getenv("OXY_S3_SECRET_KEY")
 		return program.Serve(a.ctx, serve, announce(a, func(s launch.Serving) {
 			a.out.line("%s", s.URL)
+			a.out.line("Its fingerprint is %s.", s.Fingerprint)
 			signup := "oxy account signup " + shellWord(s.URL+"#"+s.Fingerprint) + " NAME"
 			if s.Invitation != "" {
 				a.out.line("The first account needs this invitation: %s --invitation %s", signup, s.Invitation)

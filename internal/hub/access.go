@@ -142,7 +142,7 @@ func (c *call) admitAgent(r kv.Reader) error {
 
 func (c *call) isRunner() bool { return c.member.Delegated && c.member.Role == vault.RoleRunner }
 
-// admitByKey serves a runner, which has no account. It also serves someone who
+// admitByKey serves a runner and the hub itself, which have no account. It also serves someone who
 // has lost their machine, and so their session: a recovery key, the device that
 // it has admitted, or a device from a backup. Those can read, and append only
 // edits of the keyring, which an owner key signs too.
@@ -157,7 +157,7 @@ func (c *call) admitByKey(r kv.Reader) error {
 		}
 		c.key = public.ID()
 	}
-	if err := c.enter(r); err != nil || c.isRunner() {
+	if err := c.enter(r); err != nil || c.isRunner() || c.isReader() {
 		return err
 	} else if c.needs&recovering == 0 {
 		return errNotLoggedIn()

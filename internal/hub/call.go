@@ -43,6 +43,8 @@ type call struct {
 
 	// logged says that the update under way has appended to the log.
 	logged bool
+	// ended is the hub's own key, if this append removes it.
+	ended *readerKey
 
 	request, answer room
 	response        wire.Response
@@ -52,12 +54,14 @@ type call struct {
 type failure struct {
 	code    wire.Code
 	message string
+	// audited, if it is set, stands in the audit log for a message that quotes plaintext.
+	audited string
 }
 
 func (f *failure) Error() string { return f.message }
 
 func fail(code wire.Code, format string, args ...any) error {
-	return &failure{code, fmt.Sprintf(format, args...)}
+	return &failure{code: code, message: fmt.Sprintf(format, args...)}
 }
 
 func codeOf(err error) wire.Code {
@@ -211,7 +215,8 @@ func (c *call) complete(err error) error {
 	case wire.Behind, wire.NoChunk:
 		return cmp.Or(c.proveHead(nil), err)
 	case wire.Refused:
-		if auditErr := c.auditRefusal(err.Error()); auditErr != nil {
+		f, _ := errors.AsType[*failure](err)
+		if auditErr := c.auditRefusal(cmp.Or(f.audited, err.Error())); auditErr != nil {
 			c.Logger.Error("cannot record a refusal", "error", auditErr)
 		}
 	}
@@ -227,9 +232,9 @@ func (c *call) respond(w http.ResponseWriter, err error, began time.Time) {
 			level = slog.LevelDebug
 		}
 	case errors.Is(err, translog.ErrBadRequest):
-		f = &failure{wire.Invalid, err.Error()}
+		f = &failure{code: wire.Invalid, message: err.Error()}
 	case !known:
-		if f = (&failure{wire.Unavailable, "its storage or its witnesses have failed, and its operator's log says how"}); c.ctx.Err() == nil {
+		if f = (&failure{code: wire.Unavailable, message: "its storage or its witnesses have failed, and its operator's log says how"}); c.ctx.Err() == nil {
 			level = slog.LevelError
 		}
 	}

@@ -135,7 +135,12 @@ func (c *call) append(in wire.Entry) (wire.Page, error) {
 		return wire.Page{}, err
 	}
 	after, header, err := c.judge(at, in.Event)
-	if err != nil {
+	if err == nil {
+		err = c.judgeContent(header, in.Event)
+	}
+	if errors.Is(err, vault.ErrBehind) {
+		return c.acknowledgeOvertaken(in)
+	} else if err != nil {
 		return wire.Page{}, err
 	}
 	overtaken := false
@@ -151,6 +156,7 @@ func (c *call) append(in wire.Entry) (wire.Page, error) {
 		return c.acknowledgeIfSame(in)
 	}
 	c.verifiers.Add(c.Vault, cachedVerifier{after, c.repo.Keyring})
+	c.tellReader()
 	return c.acknowledge(in)
 }
 
@@ -169,6 +175,9 @@ func (c *call) extend(w kv.Writer, after vault.Verifier, header vault.Header, ev
 		if err := c.relist(w, p.verifier.Keyring(), after.Keyring(), header.Kind); err != nil {
 			return err
 		}
+		if err := c.followKeyring(w, after.Keyring()); err != nil {
+			return err
+		}
 	}
 	hashes := eventHashes{Before: p.Head.Link, Size: len(event)}
 	p.Head.Sequence, p.Head.Link, p.Event = header.Sequence, wire.Link(p.Head.Link, event), header.ID
@@ -182,6 +191,14 @@ func (c *call) extend(w kv.Writer, after vault.Verifier, header vault.Header, ev
 	w.Put(eventKey(p.LogSize), event)
 	store(w, p.keys().hashes(header.Sequence), &hashes)
 	return nil
+}
+
+// acknowledgeOvertaken is acknowledgeIfSame for a call that has yet to see the head that overtook it.
+func (c *call) acknowledgeOvertaken(in wire.Entry) (wire.Page, error) {
+	if err := c.DB.View(c.ctx, c.admit); err != nil {
+		return wire.Page{}, err
+	}
+	return c.acknowledgeIfSame(in)
 }
 
 // acknowledgeIfSame answers an append whose number is taken.

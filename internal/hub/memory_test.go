@@ -53,7 +53,7 @@ func TestLargeRequestsWaitForRoom(t *testing.T) {
 		close(end)
 		requests.Wait()
 		require.EqualValues(t, (shares+2)*each, reading.Load(), "each had its turn")
-		require.Empty(t, s.limits.received.strangers.addresses)
+		require.Zero(t, s.limits.received.strangers.Holders())
 	})
 }
 

@@ -28,6 +28,8 @@ type repository struct {
 	// Account created it, and its Bytes count against that one's quota.
 	Account string `cbor:"7,keyasint"`
 	Bytes   int64  `cbor:"8,keyasint"`
+	// Reader is the hub's own key, while that is a member.
+	Reader *readerKey `cbor:"9,keyasint,omitempty"`
 
 	// verifier has the present keyring, but may stand at another event.
 	verifier vault.Verifier

@@ -16,6 +16,7 @@ const (
 	secretsKey      = "hub/secrets"
 	trustKey        = "hub/trust"
 	passwordPrefix  = "password/"
+	readerPrefix    = "reader/"
 	temporaryPrefix = "until/"
 )
 
@@ -51,6 +52,7 @@ func (k repoKeys) numbered(table byte, n uint64) string {
 func (k repoKeys) entry(n uint64) string         { return k.numbered('a', n) }
 func (k repoKeys) chunk(name identity.ID) string { return k.prefix('c') + string(name[:]) }
 func (k repoKeys) keyring() string               { return "keyring/" + string(k[:]) }
+func (k repoKeys) reader() string                { return readerPrefix + string(k[:]) }
 func (k repoKeys) hashes(n uint64) string        { return k.numbered('p', n) }
 func (k repoKeys) head() string                  { return k.prefix('r') }
 

@@ -91,6 +91,7 @@ type Server struct {
 	publisher *translog.Publisher
 	passwords *opaque.Server
 	verifiers *lru.Cache[identity.ID, cachedVerifier]
+	reader    Reader
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -281,6 +282,7 @@ func (s *Server) route() {
 	handle(s, wire.Report, members|agents|signing, (*call).report)
 	handle(s, wire.CreateToken, members|signing, (*call).createToken)
 	handle(s, wire.RevokeToken, members|signing, (*call).revokeToken)
+	handle(s, wire.OfferReader, members|signing, (*call).offerReader)
 
 	handle(s, wire.Post, anyone, (*call).post)
 	handle(s, wire.Collect, members, (*call).collect)

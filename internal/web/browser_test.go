@@ -1,8 +1,6 @@
 package web
 
 import (
-	"context"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -11,30 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/oxygen-vcs/oxy/internal/testenv"
+	"github.com/oxygen-vcs/oxy/internal/testenv/chromium"
 )
-
-func newBrowser(t *testing.T) context.Context {
-	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-background-networking", true),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 2*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return ctx
-}
 
 func TestABrowserClicksThroughThePages(t *testing.T) {
 	t.Parallel()
-	ctx := newBrowser(t)
+	ctx := chromium.Start(t)
 	entrance := newProject(t).serve()
 	console := chromedp.Console(ctx)
 	evaluate := func(script string) string {

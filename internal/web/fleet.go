@@ -103,7 +103,7 @@ func (s *site) chart(ctx context.Context, rows []agentRow) (since identity.Time,
 	since = now.Add(-10 * time.Minute)
 	times := make([][]identity.Time, len(rows))
 	for _, c := range changes {
-		if i := slices.IndexFunc(rows, func(a agentRow) bool { return a.Key == c.Signer && a.Name == string(c.Session) }); i >= 0 {
+		if i := slices.IndexFunc(rows, func(a agentRow) bool { return a.Key == c.Signer && (c.Session == "" || a.Name == string(c.Session)) }); i >= 0 {
 			since, times[i] = min(since, c.Time), append(times[i], min(c.Time, now))
 		}
 	}

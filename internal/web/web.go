@@ -34,18 +34,21 @@ type Options struct {
 	Base string
 	// Name defaults to that of the repository's directory.
 	Name string
+	// Home, if it is set, is the path of the page that lists a hub's repositories.
+	Home string
 }
 
 type site struct {
 	repo      *oxygen.Repo
 	base      string
 	name      string
+	home      string
 	templates *template.Template
 }
 
 // New returns a repository's pages. It checks no credential.
 func New(repo *oxygen.Repo, options Options) http.Handler {
-	s := &site{repo: repo, base: strings.TrimSuffix(options.Base, "/"), name: cmp.Or(options.Name, filepath.Base(repo.Root()))}
+	s := &site{repo: repo, home: options.Home, base: strings.TrimSuffix(options.Base, "/"), name: cmp.Or(options.Name, filepath.Base(repo.Root()))}
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(embedded, "templates/*.html"))
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
@@ -111,7 +114,7 @@ func asText(w http.ResponseWriter) {
 type view interface{ title() string }
 
 type frame struct {
-	Title, Tab, Name, Bookmark string
+	Title, Tab, Name, Bookmark, Home string
 }
 
 func page[V view](s *site, name, tab string, load func(*http.Request) (V, error)) func(http.ResponseWriter, *http.Request) error {
@@ -127,15 +130,13 @@ func page[V view](s *site, name, tab string, load func(*http.Request) (V, error)
 func (s *site) render(w http.ResponseWriter, status int, name, tab string, v view) error {
 	var html bytes.Buffer
 	if err := errors.Join(
-		s.templates.ExecuteTemplate(&html, "top", frame{v.title(), tab, s.name, s.repo.Bookmark()}),
+		s.templates.ExecuteTemplate(&html, "top", frame{v.title(), tab, s.name, s.repo.Bookmark(), s.home}),
 		s.templates.ExecuteTemplate(&html, name, v),
 		s.templates.ExecuteTemplate(&html, "bottom", nil),
 	); err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = w.Write(spellOut(html.Bytes())) // a reader who has left cannot be told
+	Send(w, status, html.Bytes())
 	return nil
 }
 

@@ -80,8 +80,7 @@ type Repository struct {
 	Address vault.Address `json:"url"`
 }
 
-// Repositories lists those that the session's device can read, oldest first. A
-// password alone reveals none.
+// Repositories lists those that the session's device can read, oldest first.
 func (c *Client) Repositories(ctx context.Context, url string) ([]Repository, error) {
 	hub, s, err := c.session(url)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"net/http"
@@ -20,6 +21,8 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/blob/s3"
 	"github.com/oxygen-vcs/oxy/internal/hub"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
+	"github.com/oxygen-vcs/oxy/internal/hub/portal"
+	"github.com/oxygen-vcs/oxy/internal/hub/reader"
 	"github.com/oxygen-vcs/oxy/internal/kv"
 	"github.com/oxygen-vcs/oxy/internal/kv/postgres"
 	"github.com/oxygen-vcs/oxy/internal/loopback"
@@ -160,10 +163,21 @@ func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err
 		return err
 	}
 	defer server.Close()
-	return serveHub(ctx, c, server, public, ready)
+	var mirrors *reader.Reader
+	if dir := filepath.Join(c.Data, "plaintext"); !c.NoReader {
+		if mirrors, err = reader.New(server, reader.Options{Dir: dir, Free: func() (int64, error) { return freeBytes(dir) }}); err == nil {
+			defer mirrors.Close()
+		}
+	} else if c.Data != "" {
+		err = reader.Purge(dir)
+	}
+	if err != nil {
+		return fmt.Errorf("the directory for plaintext: %w; give another --data, or --no-reader", err)
+	}
+	return serveHub(ctx, c, server, portal.New(server, mirrors), public, ready)
 }
 
-func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, public *port, ready func(launch.Serving)) (err error) {
+func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, site http.Handler, public *port, ready func(launch.Serving)) (err error) {
 	serving := launch.Serving{URL: public.url, Fingerprint: server.Trust().Fingerprint(), LogKey: server.Trust().LogKey(), Signup: string(server.Signup)}
 	if serving.Invitation, err = server.FirstInvitation(ctx); err != nil {
 		return err
@@ -187,7 +201,7 @@ func serveHub(ctx context.Context, c launch.Serve, server *hub.Server, public *p
 			case r.URL.Path == "/metrics" && !c.BehindProxy && fromThisMachine(r):
 				metrics.ServeHTTP(w, r)
 			default:
-				server.ServeHTTP(w, r)
+				site.ServeHTTP(w, r)
 			}
 		}), server.Logger)
 	})

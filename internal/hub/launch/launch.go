@@ -27,6 +27,8 @@ type Serve struct {
 	Listener
 	// Metrics is another address to listen on, or empty.
 	Metrics string
+	// NoReader says that it reads no repository. Otherwise their plaintext is under Data, whatever the database.
+	NoReader bool
 	// Signup is open, invite, closed, or empty for the default.
 	Signup string
 	// Quota is in bytes for each account, and Capacity for all. Zero is the default.

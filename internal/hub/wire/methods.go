@@ -49,6 +49,7 @@ const (
 	CreateToken Method[Grant, Document]       = "create-token"
 	RevokeToken Method[identity.ID, Document] = "revoke-token"
 	ListTokens  Method[None, Document]        = "tokens"
+	OfferReader Method[None, Document]        = "offer-reader"
 )
 
 // Methods on a repository's mailbox. Anyone may post a request to join, and members take it by its code.

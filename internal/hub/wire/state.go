@@ -35,6 +35,16 @@ func TokensSubject(id identity.ID) transparency.Subject {
 	return transparency.Subject{Kind: "tokens", Name: id.String()}
 }
 
+// ReaderSubject has the hash of a repository's latest [Offer].
+func ReaderSubject(id identity.ID) transparency.Subject {
+	return transparency.Subject{Kind: "reader", Name: id.String()}
+}
+
+// An Offer is the hub's own request to join a repository, as text.
+type Offer struct {
+	Request string `cbor:"1,keyasint"`
+}
+
 // A Head is the end of a repository's ledger, and of its audit log.
 type Head struct {
 	Version  uint        `cbor:"0,keyasint"`
@@ -90,7 +100,7 @@ type AuditEntry struct {
 // EntryID hashes an encoded [AuditEntry].
 func EntryID(data []byte) identity.ID { return codec.Sum("oxy/hub/audit/v1", data) }
 
-// A Document is an encoded [Account], [Listing] or [Tokens]. It is empty if the subject has no state.
+// A Document is an encoded [Account], [Listing], [Tokens] or [Offer]. It is empty if the subject has no state.
 type Document []byte
 
 // State is what the log holds for a document.

@@ -102,6 +102,14 @@ func SecretID(secret string) identity.ID {
 	return codec.Sum("oxy/hub/secret/v1", []byte(secret))
 }
 
+// RecoveryProof is what a hub gets of a recovery code. It is of no use elsewhere,
+// even if the user has typed a vault's recovery key by mistake.
+func RecoveryProof(code *identity.RecoveryKey, hub identity.ID, name string) (string, error) {
+	const domain = "oxy/hub/recovery/v1"
+	secret, err := code.Derive(domain)
+	return identity.ID(codec.Sum(domain, secret[:], hub[:], []byte(name))).String(), err
+}
+
 // Decode reads untrusted bytes in canonical form, with short lists only, so
 // that a few bytes cannot ask for much memory.
 func Decode[T any](data []byte, v *T) error {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/opaque"
@@ -90,13 +89,8 @@ func Recover(ctx context.Context, client *hub.Client, url string, options hub.Lo
 	return a.setPassword(ctx, wire.Recover, proof)
 }
 
-// proofOf is what a hub gets of a code. It is of no use elsewhere, even if the
-// user has typed a vault's recovery key by mistake.
 func (a *attempt) proofOf(code *identity.RecoveryKey) (string, error) {
-	const domain = "oxy/hub/recovery/v1"
-	secret, err := code.Derive(domain)
-	id := wire.HubID(a.logKey)
-	return identity.ID(codec.Sum(domain, secret[:], id[:], []byte(a.Name))).String(), err
+	return wire.RecoveryProof(code, wire.HubID(a.logKey), a.Name)
 }
 
 func (a *attempt) setPassword(ctx context.Context, method wire.Method[wire.Password, wire.Document], given string) (hub.Account, error) {

@@ -1,0 +1,57 @@
+package reader
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/hub"
+	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+func TestOnlyAFewMirrorsStayOpen(t *testing.T) {
+	ctx, options := t.Context(), oxygen.Options{Owner: identity.GenerateKey(), Device: identity.GenerateKey()}
+	repo, err := oxygen.Init(ctx, t.TempDir(), oxygen.InitOptions{Name: "Owner", Options: options})
+	require.NoError(t, err)
+	defer repo.Close()
+	remote, err := repo.InitVault(ctx, t.TempDir(), oxygen.VaultOptions{})
+	require.NoError(t, err)
+	address, err := vault.ParseAddress(remote.URL)
+	require.NoError(t, err)
+
+	r, dir := &Reader{ctx: ctx, mirrors: map[identity.KeyID]*mirror{}}, t.TempDir()
+	const all = 2 * maxIdle
+	for i := range byte(all) {
+		copied, err := oxygen.OpenMirror(ctx, address, dir, options)
+		require.NoError(t, err)
+		defer copied.Close()
+		m := r.mirrorOf(identity.KeyID{i})
+		if o := m.share(&opened{Mirror: copied, of: m}); i > 0 {
+			m.release(o)
+		}
+	}
+	for key, m := range r.mirrors {
+		require.Equal(t, key[0] == 0 || key[0] >= all-maxIdle, m.open != nil, "mirror %d: the one in use stays, and the latest", key[0])
+	}
+}
+
+func TestAJobKeepsWithinItsRoom(t *testing.T) {
+	free := int64(minFree)
+	m := &mirror{Reader: &Reader{Options: Options{Free: func() (int64, error) { return free, nil }}}, dir: t.TempDir()}
+	job := func(ciphertext int64) error {
+		_, finish := m.watchRoom(t.Context(), hub.Reading{Bytes: ciphertext})
+		return finish()
+	}
+	file, err := os.Create(filepath.Join(m.dir, "sparse"))
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, file.Truncate(slack+swelling<<20))
+	require.ErrorIs(t, job(1<<19), errTooLarge)
+	require.NoError(t, job(2<<20))
+	free--
+	require.ErrorIs(t, job(2<<20), errDiskFull)
+}
