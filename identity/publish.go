@@ -2,10 +2,11 @@ package identity
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
+
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 )
 
 const (
@@ -18,19 +19,21 @@ const (
 // with neither a lock nor hard links.
 func publish(dir string, files map[string][]byte) error {
 	parent := filepath.Dir(dir)
-	if err := makeDir(parent); err != nil {
+	if err := atomicfile.MakeDir(parent, privateDir); err != nil {
 		return err
 	}
-	staging, err := os.MkdirTemp(parent, ".new-")
+	tempdir.Sweep(parent, ".new-") // no record names a key that never had its place
+	temp, err := tempdir.Make(parent, ".new-")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	defer temp.Remove() //nolint:errcheck // the next sweep tries again
+	staging := temp.Path
 	dirs := map[string]bool{}
 	for name, data := range files {
 		path := filepath.Join(staging, name)
 		dirs[filepath.Dir(path)] = true
-		if err := makeDir(filepath.Dir(path)); err != nil {
+		if err := atomicfile.MakeDir(filepath.Dir(path), privateDir); err != nil {
 			return err
 		}
 		if err := writeSynced(path, data); err != nil {
@@ -38,7 +41,7 @@ func publish(dir string, files map[string][]byte) error {
 		}
 	}
 	for filled := range dirs {
-		if err := syncDir(filled); err != nil {
+		if err := atomicfile.SyncDir(filled); err != nil {
 			return err
 		}
 	}
@@ -49,28 +52,13 @@ func publish(dir string, files map[string][]byte) error {
 	if err := os.Rename(staging, dir); err != nil && !hasEntries(dir) {
 		return err
 	}
-	return syncDir(parent)
+	// A command that was cut short may have made the parent, and not synced its name.
+	return errors.Join(atomicfile.SyncDir(parent), atomicfile.SyncDir(filepath.Dir(parent)))
 }
 
 func hasEntries(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	return len(entries) > 0
-}
-
-// makeDir is os.MkdirAll that also makes each new entry durable.
-func makeDir(dir string) error {
-	_, err := os.Stat(dir)
-	parent := filepath.Dir(dir)
-	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
-		return err
-	}
-	if err := makeDir(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, privateDir); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(parent)
 }
 
 func writeSynced(path string, data []byte) error {
@@ -80,15 +68,4 @@ func writeSynced(path string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	return errors.Join(err, file.Sync(), file.Close())
-}
-
-func syncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot sync a directory
-	}
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

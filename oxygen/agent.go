@@ -93,7 +93,7 @@ func (k *work) startAgent(name string, options AgentOptions) (_ *workspaceRecord
 		return nil, err
 	}
 	k.setBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
-	if rec.Dir, err = k.ws.core.newDir(options.Dir); err != nil {
+	if rec.Dir, err = k.ws.core.newDir(options.Dir, rec.Name); err != nil {
 		return nil, err
 	}
 	if err := k.grant(g); err != nil {

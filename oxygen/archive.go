@@ -47,6 +47,8 @@ func (k *work) archive() (leftovers string, err error) {
 	var edits []checkout.Edit
 	if hasFiles && k.record.Pending != nil {
 		return "", again(k.finishCheckout())
+	} else if hasFiles && k.record.mayHaveLostFiles() {
+		return "", k.mendFiles()
 	} else if hasFiles {
 		if edits, _, err = k.uncommitted(k.Batch, nil); err != nil {
 			return "", err
@@ -64,7 +66,7 @@ func (k *work) unarchive() error {
 	if err := k.moveBack(k.record.asDropped()); err != nil {
 		return err
 	}
-	k.record.Pending = nil
+	k.record.Pending, k.record.Unsynced = nil, nil
 	return k.save(nil)
 }
 

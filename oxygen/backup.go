@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -59,15 +59,15 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 		if device, err := old.Home.Device(); err == nil && device.Public().ID() == backup.Device.Public().ID() {
 			return result, errorf(ErrExists, "%s holds the keys that are to be replaced: set OXY_HOME to an empty directory", old.Home)
 		}
-		if err := os.MkdirAll(string(old.Home), 0o700); err != nil {
+		if err := atomicfile.MakeDir(string(old.Home), 0o700); err != nil {
 			return result, err
 		}
-		dir, err := os.MkdirTemp(string(old.Home), "copy-")
+		dir, err := copyDir(old.Home)
 		if err != nil {
 			return result, err
 		}
-		defer os.RemoveAll(dir)
-		old.Home = identity.Home(dir)
+		defer dir.Remove() //nolint:errcheck // the next copy tries again
+		old.Home = identity.Home(dir.Path)
 	}
 	v, err := restoreInto(ctx, address, backup, old)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 )
 
@@ -60,7 +61,11 @@ func checkNotInsideGit(ctx context.Context, dir string) error {
 // shieldFromGit has git take .oxy for a repository of its own. `git clean` then
 // spares it, and git run under it cannot reach a checkout around it.
 func shieldFromGit(c *core) error {
-	return errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
+	err := errors.Join(os.MkdirAll(c.path(".git", "objects"), 0o777), os.MkdirAll(c.path(".git", "refs"), 0o777),
 		os.WriteFile(c.path(".git", "HEAD"), []byte("ref: refs/heads/none\n"), 0o666),
 		os.WriteFile(c.path(".git", "config"), []byte("[core]\n\trepositoryformatversion = 0\n\tbare = true\n"), 0o666))
+	if err != nil {
+		return err
+	}
+	return atomicfile.SyncPaths(c.path(), ".git/HEAD", ".git/config")
 }

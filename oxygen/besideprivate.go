@@ -2,11 +2,17 @@ package oxygen
 
 import (
 	"crypto/rand"
+	"os"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 )
+
+// pinsDir has an empty file for each pin, from before its refs are made. Linked
+// worktrees share their refs, so a pin that no record has may be another repository's.
+const pinsDir = "pins"
 
 // planPrivateGit returns the step that gives a workspace a git repository of
 // its own, based on a bookmark's state. The step does nothing if git is not
@@ -24,7 +30,8 @@ func (k *work) planPrivateGit(rec *workspaceRecord, bookmark string, state histo
 	if c == nil {
 		return nothing, err
 	}
-	if rec.Pin == "" {
+	isNew := rec.Pin == ""
+	if isNew {
 		rec.Pin = rec.Name + "-" + strings.ToLower(rand.Text()[:8])
 	}
 	private := gitdir.Private{Dir: k.ws.core.dirOf(rec), Pin: rec.Pin, Branch: "oxy-" + rec.Name, Base: link.Branch}
@@ -34,7 +41,14 @@ func (k *work) planPrivateGit(rec *workspaceRecord, bookmark string, state histo
 		// There is a conflict, or a confined agent cannot write to the checkout.
 		private.Commit = link.At.Commit
 	}
-	return func() error { return c.Lend(k.ctx, private) }, nil
+	return func() error {
+		if isNew {
+			if err := atomicfile.Write(k.ws.core.path(pinsDir, private.Pin), nil); err != nil {
+				return err
+			}
+		}
+		return c.Lend(k.ctx, private)
+	}, nil
 }
 
 // rebasePrivateGit bases an agent's git repository on what the agent has synced
@@ -64,8 +78,11 @@ func (k *work) unpin(rec *workspaceRecord) error {
 		return nil
 	}
 	c, err := k.gitCheckout()
-	if c == nil {
+	if c != nil && err == nil {
+		err = c.Unpin(k.ctx, rec.Pin)
+	}
+	if err != nil {
 		return err
 	}
-	return c.Unpin(k.ctx, rec.Pin)
+	return unlessAbsent(os.Remove(k.ws.core.path(pinsDir, rec.Pin)))
 }

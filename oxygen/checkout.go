@@ -110,6 +110,8 @@ func (k *work) finishCheckout() error {
 	if err == nil && !done {
 		move.Resumed, move.Marked = true, k.record.Marked
 		_, err = move.Plan(k.ctx, checkout.Insistent)
+	} else if err == nil {
+		err = k.ws.syncFiles(move)
 	}
 	if err != nil {
 		// If this fails too, the next command merges more than it needs to, and loses nothing.
@@ -145,6 +147,9 @@ func (k *work) noteProgress() error {
 	}
 	move, err := k.newMove(k.ws.files, pending.From, k.record.State, pending.Edits)
 	if err == nil {
+		err = k.ws.syncFiles(move)
+	}
+	if err == nil {
 		err = move.Skip(k.ctx)
 	}
 	if err != nil {
@@ -176,6 +181,8 @@ func (k *work) catchUp(manner checkout.Manner) error {
 	}
 	if k.record.Pending != nil {
 		return again(k.finishCheckout())
+	} else if k.record.mayHaveLostFiles() {
+		return k.mendFiles()
 	}
 	// Files that git has moved are no longer based on the recorded state.
 	if moved, err := k.keepUpWithGit(manner); moved || err != nil || !k.behind() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -28,6 +29,9 @@ type CloneOptions struct {
 
 // stagingDir is where, in its own directory, a clone is built. Nothing takes it for a repository.
 const stagingDir = ".oxy-clone"
+
+// stagingLock has a temporary file's name, so that no commit takes it in after a crash.
+const stagingLock = ".oxy-tmp-0000000000000000"
 
 // Clone makes a repository in dir, which must be empty or absent, and checks out its first bookmark.
 // url is a vault's address, which becomes the remote DefaultRemote; or the directory of another
@@ -77,20 +81,20 @@ func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(
 	} else if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != stagingDir {
 		return nil, errorf(ErrExists, "%s is not empty: clone into a new directory", dir)
 	}
-	if err := os.MkdirAll(filepath.Join(dir, stagingDir), 0o777); err != nil {
+	if err := atomicfile.MakeDir(filepath.Join(dir, stagingDir), 0o777); err != nil {
 		return nil, err
 	}
 	if dir, err = resolveDir(dir); err != nil {
 		return nil, err
 	}
 	c := &cloning{ctx: ctx, options: options, core: newCore(filepath.Join(dir, stagingDir), options.Options), bookmarks: map[string]oplog.Target{}}
-	held, err := lock.Acquire(ctx, filepath.Join(c.core.root, "lock"), lock.Exclusive)
+	held, err := lock.Acquire(ctx, filepath.Join(c.core.root, stagingLock), lock.Exclusive)
 	if err != nil {
 		return nil, err
 	}
 	err = c.build(fill)
 	if err = errors.Join(err, c.core.db.Close()); err == nil {
-		err = os.Rename(c.core.path(), filepath.Join(dir, storeDir))
+		err = c.publish(dir)
 	}
 	kept, _ := os.ReadDir(c.downloads()) // without them, the next try starts over
 	if err != nil && len(kept) > 0 && !errors.Is(err, ErrUnverified) {
@@ -109,12 +113,20 @@ func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(
 	}
 	repo, err := Open(ctx, dir, options.Options)
 	if err == nil {
-		err = errors.Join(store.SyncDir(dir), shieldFromGit(repo.core))
-	}
-	if err == nil {
 		_, err = update(ctx, repo.Workspace, func(*work) (struct{}, error) { return struct{}{}, nil })
 	}
 	return repo, err
+}
+
+// publish moves the finished store out of the staging directory.
+func (c *cloning) publish(dir string) error {
+	if err := errors.Join(shieldFromGit(c.core), os.RemoveAll(c.downloads()), atomicfile.SyncDir(c.core.root)); err != nil {
+		return err
+	}
+	if err := os.Rename(c.core.path(), filepath.Join(dir, storeDir)); err != nil {
+		return err
+	}
+	return atomicfile.SyncPaths(dir, stagingDir)
 }
 
 func (c *cloning) build(fill func(*cloning) error) (err error) {
@@ -132,7 +144,7 @@ func (c *cloning) build(fill func(*cloning) error) (err error) {
 	core.db = db
 	b := db.Begin(c.ctx)
 	err = b.Commit(func(tx *store.Tx) error {
-		saveMeta(tx, meta{Version: formatVersion, NoExecutableBit: !keepsExecutableBit(filepath.Join(core.root, "lock"))})
+		saveMeta(tx, meta{Version: formatVersion, NoExecutableBit: !keepsExecutableBit(filepath.Join(core.root, stagingLock))})
 		return nil
 	})
 	if b.Close(); err == nil {

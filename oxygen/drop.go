@@ -1,6 +1,7 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -78,6 +80,8 @@ func (r *Repo) drop(ctx context.Context, name string, op oplog.Operation, undone
 		hasFiles = hasFiles || inside.record.archived()
 		if dropped.Workspace.Pending = nil; hasFiles && inside.record.Pending != nil {
 			return again(inside.finishCheckout())
+		} else if hasFiles && inside.record.mayHaveLostFiles() {
+			return inside.mendFiles()
 		}
 		return r.attempt(ctx, func(k *work) (err error) {
 			if hasFiles {
@@ -199,10 +203,15 @@ func (c *core) leftovers(rec *workspaceRecord) string {
 func (k *work) clearOut(dropped *droppedRecord) (leftovers string, err error) {
 	c, rec := k.ws.core, &dropped.Workspace
 	if leftovers = c.leftovers(rec); rec.Dir == "" {
-		err = errors.Join(os.MkdirAll(c.path(droppedDir), 0o777), os.Rename(c.dirOf(rec), leftovers))
-	}
-	if err != nil {
-		return c.dirOf(rec), err
+		if err := cmp.Or(atomicfile.MakeDir(c.path(droppedDir), 0o777), os.Rename(c.dirOf(rec), leftovers)); err != nil {
+			return c.dirOf(rec), err
+		}
+		// The new name goes first, so that there is always one.
+		for _, parent := range [...]string{droppedDir, agentsDir} {
+			if err := atomicfile.SyncDir(c.path(parent)); err != nil {
+				return leftovers, err
+			}
+		}
 	}
 	move, err := k.newMove(c.filesAt(leftovers, rec.Name, k.meta), rec.State, history.StateID{},
 		convert(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, Before: e.After} }))
@@ -231,6 +240,8 @@ func removeEmptyDirs(dir string, marked bool) bool {
 	for _, entry := range entries {
 		if entry.Name() == ".git" {
 			empty = false // git needs its empty directories
+		} else if atomicfile.IsTemporary(entry.Name()) {
+			empty = os.Remove(filepath.Join(dir, entry.Name())) == nil && empty
 		} else if !marked || entry.Name() != storeDir {
 			empty = entry.IsDir() && removeEmptyDirs(filepath.Join(dir, entry.Name()), false) && empty
 		}

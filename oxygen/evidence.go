@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -132,11 +133,12 @@ func (w *Workspace) Receipt(ctx context.Context, name, source string, check Chec
 	if err := w.absorbGit(ctx, options.Into); err != nil {
 		return result, err
 	}
-	dir, err := os.MkdirTemp("", "oxy-receipt-")
+	temp, err := tempdir.Make("", "oxy-receipt-")
 	if err != nil {
 		return result, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, temp.Remove()) }()
+	dir := temp.Path
 	receipt := policy.Receipt{Name: name, Command: options.Command}
 	err = w.attempt(ctx, func(k *work) (err error) {
 		var p *motion

@@ -19,6 +19,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -41,6 +42,9 @@ type GCResult struct {
 	Workspaces  int   `json:"workspaces"`
 	BytesBefore int64 `json:"bytes_before"`
 	BytesAfter  int64 `json:"bytes_after"`
+	// Strays lists directories that a crash left without a workspace, and that
+	// hold files which are not stored. They are the user's to look at and delete.
+	Strays []string `json:"strays"`
 }
 
 // GC drops what no bookmark, workspace, fold or kept operation reaches, and
@@ -53,6 +57,15 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 	if result.BytesBefore, err = c.db.Size(); err != nil {
 		return result, err
 	}
+	cutoffAt := func(now identity.Time) identity.Time {
+		if options.Keep < 0 {
+			return now.Add(time.Millisecond) // times are whole milliseconds, and this one's count too
+		}
+		return now.Add(-cmp.Or(options.Keep, DefaultRetention))
+	}
+	// This needs what is about to be dropped, and its failure is no reason to keep that.
+	var untidy error
+	result.Strays, untidy = query(ctx, r.Workspace, func(k *work) ([]string, error) { return k.tidy(cutoffAt(k.now)) })
 	var keep *keeping
 	var held []*lock.Lock
 	release := func() {
@@ -68,11 +81,7 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 				return err
 			}
 		}
-		cutoff := k.now.Add(-cmp.Or(options.Keep, DefaultRetention))
-		if options.Keep < 0 {
-			cutoff = k.now.Add(time.Millisecond) // times are whole milliseconds, and this one's count too
-		}
-		if keep, err = k.mark(cutoff); err != nil {
+		if keep, err = k.mark(cutoffAt(k.now)); err != nil {
 			return err
 		}
 		return k.compact(keep, keep.catchUp(k))
@@ -83,13 +92,15 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 	result.Changes, result.Operations, result.Workspaces = keep.droppedChanges, keep.droppedOperations, len(keep.expired)
 	for _, d := range keep.expired {
 		if d.Workspace.Dir == "" {
-			err = errors.Join(err, os.RemoveAll(c.leftovers(&d.Workspace)))
+			err = errors.Join(err, tempdir.RemoveAll(c.leftovers(&d.Workspace)))
 		}
 		if !gitdir.HasPrivate(c.leftovers(&d.Workspace)) {
 			err = errors.Join(err, r.attempt(ctx, func(k *work) error { return k.unpin(&d.Workspace) }))
+		} else if d.Workspace.Pin != "" {
+			err = errors.Join(err, unlessAbsent(os.Remove(c.path(pinsDir, d.Workspace.Pin)))) // so that it stays for good
 		}
 	}
-	if err = errors.Join(err, c.reindex(ctx, keep.trees)); err == nil {
+	if err = errors.Join(err, untidy, c.reindex(ctx, keep.trees)); err == nil {
 		result.BytesAfter, err = c.db.Size()
 	}
 	return result, err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -55,7 +56,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := atomicfile.MakeDir(dir, 0o777); err != nil {
 		return nil, err
 	}
 	if dir, err = resolveDir(dir); err != nil {
@@ -103,6 +104,16 @@ func errAlreadyMade(dir string) error {
 	return errorf(ErrExists, "%s is already an Oxygen repository", dir)
 }
 
+func errInitCutShort() error {
+	return errorf(ErrNoRepository, "`oxy init` was cut short here: run it again")
+}
+
+// mayBeHalfMade is false once Init has ended. If that was killed at the very
+// end, it is false once any command has worked in the first workspace.
+func (c *core) mayBeHalfMade() bool {
+	return exists(c.path(unfinished)) && !exists(c.workFile(rootName, ".lock"))
+}
+
 // isRepository is false where there is no .oxy, or only what an Init left that was cut short.
 func isRepository(ctx context.Context, dir string) (bool, error) {
 	path := filepath.Join(dir, storeDir)
@@ -112,8 +123,8 @@ func isRepository(ctx context.Context, dir string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	if _, err := os.Stat(filepath.Join(path, unfinished)); err != nil {
-		return true, nil //nolint:nilerr // without that file, nothing here may be thrown away
+	if !newCore(dir, Options{}).mayBeHalfMade() {
+		return true, nil // nothing here may be thrown away
 	}
 	return store.Open(path).View(ctx, func(tx *store.Tx) error {
 		_, err := loadMeta(tx)
@@ -140,7 +151,7 @@ func (c *core) claim(ctx context.Context) (release func(keep bool) error, err er
 		if !keep {
 			return errors.Join(c.db.Close(), os.RemoveAll(c.path()))
 		}
-		return errors.Join(os.Remove(c.path(unfinished)), store.SyncDir(c.path()), store.SyncDir(c.root))
+		return errors.Join(os.Remove(c.path(unfinished)), atomicfile.SyncDir(c.path()), atomicfile.SyncDir(c.root))
 	}
 	entries, err := os.ReadDir(c.path())
 	for _, entry := range entries {

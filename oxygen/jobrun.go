@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -122,11 +122,13 @@ func (j *jobRun) runLeased(ctx context.Context, result *JobResult) (bool, error)
 }
 
 func (j *jobRun) run(ctx context.Context, result *JobResult) (bool, error) {
-	dir, err := os.MkdirTemp("", "oxy-job-")
+	tempdir.Sweep("", "oxy-job-") // nobody runs gc on a runner
+	temp, err := tempdir.Make("", "oxy-job-")
 	if err != nil {
 		return false, err
 	}
-	defer removeReadOnly(dir)
+	defer temp.Remove() //nolint:errcheck // the next job tries again
+	dir := temp.Path
 	_, err = reading(ctx, j.ws.Proposals(ProposalsOptions{Remote: j.Remote, Offline: true}), func(l *ledger) (struct{}, error) {
 		return struct{}{}, j.ws.attempt(ctx, func(k *work) error {
 			t, err := l.try(k, j.proposal)

@@ -64,7 +64,7 @@ func (r *Repo) setLocal(ctx context.Context, name string, ignored bool, seed []b
 	if len(seed) > 0 {
 		return atomicfile.Write(c.path(localDir, name), seed)
 	}
-	if err := os.Remove(c.path(localDir, name)); !errors.Is(err, fs.ErrNotExist) {
+	if err := atomicfile.Remove(c.path(localDir, name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -118,7 +118,7 @@ func (c *core) eachSeed(dir string, visit func(root *os.Root, name string, seed 
 	defer root.Close()
 	seeds := os.DirFS(c.path(localDir))
 	return fs.WalkDir(seeds, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || atomicfile.IsTemporary(name) {
+		if err != nil || atomicfile.IsTemporary(path.Base(name)) {
 			return err
 		}
 		if entry.IsDir() {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 )
 
@@ -21,7 +22,7 @@ type location struct {
 const markerFormat = "oxy workspace %q of %q\n"
 
 func writeMarker(dir, name, root string) error {
-	return os.WriteFile(filepath.Join(dir, storeDir), fmt.Appendf(nil, markerFormat, name, root), 0o666)
+	return atomicfile.Write(filepath.Join(dir, storeDir), fmt.Appendf(nil, markerFormat, name, root))
 }
 
 func resolveDir(dir string) (string, error) {

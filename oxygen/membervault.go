@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -133,17 +133,23 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	if v.core.home == "" {
 		return result, errorf(ErrInvalid, "%s holds an Oxygen repository: clone it, or set Options.Home", v.address.Location)
 	}
-	dir, err := os.MkdirTemp(string(v.core.home), "copy-")
+	dir, err := copyDir(v.core.home)
 	if err != nil {
 		return result, err
 	}
-	defer os.RemoveAll(dir)
-	l, release, err := v.copyInto(ctx, dir, key)
+	defer dir.Remove() //nolint:errcheck // the next copy tries again
+	l, release, err := v.copyInto(ctx, dir.Path, key)
 	if err != nil {
 		return result, err
 	}
 	defer release()
 	return onLedger(l)
+}
+
+// copyDir makes a private place for secrets, and removes any that a killed command has left.
+func copyDir(home identity.Home) (*tempdir.Dir, error) {
+	tempdir.Sweep(string(home), "copy-")
+	return tempdir.Make(string(home), "copy-")
 }
 
 func beginsRepository(e *vault.Event) bool {

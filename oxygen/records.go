@@ -37,7 +37,7 @@ func loadMeta(from history.Getter) (m meta, err error) {
 		return m, err
 	}
 	if data == nil {
-		return m, errorf(ErrNoRepository, "`oxy init` was cut short here: run it again")
+		return m, errInitCutShort()
 	}
 	if err := codec.CheckVersion("the repository", data, formatVersion); err != nil {
 		return m, err
@@ -79,6 +79,8 @@ type workspaceRecord struct {
 	Git *gitStand `cbor:"13,keyasint,omitempty"`
 	// Pin names the git refs that keep what an agent's private git repository borrows.
 	Pin string `cbor:"14,keyasint,omitempty"`
+	// Unsynced is set from the first checkout until the machine has restarted.
+	Unsynced *unsynced `cbor:"15,keyasint,omitempty"`
 }
 
 type pendingCheckout struct {

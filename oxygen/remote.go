@@ -126,7 +126,7 @@ func (r *Repo) InitVault(ctx context.Context, location string, options VaultOpti
 	if err != nil {
 		return Remote{}, err
 	}
-	address.Repo = create.Repo
+	address.Repo, create.Resume = create.Repo, true
 	storage, err := r.core.storeAt(ctx, address)
 	if err != nil {
 		return Remote{}, err

@@ -2,6 +2,7 @@ package oxygen
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"sync"
 	"time"
@@ -136,7 +137,9 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, ErrCorrupt) && c.mayBeHalfMade() {
+		return nil, errInitCutShort()
+	} else if err != nil {
 		return nil, err
 	}
 	if rec == nil || c.dirOf(rec) != at.dir {

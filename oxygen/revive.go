@@ -3,11 +3,10 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 
-	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
@@ -104,21 +103,35 @@ func (k *work) reviveBookmark(dropped *droppedRecord) error {
 
 func (k *work) moveBack(dropped *droppedRecord) error {
 	c, rec := k.ws.core, &dropped.Workspace
+	dir, leftovers := c.dirOf(rec), c.leftovers(rec)
+	inherited := rec.Dir != "" || exists(leftovers)
 	if rec.Dir != "" {
-		if at, found, _ := workspaceAt(rec.Dir); !found || at.name != rec.Name || at.root != c.root {
-			if _, err := c.newDir(rec.Dir); err != nil {
-				return err
-			}
+		if _, err := c.newDir(rec.Dir, rec.Name); err != nil {
+			return err
+		}
+	} else if inherited {
+		if err := c.vacate(rec); err != nil {
+			return err
+		}
+		if err := os.Rename(leftovers, dir); err != nil {
+			return err
+		}
+	}
+	// A crash may have left the files here, and a power loss only parts of them.
+	if exists(dir) {
+		others, err := k.retract(dir, rec.State, dropped.checkedOut())
+		if err == nil && others && !inherited {
+			err = c.vacate(rec)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if err := c.prepareDir(rec); err != nil {
 		return err
 	}
-	if _, err := os.Stat(c.leftovers(rec)); err == nil && rec.Dir == "" {
-		if err := errors.Join(os.Remove(c.dirOf(rec)), os.Rename(c.leftovers(rec), c.dirOf(rec))); err != nil {
-			return err
-		}
+	if err := k.fill(rec, dropped.checkedOut(), worktree.ApplyOptions{}); err != nil || !inherited || rec.Dir != "" {
+		return err
 	}
-	edits := convert(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, After: e.After} })
-	return k.fill(rec, edits, worktree.ApplyOptions{})
+	return atomicfile.SyncDir(c.path(droppedDir))
 }

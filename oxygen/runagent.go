@@ -66,7 +66,7 @@ func (k *work) foresee(name string, j job, options AgentOptions) (*workspaceReco
 	}
 	switch {
 	case rec == nil:
-		if j.dir, err = c.newDir(options.Dir); err != nil {
+		if j.dir, err = c.newDir(options.Dir, name); err != nil {
 			return nil, err
 		}
 		j.dir = cmp.Or(j.dir, c.path(agentsDir, name))

@@ -3,7 +3,6 @@ package oxygen
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 )
 
 // policyFor returns what a job must not touch, and what its caller allows.
@@ -162,23 +162,7 @@ func (c *confinement) close() {
 	if c.lease != nil {
 		c.lease.release()
 	}
-	if c.temp != "" && os.RemoveAll(c.temp) != nil {
-		removeReadOnly(c.temp)
+	if c.temp != "" {
+		_ = tempdir.RemoveAll(c.temp) // what resists stays
 	}
-}
-
-// removeReadOnly removes a tree with read-only directories, such as Go's modules. What resists stays.
-func removeReadOnly(dir string) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }

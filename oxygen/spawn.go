@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -38,7 +40,7 @@ func (r *Repo) AddWorkspace(ctx context.Context, dir string, options WorkspaceOp
 	if dir == "" {
 		return nil, errorf(ErrInvalid, "a workspace needs a directory")
 	}
-	dir, err := r.core.newDir(dir)
+	dir, err := r.core.newDir(dir, options.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +121,9 @@ func errTaken(rec *workspaceRecord) error {
 	return errorf(ErrExists, "workspace %q already exists: choose another name, or remove it with `oxy workspace remove %[1]s`", rec.Name)
 }
 
-// newDir returns the real path of a directory that a workspace may move into. It passes "" on.
-func (c *core) newDir(dir string) (string, error) {
+// newDir returns the real path of a directory that a workspace may move into: one
+// that is empty, or has been its own. It passes "" on. The name defaults to the directory's.
+func (c *core) newDir(dir, name string) (string, error) {
 	if dir == "" {
 		return "", nil
 	}
@@ -140,10 +143,23 @@ func (c *core) newDir(dir string) (string, error) {
 	if strings.Contains(filepath.ToSlash(dir)+"/", "/"+storeDir+"/") {
 		return "", errorf(ErrInvalid, "%s is inside %s, which Oxygen manages: choose another directory", dir, storeDir)
 	}
-	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", errorf(ErrExists, "%s is not an empty directory", dir)
+	entries, err := os.ReadDir(dir)
+	used := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !atomicfile.IsTemporary(e.Name()) })
+	if used && !c.isMarked(dir, cmp.Or(name, filepath.Base(dir))) || unlessAbsent(err) != nil {
+		return "", errNotEmpty(dir)
 	}
 	return dir, c.checkUnleased(dir)
+}
+
+func errNotEmpty(dir string) error { return errorf(ErrExists, "%s is not an empty directory", dir) }
+
+// isMarked reports whether a directory has the marker of one of this repository's workspaces.
+func (c *core) isMarked(dir, name string) bool {
+	if dir == "" {
+		return false
+	}
+	at, found, _ := workspaceAt(dir)
+	return found && at.name == name && at.root == c.root
 }
 
 // addWorkspace writes a new workspace's files and then commits it, so that
@@ -152,6 +168,9 @@ func (k *work) addWorkspace(rec *workspaceRecord, description string) (err error
 	if !rec.InMemory {
 		dir := k.ws.core.dirOf(rec)
 		_, absent := os.Lstat(dir)
+		if err := cmp.Or(k.ws.core.vacate(rec), k.reclaim(rec)); err != nil {
+			return err
+		}
 		if err := k.ws.core.prepareDir(rec); err != nil {
 			return err
 		}
@@ -206,25 +225,20 @@ func (k *work) mayHaveAdded(rec *workspaceRecord) bool {
 	return err != nil || stored != nil
 }
 
-// prepareDir makes a workspace's directory. What a crash left in an agent's usual place is kept.
+// vacate clears an agent's usual place. What a crash left there is kept.
+func (c *core) vacate(rec *workspaceRecord) error {
+	if rec.Dir != "" || !exists(c.dirOf(rec)) {
+		return nil
+	}
+	return c.setAside(c.dirOf(rec), rec.Name)
+}
+
+// prepareDir makes a workspace's directory and, outside the usual place, its marker.
 func (c *core) prepareDir(rec *workspaceRecord) error {
-	dir := c.dirOf(rec)
-	if _, err := os.Lstat(dir); err == nil && rec.Dir == "" {
-		if err := os.MkdirAll(c.path(droppedDir), 0o777); err != nil {
-			return err
-		}
-		aside, err := os.MkdirTemp(c.path(droppedDir), rec.Name+"-stray-")
-		if err != nil {
-			return err
-		}
-		if err := os.Rename(dir, filepath.Join(aside, rec.Name)); err != nil {
-			return err
-		}
+	if rec.Dir == "" {
+		return os.MkdirAll(c.dirOf(rec), 0o777)
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil || rec.Dir == "" {
-		return err
-	}
-	return writeMarker(dir, rec.Name, c.root)
+	return writeMarker(rec.Dir, rec.Name, c.root)
 }
 
 // fill checks a workspace's state out, with edits on top. Files that are already there stay as they are.
@@ -254,5 +268,8 @@ func (k *work) fill(rec *workspaceRecord, edits []checkout.Edit, options worktre
 		return err
 	}
 	_ = files.Remember(k.ctx, checkout.Baseline{History: k.History, State: rec.State}) // only a cache
-	return k.seedLocal(rec, files)
+	if err := k.seedLocal(rec, files); err != nil {
+		return err
+	}
+	return c.syncFilled(rec, move, options.Fresh)
 }

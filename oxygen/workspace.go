@@ -164,7 +164,7 @@ func inspect[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error)
 		}
 	}()
 	return query(ctx, w, func(k *work) (result T, err error) {
-		if k.locked = held != nil; !k.locked && (k.record.Pending != nil || k.behind()) {
+		if k.locked = held != nil; !k.locked && (k.record.Pending != nil || k.behind() || k.record.mayHaveLostFiles()) {
 			k.Yield()
 			if held, err = w.core.lockWorkspace(ctx, w.name); err == nil {
 				err = history.ErrStale

@@ -42,7 +42,7 @@ func Bar(home identity.Home, address Address, prefix string) error {
 	} else if home == "" {
 		return nil
 	}
-	if err := os.MkdirAll(barsIn(home, address), 0o700); err != nil {
+	if err := atomicfile.MakeDir(barsIn(home, address), 0o700); err != nil {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(barsIn(home, address), strings.ToLower(prefix)), nil)

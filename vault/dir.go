@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 )
 
 const (
@@ -96,7 +97,7 @@ func (d Dir) Append(ctx context.Context, sequence uint64, event []byte) error {
 		if other := d.stranger(); other != "" {
 			return because(ErrInvalid, "%s holds %q, and a vault needs a directory of its own: name a new or empty one", d, other)
 		}
-		if err := makeFolder(string(d)); err != nil {
+		if err := atomicfile.MakeDir(string(d), fs.ModePerm); err != nil {
 			return err
 		}
 	}

@@ -41,19 +41,6 @@ func openFolder(dir string) (folder, error) {
 	return folder{root, root.Link}, nil
 }
 
-// makeFolder creates a directory, durably.
-func makeFolder(dir string) error {
-	if err := os.MkdirAll(dir, fs.ModePerm); err != nil {
-		return err
-	}
-	parent, err := openFolder(filepath.Dir(dir))
-	if err != nil {
-		return nil // a shared drive may hide what is above the vault
-	}
-	defer parent.Close()
-	return parent.sync(".")
-}
-
 func (f folder) open(name string) (*os.File, error) {
 	return f.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }

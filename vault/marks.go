@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/signed"
@@ -103,7 +104,7 @@ func KnowsAnother(ctx context.Context, home identity.Home, address Address) (fou
 func Forget(ctx context.Context, home identity.Home, address Address) error {
 	m := marksIn(home)
 	return m.locked(ctx, func() error {
-		if err := os.Remove(filepath.Join(string(m), vaultFile(address.Vault))); !errors.Is(err, fs.ErrNotExist) {
+		if err := atomicfile.Remove(filepath.Join(string(m), vaultFile(address.Vault))); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return nil
@@ -114,7 +115,7 @@ func (m marks) locked(ctx context.Context, do func() error) error {
 	if m == "" {
 		return nil
 	}
-	if err := os.MkdirAll(string(m), 0o700); err != nil {
+	if err := atomicfile.MakeDir(string(m), 0o700); err != nil {
 		return err
 	}
 	held, err := lock.Acquire(ctx, filepath.Join(string(m), "lock"), lock.Exclusive)
@@ -148,10 +149,18 @@ func (m marks) read(name string) (found mark, err error) {
 	return found, nil
 }
 
-// write fits in one sector, so a crash leaves the old mark or the new.
+// write makes a mark whole or not at all. A later one fits in its sector, so a crash leaves the old mark or the new.
 func (m marks) write(name string, next mark, durable bool) error {
-	file, err := os.OpenFile(filepath.Join(string(m), name), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
+	path := filepath.Join(string(m), name)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		first, err := atomicfile.Create(path, 0o600)
+		if err != nil {
+			return err
+		}
+		defer first.Close()
+		return first.Save(next.encode())
+	} else if err != nil {
 		return err
 	}
 	if _, err = file.Write(next.encode()); err == nil && durable {

@@ -131,6 +131,8 @@ type CreateOptions struct {
 	Data []byte
 	// Home is as in [Options].
 	Home identity.Home
+	// Resume takes up a vault that this device has begun for Repo, if nothing has been added to it.
+	Resume bool
 }
 
 // Create begins a vault in an empty store, or gives [ErrExists]. The location
@@ -171,8 +173,11 @@ func Create(ctx context.Context, store Store, location string, options CreateOpt
 	}
 	first, err := v.commit(ctx, Verifier{}, body)
 	if errors.Is(err, ErrBehind) {
-		return nil, fmt.Errorf("%s: %w", location, ErrExists)
-	} else if err != nil {
+		if err = fmt.Errorf("%s: %w", location, ErrExists); options.Resume {
+			first, err = v.resume(ctx, err)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	v.address.Vault = first.ID
@@ -181,6 +186,25 @@ func Create(ctx context.Context, store Store, location string, options CreateOpt
 	}
 	v.state.Store(&first.after)
 	return v, marksIn(v.home).locate(ctx, v.address)
+}
+
+// resume returns the store's only event, if it is this member's, and otherwise fails with exists.
+func (v *Vault) resume(ctx context.Context, exists error) (*Event, error) {
+	events, err := v.store.Events(ctx, 1, 2)
+	if err != nil || len(events) != 1 {
+		return nil, exists
+	}
+	r := parseRecord(events[0])
+	v.address.Vault = r.id
+	floor, err := v.floor(ctx)
+	if err != nil || floor.Sequence > 1 || r.envelope.Signer != v.keys.member {
+		return nil, exists
+	}
+	first, err := v.step(Verifier{}, r, floor)
+	if err != nil {
+		return nil, exists
+	}
+	return first, v.store.Append(ctx, 1, events[0]) // it may never have been synced
 }
 
 // Address returns what a member needs to open the vault.

@@ -1,22 +1,39 @@
-// Package atomicfile replaces a small file so that no reader, and no crash, sees half of it.
+// Package atomicfile writes small files so that no reader, and no crash, sees
+// half of one, and makes files and names outlast a power loss.
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/lock"
 )
 
-const temporaryPrefix = ".oxy-new-"
+// A file is written under a temporary name beside its place. The writer holds a
+// shared lock on the directory, so one that nobody locks holds only strays.
+const (
+	temporaryPrefix = ".oxy-tmp-"
+	temporaryDigits = 16
+)
 
-// IsTemporary reports whether a path is one that a crash during Write may leave behind.
-func IsTemporary(path string) bool { return strings.HasPrefix(filepath.Base(path), temporaryPrefix) }
+// TemporaryName returns a new name that no scan of working files takes for the user's.
+func TemporaryName() string {
+	return fmt.Sprintf("%s%0*x", temporaryPrefix, temporaryDigits, rand.Uint64())
+}
 
-// Write sets a file's content, and makes its directories. A file keeps its
-// permissions, and a link stays a link: what it leads to is replaced.
+// IsTemporary reports whether a name is one of TemporaryName's.
+func IsTemporary(name string) bool {
+	digits, ok := strings.CutPrefix(name, temporaryPrefix)
+	return ok && len(digits) == temporaryDigits && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+// Write sets a file's content durably, and makes its directories. A file keeps
+// its permissions, and a link stays a link: what it leads to is replaced.
 func Write(path string, data []byte) (err error) {
 	var mode fs.FileMode = 0o666
 	_, err = os.Lstat(path)
@@ -31,21 +48,103 @@ func Write(path string, data []byte) (err error) {
 		}
 		mode = info.Mode().Perm()
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := MakeDir(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), temporaryPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	d, err := begin(path, mode)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil && replaces {
-		err = file.Chmod(mode) // whatever the umask
+	defer d.Close()
+	if replaces {
+		if err := d.file.Chmod(mode); err != nil { // whatever the umask
+			return err
+		}
 	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
+	return d.finish(data, os.Rename)
+}
+
+// A Draft is a new file that has its name only once it is whole.
+type Draft struct {
+	// Path is the name that it will have.
+	Path string
+	file *os.File
+	dir  *lock.Dir
+}
+
+// Create finds out at once whether a new file can be made. The Draft must be closed.
+func Create(path string, mode fs.FileMode) (*Draft, error) {
+	if err := checkFree(path); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+	return begin(path, mode)
+}
+
+func checkFree(path string) error {
+	_, err := os.Lstat(path)
+	if err == nil {
+		return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return err
+}
+
+func begin(path string, mode fs.FileMode) (_ *Draft, err error) {
+	d, parent := &Draft{Path: path}, filepath.Dir(path)
+	d.dir, _ = lock.OpenDir(parent) // it may be one that can only be written
+	if d.dir.TryAlone() {
+		entries, _ := os.ReadDir(parent)
+		for _, entry := range entries {
+			if IsTemporary(entry.Name()) {
+				_ = os.Remove(filepath.Join(parent, entry.Name())) // the next writer tries again
+			}
+		}
+	}
+	d.dir.Share()
+	if d.file, err = os.OpenFile(filepath.Join(parent, TemporaryName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+		d.dir.Close()
+		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
+	}
+	return d, nil
+}
+
+// Save gives the file its content and its name, durably. It replaces nothing.
+func (d *Draft) Save(data []byte) error {
+	return d.finish(data, func(from, to string) error {
+		if err := os.Link(from, to); err == nil {
+			return os.Remove(from)
+		}
+		// Some file systems have no hard links.
+		if err := checkFree(to); err != nil {
+			return err
+		}
+		return os.Rename(from, to)
+	})
+}
+
+func (d *Draft) finish(data []byte, name func(from, to string) error) error {
+	_, err := d.file.Write(data)
+	if err := errors.Join(err, d.file.Sync(), d.file.Close()); err != nil {
+		return err
+	}
+	if err := name(d.file.Name(), d.Path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(d.Path))
+}
+
+// Close removes what was not saved.
+func (d *Draft) Close() {
+	_ = d.file.Close()
+	_ = os.Remove(d.file.Name()) // or else the next writer does
+	d.dir.Close()
+}
+
+// Remove is os.Remove, and outlasts a power loss.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
 }

@@ -31,12 +31,18 @@ func SyncDir(path string) error {
 		return nil
 	}
 	dir, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // a shared drive may hide what is above one's own directory
+	} else if err != nil {
 		return err
 	}
 	defer dir.Close()
-	// Nor have some network file systems, whose servers do it unasked.
-	if err := dir.Sync(); !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+	return unlessUnsupported(dir.Sync())
+}
+
+// Some network file systems cannot sync a directory: their servers do it unasked.
+func unlessUnsupported(err error) error {
+	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
 		return err
 	}
 	return nil

@@ -37,7 +37,17 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 	for i, f := range findings {
 		u := updates[i]
 		expected := f.Reason == "" && (f.Found == u.From || f.Found == u.To)
+		torn := false
+		if m.Resumed && !expected {
+			if torn, err = m.isTorn(ctx, f); err != nil {
+				return false, err
+			}
+		}
 		switch {
+		case torn:
+			if err := m.overwrite(ctx, f.Path); err != nil {
+				return false, err
+			}
 		case expected && !u.To.Exists() && !f.Found.Exists() && manner != Sparing && !m.Resumed:
 			// Both took the file from here, but the move may be taking it somewhere.
 			if there, err := m.destination(*m.steps[f.Path], nil); err != nil {

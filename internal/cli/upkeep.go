@@ -21,6 +21,12 @@ func (c *gcCmd) run(a *app) error {
 		a.chat.line("Dropped %s, %s and %s. The store went from %s to %s.",
 			count(r.Changes, "change"), count(r.Operations, "operation"), count(r.Workspaces, "saved workspace"),
 			byteSize(r.BytesBefore), byteSize(r.BytesAfter))
+		if len(r.Strays) > 0 {
+			a.out.line("%s", yellow.of("A crash left these without a workspace. Their files are stored nowhere else, so delete them when you have looked:"))
+		}
+		for _, dir := range r.Strays {
+			a.out.line("  %s", dir)
+		}
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -143,44 +144,34 @@ func (a *app) checkOwnFile(name string) error {
 	return nil
 }
 
-// An outputFile is a new file for a secret. It is made before the work, so that
+// An outputFile is a new file for a secret. It is begun before the work, so that
 // nothing is published that could not then be saved.
-type outputFile struct {
-	*os.File
-	saved bool
-}
+type outputFile struct{ *atomicfile.Draft }
 
 // createOutput returns nil for standard output. Only its owner can read the file.
 func (a *app) createOutput(name string) (*outputFile, error) {
 	if err := a.checkOwnFile(name); err != nil || name == "" || name == "-" {
 		return nil, err
 	}
-	file, err := os.OpenFile(a.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	draft, err := atomicfile.Create(a.path(name), 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, failf(codeExists, "%s already exists: name a new file", name)
 	} else if err != nil {
 		return nil, err
 	}
-	return &outputFile{File: file}, nil
+	return &outputFile{draft}, nil
 }
 
 func (f *outputFile) save(data []byte) error {
 	if f == nil {
 		return nil
 	}
-	_, err := f.Write(data)
-	err = errors.Join(err, f.Sync())
-	f.saved = err == nil
-	return err
+	return f.Save(data)
 }
 
-// finish removes a file that was never saved.
 func (f *outputFile) finish() {
-	if f == nil {
-		return
-	}
-	if f.Close(); !f.saved {
-		_ = os.Remove(f.Name()) // the command has failed already
+	if f != nil {
+		f.Close()
 	}
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -40,8 +41,14 @@ func (c *recoveryCreateCmd) run(a *app) error {
 		if err := file.save([]byte(key.Text() + "\n")); err != nil {
 			return r, err
 		}
-		if r.KeyringResult, err = v.SetRecoveryKey(a.ctx, key); err != nil && file != nil {
-			file.saved = false
+		r.KeyringResult, err = v.SetRecoveryKey(a.ctx, key)
+		switch {
+		case err == nil || file == nil:
+		case errors.Is(err, oxygen.ErrRefused):
+			_ = os.Remove(file.Path) // that key opens nothing
+		default:
+			// The vault may have taken it, and then no earlier one works.
+			err = fmt.Errorf("%w; the key in %s may be in force all the same, so keep it until this command succeeds with another file", err, c.Output)
 		}
 		return r, err
 	}, func(r recoveryResult) {
@@ -168,7 +175,7 @@ func (c *vaultBackupCmd) run(a *app) error {
 		if err == nil {
 			err = file.save(data)
 		}
-		return savedFile{oxygen.Name(file.Name()), v.URL()}, err
+		return savedFile{oxygen.Name(file.Path), v.URL()}, err
 	}, func(savedFile) {
 		a.chat.line("Wrote your keys and the vault's address to %s.", bold.of(c.File))
 		a.chat.hint("Keep it away from this machine. `oxy vault restore FILE` reads it, and `oxy identity rotate` outdates it.")

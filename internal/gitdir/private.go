@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
 
@@ -79,14 +80,33 @@ func (c *Checkout) Lend(ctx context.Context, p Private) error {
 			}
 		}
 	}
-	err = root.MkdirAll(".git/refs", 0o777)
+	return replaceAll(root, files)
+}
+
+// replaceAll writes files of a private repository, each whole and all durably.
+func replaceAll(root *os.Root, files map[string]string) error {
+	err := root.MkdirAll(".git/refs", 0o777)
+	var drafts, names []string
 	for name, text := range files {
-		name = ".git/" + name
-		// Whatever has the temporary name might be a FIFO, or another name of some file.
-		err = errors.Join(err, root.MkdirAll(path.Dir(name), 0o777), root.RemoveAll(name+".lock"),
-			root.WriteFile(name+".lock", []byte(text), 0o666), root.Rename(name+".lock", name))
+		// A name that ended in .lock would stop git after a crash.
+		draft := fmt.Sprintf(".git/oxy-new-%d", len(drafts))
+		drafts, names = append(drafts, draft), append(names, ".git/"+name)
+		if err == nil {
+			// Whatever has the temporary name might be a FIFO, or another name of some file.
+			err = errors.Join(root.MkdirAll(path.Dir(".git/"+name), 0o777), root.RemoveAll(draft), root.WriteFile(draft, []byte(text), 0o666))
+		}
 	}
-	return err
+	if err == nil {
+		err = atomicfile.SyncPaths(root.Name(), drafts...)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = root.Rename(drafts[i], names[i])
+		names[i] = path.Dir(names[i])
+	}
+	if err != nil {
+		return err
+	}
+	return atomicfile.SyncPaths(root.Name(), names...)
 }
 
 // HasPrivate reports whether a workspace has a git repository.
@@ -149,6 +169,8 @@ func hasObjects(dir string) bool {
 	return filepath.WalkDir(objects, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() && filepath.Dir(path) != filepath.Join(objects, "info") {
 			return fs.ErrExist
+		} else if path == objects && errors.Is(err, fs.ErrNotExist) {
+			return nil // making the repository was cut short
 		}
 		return err
 	}) != nil

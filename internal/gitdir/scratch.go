@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/tempdir"
 )
 
 // A scratch is a temporary index and work tree beside the checkout's own.
@@ -20,15 +21,15 @@ type scratch struct {
 }
 
 func (c *Checkout) withScratch(use func(scratch) error) error {
-	dir, err := os.MkdirTemp("", "oxy-git-")
+	dir, err := tempdir.Make("", "oxy-git-")
 	if err != nil {
 		return err
 	}
-	s := scratch{c, dir}
+	s := scratch{c, dir.Path}
 	if err = os.Mkdir(s.files(), 0o700); err == nil {
 		err = use(s)
 	}
-	return errors.Join(err, os.RemoveAll(dir))
+	return errors.Join(err, dir.Remove())
 }
 
 func (s scratch) files() string { return filepath.Join(s.dir, "files") }

@@ -234,7 +234,7 @@ func Uninstall(ctx context.Context, repo *oxygen.Repo, tool Tool) (Removal, erro
 		}
 	}
 	if err == nil && noReceipt == nil {
-		err = os.Remove(receiptPath(root, tool))
+		err = atomicfile.Remove(receiptPath(root, tool))
 	}
 	return result, err
 }

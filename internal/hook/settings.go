@@ -174,7 +174,7 @@ func (s *settings) saveOrRemove(before receipt) (remains bool, err error) {
 	case before.Blank != nil:
 		return true, atomicfile.Write(s.path, []byte(*before.Blank))
 	case !before.File && notLink != nil:
-		if err = os.Remove(s.path); err == nil && !before.Dir {
+		if err = atomicfile.Remove(s.path); err == nil && !before.Dir {
 			_ = os.Remove(filepath.Dir(s.path)) // only if it is empty
 		}
 		return false, err

@@ -9,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 )
@@ -58,7 +59,7 @@ func (db *DB) Compact(ctx context.Context, how Compaction) error {
 	}
 	c.keep()
 	// Until the new name is durable, a crash can bring back the old tables.
-	if err := SyncDir(db.gate.dir); err != nil {
+	if err := atomicfile.SyncDir(db.gate.dir); err != nil {
 		return err
 	}
 	return c.deleteUnused()

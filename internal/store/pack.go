@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 )
@@ -141,16 +140,4 @@ func (p *packs) read(pointer []byte, scratch *scratch) ([]byte, error) {
 		return nil, Corrupt("%s fails its checksum at byte %d", p.path(name), offset)
 	}
 	return frame, nil
-}
-
-// SyncDir makes the names in a directory durable.
-func SyncDir(dir string) error {
-	if runtime.GOOS == "windows" {
-		return nil // directories cannot be synced there
-	}
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

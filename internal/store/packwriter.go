@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 )
 
@@ -96,7 +97,7 @@ func (w *packWriter) finish() error {
 	if err := errors.Join(w.file.Sync(), w.file.Close()); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(w.file.Name()))
+	return atomicfile.SyncDir(filepath.Dir(w.file.Name()))
 }
 
 // keep lets go of a finished pack, which the tables may now name.

@@ -17,6 +17,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 )
 
 // A Table is a sorted map from keys to values.
@@ -109,7 +111,7 @@ func Create(dir string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(handle.Sync(), handle.Close(), SyncDir(dir)); err != nil {
+	if err := errors.Join(handle.Sync(), handle.Close(), atomicfile.SyncDir(dir)); err != nil {
 		return nil, err
 	}
 	return Open(dir), nil

@@ -1,26 +1,10 @@
 package worktree
 
-import (
-	"fmt"
-	"math/rand/v2"
-	"strings"
-)
+import "github.com/oxygen-vcs/oxy/internal/atomicfile"
 
-// A file is written under a temporary name beside its place. The writer holds a
-// shared lock on the directory, so one that nobody locks holds only strays.
-const (
-	temporaryPrefix = ".oxy-tmp-"
-	temporaryDigits = 16
-)
+func temporaryName() string { return atomicfile.TemporaryName() }
 
-func temporaryName() string {
-	return fmt.Sprintf("%s%0*x", temporaryPrefix, temporaryDigits, rand.Uint64())
-}
-
-func isTemporary(name string) bool {
-	digits, ok := strings.CutPrefix(name, temporaryPrefix)
-	return ok && len(digits) == temporaryDigits && strings.Trim(digits, "0123456789abcdef") == ""
-}
+func isTemporary(name string) bool { return atomicfile.IsTemporary(name) }
 
 // removeStray removes a temporary file, unless its writer may be alive.
 func (d dir) removeStray(name string) {

@@ -84,7 +84,7 @@ func (c *Conn) write(name string, data []byte) error {
 		return os.RemoveAll(path)
 	}
 	// The directory keeps others out until the file's own mode does.
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+	if err := atomicfile.MakeDir(c.dir, 0o700); err != nil {
 		return err
 	}
 	if err := atomicfile.Write(path, data); err != nil {
@@ -97,7 +97,7 @@ func (c *Conn) locked(ctx context.Context, do func() error) error {
 	if c.client.inMemory() {
 		return do()
 	}
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+	if err := atomicfile.MakeDir(c.dir, 0o700); err != nil {
 		return err
 	}
 	held, err := lock.Acquire(ctx, filepath.Join(c.dir, "lock"), lock.Exclusive)

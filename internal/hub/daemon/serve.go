@@ -33,7 +33,7 @@ import (
 // openFile keeps others out of the directory, since a database holds secret
 // keys, and keeps it out of any repository that the directory lies in.
 func openFile(dir, name string) (*kv.DB, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := atomicfile.MakeDir(dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := ignore(dir, name); err != nil {

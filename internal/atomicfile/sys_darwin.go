@@ -1,0 +1,23 @@
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// syncQuickly hands the file to the drive. Sync would also empty the drive's cache each time.
+func syncQuickly(file *os.File) error {
+	for {
+		if err := syscall.Fsync(int(file.Fd())); !errors.Is(err, syscall.EINTR) {
+			return os.NewSyscallError("fsync", err)
+		}
+	}
+}
+
+func syncFileSystem(string) error { return errors.ErrUnsupported }
+
+func readBoot() string {
+	id, _ := syscall.Sysctl("kern.bootsessionuuid")
+	return id
+}
