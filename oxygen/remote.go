@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -126,7 +127,13 @@ func (r *Repo) InitVault(ctx context.Context, location string, options VaultOpti
 	if err != nil {
 		return Remote{}, err
 	}
-	address.Repo, create.Resume = create.Repo, true
+	remotes, err := r.Remotes(ctx)
+	if err != nil {
+		return Remote{}, err
+	}
+	// A crash may have come between making the vault and adding it.
+	create.Resume = !slices.ContainsFunc(remotes, func(known Remote) bool { return strings.HasPrefix(known.URL, address.Location+"#") })
+	address.Repo = create.Repo
 	storage, err := r.core.storeAt(ctx, address)
 	if err != nil {
 		return Remote{}, err
