@@ -94,15 +94,8 @@ func (f *checking) note(err error) error {
 }
 
 func (f *checking) run() error {
-	if err := f.note(f.ws.core.db.Check(f.ctx)); err != nil {
+	if err := f.checkTables(); err != nil {
 		return err
-	}
-	for table := range store.Tables {
-		if table != store.Blobs {
-			if err := f.note(f.Sweep(table, nil, func(_, _ []byte) error { return nil })); err != nil {
-				return err
-			}
-		}
 	}
 	stored, err := f.checkBlobs()
 	if err = f.note(err); err != nil {
@@ -127,7 +120,7 @@ func (f *checking) run() error {
 		}
 	}
 	for id := range r.blobs {
-		if !stored[id] {
+		if stored[id] == nil {
 			if err := f.note(f.WriteBlob(io.Discard, id)); err != nil {
 				return err
 			}
@@ -139,8 +132,45 @@ func (f *checking) run() error {
 	return f.checkIndex(census, r.live)
 }
 
-// checkBlobs hashes all content, and returns what is sound.
-func (f *checking) checkBlobs() (map[content.ID]bool, error) {
+// checkTables tests the file's pages, and reads every value. Content has its own turn.
+func (f *checking) checkTables() error {
+	if err := f.note(f.ws.core.db.Check(f.ctx)); err != nil {
+		return err
+	}
+	tables := slices.DeleteFunc(slices.Collect(store.Tables), func(t store.Table) bool { return t == store.Blobs })
+	return parallel.For(f.ctx, len(tables), func(i int) error {
+		return f.note(f.Sweep(tables[i], nil, func(_, _ []byte) error { return nil }))
+	})
+}
+
+// A shape is what changes say of the blob that is written to it.
+type shape struct {
+	size, newlines int64
+	last           byte
+	hasZero        bool
+	damaged        bool
+}
+
+func (s *shape) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		s.size, s.last = s.size+int64(len(p)), p[len(p)-1]
+		if s.hasZero = s.hasZero || bytes.IndexByte(p, 0) >= 0; !s.hasZero {
+			s.newlines += int64(bytes.Count(p, []byte{'\n'}))
+		}
+	}
+	return len(p), nil
+}
+
+func (s *shape) fits(h *change.Hunk) bool {
+	lines := s.newlines
+	if s.size > 0 && s.last != '\n' {
+		lines++
+	}
+	return s.size == h.Blob.Size && (h.IsOpaque() || !s.hasZero && lines == int64(h.Atoms))
+}
+
+// checkBlobs hashes all content.
+func (f *checking) checkBlobs() (map[content.ID]*shape, error) {
 	var ids []content.ID
 	err := f.View(func(tx *store.Tx) error {
 		return tx.Keys(store.Blobs, nil, nil, func(key []byte) error {
@@ -155,26 +185,28 @@ func (f *checking) checkBlobs() (map[content.ID]bool, error) {
 		return nil, err
 	}
 	f.blobs = len(ids)
-	count, stored := f.ws.core.counter("Checking content"), make(map[content.ID]bool, len(ids))
-	for _, id := range ids {
-		stored[id] = true
+	count, shapes, stored := f.ws.core.counter("Checking content"), make([]shape, len(ids)), make(map[content.ID]*shape, len(ids))
+	for i, id := range ids {
+		stored[id] = &shapes[i]
 	}
 	return stored, parallel.For(f.ctx, len(ids), func(i int) error {
 		defer count(len(ids))
-		return f.note(f.WriteBlob(io.Discard, ids[i]))
+		err := f.WriteBlob(&shapes[i], ids[i])
+		shapes[i].damaged = err != nil
+		return f.note(err)
 	})
 }
 
-func (f *checking) checkChanges(census *history.Census, stored map[content.ID]bool) error {
-	numbers, count := slices.Collect(maps.Keys(census.Changes)), f.ws.core.counter("Checking changes")
+func (f *checking) checkChanges(census *history.Census, stored map[content.ID]*shape) error {
+	numbers, count := slices.Sorted(maps.Keys(census.Changes)), f.ws.core.counter("Checking changes")
 	f.changes = len(numbers)
 	return parallel.For(f.ctx, len(numbers), func(i int) error {
 		defer count(len(numbers))
-		return f.note(f.checkChange(numbers[i], stored))
+		return f.note(f.checkChange(numbers[i], census, stored))
 	})
 }
 
-func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) error {
+func (f *checking) checkChange(n history.Number, census *history.Census, stored map[content.ID]*shape) error {
 	c, err := f.Change(n)
 	if err != nil {
 		return err
@@ -182,23 +214,23 @@ func (f *checking) checkChange(n history.Number, stored map[content.ID]bool) err
 	if err := f.checkIndexed(c.Index); err != nil {
 		return err
 	}
-	ids, err := f.IDs(slices.Concat(c.Header.Deps, c.Header.Folds))
-	if err != nil {
-		return err
+	names := func(n history.Number, id change.ID) bool {
+		return census.Changes[n] != nil && census.Changes[n].ID == id
 	}
-	if !slices.Equal(ids, slices.Concat(c.Deps, c.Folds)) || c.Header.Signer != c.Signer || c.Header.Author != c.Author || int64(c.Header.Time) != c.Time ||
+	if !slices.EqualFunc(c.Header.Deps, c.Deps, names) || !slices.EqualFunc(c.Header.Folds, c.Folds, names) ||
+		c.Header.Signer != c.Signer || c.Header.Author != c.Author || int64(c.Header.Time) != c.Time ||
 		!reflect.DeepEqual(c.Header.Git, c.Origin) {
-		return store.Corrupt("the header of change %s does not match the change", c.ID)
+		return store.Corrupt("the header of change %s does not match the change, or names one that is missing", c.ID)
 	}
 	for blob, hunk := range c.Blobs {
-		if blob.Kind != change.Text && stored[blob.ID] {
-			continue
+		s := stored[blob.ID]
+		if s == nil { // it is missing, or has come since
+			s = &shape{}
+			if err := f.WriteBlob(s, blob.ID); err != nil {
+				return err
+			}
 		}
-		data, err := f.Blob(blob.ID)
-		if err != nil {
-			return err
-		}
-		if int64(len(data)) != blob.Size || blob.Kind == change.Text && change.CheckText(string(data), hunk.Atoms) != nil {
+		if !s.damaged && !s.fits(hunk) {
 			return fmt.Errorf("%w %s: content %s is not what it says", ErrUnverified, c.ID, blob.ID)
 		}
 	}

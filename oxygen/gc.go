@@ -18,6 +18,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -54,6 +55,11 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 		return result, err
 	}
 	c := r.core
+	alone, err := c.lockIndex(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer alone.Release()
 	if result.BytesBefore, err = c.db.Size(); err != nil {
 		return result, err
 	}
@@ -84,6 +90,15 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 		if keep, err = k.mark(cutoffAt(k.now)); err != nil {
 			return err
 		}
+		if keep.idle = options.Keep >= 0 && keep.freesLittle(result.BytesBefore); keep.idle {
+			return nil
+		}
+		if err = k.markContent(keep); err == nil {
+			err = k.markIndex(keep)
+		}
+		if err != nil {
+			return err
+		}
 		return k.compact(keep, keep.catchUp(k))
 	})
 	if release(); err != nil {
@@ -100,7 +115,7 @@ func (r *Repo) GC(ctx context.Context, options GCOptions) (result GCResult, err 
 			err = errors.Join(err, unlessAbsent(os.Remove(c.path(pinsDir, d.Workspace.Pin)))) // so that it stays for good
 		}
 	}
-	if err = errors.Join(err, untidy, c.reindex(ctx, keep.trees)); err == nil {
+	if err = errors.Join(err, untidy, c.finishCollecting(ctx, keep)); err == nil {
 		result.BytesAfter, err = c.db.Size()
 	}
 	return result, err
@@ -245,11 +260,21 @@ func (r *roots) followMoves(from history.Getter) error {
 type keeping struct {
 	*roots
 	*history.Reachable
-	droppedChanges int
-	// trees says that the index of trees stays as it is.
-	trees bool
+	droppedChanges, droppedStates int
+	// census has what is kept, and inUse the states of it that a root names.
+	census *history.Census
+	inUse  []history.StateID
+	last   collection
+
+	// idle says that the store stays as it is.
+	idle bool
+	// survey and records, if they are set, say what stays of the trees. afresh says that nothing does. Otherwise all of them stay.
+	survey  *history.Survey
+	records *record.Marks
+	afresh  bool
 }
 
+// mark finds the states and changes to keep.
 func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 	r, err := k.roots(cutoff)
 	if err != nil {
@@ -263,6 +288,7 @@ func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 	if err != nil {
 		return nil, err
 	}
+	inUse := slices.Clone(r.states)
 	for n := range sealed.EachSet() {
 		if header := census.Changes[history.Number(n)]; header != nil {
 			r.states = append(r.states, header.Birth)
@@ -272,29 +298,32 @@ func (k *work) mark(cutoff identity.Time) (*keeping, error) {
 	if err != nil {
 		return nil, err
 	}
-	numbers := slices.Collect(maps.Keys(reachable.Changes))
+	keep := &keeping{roots: r, Reachable: reachable, census: census, inUse: inUse, droppedChanges: len(census.Changes) - len(reachable.Changes)}
+	keep.droppedStates = census.Size() - len(census.Changes) - len(reachable.States)
+	census.Retain(reachable)
+	if _, err := history.Load(k, store.Trees, []byte(collectionKey), &keep.last); err != nil {
+		keep.last = collection{} // it is an index
+	}
+	return keep, nil
+}
+
+// markContent finds the blobs that the kept changes name.
+func (k *work) markContent(keep *keeping) error {
+	numbers := slices.Sorted(maps.Keys(keep.Changes))
 	var mu sync.Mutex
-	err = parallel.For(k.ctx, len(numbers), func(i int) error {
+	return parallel.For(k.ctx, len(numbers), func(i int) error {
 		c, err := k.Change(numbers[i])
 		if err != nil {
 			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		r.blobs[c.Header.Blob] = true
+		keep.blobs[c.Header.Blob] = true
 		for blob := range c.Blobs {
-			r.blobs[blob.ID] = true
+			keep.blobs[blob.ID] = true
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	keep := &keeping{roots: r, Reachable: reachable, droppedChanges: len(census.Changes) - len(numbers)}
-	if len(reachable.States)+len(numbers) == census.Size() {
-		keep.trees, err = k.treesAreLean(census)
-	}
-	return keep, err
 }
 
 // catchUp runs under the lock. If anything has been written since the marking
@@ -325,6 +354,10 @@ func (keep *keeping) keeps(table store.Table, key []byte) bool {
 	case store.Objects:
 		id, isMove := trust.MoveOf(key)
 		return !isMove || keep.moves[id]
+	case store.Trees:
+		return keep.records == nil || keep.survey.Keeps(key)
+	case store.Records:
+		return keep.records == nil || keep.records.Keeps(key)
 	}
 	return true
 }

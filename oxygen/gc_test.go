@@ -1,35 +1,128 @@
 package oxygen_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/git/gittest"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
-func TestGCDerivesTreesOnlyWhenThatFreesSpace(t *testing.T) {
-	f := newFixture(t, files{"a": "\n"})
-	derived := false
-	repo := must(oxygen.Open(f.ctx, f.Dir(), oxygen.Options{Progress: func(p oxygen.Progress) { derived = derived || p.Step == "Indexing" }}))(f)
-	defer repo.Close()
-	edits := 0
-	for _, step := range []struct {
-		commits int
-		derives bool
-	}{{8, true}, {0, false}, {1, false}, {4, true}} {
-		for range step.commits {
-			edits++
-			f.commit(f, files{"a": strconv.Itoa(edits) + "\n"})
+// fresh opens the repository again, with nothing in its caches, and notes whether it derives trees.
+func (f *fixture) fresh(derived *bool) *oxygen.Repo {
+	options := f.options
+	options.Progress = func(p oxygen.Progress) { *derived = *derived || p.Step == "Indexing" }
+	repo := must(oxygen.Open(f.ctx, f.Dir(), options))(f)
+	f.t.Cleanup(func() { require.NoError(f.t, repo.Close()) })
+	return repo
+}
+
+func (f *fixture) countKeys(table store.Table) (n int) {
+	db := store.Open(f.path(".oxy"))
+	defer db.Close()
+	require.NoError(f.t, db.View(f.ctx, func(tx *store.Tx) error {
+		return tx.Keys(table, nil, nil, func([]byte) error { n++; return nil })
+	}))
+	return n
+}
+
+func TestGCSweepsTheTreesOfWhatItDrops(t *testing.T) {
+	text := func(name string, edits ...int) string {
+		var lines strings.Builder
+		for i := range 60 {
+			fmt.Fprintln(&lines, name, "line", i, slices.Contains(edits, i))
 		}
-		derived = false
-		must(repo.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
-		require.Equal(t, step.derives, derived, "after %d edits", edits)
-		require.Equal(t, strconv.Itoa(edits)+"\n", f.cat("a", ""))
+		return lines.String()
+	}
+	many := files{"a": text("a"), "b": text("b"), "c": text("c")}
+	for i := range 300 { // so that the maps have more than one level
+		many["dir/"+strconv.Itoa(i)] = strconv.Itoa(i) + "\n"
+	}
+	f := newFixture(t, many)
+	// The landed states take files as they stand from the agent's, which are dropped.
+	landed, abandoned := f.agent("landed"), f.agent("abandoned")
+	for i := range 5 {
+		f.commit(landed, files{"a": text("a", i), "twin": "landed\n"})
+		f.commit(abandoned, files{"b": text("abandoned", i)})
+		f.commit(f, files{"b": text("b", 10+i)})
+	}
+	require.NoError(t, os.Rename(f.path("c"), f.path("moved")))
+	f.commit(f, files{"twin": "main\n"})
+	must(f.Merge(f.ctx, "landed"))(f)
+	must(f.DropAgent(f.ctx, "landed"))(f)
+	must(f.DropAgent(f.ctx, "abandoned"))(f)
+
+	derived := false
+	everything := func() (shown []oxygen.Shown, blamed [][]oxygen.BlamedLine) {
+		repo := f.fresh(&derived)
+		for _, id := range f.log("") {
+			shown = append(shown, must(repo.Show(f.ctx, string(id)))(f))
+		}
+		for _, path := range []string{"a", "b", "moved"} {
+			blamed = append(blamed, must(repo.Blame(f.ctx, path, oxygen.BlameOptions{}))(f))
+		}
+		return shown, blamed
+	}
+	shown, blamed := everything()
+	records := f.countKeys(store.Records)
+	require.Equal(t, 5, must(f.fresh(&derived).GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Changes)
+	require.False(t, derived)
+	require.Less(t, f.countKeys(store.Records), records-5*3)
+	shownAfter, blamedAfter := everything()
+	require.Equal(t, shown, shownAfter)
+	require.Equal(t, blamed, blamedAfter)
+	f.sound()
+}
+
+func TestOnlyTheFirstGCAfterAnImportDerivesTrees(t *testing.T) {
+	f, g := newFixture(t, nil), gittest.New(t)
+	text := strings.Repeat("line\n", 100)
+	commits := []git.ID{g.Commit("First", gitFiles{"a": text})}
+	for i := range 70 {
+		commits = append(commits, g.Commit("Next", gitFiles{"a": text + strconv.Itoa(i)}, commits[i]))
+	}
+	imported := f.importGit(g.Dir)
+	for _, derives := range []bool{true, false} {
+		derived := false
+		must(f.fresh(&derived).GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
+		require.Equal(t, derives, derived)
+		require.Less(t, f.countKeys(store.Trees), 10)
+		require.Equal(t, text+"34", f.cat("a", string(imported.Commits[commits[35].String()])))
 		f.sound()
 	}
+}
+
+func TestGCWithLittleToFreeLeavesTheStore(t *testing.T) {
+	noise := func(seed byte) string {
+		data := make([]byte, 2<<20)
+		_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
+		return string(data)
+	}
+	f := newFixture(t, files{"a": "1\n", "large": noise(0)})
+	rewrites := func(options oxygen.GCOptions) bool {
+		before := must(os.Open(f.path(".oxy/store.db")))(f) // so that its number is not used again
+		defer before.Close()
+		must(f.GC(f.ctx, options))(f)
+		return !os.SameFile(must(before.Stat())(f), must(os.Stat(before.Name()))(f))
+	}
+	require.True(t, rewrites(oxygen.GCOptions{}))
+	f.commit(f, files{"a": "2\n"})
+	require.False(t, rewrites(oxygen.GCOptions{}))
+	f.commit(f, files{"large": noise(1)})
+	require.True(t, rewrites(oxygen.GCOptions{}), "it has grown")
+	f.pass(2 * oxygen.DefaultRetention)
+	require.True(t, rewrites(oxygen.GCOptions{}), "operations have expired")
+	require.True(t, rewrites(oxygen.GCOptions{Keep: -1}))
 }
 
 func TestKeepingNothingDropsWhatWasJustDone(t *testing.T) {

@@ -116,6 +116,9 @@ func (k *work) importer() (actor, error) {
 	return k.either(k.everydayKey, k.ownerKey, identity.ScopeChanges|identity.ScopeSeal)
 }
 
+// manyCommits leave chains of deltas that are slow to check out.
+const manyCommits = 1024
+
 func (im *importing) run(k *work) error {
 	by, err := k.importer()
 	if err == nil {
@@ -132,8 +135,16 @@ func (im *importing) run(k *work) error {
 	}
 	im.Author, im.Signer, im.Now, im.epoch = by.Person, by.Key, k.now, k.meta.Epoch
 	im.Batch, im.Progress = k.batches, k.ws.core.counter("Importing commits")
-	im.Imported, err = im.Run(k.ctx)
-	return err
+	if im.Imported, err = im.Run(k.ctx); err != nil || im.Recorded < manyCommits {
+		return err
+	}
+	return k.batches(func(h *history.History) (func(*store.Tx) error, error) {
+		t, err := h.Tree(im.State)
+		if err == nil {
+			err = t.Flatten()
+		}
+		return func(*store.Tx) error { return nil }, err
+	})
 }
 
 // membersOf returns the changes of a bookmark, which need not exist.

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
@@ -20,6 +19,11 @@ func (c *core) anonymous() *Workspace { return &Workspace{core: c} }
 // is not indexed yet, they derive for themselves.
 func (c *core) rebuild(ctx context.Context) (repairs []string, err error) {
 	repairs = []string{}
+	alone, err := c.lockIndex(ctx)
+	if err != nil {
+		return repairs, err
+	}
+	defer alone.Release()
 	if err := c.db.View(ctx, func(*store.Tx) error { return nil }); errors.Is(err, store.ErrLastCommitLost) {
 		if err := c.db.GiveUpLastCommit(ctx); err != nil {
 			return repairs, err
@@ -35,13 +39,21 @@ func (c *core) rebuild(ctx context.Context) (repairs []string, err error) {
 	err = c.anonymous().attempt(ctx, func(k *work) error {
 		return k.compact(nil, func(*store.Tx) error { return nil })
 	})
+	if err == nil {
+		err = c.reindexPages(ctx)
+	}
 	if err != nil {
 		return repairs, err
 	}
-	return repairs, c.reindex(ctx, false)
+	return repairs, c.reindexTrees(ctx, true)
 }
 
-// compact writes the store anew without its indexes, and with only what is kept; nil keeps all.
+// lockIndex keeps out other collections and rebuilds. One would replace trees whose records the other has marked.
+func (c *core) lockIndex(ctx context.Context) (*lock.Lock, error) {
+	return lock.Acquire(ctx, c.path(workDir, "index.busy"), lock.Exclusive)
+}
+
+// compact writes the store anew, with only what is kept. nil keeps all but the indexes.
 func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 	view, err := k.verified()
 	if err != nil {
@@ -57,11 +69,15 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 			m.FirstOperation = keep.firstOperation
 		}
 		saveMeta(tx, m)
-		for table := range store.Tables {
-			if spared := keep != nil && keep.trees && (table == store.Trees || table == store.Records); table.IsIndex() && !spared {
-				tx.Clear(table)
-			}
+		if keep == nil || keep.afresh {
+			tx.Clear(store.Trees)
+			tx.Clear(store.Records)
 		}
+		if keep.keepsLookups() {
+			return errors.Join(prepare(tx), view.CheckFresh(tx))
+		}
+		tx.Clear(store.ChangeNumbers)
+		tx.Clear(store.Lookups)
 		view.Index(tx.Put)
 		return errors.Join(prepare(tx), view.CheckFresh(tx),
 			history.ReindexChanges(tx, func(n history.Number) bool { return keep == nil || keep.Changes[n] }))
@@ -72,29 +88,17 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 	return k.ws.core.db.Compact(k.ctx, how)
 }
 
-// derivedKey holds, in store.Trees, the size of the history when all its trees were last derived.
-const derivedKey = "derived"
-
-// treesAreLean reports whether deriving the trees again would free little. What
-// commands leave in the index for nothing grows only as the history does.
-func (k *work) treesAreLean(census *history.Census) (bool, error) {
-	var then int
-	found, err := history.Load(k, store.Trees, []byte(derivedKey), &then)
-	return found && census.Size() <= then+then/4, err
+func (c *core) reindexPages(ctx context.Context) error {
+	return c.anonymous().attempt(ctx, func(k *work) error { return k.commitIndex(history.ReindexPages) })
 }
 
-// reindex derives what compact left out. It stores the trees of some hundreds of states to a transaction.
-func (c *core) reindex(ctx context.Context, hasTrees bool) error {
-	err := c.anonymous().attempt(ctx, func(k *work) error { return k.commitIndex(history.ReindexPages) })
-	if err != nil || hasTrees {
-		return err
-	}
+// reindexTrees derives what the index lacks of states. It stores the trees of some hundreds to a transaction.
+func (c *core) reindexTrees(ctx context.Context, flatten bool) error {
 	defer c.records.Widen()()
 	var states []history.StateID
-	var size int
 	var wanted map[history.StateID]bool
 	signed := map[history.StateID]bool{}
-	err = c.anonymous().attempt(ctx, func(k *work) error {
+	err := c.anonymous().attempt(ctx, func(k *work) error {
 		r, err := k.roots(0)
 		if err != nil {
 			return err
@@ -103,27 +107,50 @@ func (c *core) reindex(ctx context.Context, hasTrees bool) error {
 		if err != nil {
 			return err
 		}
-		states, size, wanted = census.States(), census.Size(), census.WorthIndexing(r.states)
+		wanted = census.WorthIndexing(r.states)
+		survey, err := k.Survey(census, wanted)
+		if err != nil {
+			return err
+		}
+		states = survey.Lacking
 		return trust.EachMove(k.History, func(m *trust.Move) { signed[m.State] = true })
 	})
-	const atOnce = 512
-	count := c.counter("Indexing")
-	for chunk := range slices.Chunk(states, atOnce) {
-		if err != nil {
-			break
-		}
-		err = c.anonymous().attempt(ctx, func(k *work) error {
-			if err := k.ReindexStates(chunk, wanted, signed); err != nil {
+	step := func(collect func(*work) error) error {
+		return c.anonymous().attempt(ctx, func(k *work) error {
+			if err := collect(k); err != nil {
 				return err
-			}
-			if chunk[len(chunk)-1] == states[len(states)-1] {
-				k.Put(store.Trees, []byte(derivedKey), codec.Encode(&size))
 			}
 			return k.commitIndex(func(*store.Tx) error { return nil })
 		})
-		count((len(states) + atOnce - 1) / atOnce)
 	}
-	return err
+	const atOnce, maxBytes = 512, 32 << 20
+	count := c.counter("Indexing")
+	for done := 0; done < len(states) && err == nil; {
+		next := done
+		err = step(func(k *work) (err error) {
+			for next = done; next < min(done+atOnce, len(states)) && k.Collected() < maxBytes && err == nil; next++ {
+				err = k.ReindexStates(states[next:next+1], wanted, signed)
+			}
+			return err
+		})
+		for ; done < next; done++ {
+			count(len(states))
+		}
+	}
+	if err != nil || !flatten {
+		return err
+	}
+	return step(func(k *work) error {
+		trunk, err := loadTarget(k, k.meta.Trunk)
+		if trunk == nil || err != nil {
+			return err
+		}
+		t, err := k.Tree(trunk.State)
+		if err != nil {
+			return err
+		}
+		return t.Flatten()
+	})
 }
 
 func (k *work) commitIndex(write func(*store.Tx) error) error {

@@ -65,6 +65,8 @@ type Imported struct {
 	State history.StateID
 	// Commits has the change of each commit.
 	Commits map[git.ID]change.ID
+	// Recorded counts those that this run made.
+	Recorded int
 }
 
 // ErrUnfit marks a commit that is beyond the limits of a change.
@@ -89,7 +91,9 @@ func (im *Import) Run(ctx context.Context) (result Imported, err error) {
 	if err := im.Batch(im.findEarlier); err != nil {
 		return result, err
 	}
-	if err := im.addAll(ctx, im.lacking(ancestry)); err != nil {
+	lacking := im.lacking(ancestry)
+	result.Recorded = len(lacking)
+	if err := im.addAll(ctx, lacking); err != nil {
 		return result, err
 	}
 	err = im.Batch(func(h *history.History) (_ func(*store.Tx) error, err error) {

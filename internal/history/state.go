@@ -203,7 +203,7 @@ func (h *History) Replay(t tree.Tree, numbers []Number) (tree.Tree, error) {
 		if err != nil {
 			return t, err
 		}
-		if t, err = apply(t, changes); err != nil {
+		if t, err = t.Reapply(bare(changes)); err != nil {
 			return t, err
 		}
 	}

@@ -131,6 +131,21 @@ func (s *Store) load(source Source) (v value, err error) {
 	return v, err
 }
 
+// cutBase splits a record into its base and its delta or, if it has no base, its value.
+func cutBase(encoded []byte) (base Source, rest []byte, ok bool) {
+	switch {
+	case len(encoded) > 0 && encoded[0] == whole:
+		return base, encoded[1:], true
+	case len(encoded) > len(base.Ref) && encoded[0] == onRecord:
+		base.Ref, rest = Ref(encoded[1:]), encoded[1+len(base.Ref):]
+	case len(encoded) > len(base.Blob) && encoded[0] == onBlob:
+		base.Blob, rest = content.ID(encoded[1:]), encoded[1+len(base.Blob):]
+	}
+	return base, rest, base != Source{}
+}
+
+func malformed(ref Ref) error { return store.Corrupt("index record %x is missing or malformed", ref) }
+
 // rebuild follows a chain of deltas to its base, and copies each byte once.
 func (s *Store) rebuild(ref Ref) (v value, err error) {
 	var plan []piece
@@ -144,23 +159,22 @@ func (s *Store) rebuild(ref Ref) (v value, err error) {
 		if err != nil {
 			return v, err
 		}
-		var delta []byte
+		on, delta, ok := cutBase(encoded)
 		switch {
-		case len(encoded) > 0 && encoded[0] == whole:
-			if base, more = encoded[1:], false; v.deltas == 0 {
+		case !ok || v.deltas >= maxChain && !on.Ref.IsZero():
+			return v, malformed(at)
+		case on == Source{}:
+			if base, more = delta, false; v.deltas == 0 {
 				return value{data: base}, nil
 			}
 			continue
-		case len(encoded) > len(Ref{}) && encoded[0] == onRecord && v.deltas < maxChain:
-			at, delta = Ref(encoded[1:]), encoded[1+len(Ref{}):]
-		case len(encoded) > len(content.ID{}) && encoded[0] == onBlob:
-			if base, err = s.Read(Source{Blob: content.ID(encoded[1:])}); err != nil {
+		case on.Ref.IsZero():
+			if base, err = s.Read(on); err != nil {
 				return v, err
 			}
-			delta, more = encoded[1+len(content.ID{}):], false
-		default:
-			return v, store.Corrupt("index record %x is missing or malformed", at)
+			more = false
 		}
+		at = on.Ref
 		pieces, ok := parseDelta(delta)
 		if ok && v.deltas > 0 {
 			pieces, ok = compose(plan, pieces)

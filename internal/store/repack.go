@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/lock"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 const (
@@ -52,23 +53,21 @@ func (r *repacker) moved(pointer []byte) ([]byte, error) {
 }
 
 func (r *repacker) repack(ctx context.Context) error {
-	var buffers scratch
+	const maxFrames, maxBytes = 4096, 16 << 20 // in memory at once
 	for name, places := range r.places {
 		if r.isSettled(name) {
 			r.used[r.packs.path(name)] = true
 			continue
 		}
-		for _, at := range slices.SortedFunc(maps.Keys(places), func(a, b place) int { return cmp.Compare(a.offset, b.offset) }) {
-			frame, err := r.packs.read(places[at], &buffers)
-			if err == nil {
-				frame, err = tighten(frame, &buffers)
+		for left := slices.SortedFunc(maps.Keys(places), func(a, b place) int { return cmp.Compare(a.offset, b.offset) }); len(left) > 0; {
+			n := 0
+			for size := 0; n < min(len(left), maxFrames) && size < maxBytes; n++ {
+				size += int(left[n].length)
 			}
-			if err == nil {
-				places[at], err = r.add(frame)
-			}
-			if err := cmp.Or(err, ctx.Err()); err != nil {
+			if err := r.move(ctx, left[:n]); err != nil {
 				return err
 			}
+			left = left[n:]
 		}
 	}
 	for _, w := range r.written {
@@ -77,6 +76,23 @@ func (r *repacker) repack(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// move copies frames in their order, and compresses them on all cores.
+func (r *repacker) move(ctx context.Context, from []place) error {
+	frames := make([][]byte, len(from))
+	err := parallel.For(ctx, len(from), func(i int) (err error) {
+		buffers := scratches.Get().(*scratch)
+		defer scratches.Put(buffers)
+		if frames[i], err = r.packs.read(from[i].frame(), nil); err == nil {
+			frames[i], err = tighten(frames[i], buffers)
+		}
+		return err
+	})
+	for i := 0; i < len(from) && err == nil; i++ {
+		r.places[from[i].pack][from[i]], err = r.add(frames[i])
+	}
+	return err
 }
 
 func (r *repacker) isSettled(name packName) bool {

@@ -35,6 +35,11 @@ func (t Tree) Apply(changes []*change.Change) (Tree, error) {
 	if err := parallel.For(t.Context(), len(changes), func(i int) error { return changes[i].CheckBlobs(t.Context(), t.text) }); err != nil {
 		return t, err
 	}
+	return t.Reapply(changes)
+}
+
+// Reapply is Apply for changes that a tree has had before, and whose blobs were checked then.
+func (t Tree) Reapply(changes []*change.Change) (Tree, error) {
 	return t.apply(changes, Tree{Forest: t.Forest})
 }
 
@@ -170,6 +175,9 @@ func (f *Forest) splice(n *node, entries []change.Entry) (bool, error) {
 	if len(entries) == 0 {
 		return true, nil
 	}
+	if slices.ContainsFunc(entries, needsGraph) {
+		return false, nil
+	}
 	if n.Open || n.Body.Kind == change.Text && int64(len(entries)-1)*n.Body.Size > spliceBudget {
 		return false, nil
 	}
@@ -193,6 +201,11 @@ func (f *Forest) splice(n *node, entries []change.Entry) (bool, error) {
 		return false, err
 	}
 	return true, f.saveLayout(n, layout)
+}
+
+// needsGraph tells, before any work is spent on the entries ahead of it, that a layout will not take one.
+func needsGraph(e change.Entry) bool {
+	return slices.ContainsFunc(e.Hunks, func(h change.Hunk) bool { return h.IsResolution() || len(h.Needs) > 0 })
 }
 
 func (f *Forest) saveLayout(n *node, layout gap.Layout) (err error) {

@@ -89,6 +89,10 @@ func (t Tree) findNode(id change.NodeID) (*node, error) {
 	if data == nil {
 		return nil, err
 	}
+	return decodeNode(id, data)
+}
+
+func decodeNode(id change.NodeID, data []byte) (*node, error) {
 	n := &node{id: id}
 	if err := codec.Decode(data, n); err != nil || len(n.Paths) == 0 || len(n.Modes) == 0 {
 		return nil, store.Corrupt("the index of node %s is malformed", change.NodeName(id))
