@@ -42,27 +42,8 @@ func match(before, after []string) []Edit {
 }
 
 func newMatcher(before, after []string) *matcher {
-	m := &matcher{before: make([]int32, len(before)), after: make([]int32, len(after))}
-	numbers := make(map[string]int32, len(before))
-	for i, line := range before {
-		number, known := numbers[line]
-		if !known {
-			number = int32(len(numbers))
-			numbers[line] = number
-		}
-		m.before[i] = number
-	}
-	// Lines are only ever compared across the sides, so those that the old
-	// text lacks can share a number.
-	onlyNew := int32(len(numbers))
-	for i, line := range after {
-		number, known := numbers[line]
-		if !known {
-			number = onlyNew
-		}
-		m.after[i] = number
-	}
-	m.tallies = make([]tally, onlyNew+1)
+	m := &matcher{tallies: make([]tally, len(before)+1)}
+	m.before, m.after = number(before, after)
 	return m
 }
 
@@ -113,6 +94,9 @@ func (m *matcher) uniqueLines(box Edit) (unique []pair, related bool) {
 	}
 	for i, line := range before {
 		if t := m.tallies[line]; t.inOld == 1 && t.inNew == 1 {
+			if unique == nil {
+				unique = make([]pair, 0, min(len(before)-i, len(after)))
+			}
 			unique = append(unique, pair{int32(box.OldStart + i), t.newIndex})
 		}
 		m.tallies[line] = tally{}

@@ -40,7 +40,7 @@ func noise(n int, kinds, seed uint64) []string {
 	return generate(n, func(int) string { return strconv.FormatUint(source.Uint64()%kinds, 10) })
 }
 
-func bits(n int) []string { return noise(n, 2, 1) }
+func coinFlips(n int) []string { return noise(n, 2, 1) }
 
 // scatter returns a shape with evenly spread edits that each remove and add some lines.
 func scatter(name string, text func(int) []string, edits, remove, add int) shape {
@@ -77,18 +77,18 @@ func shapes() []shape {
 		scatter("distinct lines", distinct, 100, 1, 2),
 		scatter("equal lines replaced", repeating(1), 1000, 1, 1),
 		scatter("equal lines with insertions", repeating(1), 100, 0, 1),
-		scatter("two kinds replaced", bits, 100, 1, 1),
-		scatter("two kinds with blocks deleted", bits, 4, 500, 0),
-		scatter("two kinds with blocks inserted", bits, 4, 0, 500),
+		scatter("two kinds replaced", coinFlips, 100, 1, 1),
+		scatter("two kinds with blocks deleted", coinFlips, 4, 500, 0),
+		scatter("two kinds with blocks inserted", coinFlips, 4, 0, 500),
 		scatter("long period with blocks deleted", repeating(1000), 4, 100, 0),
 		scatter("short period replaced", repeating(7), 100, 1, 1),
 		{"unique line moved", func(n int) (before, after []string) {
-			return slices.Insert(bits(n), n/4, "moved\n"), slices.Insert(bits(n), n/4*3, "moved\n")
+			return slices.Insert(coinFlips(n), n/4, "moved\n"), slices.Insert(coinFlips(n), n/4*3, "moved\n")
 		}, 2},
 		{"unique line moved among equal ones", func(n int) (before, after []string) {
 			return slices.Insert(repeating(1)(n), n/4, "moved\n"), slices.Insert(repeating(1)(n), n/4*3, "moved\n")
 		}, 4},
-		{name: "unrelated noise", build: func(n int) (before, after []string) { return bits(n), noise(n, 2, 2) }},
+		{name: "unrelated noise", build: func(n int) (before, after []string) { return coinFlips(n), noise(n, 2, 2) }},
 		{name: "one anchor a level", build: func(n int) (before, after []string) {
 			// Line i+1 is unique only once the box has lost line i and what precedes it.
 			for i := range n / 2 {
