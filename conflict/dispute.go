@@ -11,6 +11,9 @@ import (
 type dispute struct {
 	ancestor []string
 	choices  []choice
+	// authors holds the sources of all the choices. places finds a choice by its text, or is nil.
+	authors *sources
+	places  map[string]int
 }
 
 type choice struct {
@@ -25,16 +28,26 @@ func newChoice(lines []string, sources ...int) choice {
 // newDispute joins the equal ones among choices, whose sources ascend.
 func newDispute(ancestor Text, choices []choice) *dispute {
 	d := &dispute{ancestor: ancestorLines(ancestor), choices: choices[:0]}
-	places := map[string]int{}
 	for _, c := range choices {
-		if i, known := places[c.Text]; known {
-			d.choices[i].Sources = append(d.choices[i].Sources, c.Sources...)
-		} else {
-			places[c.Text] = len(d.choices)
-			d.choices = append(d.choices, c)
-		}
+		d.add(c)
 	}
 	return d
+}
+
+// add joins a choice, whose sources follow all the others, with an equal one if there is one.
+func (d *dispute) add(c choice) {
+	if d.places == nil {
+		d.places = map[string]int{}
+		for i, c := range d.choices {
+			d.places[c.Text] = i
+		}
+	}
+	if i, known := d.places[c.Text]; known {
+		d.choices[i].Sources = append(d.choices[i].Sources, c.Sources...)
+	} else {
+		d.places[c.Text] = len(d.choices)
+		d.choices = append(d.choices, c)
+	}
 }
 
 // flatten returns the ways in which authors read lines. Each reads an earlier
@@ -45,6 +58,9 @@ func flatten(lines []draftLine, authors []int) []choice {
 		readers = authors[:1] // the others read the same
 	}
 	readings := make([][]string, len(readers))
+	for i := range readings {
+		readings[i] = make([]string, 0, len(lines))
+	}
 	for _, line := range lines {
 		if line.dispute == nil {
 			for i := range readings {
@@ -111,6 +127,7 @@ func (d *dispute) trim() (head, tail []string) {
 		tail = tail[len(tail)-commonTail(tail, c.lines[len(head):]):]
 	}
 	headBytes, tailBytes := len(strings.Join(head, "")), len(strings.Join(tail, ""))
+	d.places = nil
 	for i := range d.choices {
 		c := &d.choices[i]
 		c.lines, c.Text = c.lines[len(head):len(c.lines)-len(tail)], c.Text[headBytes:len(c.Text)-tailBytes]

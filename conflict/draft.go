@@ -27,6 +27,7 @@ func newDraft(firstSide []string) *draft {
 }
 
 func (d *draft) addLines(lines []string, authors *sources) {
+	d.lines = slices.Grow(d.lines, len(lines))
 	for _, line := range lines {
 		d.lines = append(d.lines, draftLine{text: line, after: authors})
 	}
@@ -68,6 +69,17 @@ func (d *draft) authors(lines span, edits []diff.Edit) []int {
 		}
 	}
 	return sortedSet(authors)
+}
+
+// soleDispute returns the dispute that is all of these lines, if only its authors have the gaps around it.
+func (d *draft) soleDispute(lines span) *dispute {
+	if lines.end-lines.start != 1 {
+		return nil
+	}
+	if one := d.lines[lines.start].dispute; one != nil && d.gap(lines.start) == one.authors && d.gap(lines.end) == one.authors {
+		return one
+	}
+	return nil
 }
 
 func (d *draft) runsLinesTogether() bool {

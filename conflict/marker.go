@@ -97,7 +97,15 @@ func (t Text) shownLines() iter.Seq[string] {
 // become spaces. A side without a final newline is given one, and its label
 // says so.
 func (s Style) Format(t Text, label func(c *Conflict, side int) string) (lines []string, blocks []Block) {
-	lines = make([]string, 0, len(t))
+	count := len(t)
+	for _, line := range t {
+		if line.Conflict != nil {
+			for _, side := range line.Conflict.Sides {
+				count += strings.Count(side.Text, "\n") + 2
+			}
+		}
+	}
+	lines = make([]string, 0, count)
 	for _, line := range t {
 		c := line.Conflict
 		if c == nil {
@@ -179,8 +187,8 @@ func parseMarker(line string) (marker Marker, width int) {
 	if line == "" {
 		return NoMarker, 0
 	}
-	sign := strings.IndexByte(markerSigns, line[0])
-	if sign < 0 {
+	sign := line[0] - markerSigns[0] // they are consecutive
+	if int(sign) >= len(markerSigns) {
 		return NoMarker, 0
 	}
 	rest := strings.TrimLeft(line, line[:1])

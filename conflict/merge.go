@@ -66,12 +66,10 @@ type step struct {
 
 func mergeSide(base Text, ours *draft, theirs []string, source int) *draft {
 	s := &step{base: base, ours: ours, theirs: theirs, source: source, alone: &sources{last: source}}
-	s.out = &draft{
-		lines: make([]draftLine, 0, max(len(ours.lines), len(theirs))),
-		start: s.withTheirs(ours.start),
-	}
+	s.out = &draft{start: s.withTheirs(ours.start)}
 	baseKeys, ourKeys := s.keys()
 	edits := cursor{ours: track{edits: diff.Edits(baseKeys, ourKeys)}, theirs: track{edits: diff.Edits(baseKeys, theirs)}}
+	s.out.lines = make([]draftLine, 0, room(edits, len(base)))
 	agree := func(st stretch) bool {
 		return slices.Equal(ourKeys[st.ours.start:st.ours.end], theirs[st.theirs.start:st.theirs.end])
 	}
@@ -145,9 +143,18 @@ func (s *step) take(st stretch, agreed bool) {
 }
 
 func (s *step) takeConflict(st stretch) {
+	theirs := newChoice(s.theirs[st.theirs.start:st.theirs.end], s.source)
+	// One more rival for the same lines only adds a choice, however many there are.
+	if d := s.ours.soleDispute(st.ours); d != nil {
+		d.add(theirs)
+		d.ancestor, d.authors = ancestorLines(s.base[st.base.start:st.base.end]), s.withTheirs(d.authors)
+		s.beginEdit(d.authors)
+		s.out.lines = append(s.out.lines, draftLine{dispute: d, after: d.authors})
+		return
+	}
 	authors := s.ours.authors(st.ours, st.ourEdits)
 	choices := flatten(s.ours.lines[st.ours.start:st.ours.end], authors)
-	choices = append(choices, newChoice(s.theirs[st.theirs.start:st.theirs.end], s.source))
+	choices = append(choices, theirs)
 	d := newDispute(s.base[st.base.start:st.base.end], choices)
 
 	all := newSources(append(authors, s.source))
@@ -157,6 +164,7 @@ func (s *step) takeConflict(st stretch) {
 		return
 	}
 	head, tail := d.trim()
+	d.authors = all
 	s.out.addLines(head, all)
 	s.out.lines = append(s.out.lines, draftLine{dispute: d, after: all})
 	s.out.addLines(tail, all)
@@ -180,6 +188,7 @@ func (s *step) copyUnchanged(end int) {
 
 // copyShared copies lines of ours that theirs has too.
 func (s *step) copyShared(lines span) {
+	s.out.lines = slices.Grow(s.out.lines, lines.end-lines.start)
 	for _, line := range s.ours.lines[lines.start:lines.end] {
 		line.after = s.withTheirs(line.after)
 		s.out.lines = append(s.out.lines, line)

@@ -32,6 +32,22 @@ type cursor struct{ ours, theirs track }
 
 func (c *cursor) left() int { return len(c.ours.edits) + len(c.theirs.edits) }
 
+// room estimates how many lines merging gives, if the ancestor has so many. A conflict is one line.
+func room(c cursor, lines int) int {
+	for c.left() > 0 {
+		st := c.next(mergeEndToEnd)
+		switch lines -= st.base.end - st.base.start; {
+		case len(st.theirEdits) == 0:
+			lines += st.ours.end - st.ours.start
+		case len(st.ourEdits) == 0:
+			lines += st.theirs.end - st.theirs.start
+		default:
+			lines++
+		}
+	}
+	return lines + lines/8
+}
+
 // next passes the next edit and all that hang together with it. Edits hang
 // together when they overlap, or when they touch and apart denies them.
 func (c *cursor) next(apart func(a, b diff.Edit) bool) stretch {

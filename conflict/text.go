@@ -61,8 +61,20 @@ func (t Text) Clean() bool {
 // String returns the content of the file, with unlabelled markers around any
 // conflicts.
 func (t Text) String() string {
-	lines, _ := StyleFor(t).Format(t, nil)
-	return strings.Join(lines, "")
+	if !t.Clean() {
+		lines, _ := StyleFor(t).Format(t, nil)
+		return strings.Join(lines, "")
+	}
+	size := 0
+	for _, line := range t {
+		size += len(line.Text)
+	}
+	var text strings.Builder
+	text.Grow(size)
+	for _, line := range t {
+		text.WriteString(line.Text)
+	}
+	return text.String()
 }
 
 func terminated(line string) bool { return strings.HasSuffix(line, "\n") }
