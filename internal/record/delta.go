@@ -17,6 +17,13 @@ const maxDeltaValue = 1 << 30
 // block is the shortest match that the search for moved text finds.
 const block = 16
 
+// In a large value, the search misses the processor's cache at every byte, and a million short
+// pieces are slower to read than the whole. So there it wants longer matches, and speeds up while it finds none.
+const (
+	largeValue = 1 << 20
+	largeMatch = 128
+)
+
 func appendDelta(out, base, data []byte) []byte {
 	head := commonPrefix(base, data)
 	tail := commonSuffix(base[head:], data[head:])
@@ -27,7 +34,11 @@ func appendDelta(out, base, data []byte) []byte {
 
 // appendMiddle encodes data with matches from base[from:].
 func appendMiddle(out, base []byte, from int, data []byte) []byte {
-	blocks := (len(base) - from) / block
+	large, spacing := len(data) > largeValue, block
+	if large {
+		spacing = largeMatch / 2
+	}
+	blocks := (len(base) - from) / spacing
 	if blocks < 2 || len(data) < 2*block {
 		return appendLiteral(out, data)
 	}
@@ -37,17 +48,26 @@ func appendMiddle(out, base []byte, from int, data []byte) []byte {
 		return (binary.LittleEndian.Uint64(b)*prime + binary.LittleEndian.Uint64(b[8:])) * prime >> shift
 	}
 	table := make([]int32, 1<<(64-shift))
-	for at := from + (blocks-1)*block; at >= from; at -= block {
+	for at := from + (blocks-1)*spacing; at >= from; at -= spacing {
 		table[slot(base[at:])] = int32(at)
 	}
 	done := 0
 	for i := 0; i+block <= len(data); i++ {
+		if large {
+			// An odd step comes to every offset within the spacing.
+			if i += 2 * min((i-done)>>12, 32); i+block > len(data) {
+				break
+			}
+		}
 		at := int(table[slot(data[i:])])
 		if !bytes.Equal(base[at:at+block], data[i:i+block]) {
 			continue
 		}
 		back := commonSuffix(base[:at], data[done:i])
 		length := back + commonPrefix(base[at:], data[i:])
+		if large && length < largeMatch {
+			continue
+		}
 		out = appendCopy(appendLiteral(out, data[done:i-back]), at-back, length)
 		done = i - back + length
 		i = done - 1

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -97,6 +98,17 @@ func (s *Store) Write(data []byte, base Source) (Ref, error) {
 func (s *Store) Read(source Source) ([]byte, error) {
 	v, err := s.load(source)
 	return v.data, err
+}
+
+// ReadText is Read for a string. Values never change, so it needs no copy.
+func (s *Store) ReadText(source Source) (string, error) {
+	data, err := s.Read(source)
+	return unsafe.String(unsafe.SliceData(data), len(data)), err //nolint:gosec // see above
+}
+
+// Bytes returns a text's own memory, for Write and whatever else only reads.
+func Bytes(text string) []byte {
+	return unsafe.Slice(unsafe.StringData(text), len(text)) //nolint:gosec // a large file is otherwise held twice
 }
 
 // Parse returns what parse makes of a record, and caches that with it. The caller must not change it.

@@ -141,16 +141,15 @@ func (b *Batch) JoinBlobs(parts []content.ID) (id content.ID, err error) {
 
 // Blob returns content whole. The caller must not change it.
 func (b *Batch) Blob(id content.ID) ([]byte, error) {
-	var data []byte
+	var chunks [][]byte
 	err := b.eachChunk(id, nil, func(chunk []byte) error {
-		if data == nil {
-			data = chunk[:len(chunk):len(chunk)]
-		} else {
-			data = append(data, chunk...)
-		}
+		chunks = append(chunks, chunk)
 		return nil
 	})
-	return data, err
+	if len(chunks) == 1 {
+		return slices.Clip(chunks[0]), err
+	}
+	return bytes.Join(chunks, nil), err
 }
 
 // WriteBlob streams content to w. Each chunk is checked before it is written,
