@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
-	"sort"
 
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -106,22 +105,35 @@ func (m Map) From(key []byte) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) { m.visit(m.Root, key, yield) }
 }
 
+// visit allocates nothing, since most callers want only an item or two.
 func (m Map) visit(ref record.Ref, from []byte, yield func(Item, error) bool) bool {
-	p, err := m.load(ref)
+	if ref.IsZero() {
+		return true
+	}
+	height, data, err := m.read(ref)
+	var before Item // the last page that begins before from
+	for len(data) > 0 {
+		item, rest, ok := cutItem(height, data)
+		if data = rest; !ok {
+			err = malformed(ref)
+		} else if from != nil && bytes.Compare(item.Key, from) < 0 {
+			before = item
+		} else if height == 0 && !yield(item, nil) || height > 0 && (!m.enter(before, from, yield) || !m.enter(item, nil, yield)) {
+			return false
+		} else {
+			before, from = Item{}, nil
+		}
+	}
 	if err != nil {
 		yield(Item{}, err)
 		return false
 	}
-	i := sort.Search(len(p.items), func(i int) bool { return bytes.Compare(p.items[i].Key, from) >= 0 })
-	if p.height > 0 && i > 0 {
-		i--
-	}
-	for _, item := range p.items[i:] {
-		if p.height == 0 && !yield(item, nil) || p.height > 0 && !m.visit(record.Ref(item.Value), from, yield) {
-			return false
-		}
-	}
-	return true
+	return height == 0 || m.enter(before, from, yield)
+}
+
+// enter visits the page that an item names, unless the item is zero.
+func (m Map) enter(item Item, from []byte, yield func(Item, error) bool) bool {
+	return item.Value == nil || m.visit(record.Ref(item.Value), from, yield)
 }
 
 // Prefix yields the items whose keys begin with prefix, in order.

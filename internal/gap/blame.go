@@ -20,7 +20,7 @@ func (v *View) Written() ([]Written, error) {
 		return nil, nil
 	}
 	t := tracer{g: v.g, earlier: map[number]map[string]atom{}}
-	var written []Written
+	written := make([]Written, 0, len(v.text))
 	add := func(links []link) {
 		for i, l := range links {
 			for k := range l.len() {

@@ -44,9 +44,23 @@ func (b *builder) need(hunks ...number) {
 
 // needSettlers adds dependencies until the new hunk's closure has no open
 // pair, so that the change can be picked without causing a conflict.
-func (b *builder) needSettlers(usable func(number) bool) {
-	g := b.g
+func (b *builder) needSettlers(v *View) {
 	b.settles = sortedSet(b.settles)
+	usable := func(n number) bool { return !v.tainted[n] || b.resolved[n] }
+	// Old disputes can be large, and lie behind every new hunk. Only an exposed
+	// one can be open here, until a settler brings in a past of its own.
+	if v.wreck == nil {
+		exposed := v.exposed()
+		if len(b.settlers(usable, func(n number) bool { return v.tainted[n] || exposed[n] })) == 0 {
+			return
+		}
+	}
+	b.need(b.settlers(usable, anyHunk)...)
+}
+
+// settlers returns the usable hunks that settle what is open in the part of the closure that matters.
+func (b *builder) settlers(usable, matters func(number) bool) (needed []number) {
+	g := b.g
 	closure, members := map[number]bool{}, map[int][]number{}
 	inClosure := func(n number) bool { return closure[n] }
 	settledHere := func(n number) bool {
@@ -56,7 +70,7 @@ func (b *builder) needSettlers(usable func(number) bool) {
 	var unchecked []number
 	include := func(hunks ...number) {
 		g.spread(hunks, depsOf, func(n number) bool {
-			if closure[n] || !g.hunks[n].contested {
+			if closure[n] || !g.hunks[n].contested || !matters(n) {
 				return false
 			}
 			closure[n], unchecked = true, append(unchecked, n)
@@ -79,13 +93,14 @@ func (b *builder) needSettlers(usable func(number) bool) {
 				})
 				if len(candidates) > 0 {
 					lowest := slices.MinFunc(candidates, g.byID)
-					b.need(lowest)
+					needed = append(needed, lowest)
 					include(lowest)
 				}
 			}
 			members[i] = append(members[i], n)
 		}
 	}
+	return needed
 }
 
 func (b *builder) finish(want Content) change.Hunk {

@@ -3,7 +3,7 @@
 // docs/merge-model.md states the rules.
 //
 // A Graph holds a set of hunks and renders it, conflicts included. A Layout
-// is the short cut for a file without open clashes: it records and applies
+// is the short cut for edits that meet no clash: it records and applies
 // ordinary hunks without reading the file's history.
 package gap
 
@@ -14,8 +14,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-
-	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 )
@@ -52,7 +50,7 @@ type hunk struct {
 	// contested says that the hunk, or one that it depends on, clashes with another.
 	contested bool
 	// known holds the resolutions in a contested hunk's closure, each by its bit.
-	known *bitset.BitSet
+	known *sparse
 	bit   uint
 }
 

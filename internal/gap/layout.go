@@ -10,7 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/diff"
 )
 
-// A Layout is the live gaps of a file that has no open pair, in order.
+// A Layout is the gaps of a file as it shows, in order: the live gaps of its base, and one stretch for each region.
 type Layout []Stretch
 
 // A Stretch is consecutive gaps of one hunk.
@@ -81,8 +81,8 @@ func (c *cursor) distance(run change.Run) int {
 }
 
 // Record returns the hunks that turn the file's content into want. It gives
-// up when a hunk would join two contested histories, since only the Graph
-// knows which resolutions such a hunk must depend on.
+// up when a hunk would touch a region or join two contested histories, since
+// only the Graph knows what such a hunk must depend on.
 func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 	edits := []diff.Edit{{OldEnd: l.gaps() - 1}}
 	switch {
@@ -95,6 +95,7 @@ func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 	}
 	at, text := cursor{rest: l}, lineCursor{text: want.Text}
 	var scratch Layout
+	hunks = slices.Grow(hunks, len(edits))
 	for _, e := range edits {
 		scratch = at.take(scratch[:0], e.OldStart-at.position)
 		scratch = at.take(scratch[:0], e.OldEnd-e.OldStart+1)
@@ -102,6 +103,9 @@ func (l Layout) Record(have, want Content) (hunks []change.Hunk, ok bool) {
 		h := change.Hunk{Text: text.take(e.NewEnd), Blob: want.Opaque, Atoms: uint32(e.NewLen())}
 		var contested change.HunkID
 		for _, s := range scratch {
+			if s.inRegion() {
+				return nil, false
+			}
 			h.Consumes = append(h.Consumes, s.Run)
 			if s.Contested {
 				if contested != (change.HunkID{}) && contested != change.HunkOf(s.Run) {
@@ -165,8 +169,9 @@ type lineCursor struct {
 // take returns the text from the cursor up to the given line.
 func (c *lineCursor) take(line int) string {
 	const block = 1024 // counting newlines in bulk is far quicker than finding each
+	const few = 8
 	end := 0
-	for end+block < len(c.text) {
+	for line-c.line > few && end+block < len(c.text) {
 		n := strings.Count(c.text[end:end+block], "\n")
 		if c.line+n >= line {
 			break

@@ -113,3 +113,19 @@ func (g *Graph) linesIn(run atomRun) []string {
 	}
 	return g.linesOf(run.first.hunk)[start-1 : end-1]
 }
+
+// A Replacement puts a text in the place of some lines.
+type Replacement struct {
+	Lines
+	Text string
+}
+
+// Replace makes replacements, which are in order, in a text.
+func Replace(text string, replacements []Replacement) string {
+	lines, pieces := lineCursor{text: text}, make([]string, 0, 2*len(replacements)+1)
+	for _, r := range replacements {
+		pieces = append(pieces, lines.take(r.Start), r.Text)
+		lines.take(r.End)
+	}
+	return strings.Join(append(pieces, lines.text), "")
+}

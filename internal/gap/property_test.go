@@ -72,27 +72,48 @@ func (c *crowd) record(s state, want Content, reach Reach) state {
 	after := c.render(s)
 	require.Equal(c, want, after.Show(Markers{Label: markers.Label, Style: v.Style()}).Content)
 	require.False(c, reach != Touched && after.HasQuiet() || reach == All && !after.Settled())
-	if v.Settled() {
-		c.compareLayout(v, after, e)
-	}
+	c.compareLayout(v, after, e, reach)
 	return s
 }
 
 // compareLayout checks the short cut against the graph, wherever it does not give up.
-func (c *crowd) compareLayout(before, after *View, e change.Entry) {
-	have, want := before.Show(markers).Content, after.Show(markers).Content
-	if hunks, ok := before.Layout().Record(have, want); ok {
+func (c *crowd) compareLayout(before, after *View, e change.Entry, reach Reach) {
+	have, want := before.Show(markers), after.Show(Markers{Label: markers.Label, Style: before.Style()})
+	layout, disputes := c.outline(before, have)
+	if layout == nil {
+		return
+	}
+	if hunks, ok := layout.Record(have.Content, want.Content); ok && (reach == Touched || before.Settled()) {
 		require.Equal(c, e.Hunks, hunks)
 	}
-	layout, got, ok, err := before.Layout().Apply(have, e, nil)
+	layout, got, ok, err := layout.Apply(have.Content, e, nil)
 	require.NoError(c, err)
 	if ok {
-		require.Equal(c, want, got)
+		require.Equal(c, want.Content, got)
+		whole, same := c.outline(after, want)
+		require.Equal(c, same, disputes)
 		// The short cut may go on calling a stretch contested, but never misses one.
-		require.True(c, slices.EqualFunc(after.Layout(), layout, func(graph, short Stretch) bool {
+		require.True(c, slices.EqualFunc(whole, layout, func(graph, short Stretch) bool {
 			return graph.Run == short.Run && (short.Contested || !graph.Contested)
 		}))
 	}
+}
+
+// outline also checks that the conflicts and their style can be read back.
+func (c *crowd) outline(v *View, shown Shown) (Layout, []Dispute) {
+	layout, disputes := v.Outline(shown)
+	if layout == nil {
+		return nil, nil
+	}
+	conflicts, _, ok := layout.Conflicts(shown.Text, disputes)
+	require.True(c, ok)
+	for i := range shown.Conflicts {
+		shown.Conflicts[i].Ancestor.Opaque = nil // nobody is shown that
+	}
+	require.Equal(c, shown.Conflicts, conflicts)
+	style, _ := layout.Style(shown.Text, disputes)
+	require.Equal(c, v.Style(), style)
+	return layout, disputes
 }
 
 func (c *crowd) edit(shown Shown) Content {

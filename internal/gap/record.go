@@ -56,6 +56,7 @@ func (v *View) Record(want Content, m Markers, reach Reach) (hunks []change.Hunk
 			return nil, held, nil
 		}
 	}
+	hunks = slices.Grow(hunks, len(clusters))
 	for i, c := range clusters {
 		b := builder{g: v.g, self: change.HunkID{Index: uint32(i)}}
 		lines := wanted[c.want.Start:c.want.End]
@@ -68,7 +69,7 @@ func (v *View) Record(want Content, m Markers, reach Reach) (hunks []change.Hunk
 			b.consume(v.base.slice(c.lo, c.hi+1))
 			b.lines = lines
 		}
-		b.needSettlers(func(n number) bool { return !v.tainted[n] || b.resolved[n] })
+		b.needSettlers(v)
 		hunks = append(hunks, b.finish(want))
 	}
 	return hunks, nil, v.g.err

@@ -3,6 +3,7 @@ package gap
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/diff"
@@ -12,10 +13,13 @@ import (
 // starts from the nearest side and relinks, so no line is stored again.
 func (b *builder) resolve(v *View, c cluster, wanted []string) {
 	g := b.g
-	counts := make(map[string]int, len(wanted))
-	for _, line := range wanted {
-		counts[line]++
-	}
+	counts := sync.OnceValue(func() map[string]int {
+		counts := make(map[string]int, len(wanted))
+		for _, line := range wanted {
+			counts[line]++
+		}
+		return counts
+	})
 	var start path
 	var hunks []number
 	at := c.lo
@@ -80,14 +84,14 @@ func (b *builder) startOver(wanted []string) {
 }
 
 // nearest returns the side with the fewest lines to add or remove, and the
-// earliest on a tie. counts holds how often each wanted line occurs.
-func (r *region) nearest(wanted []string, counts map[string]int) *side {
+// earliest on a tie. count gives how often each wanted line occurs.
+func (r *region) nearest(wanted []string, count func() map[string]int) *side {
+	if i := slices.IndexFunc(r.sides, func(s *side) bool { return slices.Equal(s.lines, wanted) }); i >= 0 {
+		return r.sides[i]
+	}
 	var best *side
-	least := math.MaxInt
+	least, counts := math.MaxInt, count()
 	for _, s := range r.sides {
-		if slices.Equal(s.lines, wanted) {
-			return s
-		}
 		distance := 0
 		for _, line := range s.lines {
 			if counts[line]--; counts[line] >= 0 {

@@ -46,6 +46,9 @@ type Side struct {
 // Show writes the view out. A conflict that involves opaque content has no
 // markers, and shows as its first side.
 func (v *View) Show(m Markers) Shown {
+	if v.Clean() {
+		return Shown{Content: v.g.content(v.text.String())}
+	}
 	lines, style, conflicts := v.format(m)
 	if len(conflicts) == 1 && slices.ContainsFunc(conflicts[0].Sides, func(s Side) bool { return s.Opaque != nil }) {
 		conflicts[0].Start, conflicts[0].End = 0, 0

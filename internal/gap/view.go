@@ -18,6 +18,8 @@ type View struct {
 	// wreck is set when the hunks form no path, which takes a forged change.
 	// It lists the hunk behind each side of the one conflict that is then shown.
 	wreck []number
+	// exposure is the result of exposed, once that has been asked.
+	exposure []bool
 }
 
 // Render works out the file's text and conflicts. They are a function of the
@@ -83,14 +85,25 @@ func (v *View) repeatsAtom() bool {
 
 // assemble returns the base's text with each region filled in.
 func (v *View) assemble(fill func(r *region, offset int) conflict.Text) conflict.Text {
-	text := make(conflict.Text, 0, v.base.len())
-	at := 0
+	size, at := v.base.len(), 0
 	for _, r := range v.regions {
-		text = appendLines(text, v.g.linesOn(v.base.slice(at, r.lo+1)))
+		size += len(r.text) - (r.hi - r.lo)
+	}
+	text := make(conflict.Text, 0, size)
+	for _, r := range v.regions {
+		text = v.appendBase(text, at, r.lo+1)
 		text = append(text, fill(r, len(text))...)
 		at = r.hi
 	}
-	return appendLines(text, v.g.linesOn(v.base.slice(at, v.base.len())))
+	return v.appendBase(text, at, v.base.len())
+}
+
+// appendBase appends the lines between the base's gaps [from, to).
+func (v *View) appendBase(text conflict.Text, from, to int) conflict.Text {
+	for _, l := range v.base.slice(from, to-1) {
+		text = appendLines(text, v.g.linesIn(atomRun{l.right, l.len()}))
+	}
+	return text
 }
 
 func appendLines(text conflict.Text, lines []string) conflict.Text {
@@ -139,16 +152,6 @@ func (v *View) Clean() bool { return v.text.Clean() }
 
 // HasQuiet reports whether some region merges as text and awaits settling.
 func (v *View) HasQuiet() bool { return slices.ContainsFunc(v.regions, (*region).quiet) }
-
-// Layout returns the live gaps of a settled view.
-func (v *View) Layout() Layout {
-	var layout Layout
-	exposed := v.g.exposed(v.base)
-	for _, l := range v.base.links {
-		layout = layout.add(Stretch{v.g.run(l.span), exposed[l.hunk]})
-	}
-	return layout
-}
 
 func (g *Graph) run(s span) change.Run {
 	id := g.hunks[s.hunk].id

@@ -133,6 +133,12 @@ func (f *Forest) advance(n *node, entries []change.Entry) error {
 	chained := entries
 	if n.Origin != nil {
 		chained = append([]change.Entry{n.firstEntry()}, entries...)
+	} else if len(entries) == 1 && (n.Later+1)%linkEntries == 0 {
+		short, err := f.gather(n)
+		if err != nil {
+			return err
+		}
+		chained = append(short, entries...)
 	}
 	if err := f.extend(n, chained...); err != nil {
 		return err
@@ -178,14 +184,10 @@ func (f *Forest) splice(n *node, entries []change.Entry) (bool, error) {
 	if slices.ContainsFunc(entries, needsGraph) {
 		return false, nil
 	}
-	if n.Open || n.Body.Kind == change.Text && int64(len(entries)-1)*n.Body.Size > spliceBudget {
+	if !n.hasLayout() || n.Body.Kind == change.Text && int64(len(entries)-1)*n.Body.Size > spliceBudget {
 		return false, nil
 	}
-	layout, err := f.layout(n)
-	if err != nil {
-		return false, err
-	}
-	text, err := f.content(n.Body)
+	layout, text, err := f.laidOut(n)
 	if err != nil {
 		return false, err
 	}
@@ -197,9 +199,17 @@ func (f *Forest) splice(n *node, entries []change.Entry) (bool, error) {
 		}
 		copied += len(text.Text)
 	}
-	if n.Body, err = f.saveBody(text, n.Body, entries[len(entries)-1].Hunks); err != nil {
+	if n.Body.Conflicted {
+		if kept, err := f.keepsStyle(n, layout, text.Text); !kept {
+			return false, err
+		}
+	}
+	b, err := f.saveBody(text, n.Body, entries[len(entries)-1].Hunks)
+	if err != nil {
 		return false, err
 	}
+	b.Markers, b.Conflicted = n.Body.Markers, n.Body.Conflicted
+	n.Body = b
 	return true, f.saveLayout(n, layout)
 }
 
@@ -220,14 +230,15 @@ func (h *history) render() error {
 	if err != nil {
 		return err
 	}
-	if n.Body, err = h.forest.saveShown(view.Show(h.markers()), n.Body); err != nil {
+	shown := view.Show(h.markers())
+	if n.Body, err = h.forest.saveShown(shown, n.Body); err != nil {
 		return err
 	}
-	if n.Open, n.Quiet = !view.Settled(), view.HasQuiet(); n.Open {
+	n.Open, n.Quiet = !view.Settled(), view.HasQuiet()
+	if err = h.saveOutline(view, shown); n.Quiet {
 		h.forest.unsettled.put(n.History, rendering{view, h.markers()})
-		return nil
 	}
-	return h.forest.saveLayout(n, view.Layout())
+	return err
 }
 
 // resistsDeletion reports whether an edit, rename or mode is concurrent with a deletion.

@@ -30,6 +30,9 @@ func (t Tree) Blame(e Entry) (_ []gap.Written, isText bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
+		if len(nodes) == 1 && view.Settled() {
+			return written, true, nil
+		}
 		known = append(known, written...)
 	}
 	return Attribute(diff.Lines(shown.Text), known), true, nil

@@ -35,14 +35,21 @@ func (f *Forest) content(b body) (gap.Content, error) {
 	if b.Kind != change.Text {
 		return gap.Content{Opaque: b.blob()}, nil
 	}
-	data, err := f.Bytes(b.entry(content.Regular))
-	return gap.Content{Text: string(data)}, err
+	text, err := f.textAt(b.entry(content.Regular))
+	return gap.Content{Text: text}, err
+}
+
+// textAt is Bytes for a string.
+func (f *Forest) textAt(e Entry) (string, error) {
+	if e.Size == 0 {
+		return "", nil
+	}
+	return f.ReadText(record.Source{Ref: e.Ref, Blob: e.ID})
 }
 
 // text is the gap graph's source.
 func (f *Forest) text(b *change.Blob) (string, error) {
-	data, err := f.Read(record.Source{Blob: b.ID})
-	return string(data), err
+	return f.ReadText(record.Source{Blob: b.ID})
 }
 
 // saveBody stores content, as a delta against an earlier body where that pays.
@@ -51,7 +58,7 @@ func (f *Forest) saveBody(c gap.Content, earlier body, hunks []change.Hunk) (b b
 	if c.Opaque != nil {
 		return bodyOf(c.Opaque), nil
 	}
-	data := []byte(c.Text)
+	data := record.Bytes(c.Text)
 	b = body{Size: int64(len(data)), ID: content.Sum(data)}
 	var base record.Source
 	switch {
@@ -78,5 +85,5 @@ func Describe(c gap.Content, mode content.Mode) content.File {
 	if c.Opaque != nil {
 		return bodyOf(c.Opaque).entry(mode).File
 	}
-	return content.Describe(mode, []byte(c.Text))
+	return content.Describe(mode, record.Bytes(c.Text))
 }

@@ -84,8 +84,8 @@ func (f *Forest) markedText(e Entry) (markedText, error) {
 	if e.Markers == 0 {
 		return markedText{}, nil
 	}
-	data, err := f.Bytes(e)
-	return markedText{string(data), e.Markers}, err
+	text, err := f.textAt(e)
+	return markedText{text, e.Markers}, err
 }
 
 // checkRemarked confirms that a file differs from the draft only in its

@@ -8,6 +8,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 // A Kind sorts conflicts by what is in dispute.
@@ -41,7 +42,7 @@ type Side struct {
 	Mode   content.Mode
 }
 
-// Conflicts lists the tree's conflicts by path. It costs the histories of the conflicted files.
+// Conflicts lists the tree's conflicts by path. Those between lines cost the size of their files, and others their histories.
 func (t Tree) Conflicts() ([]Conflict, error) {
 	nodes, err := t.noted(unsettledNode)
 	if err != nil {
@@ -52,15 +53,13 @@ func (t Tree) Conflicts() ([]Conflict, error) {
 		byPath[n.place()] = append(byPath[n.place()], n)
 	}
 	delete(byPath, "")
-	var all []Conflict
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		found, err := t.conflictsAt(path, byPath[path])
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, found...)
-	}
-	return all, nil
+	paths := slices.Sorted(maps.Keys(byPath))
+	found := make([][]Conflict, len(paths))
+	err = parallel.For(t.Context(), len(paths), func(i int) (err error) {
+		found[i], err = t.conflictsAt(paths[i], byPath[paths[i]])
+		return err
+	})
+	return slices.Concat(found...), err
 }
 
 func (t Tree) conflictsAt(path string, members []*node) (found []Conflict, err error) {
@@ -96,6 +95,10 @@ func (h *history) side(id change.ID) (Side, error) {
 }
 
 func (t Tree) conflictsOf(n *node, at Entry) ([]Conflict, error) {
+	if !n.Outline.IsZero() && !n.hasDeletion() && n.Aside == "" && len(values(n.Paths)) == 1 && len(values(n.Modes)) == 1 {
+		conflicts, signer, err := t.outlined(n)
+		return n.orderConflicts(at, conflicts, signer), err
+	}
 	h, err := t.history(n)
 	if err != nil {
 		return nil, err
@@ -136,8 +139,12 @@ func (t Tree) conflictsOf(n *node, at Entry) ([]Conflict, error) {
 	if body, _ := n.shown(); !body.Conflicted {
 		return found, nil
 	}
-	order, err := h.orderConflicts(at, by)
-	return append(found, order...), err
+	view, err := h.view()
+	if err != nil {
+		return nil, err
+	}
+	signer := func(id change.ID) identity.KeyID { return h.byChange[id].Signer }
+	return append(found, n.orderConflicts(at, view.Show(h.markers()).Conflicts, signer)...), nil
 }
 
 // keeper returns the newest change that is concurrent with the deletions.
@@ -181,26 +188,22 @@ func (t Tree) directorySide(dir string) (Side, error) {
 	return Side{}, nil
 }
 
-func (h *history) orderConflicts(at Entry, by func(change.ID) Side) ([]Conflict, error) {
-	view, err := h.view()
-	if err != nil {
-		return nil, err
-	}
-	_, mode := h.node.shown()
-	var found []Conflict
-	for _, c := range view.Show(h.markers()).Conflicts {
-		order := Conflict{Path: at.Path, Node: h.node.id, Kind: OrderConflict, Changes: c.Changes, Ancestor: c.Ancestor.Text}
-		if shown, _ := h.node.shown(); at.ID == shown.ID {
-			order.Lines = gap.Lines{Start: c.Start, End: c.End}
+func (n *node) orderConflicts(at Entry, conflicts []gap.Conflict, signer func(change.ID) identity.KeyID) []Conflict {
+	shown, mode := n.shown()
+	found := make([]Conflict, len(conflicts))
+	for i, c := range conflicts {
+		found[i] = Conflict{Path: at.Path, Node: n.id, Kind: OrderConflict, Changes: c.Changes, Ancestor: c.Ancestor.Text, Sides: make([]Side, len(c.Sides))}
+		if at.ID == shown.ID {
+			found[i].Lines = gap.Lines{Start: c.Start, End: c.End}
 		}
-		for _, s := range c.Sides {
-			side := by(s.Change)
-			side.Content, side.Mode = s.Content, Describe(s.Content, mode).Mode
-			order.Sides = append(order.Sides, side)
+		for k, s := range c.Sides {
+			found[i].Sides[k] = Side{Content: s.Content, Change: s.Change, Signer: signer(s.Change), Path: n.claim(), Mode: mode}
+			if s.Opaque != nil {
+				found[i].Sides[k].Mode = Describe(s.Content, mode).Mode
+			}
 		}
-		found = append(found, order)
 	}
-	return found, nil
+	return found
 }
 
 // SideOf returns the file at a path with each conflict shown as one change's

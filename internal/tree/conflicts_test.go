@@ -192,8 +192,13 @@ func TestASignersNewNameDoesNotTouchAConflict(t *testing.T) {
 	main := twoConflicts(t)
 	main.Name = func(identity.KeyID) string { return "renamed" }
 	main.write("f", strings.Replace(main.read("f"), "\nb\n", "\nB\n", 1))
-	assert.Contains(t, main.read("f"), " (renamed)\na\nB\nc\n")
+	assert.Contains(t, main.read("f"), ")\na\nB\nc\n")
 	assert.Len(t, main.conflicts(), 2)
+	// Resolving the first reads the history, which labels the second anew.
+	_, rest, _ := strings.Cut(main.read("f"), ")\na\n")
+	main.write("f", "resolved\na\n"+rest)
+	assert.Contains(t, main.read("f"), " (renamed)\n")
+	assert.Len(t, main.conflicts(), 1)
 }
 
 func TestCheckRefusesAnotherResult(t *testing.T) {

@@ -70,8 +70,12 @@ func (t Tree) inTheWay(paths []string) (found []Entry, err error) {
 			found = append(found, e)
 		}
 	}
-	for _, path := range paths {
-		for e, err := range t.below(path) {
+	dirs, err := t.directoriesAmong(paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range dirs {
+		for e, err := range t.below(dir) {
 			if err != nil {
 				return nil, err
 			}

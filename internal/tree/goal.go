@@ -1,9 +1,12 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/record"
 )
 
 // inlineText is the most text that a hunk holds itself. More is stored by hash.
@@ -40,7 +43,7 @@ func (f *Forest) edit(n *node, g goal) (e change.Edit, held []gap.Lines, err err
 	for i := range e.Hunks {
 		if h := &e.Hunks[i]; len(h.Text) > inlineText {
 			h.Blob = &change.Blob{Size: int64(len(h.Text))}
-			if h.Blob.ID, err = f.PutBlob([]byte(h.Text)); err != nil {
+			if h.Blob.ID, err = f.PutBlob(record.Bytes(h.Text)); err != nil {
 				return e, nil, err
 			}
 			h.Text = ""
@@ -54,12 +57,14 @@ func (f *Forest) hunks(n *node, want gap.Content, reach gap.Reach) ([]change.Hun
 	if err != nil {
 		return nil, nil, err
 	}
-	if !n.Open {
+	if !n.Open || reach == gap.Touched && n.hasLayout() {
 		layout, err := f.layout(n)
 		if err != nil {
 			return nil, nil, err
 		}
-		if hunks, ok := layout.Record(have, want); ok {
+		// Whether new markers hold the file back is for the view to say.
+		marked := func(h change.Hunk) bool { return MarkedLines(h.Text, n.Body.Markers) != nil }
+		if hunks, ok := layout.Record(have, want); ok && !slices.ContainsFunc(hunks, marked) {
 			return hunks, nil, nil
 		}
 	}

@@ -35,6 +35,23 @@ func (f *Forest) extend(n *node, entries ...change.Entry) (err error) {
 	return nil
 }
 
+// gather takes the short records off the end of a node's chain, to be written again as one.
+// Each commit leaves such a record, and reading them one by one would be most of reading a history.
+func (f *Forest) gather(n *node) (entries []change.Entry, err error) {
+	const shortHunks = 16
+	for !n.History.IsZero() {
+		l, err := record.Parse(f.Store, n.History, parseLink)
+		if err != nil {
+			return nil, err
+		}
+		if len(entries)+len(l.entries) >= linkEntries || slices.ContainsFunc(l.entries, func(e change.Entry) bool { return len(e.Hunks) > shortHunks }) {
+			break
+		}
+		entries, n.History = slices.Concat(l.entries, entries), l.before
+	}
+	return entries, nil
+}
+
 // A link is one record of a node's chain.
 type link struct {
 	before  record.Ref

@@ -45,7 +45,7 @@ func (t Tree) Mark(marks *record.Marks, other Tree) error {
 
 // records lists all that a node names, but for its History.
 func (n *node) records() []record.Ref {
-	refs := []record.Ref{n.Namings, n.Layout, n.Body.Ref}
+	refs := []record.Ref{n.Namings, n.Layout, n.Outline, n.Body.Ref}
 	if n.Survivor != nil {
 		refs = append(refs, n.Survivor.Body.Ref)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/record"
 )
 
 // Mirror drafts, on the draft's own tree, what leads from one tree to another.
@@ -82,16 +83,16 @@ func (m *mirroring) file(p Pair, here Entry) (bool, error) {
 		}
 		path = p.Is.Path
 	}
-	record := m.Modify
+	rewrite := m.Modify
 	if p.Was.Conflicted && !p.Is.Conflicted {
-		record = m.Resolve
+		rewrite = m.Resolve
 	}
-	held, err := record(here, working(path, mode, merged))
+	held, err := rewrite(here, working(path, mode, merged))
 	return held == nil && err == nil, err
 }
 
 func working(path string, mode content.Mode, c gap.Content) Working {
-	return Working{Path: path, Mode: mode, Data: []byte(c.Text), Blob: c.Opaque}
+	return Working{Path: path, Mode: mode, Data: record.Bytes(c.Text), Blob: c.Opaque}
 }
 
 // contentAt returns what an entry shows.

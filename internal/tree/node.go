@@ -27,11 +27,12 @@ type node struct {
 	// Later counts the entries after the first.
 	Later int `cbor:"11,keyasint,omitempty"`
 
-	// Open says that the hunks have open pairs, so that there is no layout.
+	// Open says that the hunks have open pairs, so that Layout counts only with an Outline.
 	// Otherwise Layout is zero only while the first hunk, with its Atoms, is alone.
-	Open   bool       `cbor:"3,keyasint,omitempty"`
-	Layout record.Ref `cbor:"4,keyasint,omitzero"`
-	Atoms  uint32     `cbor:"5,keyasint,omitempty"`
+	Open    bool       `cbor:"3,keyasint,omitempty"`
+	Outline record.Ref `cbor:"13,keyasint,omitzero"`
+	Layout  record.Ref `cbor:"4,keyasint,omitzero"`
+	Atoms   uint32     `cbor:"5,keyasint,omitempty"`
 	// Body is what the hunks render as.
 	Body body `cbor:"6,keyasint"`
 	// Survivor is set when a deletion is in conflict. It is what the node then shows.
@@ -221,4 +222,14 @@ func (f *Forest) layout(n *node) (gap.Layout, error) {
 		return nil, store.Corrupt("the index of node %s: %w", change.NodeName(n.id), err)
 	}
 	return layout, nil
+}
+
+// laidOut returns a node's layout, and the content that it describes.
+func (f *Forest) laidOut(n *node) (gap.Layout, gap.Content, error) {
+	layout, err := f.layout(n)
+	if err != nil {
+		return nil, gap.Content{}, err
+	}
+	text, err := f.content(n.Body)
+	return layout, text, err
 }

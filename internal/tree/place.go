@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/internal/btree"
@@ -53,16 +54,11 @@ func (t Tree) maybeDisplaced(older Tree, jobs []*job) ([]*node, error) {
 	}
 	// An entered path is a directory either by an entered file below it or by an older one.
 	suspects := directoriesOf(entered)
-	if older.Root.Files.IsZero() {
-		entered = nil
+	dirs, err := older.directoriesAmong(entered)
+	if err != nil {
+		return nil, err
 	}
-	for _, at := range entered {
-		if isDir, err := older.IsDir(at); err != nil {
-			return nil, err
-		} else if isDir {
-			suspects = append(suspects, at)
-		}
-	}
+	suspects = append(suspects, dirs...)
 	for _, at := range suspects {
 		e, err := t.Lookup(at)
 		if err != nil {
@@ -77,6 +73,34 @@ func (t Tree) maybeDisplaced(older Tree, jobs []*job) ([]*node, error) {
 	ids = append(ids, displaced...)
 	slices.SortFunc(ids, change.Compare)
 	return t.loadNodes(slices.Compact(ids))
+}
+
+// directoriesAmong returns those of the paths that have files below them. One
+// seek passes over all the paths before the next file, so new directories cost little.
+func (t Tree) directoriesAmong(paths []string) (dirs []string, err error) {
+	prefixes := make([]string, len(paths))
+	for i, path := range paths {
+		prefixes[i] = dirPrefix(path)
+	}
+	slices.Sort(prefixes)
+	next := ""
+	for _, prefix := range prefixes {
+		if next < prefix {
+			for item, err := range t.files().From([]byte(prefix)) {
+				if err != nil {
+					return nil, err
+				}
+				next = string(item.Key)
+				break
+			}
+		}
+		if next < prefix {
+			break
+		} else if strings.HasPrefix(next, prefix) {
+			dirs = append(dirs, strings.TrimSuffix(prefix, "/"))
+		}
+	}
+	return dirs, nil
 }
 
 func (t Tree) loadNodes(ids []change.NodeID) (nodes []*node, err error) {

@@ -13,7 +13,7 @@ type rendering struct {
 	markers gap.Markers
 }
 
-// renderings keeps the last few of nodes with open pairs, by their History,
+// renderings keeps the last few of nodes with quiet regions, by their History,
 // since a merge goes on to settle them. A view has one user, so each is handed out once.
 type renderings struct {
 	mu   sync.Mutex

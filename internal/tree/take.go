@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/oxygen-vcs/oxy/internal/diff"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 )
 
@@ -27,8 +26,8 @@ func (d *Draft) Take(conflicts []Conflict, choices []int) error {
 	if err != nil {
 		return err
 	}
-	path, mode, lines := old.Path, old.Mode, diff.Lines(c.Text)
-	// From the last to the first, so that line numbers hold.
+	path, mode := old.Path, old.Mode
+	var taken []gap.Replacement
 	for i, conflict := range slices.Backward(conflicts) {
 		side, first := conflict.Sides[choices[i]], conflict.Sides[0]
 		displaced := n.Aside != "" && conflict.Kind == TreeConflict && strings.HasPrefix(conflict.Sides[1].Path, n.claim()+"/")
@@ -38,9 +37,9 @@ func (d *Draft) Take(conflicts []Conflict, choices []int) error {
 		case displaced:
 			path, err = n.claim(), d.deleteUnder(n.claim())
 		case conflict.Kind == OrderConflict && conflict.Lines.End > 0:
-			lines = slices.Replace(lines, conflict.Lines.Start, conflict.Lines.End, side.Text)
+			taken = append(taken, gap.Replacement{Lines: conflict.Lines, Text: side.Text})
 		case conflict.Kind == OrderConflict || len(old.Nodes) > 1 && i == 0:
-			c, mode, lines = side.Content, side.Mode, []string{side.Text}
+			c, mode, taken = side.Content, side.Mode, nil
 		case conflict.Kind == NameConflict:
 			path, err = side.Path, d.checkFree(side.Path, old)
 		case first.Path != "":
@@ -50,7 +49,9 @@ func (d *Draft) Take(conflicts []Conflict, choices []int) error {
 			return err
 		}
 	}
-	held, err := d.Resolve(old, working(path, mode, gap.Content{Text: strings.Join(lines, ""), Opaque: c.Opaque}))
+	slices.Reverse(taken)
+	c.Text = gap.Replace(c.Text, taken)
+	held, err := d.Resolve(old, working(path, mode, c))
 	if held != nil {
 		return fmt.Errorf("%w of %q, which holds a conflict of its own: edit the file instead", ErrCannotTake, old.Path)
 	}
