@@ -12,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -81,7 +82,7 @@ type recording struct {
 	scan
 	draft *tree.Draft
 	// named lists the paths that the caller gave, and accepted the conflicted ones to resolve as they stand.
-	named, accepted []string
+	named, accepted map[string]bool
 	// widths lists the lengths of all markers that no state knows of.
 	widths []int
 }
@@ -98,7 +99,7 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 	if err := k.mayPoint(k.record.Bookmark); err != nil {
 		return result, err
 	}
-	r := recording{work: k, named: options.Paths, accepted: accepted, widths: sortedSet(slices.Concat(slices.Collect(maps.Values(k.record.Marked))...))}
+	r := recording{work: k, named: setOf(options.Paths), accepted: setOf(accepted), widths: sortedSet(slices.Concat(slices.Collect(maps.Values(k.record.Marked))...))}
 	if r.scan, err = k.scan(options.Paths); err != nil {
 		return result, err
 	}
@@ -123,10 +124,13 @@ func (k *work) recordFiles(options CommitOptions, accepted []string) (result Com
 }
 
 func (r *recording) draftFiles() (CommitResult, error) {
-	for _, path := range r.accepted {
-		if !slices.ContainsFunc(r.files, func(f pendingFile) bool { return f.from == path || f.Path == path }) {
-			r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
-		}
+	unedited := maps.Clone(r.accepted)
+	for _, f := range r.files {
+		delete(unedited, f.from)
+		delete(unedited, f.Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(unedited)) {
+		r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
 	}
 	outcomes, count := make([]outcome, len(r.files)), r.ws.core.counter("Recording files")
 	err := parallel.For(r.ctx, len(r.files), func(i int) (err error) {
@@ -174,7 +178,7 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 	switch {
 	case f.from == "":
 		err = r.draft.Add(w)
-	case slices.Contains(r.accepted, f.from):
+	case r.accepted[f.from]:
 		o.held, err = r.draft.Resolve(old, w)
 	default:
 		o.held, err = r.draft.Modify(old, w)
@@ -186,7 +190,7 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 // unresolved returns the lines of a conflict that is only in the working file.
 // One without markers has no lines, and ends when the commit names the file.
 func (r *recording) unresolved(f pendingFile, old tree.Entry, w tree.Working) []gap.Lines {
-	named := slices.Contains(r.named, f.Path)
+	named := r.named[f.Path]
 	widths := slices.Concat(r.record.Marked[f.Path], r.record.Marked[f.from])
 	if len(widths) == 0 && !named && old.Markers == 0 && len(r.widths) > 0 && bytes.Contains(w.Data, []byte("\n>>>>>>>")) {
 		widths = r.widths // a marked file may have been moved or copied here
@@ -215,19 +219,19 @@ func (k *work) readWorking(path string) (tree.Working, error) {
 
 // tidy forgets what the workspace kept track of for files that are now committed or gone.
 func (r *recording) tidy(result CommitResult) {
-	named := r.named
+	selected := selecting(slices.Collect(maps.Keys(r.named)))
 	for _, f := range result.Files {
 		delete(r.record.Marked, string(f.Path))
 		delete(r.record.Marked, string(f.From))
 	}
-	if len(named) == 0 && len(result.Held) == 0 {
+	if len(r.named) == 0 && len(result.Held) == 0 {
 		r.record.Marked = nil
 	}
 	r.record.Disputed = slices.DeleteFunc(r.record.Disputed, func(path string) bool {
-		return selects(named, path) && !slices.ContainsFunc(result.Held, func(h Held) bool { return h.Path == Path(path) })
+		return selected(path) && !slices.ContainsFunc(result.Held, func(h Held) bool { return h.Path == Path(path) })
 	})
 	r.record.Untracked = slices.DeleteFunc(r.record.Untracked, func(path string) bool {
-		return selects(named, path) && !slices.ContainsFunc(result.Skipped, func(s Skipped) bool {
+		return selected(path) && !slices.ContainsFunc(result.Skipped, func(s Skipped) bool {
 			return selects([]string{path}, string(s.Path)) || selects([]string{string(s.Path)}, path)
 		})
 	})
@@ -257,4 +261,25 @@ func (k *work) refresh(remarked []tree.Entry) error {
 		k.record.Pending.Edits = append(k.record.Pending.Edits, checkout.Edit{Path: was.Path, Before: was.File, After: is.File})
 	}
 	return nil
+}
+
+func setOf(paths []string) map[string]bool {
+	set := make(map[string]bool, len(paths))
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
+
+// selecting is selects for many paths against many named ones.
+func selecting(named []string) func(path string) bool {
+	set := setOf(named)
+	return func(path string) bool {
+		for dir := range content.Parents(path) {
+			if set[dir] {
+				return true
+			}
+		}
+		return len(set) == 0 || set[""] || set[path]
+	}
 }

@@ -81,7 +81,13 @@ func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
 	for i, c := range found {
 		conflicts[i] = Conflict{
 			Path: Path(c.Path), Node: change.NodeName(c.Node), Kind: ConflictKind(c.Kind),
-			Changes: changeIDs(c.Changes), Ancestor: c.Ancestor, Sides: make([]Side, len(c.Sides)),
+			Ancestor: c.Ancestor, Sides: make([]Side, len(c.Sides)),
+		}
+		// The conflicts of one region share their list, and both can be many.
+		if i > 0 && len(c.Changes) > 0 && len(found[i-1].Changes) == len(c.Changes) && &found[i-1].Changes[0] == &c.Changes[0] {
+			conflicts[i].Changes = conflicts[i-1].Changes
+		} else {
+			conflicts[i].Changes = changeIDs(c.Changes)
 		}
 		if c.Lines.End > 0 {
 			conflicts[i].Lines = new(linesOf(c.Lines))

@@ -129,7 +129,7 @@ func (k *work) union(m merging) (history.StateID, error) {
 	if err != nil || len(missing) == 0 && into == m.into {
 		return m.into, err
 	}
-	state, err := k.Include(into, missing)
+	state, err := k.Absorb(into, from, missing)
 	if err != nil {
 		return state, err
 	}

@@ -262,9 +262,6 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 	if have, err = in.Members(state); err != nil {
 		return state, err
 	}
-	// A change in a state of its own is the quickest to show, and many at once are the quickest to apply.
-	// Each run renders the files that it touches again. The last is short, since its changes are the most read.
-	const few, atOnce = 64, 8192
 	var run []history.Number
 	flush := func() (err error) {
 		state, err = in.house(state, run)
@@ -288,7 +285,8 @@ func (in *intake) build(like history.StateID, target, needed *bitset.BitSet) (st
 			return state, errorf(ErrUnverified, "a move leaves change %s without one that it depends on", changeID(header.ID).Short())
 		}
 		have.Set(uint(n))
-		if run = append(run, n); len(order) <= few || len(run) == atOnce || len(order)-i == few || len(header.Folds) > 0 {
+		// The last run is short, since its changes are the most read.
+		if run = append(run, n); len(run) == batchSize(len(order)) || len(order)-i == few || len(header.Folds) > 0 {
 			if err := flush(); err != nil {
 				return state, err
 			}
@@ -310,22 +308,45 @@ func (in *intake) house(state history.StateID, numbers []history.Number) (histor
 	return state, err
 }
 
+// Up to few changes get a state each, which is the quickest to show. Many are the quickest to apply
+// at once, and as each batch may read a file's whole history, there are at most so many batches.
+const few, leastBatch, mostBatches = 64, 8192, 16
+
+func batchSize(changes int) int {
+	if changes <= few {
+		return 1
+	}
+	return max(leastBatch, changes/mostBatches+1)
+}
+
 // houseSources gives a fold's new sources a state, where blame reads them. It follows the home of their latest dependency.
 func (in *intake) houseSources(sources []history.Number) error {
-	for _, n := range slices.Sorted(slices.Values(sources)) {
-		if _, housed := in.homes[n]; housed || !in.IsNew(n) {
+	homeless := func(n history.Number) bool {
+		_, housed := in.homes[n]
+		return !housed && in.IsNew(n)
+	}
+	sources = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sources))), func(n history.Number) bool { return !homeless(n) })
+	for batch := range slices.Chunk(sources, batchSize(len(sources))) {
+		var deps, folds []history.Number
+		if batch = slices.DeleteFunc(batch, func(n history.Number) bool { return !homeless(n) }); len(batch) == 0 {
 			continue
 		}
-		header, err := in.History.Header(n)
-		if err != nil {
-			return err
+		for _, n := range batch {
+			header, err := in.History.Header(n)
+			if err != nil {
+				return err
+			}
+			deps, folds = append(deps, header.Deps...), append(folds, header.Folds...)
 		}
-		if err := in.houseSources(slices.Concat(header.Deps, header.Folds)); err != nil {
-			return err
+		deps = without(deps, history.SetOf(batch))
+		for _, first := range [...][]history.Number{deps, folds} {
+			if err := in.houseSources(first); err != nil {
+				return err
+			}
 		}
 		var base history.StateID
-		if len(header.Deps) > 0 {
-			latest := slices.Max(header.Deps)
+		if len(deps) > 0 {
+			latest := slices.Max(deps)
 			dep, err := in.History.Header(latest)
 			if base = cmp.Or(in.homes[latest], dep.Birth); err != nil {
 				return err
@@ -335,7 +356,7 @@ func (in *intake) houseSources(sources []history.Number) error {
 		if err != nil {
 			return err
 		}
-		closure, _, err := in.Closure([]history.Number{n}, have)
+		closure, _, err := in.Closure(batch, have)
 		if err == nil {
 			_, err = in.house(base, closure)
 		}

@@ -55,8 +55,9 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 		return result, err
 	}
 	var paths []string
+	selected := selecting(options.Paths)
 	for _, c := range before {
-		if selects(options.Paths, string(c.Path)) && (!c.Uncommitted || options.Take == "") {
+		if selected(string(c.Path)) && (!c.Uncommitted || options.Take == "") {
 			paths = append(paths, string(c.Path))
 		}
 	}
@@ -79,19 +80,39 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 	if err != nil {
 		return result, err
 	}
-	outside := func(c Conflict) bool { return !selects(options.Paths, string(c.Path)) }
+	outside := func(c Conflict) bool { return !selected(string(c.Path)) }
 	result = ResolveResult{Change: done.Change, Held: done.Held}
-	result.Resolved = slices.DeleteFunc(slices.Clone(before), func(c Conflict) bool { return outside(c) || slices.ContainsFunc(done.Conflicts, c.sameAs) })
+	remaining := make(map[disputeKey]bool, len(done.Conflicts))
+	for _, c := range done.Conflicts {
+		remaining[c.key()] = true
+	}
+	result.Resolved = slices.DeleteFunc(slices.Clone(before), func(c Conflict) bool { return outside(c) || len(remaining) > 0 && remaining[c.key()] })
 	if result.Conflicts = slices.DeleteFunc(done.Conflicts, outside); result.Change == "" {
 		return result, nil
 	}
 	return result, k.commit("resolve " + subject(strings.Join(paths, ", ")))
 }
 
-// sameAs reports whether two conflicts are one dispute, wherever its lines have moved.
-func (c Conflict) sameAs(other Conflict) bool {
-	return c.Node == other.Node && c.Kind == other.Kind && c.Ancestor == other.Ancestor && (!c.Uncommitted || c.Path == other.Path) &&
-		slices.EqualFunc(c.Sides, other.Sides, func(a, b Side) bool { return a.Change == b.Change && (c.Kind != OrderConflict || a.Text == b.Text) })
+// A disputeKey is equal for two conflicts that are one dispute, wherever its lines have moved.
+type disputeKey struct {
+	node, ancestor, sides string
+	kind                  ConflictKind
+	path                  Path
+}
+
+func (c Conflict) key() disputeKey {
+	key := disputeKey{node: c.Node, ancestor: c.Ancestor, kind: c.Kind}
+	if c.Uncommitted {
+		key.path = c.Path
+	}
+	var sides []string
+	for _, s := range c.Sides {
+		if sides = append(sides, string(s.Change)); c.Kind == OrderConflict {
+			sides = append(sides, s.Text)
+		}
+	}
+	key.sides = strings.Join(sides, "\x00") // which no text holds
+	return key
 }
 
 // take commits one side of each conflict at the paths, and moves the files along.
@@ -107,9 +128,13 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 	if err != nil {
 		return result, err
 	}
+	byPath := map[string][]tree.Conflict{}
+	for _, c := range conflicts {
+		byPath[c.Path] = append(byPath[c.Path], c)
+	}
 	draft := t.Draft()
 	for _, path := range paths {
-		here := slices.DeleteFunc(slices.Clone(conflicts), func(c tree.Conflict) bool { return c.Path != path })
+		here := byPath[path]
 		choices := make([]int, len(here))
 		for i, c := range here {
 			if choices[i], err = k.findSide(c, side); err != nil {

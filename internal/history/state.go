@@ -72,10 +72,26 @@ func (h *History) HasState(id StateID) (bool, error) {
 
 // Extend returns the state that adds these changes to another, in this order.
 func (h *History) Extend(parent StateID, changes ...*Change) (StateID, error) {
-	return h.extend(parent, changes, len(changes))
+	return h.extend(parent, changes, len(changes), apply)
 }
 
-func (h *History) extend(id StateID, changes []*Change, perState int) (StateID, error) {
+// Absorb is Include for all the changes that another state has and the parent
+// lacks. A file that only those have edited is taken from there as it stands.
+func (h *History) Absorb(parent, other StateID, numbers []Number) (StateID, error) {
+	donor, found, err := h.IndexedTree(other)
+	if err != nil {
+		return parent, err
+	} else if !found {
+		return h.Include(parent, numbers)
+	}
+	changes, err := h.Changes(numbers)
+	if err != nil {
+		return parent, err
+	}
+	return h.extend(parent, changes, len(changes), func(t tree.Tree, changes []*Change) (tree.Tree, error) { return t.Union(donor, bare(changes)) })
+}
+
+func (h *History) extend(id StateID, changes []*Change, perState int, apply func(tree.Tree, []*Change) (tree.Tree, error)) (StateID, error) {
 	if len(changes) == 0 {
 		return id, nil
 	}
@@ -119,7 +135,7 @@ func (h *History) IncludeMany(parent StateID, numbers []Number) (StateID, error)
 	if err != nil {
 		return parent, err
 	}
-	return h.extend(parent, changes, perState)
+	return h.extend(parent, changes, perState, apply)
 }
 
 // Include is Extend for changes by number.
