@@ -45,7 +45,7 @@ func BenchmarkThousandAgents(b *testing.B) {
 			}
 		})
 	}
-	run("RestoreHead", (*Directory).Restore, m.records[len(m.records)-2:])
+	run("RestoreHead", (*Directory).Restore, m.present())
 	run("RestoreAll", (*Directory).Restore, m.records)
 	run("AddAll", (*Directory).Add, m.records)
 }

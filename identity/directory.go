@@ -78,7 +78,7 @@ func (d *Directory) Add(records ...[]byte) error {
 // Restore loads records that the caller made, or that [Directory.Add] accepted
 // earlier, without checking them. Never pass it other people's bytes.
 //
-// Any subset will do. A person's head identities, all revocations and picks,
+// Any subset will do that has each [Record.Base]. A person's head identities, all revocations and picks,
 // and the introductions of the keys concerned answer every question about the
 // present; [Person.Heads] names the heads. Dropped or changed grants, and the
 // signatures of replaced owner keys, need the older identities.

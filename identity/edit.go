@@ -63,36 +63,37 @@ type Edit struct {
 // a person not yet known it returns the first, and person is the owner key's
 // ID. It does not load the record, and holds no lock while it signs.
 func (d *Directory) Next(person KeyID, owner Signer, edit Edit) (Record, error) {
-	body, err := d.successor(person, owner.Public())
+	body, joined, err := d.successor(person, owner.Public())
 	if err != nil {
 		return Record{}, err
 	}
 	if err := body.apply(edit); err != nil {
 		return Record{}, err
 	}
+	body = body.abridge(joined)
 	return signRecord(owner, body.header, codec.Encode(body))
 }
 
-// successor returns an unedited successor that shares nothing with d.
-func (d *Directory) successor(person KeyID, owner *PublicKey) (*identityBody, error) {
+// successor returns an unedited successor that shares nothing with d, and the heads that it succeeds, joined.
+func (d *Directory) successor(person KeyID, owner *PublicKey) (next, joined *identityBody, err error) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	body := identityBody{header: d.header(TypeIdentity, person), Public: owner.encoded}
 	if p := d.people[person]; p != nil {
-		body = p.current.after(p.headIDs())
+		body, joined = p.current.after(p.headIDs()), p.current
 	}
 	if owner.ID() != body.ownerKey() {
-		return nil, fmt.Errorf("%w: edit the identity with its owner key, %s", ErrNotAuthorized, body.ownerKey().Short())
+		return nil, nil, fmt.Errorf("%w: edit the identity with its owner key, %s", ErrNotAuthorized, body.ownerKey().Short())
 	}
 	if d.revokedAt(owner.ID(), person) != 0 {
-		return nil, fmt.Errorf("%w: owner key %s is revoked", ErrNotAuthorized, owner.ID().Short())
+		return nil, nil, fmt.Errorf("%w: owner key %s is revoked", ErrNotAuthorized, owner.ID().Short())
 	}
-	return &body, nil
+	return &body, joined, nil
 }
 
 // after returns an unedited successor of the identities that b joins.
 func (b identityBody) after(predecessors []ID) identityBody {
-	b.Predecessors = predecessors
+	b.Predecessors, b.Base, b.inherited, b.listed = predecessors, ID{}, nil, nil
 	b.Generation++
 	b.Delegates, b.Rotations = slices.Clone(b.Delegates), slices.Clone(b.Rotations)
 	return b

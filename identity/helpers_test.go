@@ -107,7 +107,7 @@ func (m *machine) heads() []ID {
 
 // forge signs a successor of the owner's identity that Next would not make.
 func (m *machine) forge(signer string, change func(*identityBody)) []byte {
-	body, err := m.successor(id("owner"), key("owner").Public())
+	body, _, err := m.successor(id("owner"), key("owner").Public())
 	require.NoError(m.t, err)
 	change(body)
 	return m.signed(signer, body.header, codec.Encode(body))

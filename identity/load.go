@@ -133,6 +133,9 @@ func (d *Directory) loadIdentity(r parsed, v *verifier) error {
 	if p == nil {
 		p = newPerson()
 	}
+	if err := p.expand(body); err != nil {
+		return err
+	}
 	key, err := d.parseKey(body.ownerKey(), body.Public)
 	if err == nil && v != nil {
 		err = v.identity(r, body, key, p)

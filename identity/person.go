@@ -14,8 +14,9 @@ type person struct {
 	// bodies stay encoded: a long chain repeats most of its entries.
 	bodies   map[ID][]byte
 	heads    map[ID]*identityBody
-	replaced map[ID]bool // named as a predecessor, whether loaded or not
-	missing  int         // how many of those are not loaded
+	bases    map[ID][]entry // the delegates of each identity that has served as a base
+	replaced map[ID]bool    // named as a predecessor or a base, whether loaded or not
+	missing  int            // how many of those are not loaded
 
 	latest  *identityBody     // one with the most rotations
 	current *identityBody     // the heads, joined
@@ -32,7 +33,7 @@ type person struct {
 func newPerson() *person {
 	return &person{
 		bodies: map[ID][]byte{}, heads: map[ID]*identityBody{}, replaced: map[ID]bool{},
-		history: map[KeyID][]entry{}, rivals: map[ID]rival{},
+		history: map[KeyID][]entry{}, rivals: map[ID]rival{}, bases: map[ID][]entry{},
 	}
 }
 
@@ -43,6 +44,14 @@ func (p *person) body(id ID) *identityBody {
 	if head := p.heads[id]; head != nil {
 		return head
 	}
+	if body := p.stored(id); body != nil && p.expand(body) == nil {
+		return body
+	}
+	return nil
+}
+
+// stored returns a loaded identity as it was signed, or nil.
+func (p *person) stored(id ID) *identityBody {
 	encoded, counts := p.bodies[id]
 	if !counts {
 		encoded = p.rivals[id].encoded
@@ -72,7 +81,11 @@ func (p *person) insert(id ID, encoded []byte, body *identityBody) {
 	} else {
 		p.heads[id] = body
 	}
-	for _, predecessor := range body.Predecessors {
+	ancestors := body.Predecessors
+	if body.isAbridged() {
+		ancestors = append(slices.Clip(ancestors), body.Base)
+	}
+	for _, predecessor := range ancestors {
 		if !p.replaced[predecessor] && p.bodies[predecessor] == nil {
 			p.missing++
 		}
@@ -85,7 +98,7 @@ func (p *person) insert(id ID, encoded []byte, body *identityBody) {
 	if p.latest == nil || len(body.Rotations) >= len(p.latest.Rotations) {
 		p.latest = body
 	}
-	p.remember(body.Delegates)
+	p.remember(body.written())
 }
 
 func (p *person) settle(picked picks) {

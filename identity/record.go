@@ -50,7 +50,9 @@ type Record struct {
 	Subject KeyID
 	// Predecessors are the identities that this one replaces as heads.
 	Predecessors []ID
-	Data         []byte
+	// Base, unless it is zero, is an earlier identity that must be loaded with this one.
+	Base ID
+	Data []byte
 }
 
 // header begins the body of every record.
@@ -62,6 +64,8 @@ type header struct {
 	Predecessors []ID       `cbor:"4,keyasint,omitempty"`
 	// Generation is one more than the highest among the predecessors.
 	Generation uint64 `cbor:"5,keyasint,omitempty"`
+	// Base is set in an abridged identity.
+	Base ID `cbor:"13,keyasint,omitzero"`
 }
 
 type introductionBody struct {
@@ -85,6 +89,9 @@ type identityBody struct {
 	Label           string `cbor:"10,keyasint"`
 	ProfileRevision uint64 `cbor:"11,keyasint,omitempty"`
 	Rotations       line   `cbor:"12,keyasint,omitempty"`
+
+	// Once an abridged identity is expanded, Delegates is what its base and it list together.
+	inherited, listed []entry
 }
 
 type revocationBody struct {
@@ -119,7 +126,7 @@ func ParseRecord(data []byte) (Record, error) {
 }
 
 func (h header) record(id ID, data []byte) Record {
-	return Record{ID: id, Type: h.Type, Subject: h.Subject, Predecessors: h.Predecessors, Data: data}
+	return Record{ID: id, Type: h.Type, Subject: h.Subject, Predecessors: h.Predecessors, Base: h.Base, Data: data}
 }
 
 func parseHeader(data []byte) (p parsed, err error) {
@@ -138,7 +145,7 @@ func parseHeader(data []byte) (p parsed, err error) {
 	if p.Type.domain() == "" {
 		return p, malformed("the identity record has an unknown type")
 	}
-	if p.Type != TypeIdentity && (len(p.Predecessors) > 0 || p.Generation > 0) {
+	if p.Type != TypeIdentity && (len(p.Predecessors) > 0 || p.Generation > 0 || p.Base != ID{}) {
 		return p, malformed("only an identity has predecessors")
 	}
 	p.id = p.envelope.ID(p.Type.domain())
@@ -186,7 +193,7 @@ func (b *identityBody) check() error {
 	if !signed.Ascending(owners, KeyID.Compare) || slices.ContainsFunc(owners, isDelegate) {
 		return fmt.Errorf("%w: an owner key serves once, and never as a delegate: use a new key", ErrInvalidEdit)
 	}
-	for _, e := range b.Delegates {
+	for _, e := range b.written() {
 		if err := e.check(); err != nil {
 			return err
 		}

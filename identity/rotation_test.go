@@ -175,7 +175,7 @@ func TestOldKeyCannotCopyRotation(t *testing.T) {
 func TestLoserCannotJoinTheWinner(t *testing.T) {
 	m, thief := dispute(t)
 	thief.pull(&machine{records: append(m.records, m.pick("good"))})
-	body, err := thief.successor(id("owner"), key("good").Public())
+	body, _, err := thief.successor(id("owner"), key("good").Public())
 	require.NoError(t, err)
 	for loser := range thief.people[id("owner")].rivals {
 		body.Predecessors = including(body.Predecessors, loser, ID.Compare)

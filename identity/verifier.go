@@ -79,6 +79,9 @@ func (v *verifier) identity(r parsed, body *identityBody, key *PublicKey, p *per
 	if !complete || first && p.missing > 0 && !p.replaced[r.id] {
 		return fmt.Errorf("%w: load the earlier identities of %q first", ErrMissingRecord, body.Label)
 	}
+	if err := body.checkBase(predecessors); err != nil {
+		return err
+	}
 	if first {
 		if len(body.Rotations) > 0 || body.Generation > 0 || body.Label != body.Profile.Name {
 			return malformed("a first identity claims a past")
@@ -137,7 +140,17 @@ func checkSuccessor(base, next *identityBody) error {
 	if next.Generation != base.Generation+1 || byProfile(next, base) != 0 && next.ProfileRevision <= base.ProfileRevision {
 		return malformed("the identity does not advance its counters")
 	}
-	for _, old := range base.Delegates {
+	// An abridged identity can differ from its predecessor only where one of the two lists an entry.
+	olds := base.Delegates
+	if next.isAbridged() {
+		olds = slices.Clone(base.listed)
+		for _, e := range next.listed {
+			if i, found := search(base.Delegates, e.Key); found {
+				olds = append(olds, base.Delegates[i])
+			}
+		}
+	}
+	for _, old := range olds {
 		i, found := search(next.Delegates, old.Key)
 		if !found {
 			if old.droppable(next.Time) {

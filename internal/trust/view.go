@@ -86,7 +86,14 @@ func Heads(b *store.Batch) (*View, error) {
 	v, records, err := load(b, func(tx *store.Tx, add func(data []byte)) error {
 		return tx.Keys(store.Lookups, []byte{headLookup}, nil, func(key []byte) error {
 			data, err := tx.Get(store.Objects, append([]byte{identityObject}, key[1:]...))
-			add(data)
+			if add(data); err != nil {
+				return err
+			}
+			head, err := identity.ParseRecord(data)
+			if err == nil && head.Base != (identity.ID{}) {
+				data, err = tx.Get(store.Objects, recordKey(identity.Record{Type: head.Type, Subject: head.Subject, ID: head.Base}))
+				add(data)
+			}
 			return err
 		})
 	}, revocationObject, pickObject)
