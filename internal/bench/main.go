@@ -8,6 +8,7 @@
 //	speed   the headline ratios against the peers (the default)
 //	growth  time, memory and space on large inputs
 //	sweep   every other command beside git's counterpart
+//	shapes  awkward files, trees and histories, through every command, at two sizes and beside git
 //	git     an import of the history that -git names: its speed, size and faithfulness
 //	remote  encrypted pushes and clones of that history, beside git-remote-gcrypt
 //	hub     many pushers on one hub, with each kind of storage; needs PostgreSQL and MinIO
@@ -54,6 +55,8 @@ type options struct {
 	largeFileMB             int
 	smallCommits, rounds    int
 	pushers, pushes         int
+	shapePercent            int
+	shapeNames              string
 }
 
 func main() {
@@ -76,8 +79,8 @@ func parseFlags() options {
 	flag.StringVar(&o.profile, "cpuprofile", "", "write a profile of the library to this `file`; pprof -tagfocus=timed leaves out the set-up")
 	flag.StringVar(&o.gitDir, "git", "", "the `repository` whose HEAD the git rows import (default: a short history of the tree)")
 	flag.StringVar(&o.blamePath, "blame", "", "the `file` for git-blame (default: the one that changed most of late)")
-	flag.BoolVar(&o.verbose, "v", false, "name each file that git-merges counts against Oxygen")
 	flag.BoolVar(&o.widen, "wide", false, "first multiply the tree's typical files to as many as -files")
+	flag.BoolVar(&o.verbose, "v", false, "name each file that git-merges counts against Oxygen, and list each step of each shape")
 	flag.IntVar(&o.reps, "reps", 31, "repetitions of quick work")
 	flag.IntVar(&o.slowReps, "slow-reps", 5, "repetitions of work on a whole tree or history")
 	flag.DurationVar(&o.settle, "settle", 6*time.Second, "how long to rest after writing or deleting a tree")
@@ -91,6 +94,8 @@ func parseFlags() options {
 	flag.IntVar(&o.rounds, "rounds", 200, "rounds of the fight")
 	flag.IntVar(&o.pushers, "pushers", 200, "clients that push to a hub at once, each to its own repository")
 	flag.IntVar(&o.pushes, "pushes", 50, "small pushes by each of them")
+	flag.IntVar(&o.shapePercent, "shape-percent", 100, "the size of each shape, against its usual one")
+	flag.StringVar(&o.shapeNames, "shapes", "", "the shapes to run, with commas between (default: all):\n"+shapeNames())
 	flag.Parse()
 	if flag.NArg() > 1 {
 		log.Fatal("give one tree, after the flags")

@@ -51,6 +51,8 @@ var rows = []row{
 	{"sweep", "beside-status", besideGit("`oxy status` in a git checkout", timeStatus)},
 	{"sweep", "beside-land", besideGit("`oxy land --fold` in a git checkout, with its git commit", timeLandAsOne)},
 
+	{"shapes", "shapes", (*bench).shapes},
+
 	{"git", "git-import", (*bench).gitImport},
 	{"git", "git-trees", (*bench).gitTrees},
 	{"git", "git-merges", (*bench).gitMerges},

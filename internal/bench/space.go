@@ -5,42 +5,19 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 )
 
-// launchVariable makes this program run another, and print that one's peak memory.
-// Linux counts a parent's peak into its child's, so the parent has to be small.
-const launchVariable = "OXY_BENCH_LAUNCH"
-
-func launchIfAsked() {
-	if os.Getenv(launchVariable) == "" {
-		return
-	}
-	cmd := exec.Command(os.Args[1], os.Args[2:]...)
-	if err := attempt(func() { output(cmd) }); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(peakMemory(cmd.ProcessState))
-	os.Exit(0)
-}
-
 // memoryUnder runs one command, and holds its peak resident memory to a limit.
 func (c *checkout) memoryUnder(work string, limit int64, s script, args ...string) result {
-	cmd := c.commands(s, args...)[0]
-	cmd.Path = must(os.Executable())
-	cmd.Args = append([]string{cmd.Path}, cmd.Args...)
-	cmd.Env = append([]string{launchVariable + "=1"}, cmd.Env...)
-	var printed string
-	elapsed := c.b.timed(func() { printed = output(cmd) })
-	r := under("Peak memory: "+work, must(strconv.ParseInt(strings.TrimSpace(printed), 10, 64)), limit, size)
-	r.oxygen += ", in " + duration(elapsed.Round(time.Millisecond))
+	var used usage
+	c.b.timed(func() { used = c.b.launch(c.commands(s, args...)[0], 0) })
+	expect(used.Exit == 0, "%s: %s", s, used.Printed)
+	r := under("Peak memory: "+work, used.Peak, limit, size)
+	r.oxygen += ", in " + duration(used.Elapsed.Round(time.Millisecond))
 	return r
 }
 
