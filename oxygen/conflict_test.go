@@ -178,3 +178,10 @@ func TestTakeSparesEditsInTheConflict(t *testing.T) {
 	require.Equal(t, lines("agent 2 3 4"), f.read(f)["f"])
 	require.Equal(t, lines("agent 2 3"), f.cat("f", ""))
 }
+
+func TestAConflictOutlastsGC(t *testing.T) {
+	f, _, _, conflicts := clash(t, files{"f": lines("a b c")}, files{"f": lines("a owner c")}, files{"f": lines("a agent c")})
+	f.commit(f, files{"f": f.read(f)["f"] + "d\n"})
+	must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
+	require.Equal(t, conflicts, must(f.fresh(new(bool)).Status(f.ctx))(f).Conflicts)
+}
