@@ -44,7 +44,7 @@ func TestEveryRowIsProduced(t *testing.T) {
 	for _, r := range rows {
 		compared := `[^|]*git \d`
 		switch r.group {
-		case "growth", "hub":
+		case "growth", "web", "hub":
 			compared = ""
 		case "remote":
 			compared = `gcrypt \d`

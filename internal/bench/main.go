@@ -10,6 +10,7 @@
 //	sweep   every other command beside git's counterpart
 //	shapes  awkward files, trees and histories, through every command, at two sizes and beside git
 //	git     an import of the history that -git names: its speed, size and faithfulness
+//	web     every web page, on that import and on a long history by many agents
 //	remote  encrypted pushes and clones of that history, beside git-remote-gcrypt
 //	hub     many pushers on one hub, with each kind of storage; needs PostgreSQL and MinIO
 //

@@ -60,6 +60,9 @@ var rows = []row{
 	{"git", "git-blame", (*bench).gitBlame},
 	{"git", "git-commands", (*bench).gitCommands},
 
+	{"web", "web-signed", (*bench).busyPages},
+	{"web", "web-imported", (*bench).importedPages},
+
 	{"remote", "first-push", (*bench).firstPush},
 	{"remote", "small-push", (*bench).smallPush},
 	{"remote", "clone", (*bench).clone},
