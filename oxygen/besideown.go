@@ -62,7 +62,7 @@ func (k *work) withoutBranch(numbers []history.Number, agent *workspaceRecord) (
 		}
 	}
 	for _, n := range numbers {
-		c, err := k.Skim(n)
+		c, err := k.Change(n)
 		if err != nil {
 			return nil, err
 		}

@@ -36,6 +36,8 @@ func fileEntry(e tree.Entry) FileEntry {
 type Listing struct {
 	FileEntry
 	Entries []FileEntry `json:"entries"`
+	// Unsized says that the entries have no Size. It is set for most imported commits after gc, whose files would have to be derived.
+	Unsized bool `json:"unsized"`
 }
 
 // List describes a committed file or directory. "." is the root.
@@ -45,28 +47,29 @@ func (w *Workspace) List(ctx context.Context, path string, options CatOptions) (
 		return Listing{}, err
 	}
 	return view(ctx, w, func(k *work) (Listing, error) {
-		t, err := k.treeAt(options.At)
+		state, dir := k.current().State, FileEntry{Path: Path(path), Mode: directoryMode}
+		if options.At != "" {
+			if state, _, err = k.stateAt(options.At); err != nil {
+				return Listing{}, err
+			}
+		}
+		if entries, ok, err := k.Outline(state, path); err != nil || ok && len(entries) > 0 {
+			return Listing{dir, convert(entries, fileEntry), true}, err
+		}
+		t, err := k.TreeWith(state, path)
 		if err != nil {
 			return Listing{}, err
 		}
 		entries, err := t.List(path)
 		if err != nil || len(entries) > 0 || path == "" {
-			return Listing{FileEntry{Path: Path(path), Mode: directoryMode}, convert(entries, fileEntry)}, err
+			return Listing{dir, convert(entries, fileEntry), false}, err
 		}
-		_, e, err := k.fileAt(path, options.At)
-		return Listing{fileEntry(e), []FileEntry{}}, err
+		e, err := t.Lookup(path)
+		if err == nil && (!e.Exists() || e.Conflicted) {
+			_, e, err = k.fileAt(path, options.At)
+		}
+		return Listing{fileEntry(e), []FileEntry{}, false}, err
 	})
-}
-
-func (k *work) treeAt(at string) (tree.Tree, error) {
-	if at == "" {
-		return k.Tree(k.current().State)
-	}
-	state, _, err := k.stateAt(at)
-	if err != nil {
-		return tree.Tree{}, err
-	}
-	return k.Tree(state)
 }
 
 // Conflicts lists the current bookmark's committed conflicts. Unlike [Workspace.Status], it reads no working file.

@@ -52,7 +52,7 @@ func (k *work) fileAt(path, at string) (t tree.Tree, e tree.Entry, err error) {
 			return t, e, err
 		}
 	}
-	if t, err = k.Tree(state); err == nil {
+	if t, err = k.TreeWith(state, path); err == nil {
 		e, err = t.SideOf(path, last)
 	}
 	if err != nil || e.Exists() {
@@ -87,17 +87,13 @@ func (k *work) stateAt(at string) (state history.StateID, last change.ID, err er
 	if err != nil {
 		return state, last, err
 	}
-	for place, err := range k.Log(log) {
-		if err != nil {
-			return state, last, err
-		}
-		if set.Test(uint(place.Number)) {
-			header, err := k.Header(place.Number)
-			if err == nil {
-				_, state, err = k.Around(place.State, place.Number)
-			}
-			return state, header.ID, err
-		}
+	place, err := k.Latest(log, func(n history.Number) bool { return set.Test(uint(n)) })
+	if err != nil {
+		return state, last, err
 	}
-	return state, last, nil
+	header, err := k.Header(place.Number)
+	if err == nil {
+		_, state, err = k.Around(place.State, place.Number)
+	}
+	return state, header.ID, err
 }

@@ -125,25 +125,21 @@ func (v *graphView) names() ([]string, error) {
 	}), err
 }
 
-func (v *graphView) Visible(ctx context.Context) (*bitset.BitSet, error) {
+func (v *graphView) Visible(context.Context) (*bitset.BitSet, error) {
 	names, err := v.names()
-	all := &bitset.BitSet{}
-	for _, name := range names {
-		set, err := v.Resolve(ctx, revset.Ref{Name: name})
-		if err != nil {
-			return nil, err
-		}
-		all.InPlaceUnion(set)
-	}
 	heads, remoteErr := v.remoteHeads()
-	for _, head := range heads {
-		set, err := v.Members(head.State)
-		if err != nil {
-			return nil, err
-		}
-		all.InPlaceUnion(set)
+	if err = cmp.Or(err, remoteErr); err != nil {
+		return nil, err
 	}
-	return all, cmp.Or(err, remoteErr)
+	states := convert(heads, func(head remoteHead) history.StateID { return head.State })
+	for _, name := range names {
+		target, moved := v.past[name]
+		if !moved {
+			target = v.bookmarks[name].After
+		}
+		states = append(states, target.State)
+	}
+	return v.MembersOfAny(states)
 }
 
 func (v *graphView) Refs(context.Context) ([]revset.Ref, error) {
@@ -207,19 +203,16 @@ func (v *graphView) Graph(context.Context) (func(uint32) []uint32, error) {
 }
 
 func (v *graphView) FoldSources(_ context.Context, changes *bitset.BitSet) (*bitset.BitSet, error) {
-	folding, err := v.Folding()
-	if err != nil {
-		return nil, err
-	}
+	folds, err := v.Folds()
 	sources := &bitset.BitSet{}
-	for n := range folding.Intersection(changes).EachSet() {
-		header, err := v.Header(history.Number(n))
-		if err != nil {
-			return nil, err
+	for _, f := range folds {
+		if changes.Test(uint(f.Number)) {
+			for _, n := range f.Sources {
+				sources.Set(uint(n))
+			}
 		}
-		sources.InPlaceUnion(history.SetOf(header.Folds))
 	}
-	return sources, nil
+	return sources, err
 }
 
 // At takes back, in memory, what every workspace has done since an operation of this one.

@@ -54,7 +54,8 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 		if err != nil {
 			return nil, err
 		}
-		return k.diffStates(before, after, options)
+		page, err := k.diffTrees(before, after, options, DiffPageOptions{})
+		return page.Files, err
 	})
 }
 
@@ -64,66 +65,110 @@ type Shown struct {
 	Diff []FileDiff `json:"diff"`
 }
 
-// Show returns the one change that an ID prefix or a revset names, with its diff as its author saw it.
+// Show returns a change with its diff as its author saw it: the one that an ID prefix or a
+// revset selects, or the newest of a bookmark, an agent or "@".
 func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
 	return view(ctx, w, func(k *work) (s Shown, err error) {
-		c, err := k.chooseOne(revset)
+		c, err := k.newestOrOne(revset)
 		if err != nil {
 			return s, err
 		}
-		before, after, err := k.AroundBirth(c.Number)
+		before, after, err := k.filesAround(c.Number)
 		if err != nil {
 			return s, err
 		}
-		names, err := k.newNamer(after)
+		here, err := k.Has(k.current().State, c.Number)
 		if err != nil {
 			return s, err
 		}
-		members, err := k.Members(k.current().State)
-		if err != nil {
+		if s.Change, err = k.describe(c, &namer{work: k, near: after}); err != nil {
 			return s, err
 		}
-		if s.Change, err = k.describe(c, names); err == nil {
-			s.Elsewhere = !members.Test(uint(c.Number))
-			s.Diff, err = k.diffStates(before, after, DiffOptions{})
-		}
+		page, err := k.diffTrees(before, after, DiffOptions{}, DiffPageOptions{})
+		s.Elsewhere, s.Diff = !here, page.Files
 		return s, err
 	})
 }
 
-// effect returns two states that differ by the selected changes, and by any that lie between them.
-func (k *work) effect(set *bitset.BitSet) (before, after history.StateID, err error) {
+func (k *work) newestOrOne(name string) (*history.Change, error) {
+	_, target, err := k.source(name)
+	if name == "@" {
+		target = k.current()
+	} else if err != nil && !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	newest, err := k.Latest(target.State, func(history.Number) bool { return true })
+	if err != nil {
+		return nil, err
+	} else if newest.Number == 0 {
+		return k.chooseOne(name)
+	}
+	return k.Change(newest.Number)
+}
+
+// filesAround returns two trees that differ by a change, as its author saw it.
+func (k *work) filesAround(n history.Number) (before, after tree.Tree, err error) {
+	header, err := k.Header(n)
+	if err != nil {
+		return before, after, err
+	}
+	if !header.IsCommit() {
+		return k.bothTrees(k.AroundBirth(n))
+	}
+	c, err := k.Change(n)
+	if err != nil {
+		return before, after, err
+	}
+	return k.FilesAround(c)
+}
+
+func (k *work) bothTrees(from, to history.StateID, failure error) (before, after tree.Tree, err error) {
+	if err = failure; err == nil {
+		before, err = k.Tree(from)
+	}
+	if err == nil {
+		after, err = k.Tree(to)
+	}
+	return before, after, err
+}
+
+// effect returns two trees that differ by the selected changes, and by any that lie between them.
+func (k *work) effect(set *bitset.BitSet) (before, after tree.Tree, err error) {
 	if numbers := history.NumbersIn(set); len(numbers) == 1 {
-		return k.AroundBirth(numbers[0])
+		return k.filesAround(numbers[0])
 	}
 	log, err := k.logWith(set)
 	if err != nil {
 		return before, after, err
 	}
-	return k.Isolate(log, set)
+	return k.bothTrees(k.Isolate(log, set))
 }
 
-func (k *work) diffStates(from, to history.StateID, options DiffOptions) ([]FileDiff, error) {
-	before, err := k.Tree(from)
-	if err != nil {
-		return nil, err
-	}
-	after, err := k.Tree(to)
-	if err != nil {
-		return nil, err
-	}
+func (k *work) diffTrees(before, after tree.Tree, options DiffOptions, part DiffPageOptions) (page DiffPage, err error) {
 	pairs, err := before.Compare(after)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
 	pairs = slices.DeleteFunc(pairs, func(p tree.Pair) bool {
 		return !selects(options.Paths, p.Was.Path) && !selects(options.Paths, p.Is.Path)
 	})
-	return k.diffFiles(len(pairs), options, func(i int) (was, is patch.File, err error) {
-		if was, err = k.storedSide(pairs[i].Was); err == nil {
-			is, err = k.storedSide(pairs[i].Is)
+	page.Total, pairs = len(pairs), window(pairs, part.Skip, part.Limit)
+	page.Files = make([]FileDiff, len(pairs))
+	return page, parallel.For(k.ctx, len(pairs), func(i int) error {
+		p := pairs[i]
+		if part.MaxSize > 0 && max(p.Was.Size, p.Is.Size) > part.MaxSize {
+			page.Files[i].FileStatus = statusOf(p.Was.Path, p.Is.Path)
+			return nil
 		}
-		return was, is, err
+		was, err := k.storedSide(p.Was)
+		if err != nil {
+			return err
+		}
+		is, err := k.storedSide(p.Is)
+		if err == nil {
+			page.Files[i], err = diffFile(was, is, options)
+		}
+		return err
 	})
 }
 
@@ -167,20 +212,23 @@ func (k *work) diffFiles(n int, options DiffOptions, sides func(i int) (was, is 
 	diffs := make([]FileDiff, n)
 	err := parallel.For(k.ctx, n, func(i int) error {
 		was, is, err := sides(i)
-		if err != nil {
-			return err
+		if err == nil {
+			diffs[i], err = diffFile(was, is, options)
 		}
-		var text strings.Builder
-		var stat patch.Stat
-		if options.Stat {
-			stat = patch.Count(was, is)
-		} else if stat, err = patch.Write(&text, was, is); err != nil {
-			return err
-		}
-		diffs[i] = FileDiff{statusOf(was.Path, is.Path), stat.Added, stat.Removed, stat.Binary, text.String()}
-		return nil
+		return err
 	})
 	return slices.DeleteFunc(diffs, func(d FileDiff) bool { return d.Path == "" }), err
+}
+
+func diffFile(was, is patch.File, options DiffOptions) (_ FileDiff, err error) {
+	var text strings.Builder
+	var stat patch.Stat
+	if options.Stat {
+		stat = patch.Count(was, is)
+	} else {
+		stat, err = patch.Write(&text, was, is)
+	}
+	return FileDiff{statusOf(was.Path, is.Path), stat.Added, stat.Removed, stat.Binary, text.String()}, err
 }
 
 // statusOf names what happened to a file, given its path before and after; "" is none.

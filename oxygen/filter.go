@@ -12,11 +12,8 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/content"
-	"github.com/oxygen-vcs/oxy/internal/diff"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
-	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/revset"
 )
 
@@ -72,13 +69,13 @@ func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revse
 	case revset.Conflicts:
 		return v.conflicted()
 	case revset.Description:
-		return v.byChange(candidates, func(c *history.Change) (bool, error) { return p.Match(c.Message), nil })
+		return v.byChange(candidates, v.message, func(c *history.Change) (bool, error) { return p.Match(c.Message), nil })
 	case revset.Empty:
-		return v.byChange(candidates, func(c *history.Change) (bool, error) { return len(c.Edits) == 0, nil })
+		return v.byChange(candidates, v.Change, func(c *history.Change) (bool, error) { return len(c.Edits) == 0, nil })
 	case revset.Files:
 		return v.byFiles(candidates, p.Match, func(*history.Change) (bool, error) { return true, nil })
 	case revset.DiffLines:
-		return v.byFiles(candidates, p.MatchPath, func(c *history.Change) (bool, error) { return v.changesLine(c, p) })
+		return v.byLines(candidates, p)
 	}
 	return nil, fmt.Errorf("%w: %T", errors.ErrUnsupported, p)
 }
@@ -122,10 +119,14 @@ func (v *graphView) bySigner(candidates *bitset.BitSet, test func(identity.Kind,
 	})
 }
 
-func (v *graphView) byChange(candidates *bitset.BitSet, test func(*history.Change) (bool, error)) (*bitset.BitSet, error) {
+func (v *graphView) message(n history.Number) (*history.Change, error) {
+	return v.Summary(n, func(identity.KeyID) bool { return false })
+}
+
+func (v *graphView) byChange(candidates *bitset.BitSet, read func(history.Number) (*history.Change, error), test func(*history.Change) (bool, error)) (*bitset.BitSet, error) {
 	numbers := history.NumbersIn(candidates)
 	err := parallel.For(v.ctx, len(numbers), func(i int) error {
-		c, err := v.Skim(numbers[i])
+		c, err := read(numbers[i])
 		if err != nil {
 			return err
 		}
@@ -144,42 +145,13 @@ func (v *graphView) byFiles(candidates *bitset.BitSet, match func(string) bool, 
 	if err != nil {
 		return nil, err
 	}
-	return v.byChange(candidates, func(c *history.Change) (bool, error) {
+	return v.byChange(candidates, v.Change, func(c *history.Change) (bool, error) {
 		paths, err := names.paths(c)
 		if err != nil || !slices.ContainsFunc(paths, func(p Path) bool { return match(string(p)) }) {
 			return false, err
 		}
 		return test(c)
 	})
-}
-
-func (k *work) changesLine(c *history.Change, p revset.DiffLines) (bool, error) {
-	before, after, err := k.TreesAround(c)
-	if err != nil {
-		return false, err
-	}
-	pairs, err := before.Compare(after)
-	for _, pair := range pairs {
-		if !p.MatchPath(pair.Was.Path) && !p.MatchPath(pair.Is.Path) {
-			continue
-		}
-		var lines [2][]string
-		for i, e := range [...]tree.Entry{pair.Was, pair.Is} {
-			side, err := k.storedSide(e)
-			if err != nil {
-				return false, err
-			}
-			if content.IsText(side.Data) {
-				lines[i] = diff.Lines(string(side.Data))
-			}
-		}
-		for _, e := range diff.Edits(lines[0], lines[1]) {
-			if slices.ContainsFunc(lines[0][e.OldStart:e.OldEnd], p.MatchLine) || slices.ContainsFunc(lines[1][e.NewStart:e.NewEnd], p.MatchLine) {
-				return true, nil
-			}
-		}
-	}
-	return false, err
 }
 
 func (v *graphView) conflicted() (*bitset.BitSet, error) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
@@ -37,25 +36,78 @@ type AgentStatus struct {
 
 // Agents lists the running sessions by name. It reads their commits, not their working files.
 func (r *Repo) Agents(ctx context.Context) ([]AgentStatus, error) {
-	return view(ctx, r.Workspace, func(k *work) ([]AgentStatus, error) {
-		k.trial = true
-		records, err := k.sessions()
+	fleet, err := r.Fleet(ctx, FleetOptions{Overlaps: true})
+	return convert(fleet.Agents, func(a FleetAgent) AgentStatus { return a.AgentStatus }), err
+}
+
+// FleetOptions choose sessions, and what to find out about them.
+type FleetOptions struct {
+	SelectOptions
+	// Name, if it is set, is the only session.
+	Name string
+	// Overlaps reads the unlanded changes of all other sessions too. Activity reads the times of all changes.
+	Overlaps, Activity bool
+	// Judge is the most changes to verify, in all, to find the sessions' Requirements.
+	Judge int
+}
+
+// A Fleet is some of the running sessions, and how many there are.
+type Fleet struct {
+	Agents []FleetAgent `json:"agents"`
+	Total  int          `json:"total"`
+}
+
+// A FleetAgent is a session, with what was asked about it.
+type FleetAgent struct {
+	AgentStatus
+	// Requirements are what policy asks, if a person whom it lists lands the session now. There are none
+	// if it cannot be merged, has nothing to land, or would take the changes to verify past the limit.
+	Requirements []Requirement `json:"requirements"`
+	// Activity has the time of each change that its key recorded under its name, landed or not.
+	Activity []identity.Time `json:"activity"`
+
+	record  *workspaceRecord
+	changes []*history.Change
+	// merged is what landing it leads to, if that is without conflict.
+	merged history.StateID
+}
+
+// Fleet is [Repo.Agents] for a dashboard: it merges only the sessions that are asked for, and can tell more of them.
+func (r *Repo) Fleet(ctx context.Context, options FleetOptions) (Fleet, error) {
+	return view(ctx, r.Workspace, func(k *work) (f Fleet, err error) {
+		k.trial, k.browsing = true, true
+		all, err := k.sessions()
 		if err != nil {
-			return nil, err
+			return f, err
 		}
-		fleet := make([]AgentStatus, len(records))
-		touching := map[touched][]int{}
-		for i, rec := range records {
-			changes, err := k.describeAgent(rec, &fleet[i])
-			if err != nil {
-				return nil, err
-			}
-			for t := range touches(changes, fleet[i].Files) {
-				touching[t] = append(touching[t], i)
+		chosen := all
+		if options.Name != "" {
+			if chosen = slices.DeleteFunc(slices.Clone(all), func(rec *workspaceRecord) bool { return rec.Name != options.Name }); len(chosen) == 0 {
+				return f, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
 			}
 		}
-		noteOverlaps(fleet, touching)
-		return fleet, nil
+		f.Total, chosen = len(chosen), window(chosen, options.Skip, options.Limit)
+		if !options.Overlaps {
+			all = chosen
+		}
+		unlanded, err := k.unlanded(all)
+		if err == nil && options.Judge > 0 && len(chosen) > 0 {
+			err = k.hashLandingPlace()
+		}
+		f.Agents = make([]FleetAgent, len(chosen))
+		for i := 0; i < len(chosen) && err == nil; i++ {
+			f.Agents[i], err = k.describeAgent(chosen[i], unlanded[chosen[i]])
+		}
+		if err == nil && options.Overlaps && len(all) > 1 {
+			err = k.noteOverlaps(f.Agents, all, unlanded)
+		}
+		if err == nil && options.Activity {
+			err = k.noteActivity(f.Agents)
+		}
+		if err == nil && options.Judge > 0 {
+			err = k.noteRequirements(f.Agents, options.Judge)
+		}
+		return f, err
 	})
 }
 
@@ -64,76 +116,35 @@ func (k *work) sessions() ([]*workspaceRecord, error) {
 	return slices.DeleteFunc(records, func(rec *workspaceRecord) bool { return !rec.isAgent() }), err
 }
 
-// A touched is a path or a node: two agents may know one file by different names.
-type touched struct {
-	path Path
-	node change.NodeID
-}
-
-func touches(changes []*history.Change, files []Path) map[touched]bool {
-	set := map[touched]bool{}
-	for _, path := range files {
-		set[touched{path: path}] = true
-	}
-	for _, c := range changes {
-		for i := range c.Edits {
-			set[touched{node: c.Edits[i].Node}] = true
-		}
-	}
-	return set
-}
-
-func noteOverlaps(fleet []AgentStatus, touching map[touched][]int) {
-	shared := make([][][]int, len(fleet))
-	for _, agents := range touching {
-		for _, i := range agents {
-			shared[i] = append(shared[i], agents)
-		}
-	}
-	for i := range fleet {
-		overlaps := make([]bool, len(fleet))
-		for _, agents := range shared[i] {
-			for _, j := range agents {
-				overlaps[j] = j != i
-			}
-		}
-		for j := range fleet {
-			if overlaps[j] {
-				fleet[i].Overlaps = append(fleet[i].Overlaps, fleet[j].Name)
-			}
-		}
-	}
-}
-
-func (k *work) describeAgent(rec *workspaceRecord, a *AgentStatus) (changes []*history.Change, err error) {
-	*a = AgentStatus{
+func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a FleetAgent, err error) {
+	a = FleetAgent{Requirements: []Requirement{}, Activity: []identity.Time{}, record: rec}
+	a.AgentStatus = AgentStatus{
 		Name: rec.Name, Dir: k.ws.core.dirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
 		Files: []Path{}, Conflicts: []Conflict{}, Overlaps: []string{}, Expired: true,
 		Archived: rec.archived(), Saved: rec.savedPaths(),
 	}
 	view, err := k.present(rec.Agent)
 	if err != nil {
-		return nil, err
+		return a, err
 	}
 	for _, m := range view.People.Lookup(rec.Agent) {
 		a.Scope, a.Expires, a.Expired = m.Scope, m.Expires, !m.Live(k.now)
 	}
-	numbers, err := k.unlanded(rec)
-	if err == nil {
-		changes, err = k.Changes(numbers)
+	if a.changes, err = k.Changes(unlanded); err != nil {
+		return a, err
 	}
-	if a.Changes = convert(changes, func(c *history.Change) ChangeID { return changeID(c.ID) }); err != nil || len(changes) == 0 {
-		return nil, err
+	if a.Changes = convert(a.changes, func(c *history.Change) ChangeID { return changeID(c.ID) }); len(unlanded) == 0 {
+		return a, nil
 	}
 	own := k.bookmarks[rec.Bookmark].After.State
 	names, err := k.newNamer(own)
 	if err != nil {
-		return nil, err
+		return a, err
 	}
-	for _, c := range changes {
+	for _, c := range a.changes {
 		paths, err := names.paths(c)
 		if err != nil {
-			return nil, err
+			return a, err
 		}
 		a.Files = append(a.Files, paths...)
 	}
@@ -145,12 +156,14 @@ func (k *work) describeAgent(rec *workspaceRecord, a *AgentStatus) (changes []*h
 	}
 	if isBlocked(err) {
 		a.Blocked = err.Error()
-		return changes, nil
+		return a, nil
 	} else if err != nil {
-		return nil, err
+		return a, err
 	}
-	a.Conflicts, err = k.conflicts(state)
-	return changes, err
+	if a.Conflicts, err = k.conflicts(state); len(a.Conflicts) == 0 {
+		a.merged = state
+	}
+	return a, err
 }
 
 // baseOf returns the bookmark that a session started from or, if that is gone, the first.
@@ -162,13 +175,32 @@ func (k *work) baseOf(rec *workspaceRecord) (string, oplog.Target, error) {
 	return k.meta.Trunk, target, err
 }
 
-// unlanded returns a session's changes that are not, as they are or folded, on
+// unlanded returns each session's changes that are not, as they are or folded, on
 // its base, the first bookmark or where work lands.
-func (k *work) unlanded(rec *workspaceRecord) ([]history.Number, error) {
-	own, err := k.bookmark(rec.Bookmark)
-	if err != nil {
-		return nil, err
+func (k *work) unlanded(records []*workspaceRecord) (map[*workspaceRecord][]history.Number, error) {
+	const many = 16
+	if len(records) > many { // one pass is then quicker than a search for each
+		if _, err := k.allBookmarks(); err != nil {
+			return nil, err
+		}
 	}
+	unlanded, byBase := make(map[*workspaceRecord][]history.Number, len(records)), map[string]*history.Outside{}
+	for _, rec := range records {
+		own, err := k.bookmark(rec.Bookmark)
+		if err == nil && byBase[rec.Base] == nil {
+			byBase[rec.Base], err = k.outsideBase(rec)
+		}
+		if err == nil {
+			unlanded[rec], err = byBase[rec.Base].Of(own.State)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return unlanded, nil
+}
+
+func (k *work) outsideBase(rec *workspaceRecord) (*history.Outside, error) {
 	base, _, err := k.baseOf(rec)
 	if err != nil {
 		return nil, err
@@ -184,5 +216,5 @@ func (k *work) unlanded(rec *workspaceRecord) ([]history.Number, error) {
 		}
 		landed = landed.Union(there)
 	}
-	return k.BeyondSet(own.State, landed)
+	return k.Outside(landed), nil
 }

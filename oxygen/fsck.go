@@ -219,7 +219,7 @@ func (f *checking) checkChange(n history.Number, census *history.Census, stored 
 	}
 	if !slices.EqualFunc(c.Header.Deps, c.Deps, names) || !slices.EqualFunc(c.Header.Folds, c.Folds, names) ||
 		c.Header.Signer != c.Signer || c.Header.Author != c.Author || int64(c.Header.Time) != c.Time ||
-		!reflect.DeepEqual(c.Header.Git, c.Origin) {
+		!reflect.DeepEqual(c.Header.Git, c.Origin) || c.Header.Message != "" && c.Header.Message != c.Message {
 		return store.Corrupt("the header of change %s does not match the change, or names one that is missing", c.ID)
 	}
 	for blob, hunk := range c.Blobs {

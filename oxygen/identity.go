@@ -35,7 +35,7 @@ type Delegate struct {
 // Identities lists everyone whose identity the repository holds. That gives nobody any right: policy does.
 func (w *Workspace) Identities(ctx context.Context) ([]Identity, error) {
 	return query(ctx, w, func(k *work) ([]Identity, error) {
-		view, err := k.verified()
+		view, err := k.sharedView()
 		if err != nil {
 			return nil, err
 		}
@@ -53,9 +53,20 @@ func (k *work) describeIdentity(view *trust.View, id identity.KeyID) Identity {
 	}
 }
 
-// verified returns a view of its own with every identity record and policy, all checked.
+// verified returns a view with every identity record and policy, all checked. It is the work's own, unless that is browsing.
 func (k *work) verified() (*trust.View, error) {
-	view, err := trust.Verified(k.Batch)
+	if k.browsing {
+		return k.sharedView()
+	}
+	return k.checkedView(trust.Verified(k.Batch))
+}
+
+// sharedView is verified for work that loads nothing into the view. It checks only what this process has not.
+func (k *work) sharedView() (*trust.View, error) {
+	return k.checkedView(k.ws.core.trust.Whole(k.Batch, k.generation))
+}
+
+func (k *work) checkedView(view *trust.View, err error) (*trust.View, error) {
 	if err != nil && !isDamage(err) && k.ctx.Err() == nil {
 		err = errorf(ErrUnverified, "an identity or policy does not verify: %w", err)
 	}

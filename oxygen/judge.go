@@ -128,6 +128,10 @@ func (j *judge) loadWhole() (err error) {
 
 // largestFirst puts ahead the changes that are too large for their headers, lest one core be left with one at the end.
 func (j *judge) largestFirst(numbers []history.Number) ([]history.Number, error) {
+	const plenty = 4096 // to keep the other cores busy meanwhile
+	if len(numbers) > plenty {
+		return numbers, nil
+	}
 	large := make([]bool, len(numbers))
 	err := parallel.For(j.ctx, len(numbers), func(i int) error {
 		if j.earlier != nil && j.earlier(numbers[i]) != nil {

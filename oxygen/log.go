@@ -3,6 +3,7 @@ package oxygen
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
@@ -65,6 +66,11 @@ type LogOptions struct {
 	Paths []string
 	// Limit is the most changes to return, or 0 for all.
 	Limit int
+	// After starts the list behind that change: the next page, whatever has arrived since.
+	// If the log no longer has that change, the list is empty.
+	After ChangeID
+	// Brief leaves out what a list of runs does not show: Deps, and the Files of what no agent made. It is much quicker.
+	Brief bool
 }
 
 // Log lists changes, the last to arrive first. [Runs] folds the list for display.
@@ -81,10 +87,7 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 			return nil, err
 		}
 		l := logging{work: k, LogOptions: options, list: []Change{}}
-		if l.names, err = k.newNamer(k.current().State); err == nil {
-			l.nodes, err = l.names.near.NodesUnder(options.Paths)
-		}
-		if err == nil {
+		if err = l.prepare(); err == nil {
 			err = l.collect(order)
 		}
 		return l.list, err
@@ -115,14 +118,14 @@ func (k *work) logOrder(revset string) (iter.Seq2[logged, error], error) {
 		if here != nil {
 			left = int(here.Count())
 		}
-		for place, err := range k.Log(k.current().State) {
+		for n, err := range k.Order(k.current().State) {
 			if left == 0 {
 				break
 			}
-			if err == nil && here != nil && !here.Test(uint(place.Number)) {
+			if err == nil && here != nil && !here.Test(uint(n)) {
 				continue
 			}
-			if left--; !flush(place.Number) || !yield(logged{number: place.Number}, err) {
+			if left--; !flush(n) || !yield(logged{number: n}, err) {
 				return
 			}
 		}
@@ -153,12 +156,12 @@ func (k *work) logSets(revset string) (here, elsewhere *bitset.BitSet, err error
 
 func (k *work) allUnlanded() (*bitset.BitSet, error) {
 	records, err := k.sessions()
+	if err != nil {
+		return nil, err
+	}
+	unlanded, err := k.unlanded(records)
 	set := &bitset.BitSet{}
-	for _, rec := range records {
-		numbers, err := k.unlanded(rec)
-		if err != nil {
-			return nil, err
-		}
+	for _, numbers := range unlanded {
 		for _, n := range numbers {
 			set.Set(uint(n))
 		}
@@ -170,35 +173,71 @@ type logging struct {
 	*work
 	LogOptions
 	names *namer
-	// nodes are the files now at Paths.
-	nodes map[change.NodeID]bool
-	// suspects, unless nil, holds each of the bookmark's changes that may touch Paths.
-	suspects *bitset.BitSet
-	list     []Change
+	// after is the number of After, until it has been passed.
+	after history.Number
+	// nodes are the files now at Paths, and ever all that the bookmark has had there.
+	nodes, ever map[change.NodeID]bool
+	// suspects, unless nil, holds each of the bookmark's changes that may touch Paths, and certain those that do.
+	suspects, certain *bitset.BitSet
+	list              []Change
 }
 
-// narrow finds the suspects in the files' own histories, so that no other change need be read.
-func (l *logging) narrow() error {
-	ids, err := l.names.near.Touching(l.Paths)
-	l.suspects = &bitset.BitSet{}
-	for id := range ids {
-		n, err := l.Number(id)
-		if err != nil {
+func (l *logging) prepare() (err error) {
+	if l.After != "" {
+		if l.after, err = l.numberOf(l.After); err != nil {
 			return err
 		}
-		l.suspects.Set(uint(n))
+	}
+	if l.names, err = l.newNamer(l.current().State); err != nil || len(l.Paths) == 0 {
+		return err
+	}
+	if l.nodes, err = l.names.near.NodesUnder(l.Paths); err == nil {
+		l.ever, err = l.names.near.NodesEverUnder(l.Paths)
 	}
 	return err
 }
 
+// narrow finds the suspects in the files' own histories, so that no other change need be read.
+func (l *logging) narrow() (err error) {
+	former := maps.Clone(l.ever)
+	maps.DeleteFunc(former, func(node change.NodeID, _ bool) bool { return l.nodes[node] })
+	if l.certain, err = l.touching(l.nodes); err != nil {
+		return err
+	}
+	if l.suspects, err = l.touching(former); err == nil {
+		l.suspects.InPlaceUnion(l.certain)
+	}
+	return err
+}
+
+func (l *logging) touching(nodes map[change.NodeID]bool) (*bitset.BitSet, error) {
+	found, err := l.names.near.Touching(nodes)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.SortedFunc(maps.Keys(found), change.ID.Compare)
+	numbers := make([]history.Number, len(ids))
+	err = parallel.For(l.ctx, len(ids), func(i int) (err error) {
+		numbers[i], err = l.Number(ids[i])
+		return err
+	})
+	return history.SetOf(numbers), err
+}
+
 // collect lists changes a page at a time.
 func (l *logging) collect(order iter.Seq2[logged, error]) error {
-	const pageSize = 512
+	const pageSize, fewFiles = 512, 4
 	var page []logged
 	seen := 0
 	for entry, err := range order {
+		if l.after != 0 && err == nil {
+			if entry.number == l.after {
+				l.after = 0
+			}
+			continue
+		}
 		// A limit may be met sooner than the history of a busy directory is read.
-		if seen++; err == nil && len(l.Paths) > 0 && l.suspects == nil && (l.Limit == 0 || seen > pageSize) {
+		if seen++; err == nil && len(l.Paths) > 0 && l.suspects == nil && (l.Limit == 0 || seen > pageSize || len(l.ever) < fewFiles) {
 			err = l.narrow()
 		}
 		if err != nil {
@@ -220,31 +259,66 @@ func (l *logging) collect(order iter.Seq2[logged, error]) error {
 func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
 
 func (l *logging) add(page []logged) error {
-	described := make([]*Change, len(page))
-	err := parallel.For(l.ctx, len(page), func(i int) error {
+	described := make([]Change, len(page))
+	err := parallel.For(l.ctx, len(page), func(i int) (err error) {
 		i = len(page) - 1 - i // a repository's first change is often its largest, and should not be left to the end
-		c, err := l.Skim(page[i].number)
-		if err != nil {
-			return err
-		}
-		d, err := l.describe(c, l.names)
-		if d.Elsewhere = page[i].elsewhere; l.touches(c, d.Files) {
-			described[i] = &d
-		}
+		described[i], err = l.entry(page[i])
 		return err
 	})
 	for _, d := range described {
-		if d != nil && !l.full() {
-			l.list = append(l.list, *d)
+		if d.ID != "" && !l.full() {
+			l.list = append(l.list, d)
 		}
 	}
 	return err
 }
 
-func (l *logging) touches(c *history.Change, files []Path) bool {
-	return len(l.Paths) == 0 ||
-		slices.ContainsFunc(files, func(p Path) bool { return selects(l.Paths, string(p)) }) ||
-		slices.ContainsFunc(c.Edits, func(e change.Edit) bool { return l.nodes[e.Node] })
+// entry describes a change. It is zero for one that does not touch Paths.
+func (l *logging) entry(e logged) (d Change, err error) {
+	open := len(l.Paths) > 0 && (l.certain == nil || !l.certain.Test(uint(e.number)))
+	needsEdits := func(key identity.KeyID) bool {
+		signer, _ := l.signer(key) // attribute meets the same error
+		return open || !l.Brief || signer.Kind == identity.KindAgent
+	}
+	c, err := l.Summary(e.number, needsEdits)
+	if err != nil {
+		return d, err
+	}
+	if open {
+		if touches, err := l.touches(c, e.elsewhere); !touches {
+			return d, err
+		}
+	}
+	if d, err = l.attribute(c); err != nil {
+		return d, err
+	}
+	if d.Elsewhere, d.Files = e.elsewhere, []Path{}; l.Brief {
+		d.Deps = d.Deps[:0]
+	}
+	if l.Brief && d.Agent == "" {
+		return d, nil
+	}
+	if !needsEdits(c.Signer) { // its owner has recorded it again
+		if c, err = l.Change(e.number); err != nil {
+			return d, err
+		}
+	}
+	d.Files, err = l.names.paths(c)
+	return d, err
+}
+
+func (l *logging) touches(c *history.Change, elsewhere bool) (bool, error) {
+	if slices.ContainsFunc(c.Edits, func(e change.Edit) bool { return l.nodes[e.Node] }) {
+		return true, nil
+	}
+	for i := range c.Edits {
+		if e := &c.Edits[i]; elsewhere || l.ever[e.Node] {
+			if path, err := l.names.path(c, e); err != nil || selects(l.Paths, path) {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
 }
 
 func (k *work) describe(c *history.Change, names *namer) (Change, error) {

@@ -15,8 +15,8 @@ type namer struct {
 	*work
 	// near is a tree that is likely to be cached, and to know the files.
 	near tree.Tree
-	// renames holds the past paths of files, by node.
-	renames sync.Map
+	// only holds what OnlyPath has said, and renames the past paths of files, by node.
+	only, renames sync.Map
 }
 
 func (k *work) newNamer(state history.StateID) (*namer, error) {
@@ -40,7 +40,7 @@ func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
 	if e.Path != nil && !e.Deletes() {
 		return e.Path.Value, nil
 	}
-	if path, err := n.near.OnlyPath(e.Node); path != "" || err != nil {
+	if path, err := n.onlyPath(e.Node); path != "" || err != nil {
 		return path, err
 	}
 	// The files of most imported commits are not indexed, and would have to be derived.
@@ -49,7 +49,7 @@ func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
 			return path, err
 		}
 	}
-	_, t, err := n.TreesAround(c)
+	_, t, err := n.FilesAround(c)
 	if err != nil {
 		return "", err
 	}
@@ -57,6 +57,17 @@ func (n *namer) path(c *history.Change, e *change.Edit) (string, error) {
 		return t.PathBefore(e)
 	}
 	return t.PathOf(e.Node)
+}
+
+func (n *namer) onlyPath(node change.NodeID) (string, error) {
+	if path, known := n.only.Load(node); known {
+		return path.(string), nil
+	}
+	path, err := n.near.OnlyPath(node)
+	if err == nil {
+		n.only.Store(node, path)
+	}
+	return path, err
 }
 
 // A naming is a change that gave a file a path.

@@ -194,6 +194,8 @@ type VaultStatus struct {
 	URL    string `json:"url"`
 	Events uint64 `json:"events"`
 	Epoch  uint32 `json:"epoch"`
+	// Epochs lists the current one and all before it.
+	Epochs []vault.Epoch `json:"epochs"`
 	// Key is the member that asked.
 	Key     identity.KeyID   `json:"key"`
 	People  []VaultPerson    `json:"people"`
@@ -242,7 +244,7 @@ func (a *access) status() (VaultStatus, error) {
 	}
 	people, err := a.identities()
 	return VaultStatus{
-		Remote: a.remote, URL: a.URL(), Events: a.open.Pin().Sequence, Epoch: ring.Epoch, Key: me.Key,
+		Remote: a.remote, URL: a.URL(), Events: a.open.Pin().Sequence, Epoch: ring.Epoch, Epochs: a.open.Epochs(), Key: me.Key,
 		People: namePeople(ring, people), Members: ring.Members, Revoked: append([]identity.KeyID{}, ring.Revoked...), Barred: keysOf(barred),
 	}, err
 }

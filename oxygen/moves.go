@@ -1,55 +1,82 @@
 package oxygen
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 )
 
-// Moves lists the signed moves of all bookmarks and tags, remotes' included, as they are stored. Each was judged
-// when it arrived, and only [Workspace.Verify] does that again: Status is empty, unless a chain is broken.
-func (w *Workspace) Moves(ctx context.Context) ([]VerifiedMove, error) {
+// Moves lists the signed moves of all bookmarks and tags, remotes' included, the latest first. Each was judged when it
+// arrived, and only [Workspace.Verify] does that again: Status is empty, unless a chain is broken.
+func (w *Workspace) Moves(ctx context.Context, options SelectOptions) ([]VerifiedMove, error) {
 	return query(ctx, w, func(k *work) ([]VerifiedMove, error) {
-		j, err := k.newJudge()
+		most := 0
+		if options.Limit > 0 {
+			most = max(options.Skip, 0) + options.Limit
+		}
+		links, err := k.latestMoves(most)
 		if err != nil {
 			return nil, err
 		}
-		names, err := j.allBookmarks()
-		if err != nil {
-			return nil, err
-		}
-		remote, err := j.remoteHeads()
-		if err != nil {
-			return nil, err
-		}
-		var links []*link
-		var keys []identity.KeyID
-		listed := map[identity.ID]bool{}
-		for _, head := range append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *j.bookmarks[name].After} }), remote...) {
-			chain, err := j.chain(head.name, head.Target, func(id identity.ID) bool { return id != identity.ID{} && listed[id] })
-			if err != nil {
+		moves := []VerifiedMove{}
+		for _, l := range window(links, options.Skip, options.Limit) {
+			if err := cmp.Or(k.countChanges(l), k.nameSigners(l)); err != nil {
 				return nil, err
 			}
-			for _, l := range chain {
-				links, listed[l.ID] = append(links, l), true
-				for _, signature := range l.stored.Envelope.Signatures {
-					keys = append(keys, signature.Signer)
-				}
-			}
+			moves = append(moves, l.VerifiedMove)
 		}
-		view, err := k.present(keys...)
-		if err != nil {
-			return nil, err
-		}
-		return convert(links, func(l *link) VerifiedMove {
-			for _, signature := range l.stored.Envelope.Signatures {
-				for _, signer := range view.People.Lookup(signature.Signer) {
-					if l.Signers = append(l.Signers, signer); signer.Kind == identity.KindAgent {
-						l.Agent = Name(signer.Label)
-					}
-				}
-			}
-			return l.VerifiedMove
-		}), nil
+		return moves, nil
 	})
+}
+
+// latestMoves merges the bookmarks' chains by time. It reads each only as far as it must for so many moves, or 0 for all.
+func (k *work) latestMoves(most int) (links []*link, err error) {
+	heads, _, err := k.chainHeads()
+	type front struct {
+		*link
+		head *remoteHead
+	}
+	var fronts []front // the latest is last, and one that is broken later still
+	seen := map[identity.ID]bool{}
+	enter := func(head *remoteHead, id identity.ID) error {
+		l, err := k.loadLink(head.name, head.Target, id)
+		if seen[id] = true; err == nil {
+			at, _ := slices.BinarySearchFunc(fronts, l, func(f front, l *link) int {
+				return cmp.Or(cmp.Compare(f.Status, l.Status), cmp.Compare(f.Time, l.Time), -1)
+			})
+			fronts = slices.Insert(fronts, at, front{l, head})
+		}
+		return err
+	}
+	for i := 0; i < len(heads) && err == nil; i++ {
+		// A tag without a move is a finding too.
+		if head := &heads[i]; head.Move == (identity.ID{}) && isTag(head.name) || head.Move != (identity.ID{}) && !seen[head.Move] {
+			err = enter(head, head.Move)
+		}
+	}
+	for len(fronts) > 0 && err == nil && (most == 0 || len(links) < most) {
+		f := fronts[len(fronts)-1]
+		links, fronts = append(links, f.link), fronts[:len(fronts)-1]
+		if id := f.move.Previous; id != (identity.ID{}) && !seen[id] {
+			err = enter(f.head, id)
+		}
+	}
+	return links, err
+}
+
+func (k *work) nameSigners(l *link) error {
+	for _, signature := range l.stored.Envelope.Signatures {
+		view, err := k.present(signature.Signer)
+		if err != nil {
+			return err
+		}
+		for _, signer := range view.People.Lookup(signature.Signer) {
+			if l.Signers = append(l.Signers, signer); signer.Kind == identity.KindAgent {
+				l.Agent = Name(signer.Label)
+			}
+		}
+	}
+	return nil
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/hex"
 	"slices"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
-	"github.com/oxygen-vcs/oxy/internal/patch"
 )
 
 // numberOf finds a change by its whole ID.
@@ -25,39 +23,12 @@ func (k *work) numberOf(id ChangeID) (history.Number, error) {
 	return n, err
 }
 
-// LogAfter is the part of [Workspace.Log] that follows a change: the next page,
-// whatever has arrived since. If the log no longer has that change, it is empty.
-func (w *Workspace) LogAfter(ctx context.Context, after ChangeID, options LogOptions) (_ []Change, err error) {
-	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
-		return nil, err
+func (k *work) numbersOf(ids []ChangeID) (numbers []history.Number, err error) {
+	numbers = make([]history.Number, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		numbers[i], err = k.numberOf(ids[i])
 	}
-	return view(ctx, w, func(k *work) ([]Change, error) {
-		last, err := k.numberOf(after)
-		if err != nil {
-			return nil, err
-		}
-		order, err := k.logOrder(options.Revset)
-		if err != nil {
-			return nil, err
-		}
-		l := logging{work: k, LogOptions: options, list: []Change{}}
-		if l.names, err = k.newNamer(k.current().State); err != nil {
-			return nil, err
-		}
-		if l.nodes, err = l.names.near.NodesUnder(options.Paths); err != nil {
-			return nil, err
-		}
-		err = l.collect(func(yield func(logged, error) bool) {
-			passed := false
-			for entry, err := range order {
-				if (passed || err != nil) && !yield(entry, err) {
-					return
-				}
-				passed = passed || entry.number == last
-			}
-		})
-		return l.list, err
-	})
+	return numbers, err
 }
 
 // SelectOptions limit a selection.
@@ -100,15 +71,13 @@ func (w *Workspace) Describe(ctx context.Context, ids []ChangeID) ([]Change, err
 		if err != nil {
 			return nil, err
 		}
-		numbers := make([]history.Number, len(ids))
-		for i, id := range ids {
-			if numbers[i], err = k.numberOf(id); err != nil {
-				return nil, err
-			}
+		numbers, err := k.numbersOf(ids)
+		if err != nil {
+			return nil, err
 		}
 		described := make([]Change, len(ids))
 		return described, parallel.For(ctx, len(ids), func(i int) error {
-			c, err := k.Skim(numbers[i])
+			c, err := k.Change(numbers[i])
 			if err == nil {
 				described[i], err = k.attribute(c)
 				described[i].Files, described[i].Elsewhere = []Path{}, !members.Test(uint(numbers[i]))
@@ -118,28 +87,33 @@ func (w *Workspace) Describe(ctx context.Context, ids []ChangeID) ([]Change, err
 	})
 }
 
-// VerifyChanges is [Workspace.Verify] for some changes alone, and checks no move. The last to arrive comes first.
+// VerifyChanges is [Workspace.Verify] for some changes alone, in the same order. It checks no move.
 func (w *Workspace) VerifyChanges(ctx context.Context, ids []ChangeID) ([]VerifiedChange, error) {
 	if len(ids) == 0 {
 		return []VerifiedChange{}, nil
 	}
 	return view(ctx, w, func(k *work) ([]VerifiedChange, error) {
+		k.browsing = true
 		j, err := k.newJudge()
 		if err != nil {
 			return nil, err
 		}
-		return j.verifyChanges(strings.Join(convert(ids, func(id ChangeID) string { return string(id) }), "|"))
+		numbers, err := k.numbersOf(ids)
+		if err != nil {
+			return nil, err
+		}
+		return j.verifyChanges(numbers)
 	})
 }
 
-// DiffPageOptions say which of a change's files to compare.
+// DiffPageOptions say which files to compare.
 type DiffPageOptions struct {
 	SelectOptions
 	// MaxSize, unless it is 0, has files of more bytes listed with no Patch and no counts.
 	MaxSize int64
 }
 
-// A DiffPage is some of the files that a change touches, and how many it does.
+// A DiffPage is some of the files that differ, and how many do.
 type DiffPage struct {
 	Files []FileDiff `json:"files"`
 	Total int        `json:"total"`
@@ -147,40 +121,15 @@ type DiffPage struct {
 
 // DiffPage is part of the diff that [Workspace.Show] gives. It reads no other file's content.
 func (w *Workspace) DiffPage(ctx context.Context, id ChangeID, options DiffPageOptions) (DiffPage, error) {
-	return view(ctx, w, func(k *work) (page DiffPage, err error) {
+	return view(ctx, w, func(k *work) (DiffPage, error) {
 		n, err := k.numberOf(id)
 		if err != nil {
-			return page, err
+			return DiffPage{}, err
 		}
-		before, after, err := k.AroundBirth(n)
+		before, after, err := k.filesAround(n)
 		if err != nil {
-			return page, err
+			return DiffPage{}, err
 		}
-		trees, err := k.Trees(before, after)
-		if err != nil {
-			return page, err
-		}
-		pairs, err := trees[0].Compare(trees[1])
-		if err != nil {
-			return page, err
-		}
-		page = DiffPage{Files: []FileDiff{}, Total: len(pairs)}
-		for _, p := range window(pairs, options.Skip, options.Limit) {
-			if options.MaxSize > 0 && max(p.Was.Size, p.Is.Size) > options.MaxSize {
-				page.Files = append(page.Files, FileDiff{FileStatus: statusOf(p.Was.Path, p.Is.Path)})
-				continue
-			}
-			diff, err := k.diffFiles(1, DiffOptions{}, func(int) (was, is patch.File, err error) {
-				if was, err = k.storedSide(p.Was); err == nil {
-					is, err = k.storedSide(p.Is)
-				}
-				return was, is, err
-			})
-			if err != nil {
-				return page, err
-			}
-			page.Files = append(page.Files, diff...)
-		}
-		return page, nil
+		return k.diffTrees(before, after, DiffOptions{}, options)
 	})
 }

@@ -19,7 +19,8 @@ import (
 type ProposalDetail struct {
 	Proposal
 	Description string `json:"description"`
-	// Changes is newest first, and Diff what landing them does.
+	// Changes is newest first, and Diff what landing them does. Files counts those that Diff would list without a limit.
+	Files     int        `json:"files"`
 	Changes   []Change   `json:"changes"`
 	Diff      []FileDiff `json:"diff"`
 	Conflicts []Conflict `json:"conflicts"`
@@ -95,13 +96,19 @@ type ProposalEntry struct {
 type ShowProposalOptions struct {
 	// Patch adds the patches to the diff, and Logs the logs to the receipts.
 	Patch, Logs bool
+	// Paths limits the diff to these files and directories, and Files to some of those.
+	Paths []string
+	Files DiffPageOptions
 	// MarkRead notes that the person has read this revision. Their next review, approval, intent or
 	// landing is then refused if a later one has been pushed.
 	MarkRead bool
 }
 
 // Show returns a proposal with its diff, its discussion and how it stands with policy.
-func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposalOptions) (ProposalDetail, error) {
+func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposalOptions) (_ ProposalDetail, err error) {
+	if options.Paths, err = ps.ws.cleanPaths(options.Paths); err != nil {
+		return ProposalDetail{}, err
+	}
 	return reading(ctx, ps, func(l *ledger) (ProposalDetail, error) {
 		var p *review.Proposal
 		d, err := query(ctx, ps.ws, func(k *work) (d ProposalDetail, err error) {
@@ -115,9 +122,12 @@ func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposal
 			if d, err = t.detail(options.Logs); err == nil {
 				d.Changes, err = t.changes()
 			}
-			if err == nil {
-				d.Diff, err = k.diffStates(t.base, t.merged, DiffOptions{Stat: !options.Patch})
+			before, after, err := k.bothTrees(t.base, t.merged, err)
+			if err != nil {
+				return d, err
 			}
+			page, err := k.diffTrees(before, after, DiffOptions{Paths: options.Paths, Stat: !options.Patch}, options.Files)
+			d.Diff, d.Files = page.Files, page.Total
 			return d, err
 		})
 		if err == nil && options.MarkRead && p.Status == review.IsOpen {

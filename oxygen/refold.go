@@ -1,7 +1,6 @@
 package oxygen
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
@@ -48,16 +47,22 @@ func (k *work) absorbed(bookmark string) (*bitset.BitSet, error) {
 
 // withSources adds to a set what its folds replaced.
 func (k *work) withSources(set *bitset.BitSet) (*bitset.BitSet, error) {
-	folding, err := k.Folding()
+	folds, err := k.Folds()
 	if err != nil {
 		return nil, err
 	}
-	for n := range folding.Intersection(set).EachSet() {
-		c, err := k.claimOf(history.Number(n))
-		if err != nil {
-			return nil, err
+	// A fold arrives after its sources, so one pass finds the folds within folds.
+	for _, f := range slices.Backward(folds) {
+		if !set.Test(uint(f.Number)) {
+			continue
 		}
-		set.InPlaceUnion(history.SetOf(slices.AppendSeq(slices.Collect(maps.Keys(c.roots)), maps.Keys(c.through))))
+		if counts, err := k.foldCounts(history.Header{Signer: f.Signer, Folds: f.Sources}); err != nil {
+			return nil, err
+		} else if counts {
+			for _, n := range f.Sources {
+				set.Set(uint(n))
+			}
+		}
 	}
 	return set, nil
 }

@@ -234,7 +234,7 @@ func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
 	}
 	var own *history.Change
 	if n != 0 {
-		own, err = in.Skim(n)
+		own, err = in.Change(n)
 	} else {
 		// Hearsay is enough for replay, but whoever lands the change needs evidence of their own.
 		in.held += len(sent.Encoded)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -70,6 +71,8 @@ type core struct {
 	pinned  bool
 	records record.Cache
 	trust   trust.Cache
+	// touching holds what the sessions touched when they were last compared.
+	touching atomic.Pointer[map[unlandedWork][]touched]
 
 	hub          *hub.Client
 	openStore    func(context.Context, vault.Address) (vault.Store, error)

@@ -146,7 +146,7 @@ func (l *ledger) roleView(k *work) (role.View, error) {
 	register, registerErr := l.register(k)
 	ring, ringErr := k.pinnedKeyring(&l.remote)
 	view, viewErr := l.remote.Ledger.View(k.Batch)
-	own, ownErr := k.verified()
+	own, ownErr := k.sharedView()
 	if err := errors.Join(registerErr, ringErr, viewErr, ownErr); err != nil {
 		return role.View{}, err
 	}

@@ -78,9 +78,14 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verifica
 		if err != nil {
 			return v, err
 		}
-		if v.Changes, err = j.verifyChanges(options.Revset); err != nil {
+		set, err := j.choose(cmp.Or(options.Revset, "all() | folded_from(all())"))
+		if err != nil {
 			return v, err
 		}
+		if v.Changes, err = j.verifyChanges(history.NumbersIn(set)); err != nil {
+			return v, err
+		}
+		slices.Reverse(v.Changes)
 		if v.Moves, err = j.verifyMoves(); err != nil {
 			return v, err
 		}
@@ -103,15 +108,7 @@ func failing(s identity.Status) bool {
 	return s == identity.StatusInvalid || s == identity.StatusUnknown
 }
 
-func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
-	if revset == "" {
-		revset = "all() | folded_from(all())"
-	}
-	set, err := j.choose(revset)
-	if err != nil {
-		return nil, err
-	}
-	numbers := history.NumbersIn(set)
+func (j *judge) verifyChanges(numbers []history.Number) ([]VerifiedChange, error) {
 	if err := j.check(numbers); err != nil {
 		return nil, err
 	}
@@ -119,7 +116,6 @@ func (j *judge) verifyChanges(revset string) ([]VerifiedChange, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.Reverse(numbers)
 	return convert(numbers, func(n history.Number) VerifiedChange {
 		v := j.verdicts[n]
 		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.act.Key, Reason: v.Reason, Flagged: flags[identity.ID(v.id)]}
@@ -152,20 +148,26 @@ func (l *link) refute(reason string) {
 	l.Status, l.Reason = identity.StatusInvalid, cmp.Or(l.Reason, reason)
 }
 
-func (j *judge) verifyMoves() ([]VerifiedMove, error) {
-	names, err := j.allBookmarks()
+// chainHeads returns each bookmark and tag: so many local ones, and then the remotes'.
+func (k *work) chainHeads() (heads []remoteHead, local int, err error) {
+	names, err := k.allBookmarks()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	remote, err := j.remoteHeads()
+	remote, err := k.remoteHeads()
+	return append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *k.bookmarks[name].After} }), remote...), len(names), err
+}
+
+func (j *judge) verifyMoves() ([]VerifiedMove, error) {
+	heads, local, err := j.chainHeads()
 	if err != nil {
 		return nil, err
 	}
 	var links []*link
 	listed := map[identity.ID]bool{}
-	for i, head := range append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *j.bookmarks[name].After} }), remote...) {
+	for i, head := range heads {
 		// A remote's chain soon joins one that is listed.
-		chain, err := j.chain(head.name, head.Target, func(id identity.ID) bool { return i >= len(names) && listed[id] })
+		chain, err := j.chain(head.name, head.Target, func(id identity.ID) bool { return i >= local && listed[id] })
 		if err != nil {
 			return nil, err
 		}
@@ -229,30 +231,46 @@ func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.
 	var next *link
 	// A tag without a move is a finding too.
 	for id := target.Move; !known(id) && (id != (identity.ID{}) || isTag(bookmark) && next == nil); id = next.move.Previous {
-		l := &link{VerifiedMove: VerifiedMove{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}, next: next}
-		if l.stored, err = trust.LoadMove(j, id); err != nil {
+		l, err := j.loadLink(bookmark, target, id)
+		if err == nil {
+			err = j.countChanges(l)
+		}
+		if err != nil {
 			return nil, err
 		}
-		links, next = append(links, l), l
-		if l.move, err = policy.ParseMove(l.stored.Envelope.Body); err != nil || l.stored.Envelope.ID(policy.MoveDomain) != id || l.move.Bookmark != bookmark {
-			l.refute("it is not a signed move of this bookmark")
-			break
-		}
-		l.Time, l.Added, l.Removed = l.move.Time, len(l.move.Added), len(l.move.Removed)
-		if l.move.Base != (identity.ID{}) {
-			before, err := trust.LoadMove(j, l.move.Previous)
-			if err == nil {
-				l.Added, l.Removed, err = j.compare(l.stored.State, before.State)
-			}
-			if err != nil {
-				return nil, err
-			}
-		}
-		if isTag(bookmark) && l.stored.State != target.State {
-			l.refute("the tag no longer names what was signed")
-		}
+		l.next, links, next = next, append(links, l), l
 	}
 	return links, nil
+}
+
+// loadLink reads one move in the chain of a bookmark. If that is not what it finds, the chain ends there.
+func (k *work) loadLink(bookmark string, target oplog.Target, id identity.ID) (l *link, err error) {
+	l = &link{VerifiedMove: VerifiedMove{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}}
+	if l.stored, err = trust.LoadMove(k, id); err != nil {
+		return nil, err
+	}
+	move, malformed := policy.ParseMove(l.stored.Envelope.Body)
+	if malformed != nil || l.stored.Envelope.ID(policy.MoveDomain) != id || move.Bookmark != bookmark {
+		l.refute("it is not a signed move of this bookmark")
+		return l, nil //nolint:nilerr // it is a finding
+	}
+	l.move, l.Time, l.Added, l.Removed = move, move.Time, len(move.Added), len(move.Removed)
+	if isTag(bookmark) && l.stored.State != target.State {
+		l.refute("the tag no longer names what was signed")
+	}
+	return l, nil
+}
+
+// countChanges adds, to those that a move lists, those that it inherits from its base.
+func (k *work) countChanges(l *link) error {
+	if l.move.Base == (identity.ID{}) {
+		return nil
+	}
+	before, err := trust.LoadMove(k, l.move.Previous)
+	if err == nil {
+		l.Added, l.Removed, err = k.compare(l.stored.State, before.State)
+	}
+	return err
 }
 
 // replay judges a stored move as it was judged when it arrived. What has

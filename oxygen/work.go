@@ -50,6 +50,8 @@ type work struct {
 	carried *checkout.Move
 	// trial says that the work is only looked at: its changes are not signed, and never saved.
 	trial bool
+	// browsing says that the work only reads, so that identities which this process has checked need not be again.
+	browsing bool
 	// preview says that git's commits are absorbed in memory only, with the IDs that they will have.
 	preview bool
 	// filesOnly lets a preview make do with one change for all commits.

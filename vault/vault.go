@@ -216,6 +216,27 @@ func (v *Vault) Pin() Pin { return v.state.Load().Pin() }
 // Keyring returns a copy of the keyring at that position.
 func (v *Vault) Keyring() *Keyring { return v.state.Load().Keyring() }
 
+// An Epoch is the span of the ledger that one content key encrypts.
+type Epoch struct {
+	Number uint32 `json:"number"`
+	// By is the member that started it, for Person.
+	By     identity.KeyID `json:"by"`
+	Person identity.KeyID `json:"person"`
+	// Lost says that a repair gave it up.
+	Lost bool `json:"lost"`
+}
+
+// Epochs lists those that have been replayed, from the first.
+func (v *Vault) Epochs() []Epoch {
+	epochs := []Epoch{}
+	if r := v.state.Load().ring; r != nil {
+		for i, e := range r.Epochs {
+			epochs = append(epochs, Epoch{uint32(i + 1), e.By.Device, e.By.Person, e.Lost})
+		}
+	}
+	return epochs
+}
+
 // Member returns what the vault's own key is at that position. The error is
 // [ErrNotMember] or [ErrRemoved].
 func (v *Vault) Member() (Member, error) {

@@ -73,7 +73,7 @@ func patchStyle(first byte, inHunks bool) style {
 }
 
 type showCmd struct {
-	Change string `arg:"" optional:"" default:"latest(@)" help:"An ID, or a revset of one change. The default is this bookmark's newest."`
+	Change string `arg:"" optional:"" default:"@" help:"An ID, a revset of one change, or a bookmark or agent for its newest. The default is this bookmark."`
 }
 
 func (c *showCmd) run(a *app) error {

@@ -16,7 +16,7 @@ type logCmd struct {
 
 func (c *logCmd) run(a *app) error {
 	log, err := limited(c.Limit, func(most int) ([]oxygen.Change, error) {
-		return a.repo.Log(a.ctx, oxygen.LogOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Limit: most})
+		return a.repo.Log(a.ctx, oxygen.LogOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Limit: most, Brief: !a.JSON})
 	})
 	return report(a, log, err, func(log []oxygen.Change) {
 		if len(log) == 0 && len(c.Paths) > 0 {

@@ -120,6 +120,28 @@ func (r *Reader) ID() (id [32]byte) {
 	return id
 }
 
+// Skip passes over an item.
+func (r *Reader) Skip() {
+	for left := uint64(1); left > 0 && !r.failed; left-- {
+		if len(r.rest) == 0 {
+			r.Fail()
+			return
+		}
+		switch major := r.rest[0] &^ 31; major {
+		case majorUint, majorInt:
+			r.head(major, math.MaxUint64)
+		case majorBytes:
+			r.Bytes()
+		case majorArray:
+			left += r.head(major, MaxElements)
+		case majorMap:
+			left += 2 * r.head(major, MaxElements)
+		default:
+			r.Bool()
+		}
+	}
+}
+
 // Tuple begins a struct that is stored as an array of so many fields.
 func (r *Reader) Tuple(fields uint64) {
 	if r.head(majorArray, fields) != fields {

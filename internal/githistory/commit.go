@@ -76,7 +76,7 @@ func (ex *Export) crown(c *commit) { ex.heads, ex.waiting, ex.placed[c.id] = []*
 // describe returns the author and message of the commit for the waiting changes.
 func (ex *Export) describe() (author change.Ident, message string, err error) {
 	if len(ex.waiting) == 0 {
-		last, err := ex.h.Skim(ex.log[ex.at].Number)
+		last, err := ex.h.Change(ex.log[ex.at].Number)
 		if err == nil {
 			author, _, err = ex.Credit(last)
 		}
@@ -85,7 +85,7 @@ func (ex *Export) describe() (author change.Ident, message string, err error) {
 	var texts []string
 	var agents, changes []git.Trailer
 	for _, n := range ex.waiting {
-		c, err := ex.h.Skim(n)
+		c, err := ex.h.Change(n)
 		if err != nil {
 			return author, "", err
 		}

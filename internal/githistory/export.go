@@ -188,7 +188,7 @@ func (ex *Export) addImported(header *history.Header, parents []*commit) error {
 
 // rewrite writes the imported commit at the present place again.
 func (ex *Export) rewrite(key string, parents []*commit) (*commit, error) {
-	c, err := ex.h.Skim(ex.log[ex.at].Number)
+	c, err := ex.h.Change(ex.log[ex.at].Number)
 	if err != nil {
 		return nil, err
 	}

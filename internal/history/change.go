@@ -35,6 +35,8 @@ type Header struct {
 	// The signed bytes are in Envelope or, if they are large or came in bulk, in Blob.
 	Envelope []byte     `cbor:"9,keyasint,omitempty"`
 	Blob     content.ID `cbor:"10,keyasint,omitzero"`
+	// Message repeats a short one of a large change, so that a log need not read that.
+	Message string `cbor:"12,keyasint,omitempty"`
 }
 
 // inlineEnvelope is the largest signed change that its header holds.
@@ -70,16 +72,35 @@ func loadHeader(from Getter, n Number) (header Header, err error) {
 }
 
 // Change parses a change, and checks that its bytes are canonical and have its ID.
-func (h *History) Change(n Number) (*Change, error) { return h.parse(n, change.Decode) }
+func (h *History) Change(n Number) (*Change, error) {
+	header, err := h.Header(n)
+	if err != nil {
+		return nil, err
+	}
+	return h.parse(n, header, change.Decode)
+}
 
-// Skim is Change for listing. It checks the ID, but not the form that was checked on arrival.
-func (h *History) Skim(n Number) (*Change, error) { return h.parse(n, change.Decode) }
+// Summary is Change without the edits, the dependencies and the origin, unless those of its signer are wanted.
+func (h *History) Summary(n Number, wanted func(signer identity.KeyID) bool) (*Change, error) {
+	header, err := h.Header(n)
+	switch {
+	case err != nil:
+		return nil, err
+	case wanted(header.Signer):
+		return h.parse(n, header, change.Decode)
+	case header.Message == "":
+		return h.parse(n, header, change.Summarize)
+	}
+	folds, err := h.IDs(header.Folds)
+	c := &change.Change{ID: header.ID, Signer: header.Signer, Author: header.Author, Time: int64(header.Time), Message: header.Message, Folds: folds}
+	return &Change{Change: c, Number: n, Header: header}, err
+}
 
-func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte) (*change.Change, error)) (*Change, error) {
+func (h *History) parse(n Number, header Header, decode func(change.ID, identity.KeyID, []byte) (*change.Change, error)) (*Change, error) {
 	if n >= h.provisional && h.unsaved[n-h.provisional].Change != nil {
 		return h.unsaved[n-h.provisional], nil
 	}
-	header, signed, err := h.Envelope(n)
+	signed, err := h.signed(&header)
 	if err != nil {
 		return nil, err
 	}
@@ -95,32 +116,43 @@ func (h *History) parse(n Number, decode func(change.ID, identity.KeyID, []byte)
 
 // Envelope returns a change's header and signed bytes, unchecked.
 func (h *History) Envelope(n Number) (header Header, signed identity.Signed, err error) {
-	header, data, err := h.Encoded(n)
-	if err != nil {
-		return header, signed, err
-	}
-	if signed, err = identity.ParseSigned(data); err != nil {
-		err = fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
+	if header, err = h.Header(n); err == nil {
+		signed, err = h.signed(&header)
 	}
 	return header, signed, err
 }
 
 // Encoded is Envelope without parsing.
 func (h *History) Encoded(n Number) (header Header, data []byte, err error) {
-	header, err = h.Header(n)
-	if data = header.Envelope; data == nil && err == nil {
-		data, err = h.Blob(header.Blob)
+	if header, err = h.Header(n); err == nil {
+		data, err = h.encoded(&header)
 	}
 	return header, data, err
 }
 
-// Changes is Change for many at once.
-func (h *History) Changes(numbers []Number) ([]*Change, error) { return h.parseAll(numbers, h.Change) }
+func (h *History) encoded(header *Header) ([]byte, error) {
+	if header.Envelope != nil {
+		return header.Envelope, nil
+	}
+	return h.Blob(header.Blob)
+}
 
-func (h *History) parseAll(numbers []Number, parse func(Number) (*Change, error)) ([]*Change, error) {
+func (h *History) signed(header *Header) (signed identity.Signed, err error) {
+	data, err := h.encoded(header)
+	if err != nil {
+		return signed, err
+	}
+	if signed, err = identity.ParseSigned(data); err != nil {
+		err = fmt.Errorf("%w %s: %w", change.ErrInvalid, header.ID, err)
+	}
+	return signed, err
+}
+
+// Changes is Change for many at once.
+func (h *History) Changes(numbers []Number) ([]*Change, error) {
 	changes := make([]*Change, len(numbers))
 	return changes, parallel.For(h.Context(), len(numbers), func(i int) (err error) {
-		changes[i], err = parse(numbers[i])
+		changes[i], err = h.Change(numbers[i])
 		return err
 	})
 }
@@ -189,6 +221,9 @@ func (h *History) Add(c *change.Change, signed identity.Signed, from Provenance)
 	}
 	if header.Envelope == nil {
 		header.Envelope = signed.Encode()
+	}
+	if len(header.Envelope) > inlineEnvelope && len(c.Message) < inlineEnvelope/4 {
+		header.Message = c.Message
 	}
 	if len(header.Envelope) > inlineEnvelope || from.Bulk {
 		if header.Blob, err = h.PutBlob(header.Envelope); err != nil {

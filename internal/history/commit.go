@@ -52,7 +52,7 @@ func (h *History) addTo(u *Union, id StateID, lacking *bitset.BitSet) error {
 	if err != nil {
 		return err
 	}
-	changes, err := h.parseAll(numbers, h.Skim)
+	changes, err := h.Changes(numbers)
 	if err != nil {
 		return err
 	}
@@ -179,17 +179,18 @@ func (h *History) commitRoute(n Number, birth StateID) (base StateID, rest []Num
 }
 
 // routeTo returns a state, and the changes that lead from it to just before a change, where that was made.
-func (h *History) routeTo(n Number, header *Header) (base StateID, rest []Number, err error) {
+// whole says that this is the union of a git commit's parents.
+func (h *History) routeTo(n Number, header *Header) (base StateID, rest []Number, whole bool, err error) {
 	s, err := h.state(header.Birth)
 	if err != nil {
-		return base, nil, err
+		return base, nil, false, err
 	}
-	if header.IsCommit() && (!s.Commit || s.Added[len(s.Added)-1] != n) {
+	if whole = s.Commit && s.Added[len(s.Added)-1] == n; header.IsCommit() && !whole {
 		if base, rest, err = h.commitRoute(n, header.Birth); rest != nil || err != nil {
-			return base, rest[:max(len(rest)-1, 0)], err
+			return base, rest[:max(len(rest)-1, 0)], true, err
 		}
 	}
-	return s.Parent, s.Added[:max(slices.Index(s.Added, n), 0)], nil
+	return s.Parent, s.Added[:max(slices.Index(s.Added, n), 0)], whole, nil
 }
 
 // AroundBirth returns the states just before and just after a change, where it was made. One that was
@@ -200,7 +201,7 @@ func (h *History) AroundBirth(n Number) (before, after StateID, err error) {
 		return before, after, err
 	}
 	if header.IsCommit() {
-		base, rest, err := h.routeTo(n, &header)
+		base, rest, _, err := h.routeTo(n, &header)
 		if err == nil {
 			before, err = h.Include(base, rest)
 		}
@@ -260,7 +261,7 @@ func (h *History) Saw(c *Change, other Number) (bool, error) {
 		set, err = h.ancestors(c.Number, other)
 	}
 	if err == nil && set == nil {
-		set, err = h.Members(c.Header.Birth)
+		return h.Has(c.Header.Birth, other)
 	}
 	return err == nil && set.Test(uint(other)), err
 }

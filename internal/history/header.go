@@ -40,6 +40,8 @@ func readHeader(data []byte, h *Header) error {
 			}
 		case 11:
 			h.Git = change.ReadOrigin(r)
+		case 12:
+			h.Message = r.Text()
 		default:
 			r.Fail()
 		}

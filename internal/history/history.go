@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/bits-and-blooms/bitset"
+
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -75,6 +77,13 @@ type History struct {
 	states sync.Map
 	// lineages does the same for the parents of imported commits.
 	lineages sync.Map
+	// bitmaps does the same for the members of checkpoints that Has has read.
+	bitmaps sync.Map
+
+	// folding remembers the stored folds, as of foldingAt changes.
+	foldingMu sync.Mutex
+	folding   *bitset.BitSet
+	foldingAt Number
 }
 
 // New begins a unit of work. count is what Count returned.

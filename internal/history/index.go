@@ -130,7 +130,7 @@ func (h *History) ReindexStates(ids []StateID, wanted, signed map[StateID]bool) 
 			err = h.putTree(id, signed[id])
 		}
 		if err == nil && s.isCheckpoint() {
-			err = h.putCheckpoint(id)
+			err = indexCheckpoint(h, h.Put, id, h.state)
 		}
 		if err != nil {
 			return err
@@ -148,16 +148,6 @@ func (h *History) putTree(id StateID, hashed bool) error {
 		h.SetTree(id, t)
 		h.Put(store.Trees, id[:], codec.Encode(&t.Root))
 	}
-	return err
-}
-
-func (h *History) putCheckpoint(id StateID) error {
-	set, err := h.Members(id)
-	if err != nil {
-		return err
-	}
-	data, err := set.MarshalBinary()
-	h.Put(store.Trees, checkpointKey(id), data)
 	return err
 }
 

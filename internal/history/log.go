@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -84,27 +85,22 @@ func (h *History) BeyondSet(id StateID, have *bitset.BitSet) ([]Number, error) {
 
 // Around returns the states just before and just after a change in a log that has it.
 func (h *History) Around(log StateID, n Number) (before, after StateID, err error) {
-	for place, err := range h.Log(log) {
-		if err != nil {
-			return before, after, err
-		}
-		if place.Number != n {
-			continue
-		}
-		s, err := h.state(place.State)
-		if err != nil {
-			return before, after, err
-		}
-		if len(s.Added) == 1 {
-			return s.Parent, place.State, nil
-		}
-		if before, err = h.Include(s.Parent, s.Added[:slices.Index(s.Added, n)]); err != nil {
-			return before, after, err
-		}
-		after, err = h.Include(before, []Number{n})
+	place, err := h.Latest(log, func(other Number) bool { return other == n })
+	if place.Number != n {
+		return before, after, cmp.Or(err, missing("change", n))
+	}
+	s, err := h.state(place.State)
+	if err != nil {
 		return before, after, err
 	}
-	return before, after, missing("change", n)
+	if len(s.Added) == 1 {
+		return s.Parent, place.State, nil
+	}
+	if before, err = h.Include(s.Parent, s.Added[:slices.Index(s.Added, n)]); err != nil {
+		return before, after, err
+	}
+	after, err = h.Include(before, []Number{n})
+	return before, after, err
 }
 
 // Dependants returns those of the changes, which are in dependency order, that

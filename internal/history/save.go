@@ -83,13 +83,13 @@ func (s *saver) saveState(id StateID) error {
 	return checkpoint(s.tx, id, &saved, s.states)
 }
 
-// checkpoint indexes the members of a state, if it is one. recent holds
+// checkpoint indexes the members and the log of a state, if it is one. recent holds
 // states that the transaction cannot read yet.
 func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) error {
 	if !s.isCheckpoint() {
 		return nil
 	}
-	set, err := members(tx, id, func(id StateID) (*state, error) {
+	return indexCheckpoint(tx, tx.Put, id, func(id StateID) (*state, error) {
 		if s := recent[id]; s != nil {
 			return s, nil
 		}
@@ -100,11 +100,22 @@ func checkpoint(tx *store.Tx, id StateID, s *state, recent map[StateID]*state) e
 		}
 		return s, err
 	})
+}
+
+func indexCheckpoint(from Getter, put Put, id StateID, load func(StateID) (*state, error)) error {
+	set, err := members(from, id, load)
 	if err != nil {
 		return err
 	}
-	data, err := set.MarshalBinary()
-	tx.Put(store.Trees, checkpointKey(id), data)
+	bitmap, err := set.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	order, err := encodeStretch(id, load)
+	if err == nil {
+		put(store.Trees, checkpointKey(id), bitmap)
+		put(store.Trees, stretchKey(id), order)
+	}
 	return err
 }
 
@@ -140,6 +151,6 @@ const (
 func indexChange(put Put, n Number, header *Header) {
 	put(store.ChangeNumbers, header.ID[:], n.key())
 	if len(header.Folds) > 0 {
-		put(store.Lookups, append([]byte{foldLookup}, n.key()...), []byte{1})
+		indexFold(put, n, header)
 	}
 }

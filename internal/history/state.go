@@ -182,24 +182,29 @@ func (h *History) IndexedTree(id StateID) (t tree.Tree, found bool, err error) {
 // Tree returns a state's files. If the index lacks them, it derives them from
 // the nearest earlier state that it has.
 func (h *History) Tree(id StateID) (tree.Tree, error) {
-	var lacking []Number // newest first
-	for at := id; ; {
-		t, found, err := h.IndexedTree(at)
-		if err != nil || found && at == id {
-			return t, err
-		}
-		if found {
+	t, lacking, err := h.nearestTree(id)
+	if err != nil || len(lacking) == 0 {
+		return t, err
+	}
+	if t, err = h.Replay(t, lacking); err == nil {
+		h.SetTree(id, t)
+	}
+	return t, err
+}
+
+// nearestTree returns the last indexed tree of a log, and the changes that follow it.
+func (h *History) nearestTree(id StateID) (_ tree.Tree, lacking []Number, _ error) {
+	for {
+		t, found, err := h.IndexedTree(id)
+		if err != nil || found {
 			slices.Reverse(lacking)
-			if t, err = h.Replay(t, lacking); err == nil {
-				h.SetTree(id, t)
-			}
-			return t, err
+			return t, lacking, err
 		}
-		s, err := h.state(at)
+		s, err := h.state(id)
 		if err != nil {
-			return t, err
+			return t, nil, err
 		}
-		lacking, at = slices.AppendSeq(lacking, backward(s.Added)), s.Parent
+		lacking, id = slices.AppendSeq(lacking, backward(s.Added)), s.Parent
 	}
 }
 
@@ -270,7 +275,7 @@ func (h *History) Trees(ids ...StateID) (trees []tree.Tree, err error) {
 // TreesAround returns the files just before and just after a change, where it
 // was made. Unlike Around, it adds no state, and so is safe for concurrent use.
 func (h *History) TreesAround(c *Change) (before, after tree.Tree, err error) {
-	base, rest, err := h.routeTo(c.Number, &c.Header)
+	base, rest, _, err := h.routeTo(c.Number, &c.Header)
 	if err != nil {
 		return before, after, err
 	}

@@ -1,10 +1,7 @@
 package history
 
 import (
-	"encoding/binary"
 	"math"
-
-	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -75,24 +72,6 @@ func (h *History) Graph() (*Graph, error) {
 				g.deps = append(g.deps, uint32(n-from.next(n)))
 			}
 			g.ends = append(g.ends, uint32(len(g.deps)))
-		})
-	})
-}
-
-// Folding returns the set of changes that fold others.
-func (h *History) Folding() (*bitset.BitSet, error) {
-	set := &bitset.BitSet{}
-	for _, c := range h.unsaved {
-		if len(c.Header.Folds) > 0 {
-			set.Set(uint(c.Number))
-		}
-	}
-	return set, h.View(func(tx *store.Tx) error {
-		return tx.Keys(store.Lookups, []byte{foldLookup}, nil, func(key []byte) error {
-			if len(key) == 5 {
-				set.Set(uint(binary.BigEndian.Uint32(key[1:])))
-			}
-			return nil
 		})
 	})
 }

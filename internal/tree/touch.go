@@ -27,8 +27,8 @@ func passedKey(path string, id change.NodeID) string {
 	return string(appendNodeKey(append([]byte{passedNote}, path...), id))
 }
 
-// Touching returns the changes to each file that is, or ever was, at or below one of the paths.
-func (t Tree) Touching(paths []string) (map[change.ID]bool, error) {
+// NodesEverUnder returns each file that is, or ever was, at or below one of the paths.
+func (t Tree) NodesEverUnder(paths []string) (map[change.NodeID]bool, error) {
 	nodes, err := t.NodesUnder(paths)
 	if err != nil {
 		return nil, err
@@ -46,6 +46,11 @@ func (t Tree) Touching(paths []string) (map[change.ID]bool, error) {
 	for _, id := range unsettled {
 		nodes[id] = true
 	}
+	return nodes, nil
+}
+
+// Touching returns the changes to some files.
+func (t Tree) Touching(nodes map[change.NodeID]bool) (map[change.ID]bool, error) {
 	changes := map[change.ID]bool{}
 	for id := range nodes {
 		n, err := t.node(id)

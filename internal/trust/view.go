@@ -18,6 +18,9 @@ type Cache struct {
 
 	mu      sync.Mutex
 	present *View
+
+	wholeMu sync.Mutex
+	whole   *View
 }
 
 // Signer describes a key. One that nobody here vouches for has no Kind, and its ID as its label.
@@ -120,18 +123,9 @@ func Verified(b *store.Batch) (*View, error) {
 		return nil, err
 	}
 	v.People.SetRoots(v.Policy.Roots)
-	for _, data := range records {
-		r, err := identity.ParseRecord(data)
-		a := arrival{data: data}
-		if err == nil {
-			_, err = history.Load(b, store.Objects, arrivalKey(r.ID), &a.generation)
-		}
-		if err != nil {
-			return nil, err
-		}
-		v.Records, v.arrivals = append(v.Records, r), append(v.arrivals, a)
+	if err := v.noteArrivals(b, records); err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(v.arrivals, func(a, b arrival) int { return cmp.Compare(a.generation, b.generation) })
 	err = b.View(func(tx *store.Tx) error {
 		return history.Scan(tx, store.Objects, []byte{formerPolicyObject}, func(_ string, p *storedPolicy) { v.former = append(v.former, p) })
 	})

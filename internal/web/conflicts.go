@@ -1,8 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -19,6 +21,8 @@ func (c conflict) Argument() string { return shellWord("./" + string(c.Path)) }
 type conflictsView struct {
 	Agent     string
 	Conflicts paged[conflict]
+	// Tried places the agents whose landings were tried among all.
+	Tried *pager
 }
 
 func (conflictsView) title() string { return "Conflicts" }
@@ -34,8 +38,14 @@ func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
 			all = append(all, conflict{Conflict: c})
 		}
 	}
-	agents, err := s.repo.Agents(r.Context())
-	if err != nil {
+	// Other agents have other conflicts, so the links to them start at the first.
+	others := r.Clone(r.Context())
+	others.URL.RawQuery = strings.TrimPrefix(withParameters(r.URL.Query(), "page", ""), "?")
+	if v.Tried, err = newPager(others, "agents", mergesPerPage); err != nil {
+		return v, err
+	}
+	fleet, err := s.repo.Fleet(r.Context(), oxygen.FleetOptions{SelectOptions: v.Tried.SelectOptions, Name: v.Agent})
+	if err = cmp.Or(err, v.Tried.of(fleet.Total)); err != nil {
 		return v, err
 	}
 	// Landing meets the bookmark's own conflicts too, which are listed once.
@@ -43,9 +53,9 @@ func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
 	for _, c := range all {
 		listed[conflictKey(c.Conflict)] = true
 	}
-	for _, a := range agents {
+	for _, a := range fleet.Agents {
 		for _, c := range a.Conflicts {
-			if (v.Agent == "" || v.Agent == a.Name) && !listed[conflictKey(c)] {
+			if !listed[conflictKey(c)] {
 				all = append(all, conflict{c, a.Name})
 			}
 		}

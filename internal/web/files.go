@@ -16,6 +16,7 @@ import (
 type filesView struct {
 	oxygen.FileEntry
 	At      string
+	Unsized bool
 	Crumbs  []oxygen.FileEntry
 	Entries paged[oxygen.FileEntry]
 	Lines   paged[sourceLine]
@@ -51,7 +52,7 @@ func (s *site) files(r *http.Request) (v filesView, err error) {
 	if err != nil {
 		return v, err
 	}
-	v.FileEntry = listing.FileEntry
+	v.FileEntry, v.Unsized = listing.FileEntry, listing.Unsized
 	for p := string(v.Path); p != "" && p != "."; p = path.Dir(p) {
 		v.Crumbs = slices.Insert(v.Crumbs, 0, oxygen.FileEntry{Path: oxygen.Path(p)})
 	}

@@ -109,6 +109,9 @@ func (p *project) request(method, path string) *httptest.ResponseRecorder {
 func (p *project) get(path string) string {
 	p.Helper()
 	w := p.request(http.MethodGet, path)
+	for w.Header().Get("Refresh") != "" {
+		w = p.request(http.MethodGet, strings.TrimPrefix(w.Header().Get("Refresh"), "1; url="))
+	}
 	require.Equal(p, http.StatusOK, w.Code, "%s: %s", path, w.Body)
 	return w.Body.String()
 }

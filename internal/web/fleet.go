@@ -1,7 +1,7 @@
 package web
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -13,22 +13,23 @@ import (
 )
 
 type fleetView struct {
-	Agents                         paged[agentRow]
-	Clean, Conflicting, Unlandable int
+	Agents paged[agentRow]
+	// These count the agents on the page.
+	Ready, Waiting, Conflicting, Unlandable int
 	// Since is where the charts of activity begin.
 	Since    identity.Time
 	Overlaps overlapMap
+	// Only is the one agent that was asked for, if one was.
+	Only string
 }
 
 func (fleetView) title() string { return "Fleet" }
 
 type agentRow struct {
-	oxygen.AgentStatus
+	oxygen.FleetAgent
 	// Latest is its last unlanded change, if it has any.
 	Latest *row
-	// Charted counts the changes in Bars.
-	Charted int
-	Bars    []bar
+	Bars   []bar
 }
 
 // Doubted says that its work cannot land as it is, for its key was revoked or had ended.
@@ -36,98 +37,85 @@ func (a agentRow) Doubted() bool {
 	return a.Latest != nil && a.Latest.Verdict.Status != identity.StatusValid
 }
 
+// Unmet is what policy still asks.
+func (a agentRow) Unmet() []oxygen.Requirement {
+	return slices.DeleteFunc(slices.Clone(a.Requirements), func(r oxygen.Requirement) bool { return r.Met })
+}
+
 type bar struct{ X, Y, Height, Changes int }
 
 const (
 	chartBars, barPitch, chartHeight = 30, 6, 28
-	mostCharted                      = 2000 // changes on a page
-	mostDrawn                        = 24   // agents
 )
 
 func (s *site) fleet(r *http.Request) (v fleetView, err error) {
-	rows, err := s.agentRows(r.Context())
+	if v.Agents.Pager, err = newPager(r, "page", agentsPerPage); err != nil {
+		return v, err
+	}
+	v.Only = r.URL.Query().Get("agent")
+	fleet, err := s.repo.Fleet(r.Context(), oxygen.FleetOptions{SelectOptions: v.Agents.Pager.SelectOptions, Name: v.Only, Overlaps: true, Activity: true, Judge: judgedPerPage})
+	if err = cmp.Or(err, v.Agents.Pager.of(fleet.Total)); err != nil {
+		return v, err
+	}
+	var ids []oxygen.ChangeID
+	for _, a := range fleet.Agents {
+		ids = append(ids, a.Changes[max(len(a.Changes)-1, 0):]...)
+	}
+	latest, err := s.rowsOf(r.Context(), ids)
 	if err != nil {
 		return v, err
 	}
-	for _, a := range rows {
+	for _, agent := range fleet.Agents {
+		a := agentRow{FleetAgent: agent}
+		if len(a.Changes) > 0 {
+			a.Latest, latest = &latest[0], latest[1:]
+		}
 		switch {
 		case len(a.Conflicts) > 0:
 			v.Conflicting++
 		case a.Blocked != "" || a.Doubted():
 			v.Unlandable++
-		case len(a.Changes) > 0:
-			v.Clean++
+		case len(a.Unmet()) > 0:
+			v.Waiting++
+		case len(a.Requirements) > 0:
+			v.Ready++
 		}
+		v.Agents.Items = append(v.Agents.Items, a)
 	}
-	if v.Agents, err = paginate(r, "page", rowsPerPage, rows); err != nil {
-		return v, err
-	}
-	v.Overlaps = drawOverlaps(rows)
-	v.Since, err = s.chart(r.Context(), v.Agents.Items)
-	return v, err
+	v.Overlaps, v.Since = drawOverlaps(v.Agents.Items), chart(v.Agents.Items)
+	return v, nil
 }
 
-func (s *site) agentRows(ctx context.Context) ([]agentRow, error) {
-	agents, err := s.repo.Agents(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var ids []oxygen.ChangeID
-	for _, a := range agents {
-		ids = append(ids, a.Changes[max(len(a.Changes)-1, 0):]...)
-	}
-	latest, err := s.rowsOf(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	rows := make([]agentRow, len(agents))
-	for i, a := range agents {
-		if rows[i].AgentStatus = a; len(a.Changes) > 0 {
-			rows[i].Latest, latest = &latest[0], latest[1:]
-		}
-	}
-	return rows, nil
-}
-
-// chart draws the fleet's latest changes, landed or not, on one axis of time, and returns where that begins.
-func (s *site) chart(ctx context.Context, rows []agentRow) (since identity.Time, err error) {
-	found, err := s.repo.Select(ctx, byAgents, oxygen.SelectOptions{Limit: mostCharted})
-	if err != nil {
-		return 0, err
-	}
-	changes, err := s.repo.Describe(ctx, found.Changes)
-	if err != nil {
-		return 0, err
-	}
+// chart draws the agents' changes, landed or not, on one axis of time, and returns where that begins.
+func chart(rows []agentRow) (since identity.Time) {
 	now := identity.At(time.Now())
 	since = now.Add(-10 * time.Minute)
-	times := make([][]identity.Time, len(rows))
-	for _, c := range changes {
-		if i := slices.IndexFunc(rows, func(a agentRow) bool { return a.Key == c.Signer && (c.Session == "" || a.Name == string(c.Session)) }); i >= 0 {
-			since, times[i] = min(since, c.Time), append(times[i], min(c.Time, now))
+	for _, a := range rows {
+		if len(a.Activity) > 0 {
+			since = min(since, slices.Min(a.Activity))
 		}
 	}
 	for i := range rows {
 		var counts [chartBars]int
-		for _, t := range times[i] {
-			counts[int((float64(t)-float64(since))/(float64(now)-float64(since))*(chartBars-1))]++
+		for _, t := range rows[i].Activity {
+			counts[int((float64(min(t, now))-float64(since))/(float64(now)-float64(since))*(chartBars-1))]++
 		}
 		for j, n := range counts {
 			height := 1
 			if n > 0 {
 				height = 4 + (chartHeight-4)*n/slices.Max(counts[:])
 			}
-			rows[i].Charted, rows[i].Bars = len(times[i]), append(rows[i].Bars, bar{j * barPitch, chartHeight - height, height, n})
+			rows[i].Bars = append(rows[i].Bars, bar{j * barPitch, chartHeight - height, height, n})
 		}
 	}
-	return since, nil
+	return since
 }
 
 // An overlapMap puts agents on a ring, and joins those that touch the same files.
 type overlapMap struct {
 	Nodes  []overlapNode
 	Chords []string
-	// Undrawn counts the overlapping agents that it has no room for.
+	// Undrawn counts the overlapping agents that are on other pages.
 	Undrawn int
 }
 
@@ -138,9 +126,17 @@ type overlapNode struct {
 
 func drawOverlaps(agents []agentRow) (m overlapMap) {
 	const centreX, centreY, radiusX, radiusY = 320, 150, 150, 115
-	all := slices.DeleteFunc(slices.Clone(agents), func(a agentRow) bool { return len(a.Overlaps) == 0 })
-	drawn := first(mostDrawn, all)
-	m.Undrawn = len(all) - len(drawn)
+	drawn := slices.DeleteFunc(slices.Clone(agents), func(a agentRow) bool { return len(a.Overlaps) == 0 })
+	undrawn := map[string]bool{}
+	for _, a := range drawn {
+		for _, name := range a.Overlaps {
+			undrawn[name] = true
+		}
+	}
+	for _, a := range drawn {
+		delete(undrawn, a.Name)
+	}
+	m.Undrawn = len(undrawn)
 	for i, a := range drawn {
 		sin, cos := math.Sincos(math.Pi + 2*math.Pi*(float64(i)+0.25)/float64(len(drawn)))
 		n := overlapNode{Name: a.Name, Class: "clean", Anchor: "start", X: centreX + int(radiusX*cos), Y: centreY + int(radiusY*sin)}

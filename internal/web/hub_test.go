@@ -2,7 +2,9 @@ package web
 
 import (
 	"crypto/rand"
+	"fmt"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -51,6 +53,20 @@ func TestAHubsCheckpointOutlastsIt(t *testing.T) {
 	for _, text := range []string{"reviewer " + markup, "when 1 of these witnesses cosign: built-in-witness", "owner append push"} {
 		assert.Contains(t, page, text)
 	}
+	checkpoint, err := vault.Checkpoint(ctx)
+	require.NoError(t, err)
+	assert.Contains(t, strings.Split(checkpoint.Text, "\n"), fmt.Sprint(checkpoint.Size))
+	assert.Len(t, checkpoint.Witnesses, checkpoint.Quorum)
+
+	for range rowsPerPage {
+		_, err = vault.Rotate(ctx)
+		require.NoError(t, err)
+	}
+	assert.Contains(t, words(p.get("/trust/remote")), "51 <b>Owner</b>")
+	assert.Contains(t, words(p.get("/trust/remote?epochs=6")), "Standing 1 <b>Owner</b>")
+	assert.NotContains(t, words(p.get("/trust/remote")), "owner append push")
+	assert.Contains(t, words(p.get("/trust/remote?audit=2")), "owner append push")
+
 	running.Close()
 	page = words(p.get("/trust/remote"))
 	assert.Contains(t, page, "Reading origin failed")

@@ -39,10 +39,7 @@ func (s *site) verified(ctx context.Context, changes []oxygen.Change) ([]row, er
 	}
 	rows := make([]row, len(changes))
 	for i, c := range changes {
-		rows[i] = row{c, oxygen.VerifiedChange{Status: identity.StatusUnknown}}
-		if at := slices.IndexFunc(verdicts, func(v oxygen.VerifiedChange) bool { return v.ID == c.ID }); at >= 0 {
-			rows[i].Verdict = verdicts[at]
-		}
+		rows[i] = row{c, verdicts[i]}
 	}
 	return rows, nil
 }
@@ -75,17 +72,14 @@ func (logView) title() string { return "Log" }
 func (s *site) log(r *http.Request) (v logView, err error) {
 	query := r.URL.Query()
 	v.Revset, v.Path = strings.TrimSpace(query.Get("q")), oxygen.Path(query.Get("path"))
-	options := oxygen.LogOptions{Revset: v.Revset, Limit: changesPerPage + 1}
+	options := oxygen.LogOptions{Revset: v.Revset, Limit: changesPerPage + 1, After: oxygen.ChangeID(query.Get("after")), Brief: true}
 	if v.Path != "" {
 		options.Paths = []string{string(v.Path)}
 	}
-	var changes []oxygen.Change
-	if after := query.Get("after"); after == "" {
-		changes, err = s.repo.Log(r.Context(), options)
-	} else {
-		changes, err = s.repo.LogAfter(r.Context(), oxygen.ChangeID(after), options)
+	if options.After != "" {
 		v.Newest = here(r, "after", "")
 	}
+	changes, err := s.repo.Log(r.Context(), options)
 	if v.Revset != "" && (errors.Is(err, oxygen.ErrInvalid) || errors.Is(err, oxygen.ErrNotFound)) {
 		v.Mistake = err.Error() // beside the box, where it can be put right
 		return v, nil

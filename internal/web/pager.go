@@ -12,6 +12,10 @@ import (
 const (
 	changesPerPage   = 100
 	rowsPerPage      = 50
+	agentsPerPage    = 20
+	mergesPerPage    = 50  // agents whose landings the page of conflicts tries
+	judgedPerPage    = 400 // changes that the fleet verifies for policy
+	epochsPerPage    = 10
 	entriesPerPage   = 500
 	linesPerPage     = 1000
 	conflictsPerPage = 20
@@ -27,6 +31,8 @@ const (
 type pager struct {
 	From, To, Total int
 	Previous, Next  string
+	// Endless says that the list has not been counted.
+	Endless bool
 
 	request   *http.Request
 	parameter string
@@ -60,6 +66,17 @@ func (p *pager) of(total int) error {
 		p.Next = here(p.request, p.parameter, strconv.Itoa(p.number+1))
 	}
 	return nil
+}
+
+// peek is the page's part of a list that is too costly to count, and one item more.
+func (p *pager) peek() oxygen.SelectOptions {
+	return oxygen.SelectOptions{Skip: p.Skip, Limit: p.Limit + 1}
+}
+
+// peeked makes a page of the items that peek has selected.
+func peeked[T any](p *pager, items []T) (paged[T], error) {
+	p.Endless = len(items) > p.Limit
+	return paged[T]{first(p.Limit, items), p}, p.of(p.Skip + len(items))
 }
 
 // paged is one page of a list.

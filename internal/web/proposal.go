@@ -76,18 +76,22 @@ type proposalView struct {
 
 func (v proposalView) title() string { return v.Title }
 
-func (s *site) showProposal(r *http.Request) (v proposalView, err error) {
+func (s *site) showProposal(r *http.Request, options oxygen.ShowProposalOptions) (v proposalView, err error) {
 	if v.Remotes, err = s.chosenRemote(r, "/proposals"); err != nil {
 		return v, err
 	} else if v.Remotes.Remote == "" {
 		return v, errNoPage
 	}
-	v.ProposalDetail, err = s.fetched(v.Remotes).Show(r.Context(), r.PathValue("number"), oxygen.ShowProposalOptions{Patch: true})
+	v.ProposalDetail, err = s.fetched(v.Remotes).Show(r.Context(), r.PathValue("number"), options)
 	return v, err
 }
 
 func (s *site) proposal(r *http.Request) (proposalView, error) {
-	v, err := s.showProposal(r)
+	files, err := newPager(r, "page", filesPerPage)
+	if err != nil {
+		return proposalView{}, err
+	}
+	v, err := s.showProposal(r, oxygen.ShowProposalOptions{Patch: true, Files: oxygen.DiffPageOptions{SelectOptions: files.SelectOptions, MaxSize: maxFile}})
 	if err != nil {
 		return v, err
 	}
@@ -98,20 +102,19 @@ func (s *site) proposal(r *http.Request) (proposalView, error) {
 	if err != nil {
 		return v, err
 	}
-	diffs, err := paginate(r, "page", filesPerPage, v.Diff)
-	if err != nil {
+	if err := files.of(v.ProposalDetail.Files); err != nil {
 		return v, err
 	}
-	v.Files = paged[fileDiff]{layOut(diffs.Items, func(d oxygen.FileDiff) (raw, view string) {
+	v.Files = paged[fileDiff]{layOut(v.Diff, func(d oxygen.FileDiff) (raw, view string) {
 		return s.link(fmt.Sprintf("/proposals/%d/patch", v.Number), "remote", v.Remotes.Remote, "path", string(d.Path)), ""
-	}), diffs.Pager}
+	}), files}
 	v.Rows.Pager = changes.Pager
 	v.Rows.Items, err = s.verified(r.Context(), changes.Items)
 	return v, err
 }
 
 func (s *site) proposalPatch(w http.ResponseWriter, r *http.Request) error {
-	v, err := s.showProposal(r)
+	v, err := s.showProposal(r, oxygen.ShowProposalOptions{Patch: true, Paths: r.URL.Query()["path"]})
 	if err == nil {
 		writePatch(w, r, v.Diff)
 	}

@@ -33,6 +33,8 @@ func Serve(ctx context.Context, repo *oxygen.Repo, address string, listening fun
 	g.pages = New(repo, Options{Base: g.base})
 	server := &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	// With very many keys, checking the identities takes a while. It is done once, and may as well be now.
+	go func() { _, _ = repo.Identities(ctx) }() // a page that needs them reports any failure
 	listening("http://" + listener.Addr().String() + "/?token=" + g.token)
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
@@ -73,11 +74,16 @@ func (s *site) agentChanges(r *http.Request) (v agentChangesView, err error) {
 
 type movesView struct {
 	People directory
-	// Verified says that the moves have just been judged again. Only then are there Seals.
-	Verified bool
-	Moves    paged[oxygen.VerifiedMove]
-	Seals    paged[oxygen.VerifiedSeal]
+	// Verified is when the moves were judged again, if they were. Only then are there Seals.
+	Verified identity.Time
+	Failures int
+	// Again is set while they are being judged.
+	Again string
+	Moves paged[oxygen.VerifiedMove]
+	Seals paged[oxygen.VerifiedSeal]
 }
+
+func (v movesView) again() string { return v.Again }
 
 func (movesView) title() string { return "Moves" }
 
@@ -85,24 +91,50 @@ func (s *site) moves(r *http.Request) (v movesView, err error) {
 	if v.People, err = s.repo.Identities(r.Context()); err != nil {
 		return v, err
 	}
-	// Judging the moves again reads every change that they add, so it is left until it is asked for.
-	var found oxygen.Verification
-	if v.Verified = r.URL.Query().Has("verify"); v.Verified {
-		found, err = s.repo.Verify(r.Context(), oxygen.VerifyOptions{Revset: "none()"})
-	} else {
-		found.Moves, err = s.repo.Moves(r.Context())
+	if query := r.URL.Query(); query.Has("verify") {
+		run := s.verifier.await(r.Context(), s.repo, query.Get("verify"))
+		// Its other pages show this verification, and start no other.
+		r = r.Clone(r.Context())
+		r.URL.RawQuery = withParameters(query, "verify", run.id)[1:]
+		if run.ended() {
+			err = v.show(r, run)
+			return v, err
+		}
+		v.Again = here(r)
+		return v, nil
 	}
+	p, err := newPager(r, "page", rowsPerPage)
 	if err != nil {
 		return v, err
 	}
-	// What fails comes first, so that no later page hides it.
-	slices.SortStableFunc(found.Moves, func(a, b oxygen.VerifiedMove) int {
-		return cmp.Or(rank(b.Reason != "")-rank(a.Reason != ""), cmp.Compare(b.Time, a.Time))
-	})
-	if v.Moves, err = paginate(r, "page", rowsPerPage, found.Moves); err == nil {
-		v.Seals, err = paginate(r, "seals", rowsPerPage, found.Seals)
+	moves, err := s.repo.Moves(r.Context(), p.peek())
+	if err == nil {
+		v.Moves, err = peeked(p, moves)
 	}
 	return v, err
+}
+
+func (v *movesView) show(r *http.Request, run *verification) (err error) {
+	if run.err != nil {
+		return run.err
+	}
+	failing := func(status identity.Status) int { return rank(status != identity.StatusValid) }
+	// What fails comes first, so that no later page hides it.
+	moves := slices.SortedStableFunc(slices.Values(run.found.Moves), func(a, b oxygen.VerifiedMove) int {
+		return cmp.Or(failing(b.Status)-failing(a.Status), cmp.Compare(b.Time, a.Time))
+	})
+	seals := slices.SortedStableFunc(slices.Values(run.found.Seals), func(a, b oxygen.VerifiedSeal) int { return failing(b.Status) - failing(a.Status) })
+	for _, m := range moves {
+		v.Failures += failing(m.Status)
+	}
+	for _, s := range seals {
+		v.Failures += failing(s.Status)
+	}
+	v.Verified = run.started
+	if v.Moves, err = paginate(r, "page", rowsPerPage, moves); err == nil {
+		v.Seals, err = paginate(r, "seals", rowsPerPage, seals)
+	}
+	return err
 }
 
 type policyView struct {
@@ -136,7 +168,8 @@ type remoteView struct {
 	Status     *oxygen.VaultStatus
 	Roles      []oxygen.Role
 	Checkpoint *oxygen.Checkpoint
-	Audit      []hub.AuditEntry
+	Epochs     paged[vault.Epoch]
+	Audit      paged[hub.AuditEntry]
 	// Problems say what could not be read, or failed verification. The page shows the rest.
 	Problems []string
 }
@@ -150,7 +183,11 @@ func (s *site) remote(r *http.Request) (v remoteView, err error) {
 	if v.People, err = s.repo.Identities(r.Context()); err != nil {
 		return v, err
 	}
-	vault, err := s.repo.Vault(r.Context(), v.Remotes.Remote)
+	audit, err := newPager(r, "audit", rowsPerPage)
+	if err != nil {
+		return v, err
+	}
+	remote, err := s.repo.Vault(r.Context(), v.Remotes.Remote)
 	if err != nil {
 		return v, err
 	}
@@ -162,15 +199,22 @@ func (s *site) remote(r *http.Request) (v remoteView, err error) {
 		}
 		return err == nil
 	}
-	if status, err := vault.Status(ctx, oxygen.VaultStatusOptions{}); worked(err) {
+	if status, err := remote.Status(ctx, oxygen.VaultStatusOptions{}); worked(err) {
 		v.Status = &status
-		v.Roles, err = vault.Roles(ctx, oxygen.WhoOptions{})
+		slices.Reverse(status.Epochs)
+		if v.Epochs, err = paginate(r, "epochs", epochsPerPage, status.Epochs); err != nil {
+			return v, err
+		}
+		v.Roles, err = remote.Roles(ctx, oxygen.WhoOptions{})
 		worked(err)
 	}
-	if checkpoint, err := vault.Checkpoint(ctx); worked(err) && checkpoint != nil {
+	if checkpoint, err := remote.Checkpoint(ctx); worked(err) && checkpoint != nil {
 		if v.Checkpoint = checkpoint; v.Status != nil {
-			v.Audit, err = vault.Audit(ctx, hub.AuditOptions{Limit: rowsPerPage})
-			worked(err)
+			// Each entry is proven by the one after it, so the later ones are read too.
+			if entries, err := remote.Audit(ctx, hub.AuditOptions{Limit: audit.Skip + audit.peek().Limit}); worked(err) {
+				v.Audit, err = peeked(audit, entries[min(audit.Skip, len(entries)):])
+				return v, err
+			}
 		}
 	}
 	return v, nil

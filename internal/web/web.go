@@ -44,6 +44,7 @@ type site struct {
 	name      string
 	home      string
 	templates *template.Template
+	verifier  verifier
 }
 
 // New returns a repository's pages. It checks no credential.
@@ -113,6 +114,9 @@ func asText(w http.ResponseWriter) {
 // A view is a page's data.
 type view interface{ title() string }
 
+// An unfinished view may wait for work. again is then the address to ask at.
+type unfinished interface{ again() string }
+
 type frame struct {
 	Title, Tab, Name, Bookmark, Home string
 }
@@ -122,6 +126,9 @@ func page[V view](s *site, name, tab string, load func(*http.Request) (V, error)
 		v, err := load(r)
 		if err != nil {
 			return err
+		}
+		if u, ok := view(v).(unfinished); ok && u.again() != "" {
+			w.Header().Set("Refresh", "1; url="+u.again())
 		}
 		return s.render(w, http.StatusOK, name, tab, v)
 	}

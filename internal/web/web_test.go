@@ -1,20 +1,24 @@
 package web
 
 import (
+	"context"
 	"fmt"
 	"html"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -48,7 +52,7 @@ func (p *project) crawl() (seen map[string]bool) {
 		for _, match := range linkPattern.FindAllStringSubmatch(page, -1) {
 			link := html.UnescapeString(match[1])
 			require.True(p, strings.HasPrefix(link, testBase+"/"), "%s leads to %s", queue[0], link)
-			if !seen[link] {
+			if !seen[link] && (!strings.Contains(link, "verify=") || strings.HasSuffix(link, "verify=all")) {
 				seen[link], queue = true, append(queue, link)
 			}
 		}
@@ -69,7 +73,7 @@ func TestPages(t *testing.T) {
 		"/":                                    {"2 changes, 2 files Fix the second line agent: writer on behalf of <b>Owner</b>", "2 changes, 1 file More doubtful work revoked not landed"},
 		"/?q=agents(rival)%26files(notes.txt)": {"In conflict Rewrite the second line not landed"},
 		"/?q=nope(":                            {"column 6: expected an expression"},
-		"/fleet":                               {"4 running", "1 would land cleanly 1 would conflict 1 cannot land as is", "revoked oxy policy explain doubted", "overlaps rival", "clean oxy land proposer", "expires in 8 hours"},
+		"/fleet":                               {"4 running", "1 ready to land 1 would conflict 1 cannot land as is", "revoked oxy policy explain doubted", "overlaps rival", "ready oxy land proposer", "expires in 8 hours"},
 		"/change/" + p.fixed.Short():           {"valid", "of the agent writer", "with scope changes", "a root of the policy", "needs ", "1 1 one 2 two 2 writer's two 3 3 three"},
 		"/change/" + string(p.landed):          {markup + `\x1b[31m\u202e</title><script>`, `reviewer\xff`, hostilePath},
 		"/files":                               {"a&b #%'/ icon.svg", "notes.txt 23 B"},
@@ -80,9 +84,9 @@ func TestPages(t *testing.T) {
 		"/trust":                               {"policy root", "agent: doubted", "revoked"},
 		"/trust/changes":                       {"Doubtful work", "agent key", "scope changes", "revoked"},
 		"/trust/moves":                         {"main", "<b>Owner</b> owner key", "stored"},
-		"/trust/moves?verify=all":              {"main", "<b>Owner</b> owner key", "valid"},
+		"/trust/moves?verify=all":              {"all valid", "main", "<b>Owner</b> owner key", "valid"},
 		"/trust/policy":                        {"main 1 of <b>Owner</b>"},
-		"/trust/remote":                        {"Devices and keys in origin", "this key"},
+		"/trust/remote":                        {"Devices and keys in origin", "this key", "Epochs", "encrypts new events"},
 	} {
 		page := words(p.get(path))
 		for _, text := range wanted {
@@ -169,6 +173,86 @@ func TestLongListsArePagedAndLargeFilesCut(t *testing.T) {
 	assert.Contains(t, p.get("/files?path=b-huge"), "too large")
 	assert.Contains(t, p.get("/files?path=c-binary"), "binary")
 	assert.Equal(t, files["b-huge"], p.get("/raw?path=b-huge"))
+}
+
+func TestManyAgentsAndMovesArePaged(t *testing.T) {
+	t.Parallel()
+	p := emptyProject(t)
+	p.commit("Start", map[string]string{"notes.txt": "one\n"})
+	for i := range mergesPerPage + 1 {
+		session, err := p.repo.StartAgent(p.Context(), fmt.Sprintf("agent%02d", i), oxygen.AgentOptions{InMemory: true})
+		require.NoError(t, err)
+		p.edit(session, "Add a file", session.Name(), "text\n")
+		_, err = p.repo.Land(p.Context(), session.Name(), oxygen.LandOptions{})
+		require.NoError(t, err)
+		if i%mergesPerPage == 0 {
+			p.edit(session, "Edit the notes", "notes.txt", session.Name())
+		}
+	}
+	p.commit("Edit them too", map[string]string{"notes.txt": "two\n"})
+
+	fleet := p.pagesFrom("/fleet")
+	require.Len(t, fleet, 3)
+	assert.Contains(t, words(fleet[0]), "51 running 0 ready to land on this page 1 would conflict on this page")
+	assert.Contains(t, words(fleet[0]), "overlaps agent50")
+	assert.Contains(t, words(p.get("/conflicts")), "agents 1–50 of 51, by name. Later agents notes.txt order if agent00 lands")
+	assert.Contains(t, words(p.get("/conflicts?agents=2")), "if agent50 lands")
+	for _, path := range []string{"/trust/moves", "/trust/moves?verify=all"} {
+		moves := p.pagesFrom(path)
+		require.Len(t, moves, 2)
+		assert.Equal(t, mergesPerPage+1, strings.Count(strings.Join(moves, ""), "owner key"), path)
+	}
+}
+
+func TestWhatPolicyAsks(t *testing.T) {
+	t.Parallel()
+	ctx, p := t.Context(), emptyProject(t)
+	p.commit("Start", map[string]string{"README": "text\n"})
+	_, err := p.repo.Land(ctx, "main", oxygen.LandOptions{})
+	require.NoError(t, err)
+	_, err = p.repo.InitVault(ctx, filepath.Join(t.TempDir(), "vault"), oxygen.VaultOptions{})
+	require.NoError(t, err)
+	_, err = p.repo.Push(ctx, oxygen.PushOptions{})
+	require.NoError(t, err)
+	status, err := p.repo.Policy(ctx)
+	require.NoError(t, err)
+	status.Rules[0].Runners, status.Rules[0].Checks.Receipts = status.Roots, []string{"tests"}
+	_, err = p.repo.SetPolicy(ctx, status.Policy)
+	require.NoError(t, err)
+	p.edit(p.start("writer"), "Add a file", "notes.txt", "one\n")
+	assert.Regexp(t, "1 held by policy .* held by policy .* oxy receipt tests writer -- COMMAND", words(p.get("/fleet")))
+
+	_, err = p.repo.Push(ctx, oxygen.PushOptions{})
+	require.NoError(t, err)
+	_, err = p.repo.Proposals(oxygen.ProposalsOptions{}).Open(ctx, "writer", oxygen.ProposalOptions{Message: "Add a file"})
+	require.NoError(t, err)
+	assert.Contains(t, words(p.get("/proposals/1")), "unmet receipt tests:")
+
+	_, err = p.repo.Receipt(ctx, "tests", "writer", func(context.Context, string) (bool, error) { return true, nil }, oxygen.ReceiptOptions{})
+	require.NoError(t, err)
+	_, err = p.repo.Push(ctx, oxygen.PushOptions{})
+	require.NoError(t, err)
+	assert.Contains(t, words(p.get("/fleet")), "ready oxy land writer")
+	assert.Regexp(t, " met receipt tests: .* Receipts tests passed .* current", words(p.get("/proposals/1")))
+}
+
+func TestALateChangeIsMarked(t *testing.T) {
+	t.Parallel()
+	now := time.Now()
+	p := projectWith(t, oxygen.Options{Home: identity.Home(t.TempDir()), Owner: identity.GenerateKey(), Device: identity.GenerateKey(), Now: func() time.Time { return now }})
+	session := p.start("slow")
+	p.edit(session, "In time", "notes.txt", "one\n")
+	// Its clock is behind that of the machine which removed its key.
+	now = now.Add(time.Minute)
+	late := p.edit(session, "Too late", "notes.txt", "two\n")
+	now = now.Add(-30 * time.Second)
+	_, err := p.repo.RemoveDelegate(t.Context(), "slow")
+	require.NoError(t, err)
+
+	assert.Contains(t, words(p.get("/")), "2 changes, 1 file Too late late not landed")
+	assert.Contains(t, words(p.get("/")), "In time not landed")
+	assert.Contains(t, words(p.get("/fleet")), "late oxy policy explain slow")
+	assert.Contains(t, p.get("/change/"+string(late)), `<span class="badge warn">late</span>`)
 }
 
 func TestOnlyTheTokenAdmits(t *testing.T) {

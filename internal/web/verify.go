@@ -1,0 +1,73 @@
+package web
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+const (
+	// patience is how long a request waits for a verification.
+	patience = 50 * time.Millisecond
+	// neglect is how long one goes on when no page asks how it is getting on.
+	neglect = 30 * time.Second
+)
+
+// A verification judges all moves again. That checks every change that they add, so it outlasts the request.
+type verification struct {
+	id      string
+	started identity.Time
+	abandon *time.Timer
+	done    chan struct{}
+	// These are set when done is closed.
+	found     oxygen.Verification
+	err       error
+	abandoned bool
+}
+
+func (v *verification) ended() bool {
+	select {
+	case <-v.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// A verifier runs one verification at a time, and keeps the last.
+type verifier struct {
+	mu   sync.Mutex
+	last *verification
+}
+
+// await returns the verification with an ID, or else one that is under way or new. It may not have ended.
+func (r *verifier) await(ctx context.Context, repo *oxygen.Repo, id string) *verification {
+	r.mu.Lock()
+	if v := r.last; v == nil || v.ended() && (v.id != id || v.abandoned) {
+		r.last = startVerification(context.WithoutCancel(ctx), repo)
+	}
+	v := r.last
+	v.abandon.Reset(neglect)
+	r.mu.Unlock()
+	select {
+	case <-v.done:
+	case <-time.After(patience):
+	}
+	return v
+}
+
+func startVerification(ctx context.Context, repo *oxygen.Repo) *verification {
+	ctx, cancel := context.WithCancel(ctx)
+	v := &verification{id: rand.Text(), started: identity.At(time.Now()), abandon: time.AfterFunc(neglect, cancel), done: make(chan struct{})}
+	go func() {
+		defer close(v.done)
+		defer cancel()
+		v.found, v.err = repo.Verify(ctx, oxygen.VerifyOptions{Revset: "none()"})
+		v.abandoned = v.err != nil && ctx.Err() != nil
+	}()
+	return v
+}

@@ -1,0 +1,205 @@
+package oxygen
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+)
+
+// A touched is a path or a node: two agents may know one file by different names.
+type touched struct {
+	path Path
+	node change.NodeID
+}
+
+// unlandedWork names a session's changes: so many of a state's, from the first of them on.
+type unlandedWork struct {
+	state history.StateID
+	first history.Number
+	count int
+}
+
+func touchedBy(changes []*history.Change) []touched {
+	set := map[touched]bool{}
+	for _, c := range changes {
+		for i := range c.Edits {
+			e := &c.Edits[i]
+			if set[touched{node: e.Node}] = true; e.Path != nil && !e.Deletes() {
+				set[touched{path: Path(e.Path.Value)}] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(set))
+}
+
+// touchedByEach reads the changes of only those sessions that have moved since this process last asked.
+func (k *work) touchedByEach(all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) ([][]touched, error) {
+	before := cmp.Or(k.ws.core.touching.Load(), new(map[unlandedWork][]touched))
+	keys, each := make([]unlandedWork, len(all)), make([][]touched, len(all))
+	err := parallel.For(k.ctx, len(all), func(i int) error {
+		numbers := unlanded[all[i]]
+		if len(numbers) == 0 {
+			return nil
+		}
+		keys[i] = unlandedWork{k.bookmarks[all[i].Bookmark].After.State, numbers[0], len(numbers)}
+		if each[i] = (*before)[keys[i]]; each[i] != nil {
+			return nil
+		}
+		changes, err := k.Changes(numbers)
+		if err == nil {
+			each[i] = touchedBy(changes)
+		}
+		return err
+	})
+	now := make(map[unlandedWork][]touched, len(all))
+	for i, key := range keys {
+		now[key] = each[i]
+	}
+	k.ws.core.touching.Store(&now)
+	return each, err
+}
+
+// noteOverlaps compares some agents with all sessions.
+func (k *work) noteOverlaps(agents []FleetAgent, all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) error {
+	each, err := k.touchedByEach(all, unlanded)
+	if err != nil {
+		return err
+	}
+	own, touching := map[*workspaceRecord][]touched{}, map[touched][]int{}
+	for i, a := range agents {
+		own[a.record] = append(touchedBy(a.changes), convert(a.Files, func(p Path) touched { return touched{path: p} })...)
+		for _, t := range own[a.record] {
+			touching[t] = append(touching[t], i)
+		}
+	}
+	for j, other := range all {
+		if more, described := own[other]; described {
+			each[j] = more
+		}
+		for _, t := range each[j] {
+			for _, i := range touching[t] {
+				if a := &agents[i]; a.record != other && (len(a.Overlaps) == 0 || a.Overlaps[len(a.Overlaps)-1] != other.Name) {
+					a.Overlaps = append(a.Overlaps, other.Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (k *work) noteActivity(agents []FleetAgent) error {
+	if len(agents) == 0 {
+		return nil
+	}
+	origins, err := k.Origins()
+	if err != nil {
+		return err
+	}
+	times, err := k.Times()
+	if err != nil {
+		return err
+	}
+	named := map[string]*FleetAgent{}
+	for i := range agents {
+		named[agents[i].Name] = &agents[i]
+	}
+	of := convert(origins.List, func(o history.Origin) *FleetAgent {
+		if a := named[o.Session]; a != nil && a.Key == o.Signer {
+			return a
+		}
+		return nil
+	})
+	for n, origin := range origins.Of[:min(len(origins.Of), len(times))] {
+		if origin >= 0 && of[origin] != nil {
+			of[origin].Activity = append(of[origin].Activity, times[n])
+		}
+	}
+	return nil
+}
+
+// hashLandingPlace has its tree remember its hashes, so that each merge into it hashes only what that changes.
+func (k *work) hashLandingPlace() error {
+	state := k.bookmarks[k.landingPlace()].After.State
+	t, err := k.Tree(state)
+	if err == nil {
+		_, t, err = t.Hash()
+	}
+	if err == nil {
+		k.SetTree(state, t)
+	}
+	return err
+}
+
+// noteRequirements has policy judge each agent's landing, while the changes to verify stay within a budget.
+func (k *work) noteRequirements(agents []FleetAgent, budget int) error {
+	if !slices.ContainsFunc(agents, func(a FleetAgent) bool { return a.merged != history.StateID{} }) {
+		return nil
+	}
+	into := k.landingPlace()
+	target := k.bookmarks[into].After
+	last, err := trust.LoadMove(k, target.Move)
+	if err != nil {
+		return err
+	}
+	// Every landing also signs what the bookmark has gained since its last move.
+	unsigned, _, err := k.compare(target.State, last.State)
+	if budget -= unsigned; err != nil || budget < 0 {
+		return err
+	}
+	j, signers, err := k.landerJudge(into)
+	if err != nil {
+		return err
+	}
+	backlog, err := k.Beyond(target.State, last.State)
+	if err == nil {
+		err = j.check(backlog)
+	}
+	if err != nil {
+		return err
+	}
+	shared := j.verdicts
+	for i := range agents {
+		a := &agents[i]
+		if a.merged == (history.StateID{}) || a.merged == target.State || len(a.changes) > budget {
+			continue
+		}
+		budget, j.verdicts = budget-len(a.changes), maps.Clone(shared)
+		base, err := j.chooseBase(into, target.Move, a.merged)
+		if err != nil {
+			return err
+		}
+		p, err := j.proposeOn(base, into, target.Move, a.merged, "")
+		if err != nil {
+			return err
+		}
+		decision, err := p.decide(signers...)
+		if err != nil {
+			return err
+		}
+		p.source = a.Name
+		a.Requirements = p.requirements(decision)
+	}
+	return nil
+}
+
+// landerJudge returns a judge of moves by someone whom policy lists for a bookmark, and their key. It needs no key at hand.
+func (k *work) landerJudge(bookmark string) (j *judge, signers []identity.KeyID, err error) {
+	if j, err = k.movingJudge(); err != nil {
+		return nil, nil, err
+	}
+	j.lander = &identity.Member{}
+	rule, _ := j.view.Policy.Match(bookmark)
+	me, _ := k.person() // without keys, nobody is me
+	for _, id := range rule.Keys {
+		if person, known := j.view.People.Person(id); known && (signers == nil || id == me) {
+			j.lander.Person, signers = id, []identity.KeyID{person.OwnerKey}
+		}
+	}
+	return j, signers, nil
+}
