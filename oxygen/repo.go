@@ -71,6 +71,8 @@ type core struct {
 	pinned  bool
 	records record.Cache
 	trust   trust.Cache
+	// seals holds large ones, parsed, by ID.
+	seals sync.Map
 	// touching holds what the sessions touched when they were last compared.
 	touching atomic.Pointer[map[unlandedWork][]touched]
 

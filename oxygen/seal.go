@@ -114,7 +114,7 @@ func (j *judge) checkSeals() ([]*checkedSeal, error) {
 func (j *judge) checkSeal(s *trust.Seal) (c *checkedSeal, err error) {
 	c = &checkedSeal{id: s.Envelope.ID(policy.SealDomain), numbers: s.Numbers}
 	var malformed error
-	switch c.Seal, malformed = policy.ParseSeal(s.Envelope.Body); {
+	switch c.Seal, malformed = j.parseSeal(c.id, s.Envelope.Body); {
 	case malformed != nil:
 		c.flaw = invalid(malformed.Error())
 	case c.Repo != j.view.Policy.Repo:
@@ -125,6 +125,19 @@ func (j *judge) checkSeal(s *trust.Seal) (c *checkedSeal, err error) {
 	}
 	c.present = c.standing(j.view.People)
 	return c, err
+}
+
+// parseSeal remembers, for readers that come again, the seals of whole histories. The ID is the hash of the body.
+func (k *work) parseSeal(id identity.ID, body []byte) (policy.Seal, error) {
+	const large = 64 << 10
+	if known, ok := k.ws.core.seals.Load(id); ok {
+		return known.(policy.Seal), nil
+	}
+	seal, err := policy.ParseSeal(body)
+	if err == nil && k.browsing && len(body) > large {
+		k.ws.core.seals.Store(id, seal)
+	}
+	return seal, err
 }
 
 // vouch returns a second verdict on a change that is late or unsigned, if a seal helps it.

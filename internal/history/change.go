@@ -62,13 +62,19 @@ func (h *History) Header(n Number) (Header, error) {
 }
 
 func loadHeader(from Getter, n Number) (header Header, err error) {
-	data, err := from.Get(store.Changes, n.key())
-	if err == nil && data == nil {
+	found, err := findHeader(from, n, &header)
+	if err == nil && !found {
 		err = missing("change", n)
-	} else if err == nil && readHeader(data, &header) != nil {
-		err = store.Corrupt("the header of change %s is malformed", n)
 	}
 	return header, err
+}
+
+func findHeader(from Getter, n Number, header *Header) (found bool, err error) {
+	data, err := from.Get(store.Changes, n.key())
+	if data != nil && readHeader(data, header) != nil {
+		return false, store.Corrupt("the header of change %s is malformed", n)
+	}
+	return data != nil, err
 }
 
 // Change parses a change, and checks that its bytes are canonical and have its ID.

@@ -48,3 +48,25 @@ func readHeader(data []byte, h *Header) error {
 	})
 	return r.End()
 }
+
+// readState is codec.Decode, without reflection.
+func readState(data []byte, s *state) error {
+	r := codec.NewReader(data)
+	r.Fields(0b110, func(key uint64) {
+		switch key {
+		case 0:
+			if r.Fill(s.Parent[:]); s.Parent == (StateID{}) {
+				r.Fail()
+			}
+		case 1:
+			s.Added = codec.List(r, func(n *Number) { *n = Number(r.Uint32()) })
+		case 2:
+			s.Depth = int(r.Int(math.MaxInt))
+		case 3:
+			s.Commit = r.Bool()
+		default:
+			r.Fail()
+		}
+	})
+	return r.End()
+}

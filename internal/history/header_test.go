@@ -17,3 +17,10 @@ func FuzzReadHeader(f *testing.F) {
 		return h, err
 	})
 }
+
+func FuzzReadState(f *testing.F) {
+	codectest.Fuzz(f, &state{Parent: StateID{1, 1}, Added: []Number{2, 3 << 20}, Depth: 4, Commit: true}, func(data []byte) (s state, err error) {
+		err = readState(data, &s)
+		return s, err
+	})
+}

@@ -74,7 +74,7 @@ func (p *pager) build(first, count Number) (pages [columnCount][]byte, err error
 			header = &Header{}
 		}
 		if !found && n <= count {
-			if found, err = Load(p.tx, store.Changes, n.key(), header); err != nil {
+			if found, err = findHeader(p.tx, n, header); err != nil {
 				return pages, err
 			}
 		}

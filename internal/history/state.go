@@ -49,9 +49,11 @@ func (h *History) state(id StateID) (*state, error) {
 	if id == (StateID{}) {
 		return s, nil
 	}
-	if found, err := Load(h, store.States, id[:], s); err != nil {
+	if data, err := h.Get(store.States, id[:]); err != nil {
 		return nil, err
-	} else if !found || len(s.Added) == 0 {
+	} else if data != nil && readState(data, s) != nil {
+		return nil, store.Corrupt("state %s is malformed", stateName(id))
+	} else if len(s.Added) == 0 {
 		return nil, missing("state", stateName(id))
 	}
 	if slices.Max(s.Added) >= h.provisional {

@@ -83,11 +83,18 @@ func (t Tree) sketchesAfter(changes []*change.Change) (_ map[change.NodeID]*sket
 				}
 				if created {
 					o.kind = kind
-				} else if kind != o.kind && (isLink(kind) || isLink(o.kind)) && !e.Deletes() {
+				} else if kind != o.kind && (isLink(kind) || isLink(o.kind)) && !e.Deletes() && !picksASide(&h) {
 					return nil, false, nil
 				}
 			}
 		}
 	}
 	return sketches, true, nil
+}
+
+// picksASide reports whether a hunk of a link only settles on one that is there. To empty the file, it would join its two ends.
+func picksASide(h *change.Hunk) bool {
+	return h.IsResolution() && h.Atoms == 0 && !slices.ContainsFunc(h.Chains, func(chain []change.Run) bool {
+		return !slices.ContainsFunc(chain, func(r change.Run) bool { return r.Change != chain[0].Change || r.Hunk != chain[0].Hunk })
+	})
 }

@@ -43,6 +43,15 @@ func TestABrowserClicksThroughThePages(t *testing.T) {
 	assert.Empty(t, evaluate("document.cookie"))
 	assert.Equal(t, "flex", evaluate(`getComputedStyle(document.querySelector(".brand")).display`), "the policy admits the style sheet")
 
+	press := func(keys, focused string) {
+		t.Helper()
+		require.NoError(t, chromedp.Do(ctx, chromedp.KeyEvent(keys)))
+		assert.Equal(t, "true", evaluate(`String(document.activeElement.matches("`+focused+`:focus-visible"))`), focused)
+	}
+	press("\t", ".skip")
+	press("\r\t", "input[name=q]")
+	press("\t\t\t\t\t\t", ".run > summary")
+
 	require.NoError(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("input[name=q]"), "agents(writer)")))
 	follow("form button", "agent: writer on behalf of <b>Owner</b>")
 	assert.NotContains(t, evaluate("document.body.innerText"), markup, "the run is folded")

@@ -43,7 +43,8 @@ type writer struct {
 	Lines  int
 }
 
-const blameColours, mostWriters = 5, 10
+// blameColours is how many agents, and how many people, have a colour of their own. The others of each kind share one.
+const blameColours = 4
 
 func (s *site) files(r *http.Request) (v filesView, err error) {
 	query := r.URL.Query()
@@ -109,7 +110,7 @@ func (s *site) readLines(r *http.Request, v *filesView) (err error) {
 	return err
 }
 
-// colour gives agents one range of colours and people another, and returns those who wrote the most.
+// colour gives agents one range of colours and people another, and returns the legend.
 func colour(lines []sourceLine) (writers []writer) {
 	index := map[badge]int{}
 	for i := range lines {
@@ -126,16 +127,22 @@ func colour(lines []sourceLine) (writers []writer) {
 	isAgent := func(w writer) bool { return w.Credit.Class == "agent" }
 	slices.SortStableFunc(writers, func(a, b writer) int { return cmp.Or(rank(isAgent(b))-rank(isAgent(a)), b.Lines-a.Lines) })
 	colours, used := map[badge]string{}, [2]int{}
-	for i, w := range writers {
+	var legend []writer
+	for _, w := range writers {
 		kind := rank(isAgent(w))
-		writers[i].Colour = fmt.Sprintf("%c%d", "pa"[kind], used[kind]%blameColours)
-		colours[w.Credit] = writers[i].Colour
-		used[kind]++
+		w.Colour = fmt.Sprintf("%c%d", "pa"[kind], min(used[kind], blameColours))
+		colours[w.Credit] = w.Colour
+		if used[kind]++; used[kind] <= blameColours+1 {
+			legend = append(legend, w)
+			continue
+		}
+		others := &legend[len(legend)-1]
+		others.Credit.Text, others.Lines = fmt.Sprint(used[kind]-blameColours, []string{" other people", " other agents"}[kind]), others.Lines+w.Lines
 	}
 	for i := range lines {
 		lines[i].Colour = colours[lines[i].Credit]
 	}
-	return first(mostWriters, writers)
+	return legend
 }
 
 func (s *site) raw(w http.ResponseWriter, r *http.Request) error {

@@ -95,6 +95,7 @@ func (s *site) proposal(r *http.Request) (proposalView, error) {
 	if err != nil {
 		return v, err
 	}
+	slices.SortStableFunc(v.Requirements, func(a, b oxygen.Requirement) int { return rank(a.Met) - rank(b.Met) })
 	if v.Entries, err = paginate(r, "timeline", rowsPerPage, v.Timeline); err != nil {
 		return v, err
 	}

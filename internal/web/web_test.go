@@ -82,7 +82,7 @@ func TestPages(t *testing.T) {
 		"/conflicts":                           {"if rival lands", "Before two", "agent: writer", "writer's two", markup, "oxy agent sync rival"},
 		"/proposals/1":                         {"commented on shared.txt :1", "Why " + markup, "met rule", "unmet threshold", "Approvals <b>Owner</b> current", "oxy proposal land 1 --revision 1", "+1"},
 		"/trust":                               {"policy root", "agent: doubted", "revoked"},
-		"/trust/changes":                       {"Doubtful work", "agent key", "scope changes", "revoked"},
+		"/trust/changes":                       {"Doubtful work", "agent key", "scope: changes", "revoked"},
 		"/trust/moves":                         {"main", "<b>Owner</b> owner key", "stored"},
 		"/trust/moves?verify=all":              {"all valid", "main", "<b>Owner</b> owner key", "valid"},
 		"/trust/policy":                        {"main 1 of <b>Owner</b>"},
@@ -195,13 +195,27 @@ func TestManyAgentsAndMovesArePaged(t *testing.T) {
 	require.Len(t, fleet, 3)
 	assert.Contains(t, words(fleet[0]), "51 running 0 ready to land on this page 1 would conflict on this page")
 	assert.Contains(t, words(fleet[0]), "overlaps agent50")
-	assert.Contains(t, words(p.get("/conflicts")), "agents 1–50 of 51, by name. Later agents notes.txt order if agent00 lands")
+	assert.Contains(t, words(p.get("/conflicts")), "agents 1–50 of 51, by name. Later agents notes.txt rival edits if agent00 lands")
 	assert.Contains(t, words(p.get("/conflicts?agents=2")), "if agent50 lands")
 	for _, path := range []string{"/trust/moves", "/trust/moves?verify=all"} {
 		moves := p.pagesFrom(path)
 		require.Len(t, moves, 2)
 		assert.Equal(t, mergesPerPage+1, strings.Count(strings.Join(moves, ""), "owner key"), path)
 	}
+}
+
+func TestBlameGivesNoTwoNamesOneColour(t *testing.T) {
+	t.Parallel()
+	lines := []sourceLine{{BlamedLine: oxygen.BlamedLine{Change: "c", Author: "Owner", Agent: "writer"}}}
+	for _, author := range strings.Fields("a a a b b c d e f g") {
+		lines = append(lines, sourceLine{BlamedLine: oxygen.BlamedLine{Change: "c", Author: author}})
+	}
+	var legend []string
+	for _, w := range colour(lines) {
+		legend = append(legend, fmt.Sprintf("%s %s: %d", w.Colour, w.Credit.Text, w.Lines))
+	}
+	assert.Equal(t, []string{"a0 agent: writer on behalf of Owner: 1", "p0 a: 3", "p1 b: 2", "p2 c: 1", "p3 d: 1", "p4 3 other people: 3"}, legend)
+	assert.Equal(t, "p4", lines[len(lines)-1].Colour)
 }
 
 func TestWhatPolicyAsks(t *testing.T) {
