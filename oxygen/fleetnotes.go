@@ -105,13 +105,10 @@ func (k *work) noteActivity(agents []FleetAgent) error {
 	if err != nil {
 		return err
 	}
-	named := map[string]*FleetAgent{}
-	for i := range agents {
-		named[agents[i].Name] = &agents[i]
-	}
+	// A change that came from a remote has no session, and counts for the first with its key.
 	of := convert(origins.List, func(o history.Origin) *FleetAgent {
-		if a := named[o.Session]; a != nil && a.Key == o.Signer {
-			return a
+		if i := slices.IndexFunc(agents, func(a FleetAgent) bool { return a.Key == o.Signer && (o.Session == "" || o.Session == a.Name) }); i >= 0 {
+			return &agents[i]
 		}
 		return nil
 	})
