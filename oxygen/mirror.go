@@ -88,11 +88,12 @@ func (m *Mirror) Judge(ctx context.Context, event []byte) (void string, err erro
 			return "", err
 		}
 		entry, err := l.vault.Preview(ctx, event)
-		if err != nil {
+		switch {
+		case err != nil:
 			return "", err
-		} else if entry.Void != nil {
+		case entry.Void != nil:
 			return entry.Void.Error(), nil
-		} else if handlerOf(entry.Kind) == nil {
+		case handlerOf(entry.Kind) == nil:
 			return "", nil
 		}
 		l.cache = "" // a refused event's chunks would stay there
@@ -160,7 +161,7 @@ func (l *ledger) follow(k *work) error {
 func (k *work) lastAgent(state, trunk history.StateID) (key identity.KeyID, _ error) {
 	numbers, err := k.Beyond(state, trunk)
 	for _, n := range slices.Backward(numbers) {
-		header, err := k.History.Header(n)
+		header, err := k.Header(n)
 		if err != nil {
 			return key, err
 		}

@@ -64,7 +64,8 @@ func (s *Server) TakeStep(r *http.Request, method string, in Step) (out Step, er
 		_, err = c.finishLogin(wire.Exchange{Name: in.Name, Message: in.Message, Login: in.Login, Session: session})
 	case string(wire.Signup):
 		// The code replaces a password on this hub and does nothing else, so the hub gains nothing by making it.
-		code, proof := identity.GenerateRecoveryKey(), ""
+		code := identity.GenerateRecoveryKey()
+		var proof string
 		out.Cookie, out.RecoveryCode = cookie, code.Text()
 		if proof, err = wire.RecoveryProof(code, s.id, in.Name); err == nil {
 			_, err = c.signup(wire.Password{Name: in.Name, Record: in.Message, Recovery: wire.SecretID(proof), Session: session, Code: in.Invitation})
