@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/bits-and-blooms/bitset"
@@ -159,7 +160,7 @@ func (h *History) CommitState(n Number) (_ StateID, found bool, err error) {
 // commitRoute returns a state, and the changes that lead from it to that of a commit which was imported
 // elsewhere. The last of them is the commit's own. There are none if some of its ancestors are not here.
 func (h *History) commitRoute(n Number, birth StateID) (base StateID, rest []Number, err error) {
-	ancestors, err := h.ancestors(n, 0)
+	ancestors, err := h.ancestors(n)
 	if ancestors == nil {
 		return base, nil, err
 	}
@@ -255,28 +256,27 @@ func (h *History) rivals(n Number, before, after StateID) (*bitset.BitSet, error
 // Saw reports whether a change was made in a state that had another.
 func (h *History) Saw(c *Change, other Number) (bool, error) {
 	here, err := h.ImportedHere(c.Number, c.Header.Birth)
-	var set *bitset.BitSet
-	if err == nil && !here && c.Header.IsCommit() {
-		// Parents arrive before their children, so nothing earlier leads to the other.
-		set, err = h.ancestors(c.Number, other)
+	if err != nil {
+		return false, err
 	}
-	if err == nil && set == nil {
-		return h.Has(c.Header.Birth, other)
+	if !here && c.Header.IsCommit() {
+		if saw, err := h.leadsTo(c.Number, other); !errors.Is(err, errNoLineage) {
+			return saw, err
+		}
 	}
-	return err == nil && set.Test(uint(other)), err
+	return h.Has(c.Header.Birth, other)
 }
 
-// ancestors returns a commit's change and those that its parents reach, or nil if one is
-// not here. It looks behind no change that arrived before since, and ends if it meets that one.
-func (h *History) ancestors(n, since Number) (*bitset.BitSet, error) {
+// ancestors returns a commit's change and those that its parents reach, or nil if one is not here.
+func (h *History) ancestors(n Number) (*bitset.BitSet, error) {
 	set := SetOf([]Number{n})
-	for queue := []Number{n}; len(queue) > 0 && !set.Test(uint(since)); queue = queue[1:] {
+	for queue := []Number{n}; len(queue) > 0; queue = queue[1:] {
 		l, err := h.lineageOf(queue[0])
 		if l == nil {
 			return nil, err
 		}
 		for i, parent := range l.numbers {
-			if !set.Test(uint(parent)) && i < l.parents && parent > since {
+			if !set.Test(uint(parent)) && i < l.parents {
 				queue = append(queue, parent)
 			}
 			set.Set(uint(parent))

@@ -77,6 +77,8 @@ type History struct {
 	states sync.Map
 	// lineages does the same for the parents of imported commits.
 	lineages sync.Map
+	// descents has a *descent for each change that Saw was asked about.
+	descents sync.Map
 	// bitmaps does the same for the members of checkpoints that Has has read.
 	bitmaps sync.Map
 
