@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -43,11 +42,18 @@ func Sign(signer Signer, domain string, body []byte) (Signed, ID, error) {
 
 // ParseSigned reads what [Signed.Encode] writes, and nothing else. It does not
 // check the signature. The result shares its memory with data.
-func ParseSigned(data []byte) (s Signed, err error) {
-	const what = "signed object"
-	if err := cmp.Or(signed.CheckSize(what, data, maxEnvelope), codec.CheckVersion(what, data, signed.Version)); err != nil {
+func ParseSigned(data []byte) (Signed, error) {
+	s, err := signed.Read("signed object", data, maxEnvelope, readSigned)
+	if err != nil {
 		return Signed{}, err
 	}
+	if len(s.Body) > MaxBody || len(s.Signature) > SignatureSize {
+		return Signed{}, malformed("the body or the signature is too long")
+	}
+	return s, nil
+}
+
+func readSigned(data []byte) (s Signed, err error) {
 	r := codec.NewReader(data)
 	r.Fields(0b1111, func(key uint64) {
 		switch key {
@@ -63,13 +69,7 @@ func ParseSigned(data []byte) (s Signed, err error) {
 			r.Fail()
 		}
 	})
-	if err := r.End(); err != nil {
-		return Signed{}, fmt.Errorf("%s: %w", what, err)
-	}
-	if len(s.Body) > MaxBody || len(s.Signature) > SignatureSize {
-		return Signed{}, malformed("the body or the signature is too long")
-	}
-	return s, nil
+	return s, r.End()
 }
 
 // Encode returns the bytes to store: the version, under key 0, and the fields.

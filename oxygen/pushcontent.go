@@ -1,7 +1,6 @@
 package oxygen
 
 import (
-	"cmp"
 	"io"
 	"slices"
 
@@ -60,21 +59,18 @@ func (p *parcel) carryFor(bookmark string, state history.StateID) error {
 	if err != nil {
 		return err
 	}
-	unchecked := backlog[*history.Change]{take: func(changes []*history.Change) error { return p.checkCarried(j, changes) }}
 	// Each change follows what it refers to.
 	var visit func(numbers []history.Number) error
 	visit = func(numbers []history.Number) error {
 		for some := range slices.Chunk(slices.DeleteFunc(numbers, func(n history.Number) bool { return visited.Test(uint(n)) }), changesAtOnce) {
-			changes, err := p.lacking(some)
+			changes, err := p.lacking(j, some)
 			for i := 0; i < len(some) && err == nil; i++ {
 				c, first := changes[i], !visited.Test(uint(some[i]))
 				if visited.Set(uint(some[i])); c == nil || !first {
 					continue
 				}
-				before := slices.Concat(c.Header.Deps, c.Header.Folds)
-				slices.Sort(before)
-				if err = visit(before); err == nil {
-					err = cmp.Or(p.carryOne(c), unchecked.add(c, len(c.Header.Envelope)))
+				if err = visit(c.before); err == nil {
+					err = p.carryOne(c)
 				}
 			}
 			if err != nil {
@@ -83,60 +79,56 @@ func (p *parcel) carryFor(bookmark string, state history.StateID) error {
 		}
 		return nil
 	}
-	if err := visit(added); err != nil {
-		return err
-	}
-	return unchecked.flush()
+	return visit(added)
 }
 
 // changesAtOnce is how many changes are read together, on all cores.
 const changesAtOnce = 512
 
-// lacking parses the changes, and gives nil for each that the ledger has.
-func (p *parcel) lacking(numbers []history.Number) ([]*history.Change, error) {
-	changes := make([]*history.Change, len(numbers))
+// A lackingChange is what packing needs of a change, which is parsed only once.
+type lackingChange struct {
+	*summary
+	seen     identity.Time
+	envelope []byte
+	// before lists its dependencies and sources, in order of arrival.
+	before  []history.Number
+	verdict *verdict
+}
+
+// lacking parses and judges the changes, and gives nil for each that the ledger has.
+func (p *parcel) lacking(j *judge, numbers []history.Number) ([]*lackingChange, error) {
+	changes, vouches := make([]*lackingChange, len(numbers)), p.vouches()
 	return changes, parallel.For(p.ctx, len(numbers), func(i int) error {
 		c, err := p.Change(numbers[i])
 		if err != nil {
 			return err
 		}
-		held, err := p.has(changeTable, c.ID[:])
-		if !held {
-			changes[i] = c
+		if held, err := p.has(changeTable, c.ID[:]); held || err != nil {
+			return err
 		}
-		return err
-	})
-}
-
-// checkCarried checks the signatures of changes while they are parsed.
-func (p *parcel) checkCarried(j *judge, changes []*history.Change) error {
-	verdicts, vouches := make([]*verdict, len(changes)), p.vouches()
-	err := parallel.For(p.ctx, len(changes), func(i int) (err error) {
-		c := changes[i]
+		l := &lackingChange{summary: summarise(c), seen: c.Header.Seen, envelope: c.Header.Envelope, before: slices.Concat(c.Header.Deps, c.Header.Folds)}
+		slices.Sort(l.before)
 		// The time of hearsay depends on the judge.
-		if verdicts[i], err = j.checkArrived(c, c.Signature, p.seen(c.Header.Seen)); vouches {
-			verdicts[i].footing = p.footing
+		if l.verdict, err = j.checkArrived(c, c.Signature, p.seen(l.seen)); vouches {
+			l.verdict.footing = p.footing
 		}
+		changes[i] = l
 		return err
 	})
-	for i, c := range changes {
-		p.checked[c.Number] = verdicts[i]
-	}
-	return err
 }
 
-func (p *parcel) carryOne(c *history.Change) error {
-	for blob := range c.Blobs {
+func (p *parcel) carryOne(c *lackingChange) error {
+	for _, blob := range c.blobs {
 		if err := p.carryBlob(blob.ID, blob.Size); err != nil {
 			return err
 		}
 	}
-	packed := packedChange{number: c.Number, id: c.ID, seen: c.Header.Seen}
-	if p.held += len(c.Header.Envelope); p.held <= maxHeld {
-		packed.envelope = c.Header.Envelope
+	packed := packedChange{number: c.number, id: c.id, seen: c.seen}
+	if p.held += len(c.envelope); p.held <= maxHeld {
+		packed.envelope = c.envelope
 	}
-	p.changes = append(p.changes, packed)
-	return p.addChange(c, arrival{Seen: p.seen(c.Header.Seen), Hearsay: !p.vouches()})
+	p.changes, p.checked[c.number] = append(p.changes, packed), c.verdict
+	return p.addChange(c.summary, arrival{Seen: p.seen(c.seen), Hearsay: !p.vouches()})
 }
 
 // carryBlob packs a large blob as the chunks that the store keeps it in, so that an edit sends only those that it touches.
@@ -204,12 +196,13 @@ func (p *parcel) describe(stream int) (name identity.ID, size int64) {
 func (p *parcel) write(stream int, w io.Writer) (err error) {
 	switch stream {
 	case transfer.BlobStream:
-		for i := 0; i < len(p.blobs) && err == nil; i++ {
-			if blob := p.blobs[i]; blob.parts != nil {
-				err = transfer.WriteJoin(w, blob.parts)
-			} else if err = transfer.BeginFrame(w, blob.size); err == nil {
-				err = p.WriteBlob(w, blob.id)
+		const atOnce = 1 << 20 // bytes
+		for left := p.blobs; len(left) > 0 && err == nil; {
+			n := 1
+			for size := left[0].size; n < min(len(left), changesAtOnce) && size+left[n].size <= atOnce; n++ {
+				size += left[n].size
 			}
+			left, err = left[n:], p.writeBlobs(w, left[:n])
 		}
 	case transfer.ChangeStream:
 		for changes := range slices.Chunk(p.changes, changesAtOnce) {
@@ -220,6 +213,29 @@ func (p *parcel) write(stream int, w io.Writer) (err error) {
 	default:
 		for i := 0; i < len(p.steps) && err == nil; i++ {
 			err = transfer.WriteStep(w, p.steps[i])
+		}
+	}
+	return err
+}
+
+// writeBlobs streams one blob, or reads several on all cores.
+func (p *parcel) writeBlobs(w io.Writer, blobs []packedBlob) (err error) {
+	read := make([][]byte, len(blobs))
+	if len(blobs) > 1 {
+		err = parallel.For(p.ctx, len(blobs), func(i int) (err error) {
+			if blobs[i].parts == nil {
+				read[i], err = p.Blob(blobs[i].id)
+			}
+			return err
+		})
+	}
+	for i := 0; i < len(blobs) && err == nil; i++ {
+		if blobs[i].parts != nil {
+			err = transfer.WriteJoin(w, blobs[i].parts)
+		} else if err = transfer.BeginFrame(w, blobs[i].size); err == nil && read[i] == nil {
+			err = p.WriteBlob(w, blobs[i].id)
+		} else if err == nil {
+			_, err = w.Write(read[i])
 		}
 	}
 	return err

@@ -252,23 +252,39 @@ func (in *intake) receive(c *change.Change, sent *transfer.Change) error {
 	if !bytes.Equal(own.Signature, sent.Envelope.Signature) {
 		a.Signature = &identity.Cosignature{Signature: sent.Envelope.Signature}
 	}
-	return in.addChange(own, a)
+	return in.addChange(summarise(own), a)
+}
+
+// A summary is what a ledger takes from a change.
+type summary struct {
+	number history.Number
+	id     change.ID
+	signer identity.KeyID
+	blobs  []change.Blob
+}
+
+func summarise(c *history.Change) *summary {
+	s := &summary{number: c.Number, id: c.ID, signer: c.Signer}
+	for blob := range c.Blobs {
+		s.blobs = append(s.blobs, *blob)
+	}
+	return s
 }
 
 // addChange gives the ledger a change, whose content it must have by now.
-func (in *intake) addChange(c *history.Change, a arrival) error {
-	for blob := range c.Blobs {
+func (in *intake) addChange(c *summary, a arrival) error {
+	for _, blob := range c.blobs {
 		if size, found, err := in.blobSize(blob.ID); err != nil {
 			return err
 		} else if !found || size != blob.Size {
-			return errorf(ErrUnverified, "change %s names content that the remote does not have", changeID(c.ID).Short())
+			return errorf(ErrUnverified, "change %s names content that the remote does not have", changeID(c.id).Short())
 		}
 		delete(in.unused, blob.ID)
 	}
-	in.carried.Set(uint(c.Number))
-	in.signed[c.Signer] = append(in.signed[c.Signer], c.ID)
-	if in.Put(store.Objects, in.remote.Ledger.Key(changeTable, c.ID[:]), codec.Encode(&a)); a.Hearsay {
-		in.mark(hearsayTable, c.ID[:])
+	in.carried.Set(uint(c.number))
+	in.signed[c.signer] = append(in.signed[c.signer], c.id)
+	if in.Put(store.Objects, in.remote.Ledger.Key(changeTable, c.id[:]), codec.Encode(&a)); a.Hearsay {
+		in.mark(hearsayTable, c.id[:])
 	}
 	return nil
 }

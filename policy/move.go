@@ -59,8 +59,8 @@ func (m Move) Sign(signers ...identity.Signer) (identity.Cosigned, error) {
 // ParseMove reads the body of a move's envelope. Only [Revision.Evaluate] says
 // whether it is allowed.
 func ParseMove(body []byte) (Move, error) {
-	var wire moveWire
-	if err := signed.Decode("move", body, identity.MaxBody, &wire); err != nil {
+	wire, err := signed.Read("move", body, identity.MaxBody, readMove)
+	if err != nil {
 		return Move{}, err
 	}
 	if err := wire.check(); err != nil {
@@ -89,7 +89,9 @@ func (m Move) check() error {
 }
 
 func asSet(ids []identity.ID) []identity.ID {
-	return slices.Compact(slices.SortedFunc(slices.Values(ids), identity.ID.Compare))
+	set := append([]identity.ID(nil), ids...)
+	slices.SortFunc(set, identity.ID.Compare)
+	return slices.Compact(set)
 }
 
 func inSet(set []identity.ID, id identity.ID) bool {

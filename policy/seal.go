@@ -32,8 +32,8 @@ func (s Seal) Sign(signer identity.Signer) (identity.Signed, error) {
 
 // ParseSeal reads the body of a seal's envelope.
 func ParseSeal(body []byte) (Seal, error) {
-	var wire sealWire
-	if err := signed.Decode("seal", body, identity.MaxBody, &wire); err != nil {
+	wire, err := signed.Read("seal", body, identity.MaxBody, readSeal)
+	if err != nil {
 		return Seal{}, err
 	}
 	if !signed.Ascending(wire.Changes, identity.ID.Compare) {

@@ -16,7 +16,7 @@ import (
 const chunksPerCheck = 8
 
 var compressor = sync.OnceValue(func() *zstd.Encoder {
-	return must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(transfers), zstd.WithEncoderCRC(false),
+	return must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(transfers), zstd.WithEncoderCRC(false), zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithWindowSize(paddedChunk), zstd.WithLowerEncoderMem(true)))
 })
 

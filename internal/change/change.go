@@ -79,7 +79,8 @@ func (c *Change) Bind(id ID, signer identity.KeyID) {
 }
 
 // Decode parses a body, and refuses one that is not canonical or not well
-// formed. Whether its references exist is for the gap graph to say.
+// formed. Whether its references exist is for the gap graph to say. The hunks
+// share their text with data, which must never change.
 func Decode(id ID, signer identity.KeyID, data []byte) (*Change, error) {
 	if len(data) > MaxBody {
 		return nil, invalid("it is larger than %d bytes", MaxBody)

@@ -71,7 +71,7 @@ func writeIDs[T ID | identity.KeyID](w *codec.Writer, ids []T) {
 	}
 }
 
-// DecodeEntries is the inverse of EncodeEntries.
+// DecodeEntries is the inverse of EncodeEntries. As for Decode, data must never change.
 func DecodeEntries(data []byte) ([]Entry, error) {
 	r := reader[ID]{Reader: codec.NewReader(data)}
 	r.Tuple(3)

@@ -118,7 +118,7 @@ func (r *reader[R]) hunk(h *hunk[R]) {
 		case 1:
 			h.Atoms = r.Uint32()
 		case 2:
-			h.Text = r.Text()
+			h.Text = r.SharedText()
 		case 3:
 			r.Tuple(3)
 			h.Blob = &Blob{Kind: Kind(r.Uint(math.MaxUint8)), Size: r.Int(math.MaxInt64), ID: r.ID()}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"unsafe"
 )
 
 // CBOR's major types, in the top bits of an item's first byte.
@@ -105,6 +106,12 @@ func (r *Reader) Bytes() []byte {
 
 // Text reads a byte string as a Go string.
 func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// SharedText is Text without a copy. The data must never change.
+func (r *Reader) SharedText() string {
+	data := r.Bytes()
+	return unsafe.String(unsafe.SliceData(data), len(data)) //nolint:gosec // see above
+}
 
 // Fill reads a byte string of exactly the length of to.
 func (r *Reader) Fill(to []byte) {

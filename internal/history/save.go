@@ -41,6 +41,10 @@ func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 	if s.count == before {
 		return nil
 	}
+	tx.PutMany(store.Changes, int(s.count-before), func(i int) (key, value []byte) {
+		n := before + 1 + Number(i)
+		return n.key(), codec.Encode(s.headers[n])
+	})
 	tx.Put(store.Meta, []byte(countKey), codec.Encode(&s.count))
 	return (&pager{tx: tx, recent: s.headers}).index(before, s.count)
 }
@@ -135,7 +139,6 @@ func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 			}
 		}
 	}
-	s.tx.Put(store.Changes, s.count.key(), codec.Encode(&header))
 	s.headers[s.count] = &header
 	indexChange(s.tx.Put, s.count, &header)
 	return nil

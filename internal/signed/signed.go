@@ -13,16 +13,22 @@ const Version = 1
 // Decode reads untrusted bytes: at most limit of them, in this version, and in
 // canonical form. What names the object in errors.
 func Decode[T any](what string, data []byte, limit int, v *T) error {
+	_, err := Read(what, data, limit, func(data []byte) (struct{}, error) { return struct{}{}, codec.DecodeCanonical(data, v) })
+	return err
+}
+
+// Read is Decode for a type that has a codec.Reader of its own.
+func Read[T any](what string, data []byte, limit int, read func([]byte) (T, error)) (v T, err error) {
 	if err := CheckSize(what, data, limit); err != nil {
-		return err
+		return v, err
 	}
 	if err := codec.CheckVersion(what, data, Version); err != nil {
-		return err
+		return v, err
 	}
-	if err := codec.DecodeCanonical(data, v); err != nil {
-		return fmt.Errorf("%s: %w", what, err)
+	if v, err = read(data); err != nil {
+		err = fmt.Errorf("%s: %w", what, err)
 	}
-	return nil
+	return v, err
 }
 
 // CheckSize refuses more than limit bytes.

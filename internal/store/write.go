@@ -3,10 +3,13 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 // changes is what a transaction's function asked for.
@@ -34,6 +37,18 @@ func (tx *Tx) pending() *changes {
 func (tx *Tx) Put(table Table, key, value []byte) {
 	c := tx.pending()
 	c.writes = append(c.writes, write{table, bytes.Clone(key), seal(table, key, compress(value))})
+}
+
+// PutMany is Put for n values, which it makes and compresses on all cores.
+func (tx *Tx) PutMany(table Table, n int, entry func(i int) (key, value []byte)) {
+	c := tx.pending()
+	first := len(c.writes)
+	c.writes = slices.Grow(c.writes, n)[:first+n]
+	_ = parallel.For(context.Background(), n, func(i int) error { // nothing here fails
+		key, value := entry(i)
+		c.writes[first+i] = write{table, bytes.Clone(key), seal(table, key, compress(value))}
+		return nil
+	})
 }
 
 // Delete removes a value, if there is one.
