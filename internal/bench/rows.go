@@ -59,6 +59,7 @@ var rows = []row{
 	{"git", "git-size", (*bench).gitSize},
 	{"git", "git-blame", (*bench).gitBlame},
 	{"git", "git-commands", (*bench).gitCommands},
+	{"git", "git-reads", (*bench).gitReads},
 
 	{"web", "web-signed", (*bench).busyPages},
 	{"web", "web-imported", (*bench).importedPages},

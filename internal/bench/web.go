@@ -6,7 +6,9 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/web"
@@ -71,7 +73,7 @@ func (b *bench) busy(changes int) *checkout {
 		})
 		// The owner's edits bring some of them into conflict.
 		for _, path := range files[:min(landingSize, len(files))/2] {
-			check(os.Remove(c.dir + "/" + path))
+			check(os.Remove(filepath.Join(c.dir, path)))
 		}
 		must(repo.Commit(b.ctx, oxygen.CommitOptions{Message: "Remove some files", Paths: files[:min(landingSize, len(files))/2]}))
 		must(repo.Revert(b.ctx, "latest(@)", oxygen.RevertOptions{}))
@@ -119,5 +121,12 @@ func (b *bench) pages(c *checkout, history, path string, more ...string) (result
 	add("Trust: people, policy and remote", "/trust", "/trust/policy", "/trust/remote")
 	add("Trust: agents' changes", "/trust/changes")
 	add("Trust: moves", "/trust/moves")
+	add("Trust: starting to verify the moves", "/trust/moves?verify=all")
+	// That goes on in the background, and must not slow the next row.
+	for address := "/trust/moves?verify=all"; address != ""; {
+		w := httptest.NewRecorder()
+		site.ServeHTTP(w, httptest.NewRequestWithContext(b.ctx, http.MethodGet, address, nil))
+		_, address, _ = strings.Cut(w.Header().Get("Refresh"), "url=")
+	}
 	return results
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 )
 
-// Part is Apply for some nodes alone, to which it adds their heirs. The result has no other
+// Part is Reapply for some nodes alone, to which it adds their heirs. The result has no other
 // file, so it shows them as the whole tree would only if none of them is in the way of another.
 func (t Tree) Part(nodes map[change.NodeID]bool, changes []*change.Change) (Tree, error) {
 	for grown := true; grown; {
@@ -40,5 +40,5 @@ func (t Tree) Part(nodes map[change.NodeID]bool, changes []*change.Change) (Tree
 			trimmed = append(trimmed, &some)
 		}
 	}
-	return part.Apply(trimmed)
+	return part.Reapply(trimmed)
 }
