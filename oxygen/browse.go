@@ -49,7 +49,7 @@ func (w *Workspace) List(ctx context.Context, path string, options CatOptions) (
 	return view(ctx, w, func(k *work) (Listing, error) {
 		state, dir := k.current().State, FileEntry{Path: Path(path), Mode: directoryMode}
 		if options.At != "" {
-			if state, _, err = k.stateAt(options.At); err != nil {
+			if state, _, err = k.findState(options.At, k.CommitView); err != nil {
 				return Listing{}, err
 			}
 		}

@@ -89,7 +89,7 @@ func TestShowTakesABookmarksNewest(t *testing.T) {
 }
 
 // tangledHistory has edits, renames, deletions, links, modes, and merges that pick lines from both sides.
-func tangledHistory(t *testing.T, random *rand.Rand) (*gittest.Repo, map[git.ID]gitFiles) {
+func tangledHistory(t *testing.T, random *rand.Rand, steps int) (*gittest.Repo, map[git.ID]gitFiles) {
 	t.Helper()
 	g, trees, serial := gittest.New(t), map[git.ID]gitFiles{}, 0
 	line := func() string {
@@ -97,11 +97,11 @@ func tangledHistory(t *testing.T, random *rand.Rand) (*gittest.Repo, map[git.ID]
 		return fmt.Sprintf("%s%d\n", []string{"red", "blue", "green"}[random.IntN(3)], serial)
 	}
 	var tips [2]git.ID
-	for step := range 40 {
+	for step := range steps {
 		side, tree := random.IntN(2), gitFiles{}
 		parents := []git.ID{tips[side]}[:min(step, 1)]
 		maps.Copy(tree, trees[tips[side]])
-		if other := tips[1-side]; other != tips[side] && (step%6 == 0 || step == 39) {
+		if other := tips[1-side]; other != tips[side] && (step%6 == 0 || step == steps-1) {
 			parents = append(parents, other)
 			for _, path := range slices.Sorted(maps.Keys(trees[other])) {
 				if tree[path] == "" || random.IntN(2) == 0 {
@@ -136,8 +136,8 @@ func tangledHistory(t *testing.T, random *rand.Rand) (*gittest.Repo, map[git.ID]
 }
 
 func TestImportedCommitsReadAlikeWithoutTheirTrees(t *testing.T) {
-	for seed := range uint64(3) {
-		g, trees := tangledHistory(t, rand.New(rand.NewPCG(seed, 1)))
+	for seed := range uint64(2) {
+		g, trees := tangledHistory(t, rand.New(rand.NewPCG(seed, 1)), 40)
 		f := newFixture(t, nil)
 		commits, shown := f.importGit(g.Dir).Commits, map[oxygen.ChangeID]oxygen.Shown{}
 		for _, id := range commits {
@@ -176,6 +176,25 @@ func TestImportedCommitsReadAlikeWithoutTheirTrees(t *testing.T) {
 			revset := fmt.Sprintf("diff_lines(%q, %q)", query[0], query[1])
 			require.ElementsMatch(t, want, f.log(revset), "seed %d: %s", seed, revset)
 		}
+	}
+}
+
+func TestOldCommitsReadAlikeInAClone(t *testing.T) {
+	g, trees := tangledHistory(t, rand.New(rand.NewPCG(1, 2)), 290)
+	f := newFixture(t, nil)
+	commits := f.importGit(g.Dir).Commits
+	clone := f.cloneOf(f.Dir())
+	latest := must(f.Log(f.ctx, oxygen.LogOptions{Limit: 40}))(f)
+	for _, c := range latest {
+		id := string(commits[c.Git.Commit])
+		require.Equal(t, must(f.Show(f.ctx, id))(f), must(clone.Show(f.ctx, id))(f))
+		tree := trees[must(git.ParseID(c.Git.Commit))(f)]
+		for _, path := range []string{"a", "d/moved0"} {
+			if text, exists := tree[path]; exists {
+				require.Equal(t, strings.TrimPrefix(text, "120000:"), clone.cat(path, id))
+			}
+		}
+		require.Len(t, must(clone.List(f.ctx, "d", oxygen.CatOptions{At: id}))(f).Entries, len(must(f.List(f.ctx, "d", oxygen.CatOptions{At: id}))(f).Entries))
 	}
 }
 

@@ -48,7 +48,7 @@ func (k *work) fileAt(path, at string) (t tree.Tree, e tree.Entry, err error) {
 	state, last, where := k.current().State, change.ID{}, "on "+k.record.Bookmark
 	if at != "" {
 		where = "at " + at
-		if state, last, err = k.stateAt(at); err != nil {
+		if state, last, err = k.findState(at, k.CommitView); err != nil {
 			return t, e, err
 		}
 	}
@@ -68,6 +68,10 @@ func (k *work) fileAt(path, at string) (t tree.Tree, e tree.Entry, err error) {
 
 // stateAt returns the state of a bookmark or agent; or else a log up to the last change that a revset selects, and that change.
 func (k *work) stateAt(at string) (state history.StateID, last change.ID, err error) {
+	return k.findState(at, k.CommitState)
+}
+
+func (k *work) findState(at string, ofCommit func(history.Number) (history.StateID, bool, error)) (state history.StateID, last change.ID, err error) {
 	if _, target, err := k.source(at); err == nil {
 		return target.State, last, nil
 	}
@@ -79,7 +83,7 @@ func (k *work) stateAt(at string) (state history.StateID, last change.ID, err er
 		return state, last, errorf(ErrNotFound, "%q selects no change", at)
 	}
 	if only, _ := set.NextSet(0); set.Count() == 1 {
-		if state, found, err := k.CommitState(history.Number(only)); found || err != nil {
+		if state, found, err := ofCommit(history.Number(only)); found || err != nil {
 			return state, last, err
 		}
 	}

@@ -142,6 +142,23 @@ func (h *History) ImportedHere(n Number, birth StateID) (bool, error) {
 // CommitState returns the state of an imported commit: its change, and all that
 // its parents reach. found is false for another change, or if some of those are not here.
 func (h *History) CommitState(n Number) (_ StateID, found bool, err error) {
+	return h.commitState(n, h.Include)
+}
+
+// CommitView is CommitState for reading. It derives no file until one is asked for, and must not be saved.
+func (h *History) CommitView(n Number) (_ StateID, found bool, err error) {
+	return h.commitState(n, func(base StateID, rest []Number) (StateID, error) {
+		before, err := h.state(base)
+		if err != nil {
+			return base, err
+		}
+		id := h.NewRef()
+		h.pending[id] = &state{Parent: base, Added: rest, Depth: before.Depth + 1, Commit: true}
+		return id, nil
+	})
+}
+
+func (h *History) commitState(n Number, include func(StateID, []Number) (StateID, error)) (_ StateID, found bool, err error) {
 	header, err := h.Header(n)
 	if err != nil || !header.IsCommit() {
 		return StateID{}, false, err
@@ -153,7 +170,7 @@ func (h *History) CommitState(n Number) (_ StateID, found bool, err error) {
 	if rest == nil {
 		return StateID{}, false, err
 	}
-	base, err = h.Include(base, rest)
+	base, err = include(base, rest)
 	return base, err == nil, err
 }
 
@@ -293,6 +310,9 @@ type lineage struct {
 
 // lineageOf returns nil for a change that is no commit, or that names one which is not here.
 func (h *History) lineageOf(n Number) (*lineage, error) {
+	if l, err := h.indexedLineage(n); l != nil || err != nil {
+		return l, err
+	}
 	if known, ok := h.lineages.Load(n); ok {
 		return known.(*lineage), nil
 	}

@@ -76,7 +76,7 @@ type History struct {
 	// states remembers what has been read, since many bookmarks share their past.
 	states sync.Map
 	// lineages does the same for the parents of imported commits.
-	lineages sync.Map
+	lineages, lineagePages sync.Map
 	// descents has a *descent for each change that Saw was asked about.
 	descents sync.Map
 	// bitmaps does the same for the members of checkpoints that Has has read.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
@@ -17,7 +18,8 @@ type column byte
 const (
 	originColumn column = iota // the number of its Origin, or 0 for no change
 	timeColumn
-	depsColumn // how many dependencies it has, and how far back each is
+	depsColumn    // how many dependencies it has, and how far back each is
+	lineageColumn // the parents of an imported commit
 	columnCount
 )
 
@@ -45,9 +47,10 @@ func (header *Header) Origin() Origin {
 type pager struct {
 	tx *store.Tx
 	// recent holds headers that the transaction cannot read yet.
-	recent  map[Number]*Header
-	origins []Origin
-	numbers map[Origin]uint64
+	recent        map[Number]*Header
+	recentNumbers map[change.ID]Number
+	origins       []Origin
+	numbers       map[Origin]uint64
 }
 
 func (p *pager) loadOrigins() error {
@@ -87,6 +90,9 @@ func (p *pager) build(first, count Number) (pages [columnCount][]byte, err error
 		put(depsColumn, uint64(len(header.Deps)))
 		for _, dep := range header.Deps {
 			put(depsColumn, uint64(n-dep))
+		}
+		if pages[lineageColumn], err = p.appendLineage(pages[lineageColumn], n, header); err != nil {
+			return pages, err
 		}
 	}
 	return pages, nil
