@@ -45,11 +45,13 @@ func (k *work) archive() (leftovers string, err error) {
 	_, err = os.Stat(k.ws.dir)
 	hasFiles := !errors.Is(err, fs.ErrNotExist)
 	var edits []checkout.Edit
-	if hasFiles && k.record.Pending != nil {
+	switch {
+	case !hasFiles:
+	case k.record.Pending != nil:
 		return "", again(k.finishCheckout())
-	} else if hasFiles && k.record.mayHaveLostFiles() {
+	case k.record.mayHaveLostFiles():
 		return "", k.mendFiles()
-	} else if hasFiles {
+	default:
 		if edits, _, err = k.uncommitted(k.Batch, nil); err != nil {
 			return "", err
 		}

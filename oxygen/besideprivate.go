@@ -51,6 +51,15 @@ func (k *work) planPrivateGit(rec *workspaceRecord, bookmark string, state histo
 	}, nil
 }
 
+// followInPrivateGit ends a sync, in the command that made it or, after a crash, in the next.
+func (k *work) followInPrivateGit() error {
+	if err := k.rebasePrivateGit(); err != nil {
+		return err
+	}
+	k.locked, k.record.PrivateLags = true, false
+	return k.save(nil)
+}
+
 // rebasePrivateGit bases an agent's git repository on what the agent has synced
 // with. Otherwise `git stash` and `git reset --hard` there would take that back.
 func (k *work) rebasePrivateGit() error {

@@ -238,11 +238,12 @@ func removeEmptyDirs(dir string, marked bool) bool {
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be removed below either
 	empty := true
 	for _, entry := range entries {
-		if entry.Name() == ".git" {
+		switch {
+		case entry.Name() == ".git":
 			empty = false // git needs its empty directories
-		} else if atomicfile.IsTemporary(entry.Name()) {
+		case atomicfile.IsTemporary(entry.Name()):
 			empty = os.Remove(filepath.Join(dir, entry.Name())) == nil && empty
-		} else if !marked || entry.Name() != storeDir {
+		case !marked || entry.Name() != storeDir:
 			empty = entry.IsDir() && removeEmptyDirs(filepath.Join(dir, entry.Name()), false) && empty
 		}
 	}

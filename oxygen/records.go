@@ -81,6 +81,8 @@ type workspaceRecord struct {
 	Pin string `cbor:"14,keyasint,omitempty"`
 	// Unsynced is set from the first checkout until the machine has restarted.
 	Unsynced *unsynced `cbor:"15,keyasint,omitempty"`
+	// PrivateLags is set from a sync until the agent's git repository has followed it.
+	PrivateLags bool `cbor:"16,keyasint,omitempty"`
 }
 
 type pendingCheckout struct {

@@ -89,17 +89,17 @@ func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 			return MergeResult{}, err
 		}
 	}
-	result, err := update(ctx, s.Workspace, func(k *work) (MergeResult, error) {
+	return update(ctx, s.Workspace, func(k *work) (MergeResult, error) {
 		name, base, err := k.baseOf(k.record)
 		if err != nil {
 			return MergeResult{}, err
 		}
-		return k.merge(merging{from: base.State, description: "sync with " + name, theirsStands: true})
+		lagged := k.record.PrivateLags
+		k.record.PrivateLags = k.record.Pin != "" // the merge stores it
+		result, err := k.merge(merging{from: base.State, description: "sync with " + name, theirsStands: true})
+		k.record.PrivateLags = k.record.PrivateLags && (lagged || len(result.Added) > 0)
+		return result, err
 	})
-	if err == nil && len(result.Added) > 0 && s.dir != "" {
-		err = s.attempt(ctx, (*work).rebasePrivateGit)
-	}
-	return result, err
 }
 
 // FS returns the working files, uncommitted edits included. It cannot reach outside them.

@@ -123,6 +123,14 @@ func beforeLast(separator string) func(string) string {
 func (k *work) tidy(cutoff identity.Time) (strays []string, err error) {
 	c := k.ws.core
 	tempdir.Sweep("", "oxy-")
+	atomicfile.Sweep(c.path())
+	atomicfile.Sweep(c.path(pinsDir))
+	if dir, found := gitdir.Find(c.root); found {
+		atomicfile.Sweep(filepath.Dir(dir.ExcludeFile()))
+	}
+	if c.home != "" {
+		tempdir.Sweep(string(c.home), "copy-")
+	}
 	_ = os.Remove(filepath.Join(c.root, stagingDir)) // only if it is empty
 	trunk, err := k.loadBookmark(k, k.meta.Trunk)
 	if err != nil {

@@ -130,16 +130,17 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 		return result, err
 	}
 	defer held.Release()
-	pending, pendingInGit := false, false
+	var pending, pendingInGit, privateLagged, privateLags bool
 	var opened *gitdir.Checkout
 	err = w.attempt(ctx, func(k *work) (err error) {
 		k.locked = true
 		if err := k.catchUp(checkout.Insistent); err != nil {
 			return err
 		}
+		privateLagged = k.record.PrivateLags
 		result, err = fn(k)
 		pending, pendingInGit = k.record.Pending != nil, k.record.Git != nil && k.record.Git.Pending != nil
-		opened = k.git
+		opened, privateLags = k.git, k.record.PrivateLags
 		return err
 	})
 	if err == nil && pending {
@@ -150,6 +151,12 @@ func update[T any](ctx context.Context, w *Workspace, fn func(*work) (T, error))
 			k.git = opened
 			return k.followInGit()
 		})
+	}
+	if err == nil && privateLags {
+		// The agent may have broken its git repository, and that must not fail every later command.
+		if failure := w.attempt(ctx, (*work).followInPrivateGit); !privateLagged {
+			err = failure
+		}
 	}
 	return result, err
 }

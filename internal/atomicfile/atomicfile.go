@@ -93,20 +93,32 @@ func checkFree(path string) error {
 func begin(path string, mode fs.FileMode) (_ *Draft, err error) {
 	d, parent := &Draft{Path: path}, filepath.Dir(path)
 	d.dir, _ = lock.OpenDir(parent) // it may be one that can only be written
-	if d.dir.TryAlone() {
-		entries, _ := os.ReadDir(parent)
-		for _, entry := range entries {
-			if IsTemporary(entry.Name()) {
-				_ = os.Remove(filepath.Join(parent, entry.Name())) // the next writer tries again
-			}
-		}
-	}
+	sweep(parent, d.dir)
 	d.dir.Share()
 	if d.file, err = os.OpenFile(filepath.Join(parent, TemporaryName()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		d.dir.Close()
 		return nil, &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
 	}
 	return d, nil
+}
+
+// Sweep removes the temporary files that crashes have left in a directory.
+func Sweep(dir string) {
+	held, _ := lock.OpenDir(dir)
+	defer held.Close()
+	sweep(dir, held)
+}
+
+func sweep(dir string, held *lock.Dir) {
+	if !held.TryAlone() {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if IsTemporary(entry.Name()) {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // the next sweep tries again
+		}
+	}
 }
 
 // Save gives the file its content and its name, durably. It replaces nothing.
