@@ -213,7 +213,7 @@ var fixtures = []fixture{
 }
 
 const (
-	losing = `find $W/vault -type f > $W/had; as teammate; cd $W/theirs; oxy bookmark create theirs; oxy switch theirs; cp $W/large .; oxy commit -m Large; oxy push
+	losing = `find $W/vault -type f > $W/had; oxy clone $URL $W/other; cd $W/other; cp $W/large .; oxy commit -m Large; oxy push
 find $W/vault/chunks -type f | grep -vFf $W/had | xargs rm; echo LOST=$(ls $W/vault/events/0 | wc -l) >> $W/vars`
 	pairing = `as runner; oxy --json runner pair $URL --for $OWNER --name ci > $W/pairing; as owner
 echo "CODE=$(field code < $W/pairing) PRINT=$(field fingerprint < $W/pairing)" >> $W/vars; . $W/vars
