@@ -81,6 +81,8 @@ type History struct {
 	descents sync.Map
 	// bitmaps does the same for the members of checkpoints that Has has read.
 	bitmaps sync.Map
+	// unsavedSets holds the members of some pending states.
+	unsavedSets sync.Map
 
 	// folding remembers the stored folds, as of foldingAt changes.
 	foldingMu sync.Mutex

@@ -235,7 +235,30 @@ func (h *History) Replay(t tree.Tree, numbers []Number) (tree.Tree, error) {
 
 // Members returns the set of a state's changes.
 func (h *History) Members(id StateID) (*bitset.BitSet, error) {
-	return members(h, id, h.state)
+	// Pending states have no checkpoints, and a command may stack one on another 100,000 times.
+	var recent []Number
+	var set *bitset.BitSet
+	at, steps := id, 0
+	for ; h.pending[at] != nil && set == nil; steps++ {
+		if known, ok := h.unsavedSets.Load(at); ok {
+			set = known.(*bitset.BitSet).Clone()
+		} else {
+			recent, at = append(recent, h.pending[at].Added...), h.pending[at].Parent
+		}
+	}
+	if set == nil {
+		var err error
+		if set, err = members(h, at, h.state); err != nil {
+			return nil, err
+		}
+	}
+	for _, n := range recent {
+		set.Set(uint(n))
+	}
+	if steps > checkpointEvery {
+		h.unsavedSets.Store(id, set.Clone())
+	}
+	return set, nil
 }
 
 func members(from Getter, id StateID, load func(StateID) (*state, error)) (*bitset.BitSet, error) {
