@@ -29,7 +29,7 @@ func tinyOptions(t *testing.T, rows string) options {
 	return options{
 		tree: tree, scratch: t.TempDir(), rows: rows, reps: 1, slowReps: 1, history: 3, agents: 2, commits: 2, peerPercent: 50,
 		fewChanges: 2, manyChanges: 6, fewFiles: 4, manyFiles: 20, largeFileMB: 1, smallCommits: 5, rounds: 4, pushers: 2, pushes: 2,
-		shapeNames: "few,edited-renames,chain,rivals",
+		shapeNames: "few,edited-renames,chain,open,rivals",
 	}
 }
 

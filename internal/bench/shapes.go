@@ -20,22 +20,23 @@ type shape struct {
 	run        func(t *trial, n int)
 }
 
+// The usual sizes keep the row short. -shape-percent scales them.
 var shapes = []shape{
 	{"lines", "A file of %d lines", 1_000_000, text(numberedLine, atThird(1, numberedLine), atThird(2, numberedLine))},
 	{"equal", "%d equal lines", 1_000_000, text(equalLine, atThird(1, equalLine), atThird(2, equalLine))},
 	{"long", "One line of %d bytes", 50_000_000, longLine},
 	{"reformat", "%d lines, reformatted against edits of one in 100", 1_000_000, text(numberedLine, every(1, "\t", numberedLine), every(100, "//", numberedLine))},
-	{"hunks", "%d lines, with edits of one in 4 against one in 6", 200_000, text(numberedLine, every(4, "\t", numberedLine), every(6, "//", numberedLine))},
-	{"rounds", "%d lines, in conflict as a whole and then twice at one in 4", 80_000, rounds},
-	{"shuffled", "%d lines, shuffled against reversed", 100_000, text(numberedLine, shuffledLine, reversedLine)},
-	{"few", "%d lines of three kinds, with edits on both sides", 200_000, text(fewLine, every(50, "\t", fewLine), every(70, "//", fewLine))},
+	{"hunks", "%d lines, with edits of one in 4 against one in 6", 50_000, text(numberedLine, every(4, "\t", numberedLine), every(6, "//", numberedLine))},
+	{"rounds", "%d lines, in conflict as a whole and then twice at one in 4", 20_000, rounds},
+	{"shuffled", "%d lines, shuffled against reversed", 50_000, text(numberedLine, shuffledLine, reversedLine)},
+	{"few", "%d lines of three kinds, with edits on both sides", 100_000, text(fewLine, every(50, "\t", fewLine), every(70, "//", fewLine))},
 	{"renames", "%d renames", 10_000, moves(spreadPath, "")},
 	{"edited-renames", "%d renames with edits", 10_000, moves(spreadPath, "an edit\n")},
-	{"flat", "%d files in one directory", 20_000, flat},
+	{"flat", "%d files in one directory", 5000, flat},
 	{"deep", "Paths %d directories deep", 400, deep},
-	{"chain", "A chain of %d changes to one line", 10_000, chain},
-	{"refold", "A chain of %d changes, recorded again after a fold", 4000, refold},
-	{"open", "%d commits beside an open conflict", 4000, open},
+	{"chain", "A chain of %d changes to one line", 4000, chain},
+	{"refold", "A chain of %d changes, recorded again after a fold", 1000, refold},
+	{"open", "%d commits beside an open conflict", 1000, open},
 	{"sessions", "%d live sessions", 1000, sessions},
 	{"rivals", "%d agents in conflict on one line", 200, rivals},
 }
