@@ -119,7 +119,7 @@ func (b *bench) shapes() (results []result) {
 		if len(names) > 0 && !slices.Contains(names, s.name) {
 			continue
 		}
-		n := max(s.size*b.shapePercent/100, 8)
+		n := max(s.size*b.shapePercent/100, 16)
 		small, large, git := b.try(b.cli, s, n/4), b.try(b.cli, s, n), b.try(b.git, s, n)
 		line := func(work string, test func(string) bool) result {
 			own, peer := large.total(test), git.total(test)
