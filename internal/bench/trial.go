@@ -54,8 +54,10 @@ func (t *trial) read(name, dir string, oxy, git script, args ...string) (last us
 	for _, cmd := range t.commands(script(s), args...) {
 		cmd.Dir = dir
 		last = t.b.launch(cmd, limit)
-		t.add(name, last)
-		expect(last.Exit == 0 || last.Stopped || mayConflict && last.Exit == 1, "%s %s: exit status %d: %s", t.name, s, last.Exit, last.Printed)
+		if t.add(name, last); last.Stopped {
+			break
+		}
+		expect(last.Exit == 0 || mayConflict && last.Exit == 1, "%s %s: exit status %d: %s", t.name, s, last.Exit, last.Printed)
 	}
 	return last
 }
