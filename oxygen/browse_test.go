@@ -66,6 +66,7 @@ func TestABriefLogLacksOnlyDetails(t *testing.T) {
 		for i, c := range want {
 			c.Files = []oxygen.Path{}
 			require.Equal(t, c, described[i])
+			want[i].Message, _, _ = strings.Cut(c.Message, "\n")
 			if want[i].Deps = []oxygen.ChangeID{}; c.Agent == "" {
 				want[i].Files = []oxygen.Path{}
 			}

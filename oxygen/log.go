@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bits-and-blooms/bitset"
 
@@ -69,7 +70,8 @@ type LogOptions struct {
 	// After starts the list behind that change: the next page, whatever has arrived since.
 	// If the log no longer has that change, the list is empty.
 	After ChangeID
-	// Brief leaves out what a list of runs does not show: Deps, and the Files of what no agent made. It is much quicker.
+	// Brief leaves out what a list of runs does not show: Deps, all but the first
+	// line of a Message, and the Files of what no agent made. It is much quicker.
 	Brief bool
 }
 
@@ -267,6 +269,9 @@ func (l *logging) add(page []logged) error {
 	})
 	for _, d := range described {
 		if d.ID != "" && !l.full() {
+			if len(l.list) == cap(l.list) { // append would grow a long list by a quarter at a time
+				l.list = slices.Grow(l.list, max(len(l.list), len(page)))
+			}
 			l.list = append(l.list, d)
 		}
 	}
@@ -293,7 +298,9 @@ func (l *logging) entry(e logged) (d Change, err error) {
 		return d, err
 	}
 	if d.Elsewhere, d.Files = e.elsewhere, []Path{}; l.Brief {
-		d.Deps = d.Deps[:0]
+		// A copy lets go of the rest, which in a long history is most of what a log would hold.
+		first, _, _ := strings.Cut(strings.TrimSpace(d.Message), "\n")
+		d.Deps, d.Message = []ChangeID{}, strings.Clone(first)
 	}
 	if l.Brief && d.Agent == "" {
 		return d, nil
@@ -393,7 +400,7 @@ func Runs(log []Change) []Run {
 		author         identity.KeyID
 		agent, session Name
 	}
-	runs := []Run{}
+	runs := make([]Run, 0, len(log))
 	open := [2]map[key]int{{}, {}} // on the current bookmark, and elsewhere
 	for _, c := range log {
 		k, among := key{c.Author, c.Agent, c.Session}, open[0]
