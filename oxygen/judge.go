@@ -67,26 +67,26 @@ func (j *judge) presentEra() era { return era{j.view.Policy, j.view.People, true
 type signature struct {
 	act identity.Act
 	// flaw is the verdict if the signature is missing, bad or by an unknown key.
-	flaw identity.Verdict
+	flaw *identity.Verdict
 }
 
 func (j *judge) checkSignature(domain string, id identity.ID, bytes []byte, act identity.Act) (signature, error) {
 	s, err := signature{act: act}, j.view.Introduce(j.Batch, act.Key)
 	if key := j.view.People.PublicKey(act.Key); key == nil {
-		s.flaw = j.view.People.Verify(domain, id, bytes, act)
+		s.flaw = new(j.view.People.Verify(domain, id, bytes, act))
 	} else if err := key.Verify(domain, id[:], bytes); err != nil {
 		s.flaw = invalid(err.Error())
 	}
 	return s, err
 }
 
-func invalid(reason string) identity.Verdict {
-	return identity.Verdict{Status: identity.StatusInvalid, Reason: reason}
+func invalid(reason string) *identity.Verdict {
+	return &identity.Verdict{Status: identity.StatusInvalid, Reason: reason}
 }
 
 func (s signature) judge(people *identity.Directory) identity.Verdict {
-	if s.flaw.Status != "" {
-		return s.flaw
+	if s.flaw != nil {
+		return *s.flaw
 	}
 	return people.Judge(s.act)
 }
@@ -216,7 +216,7 @@ func (j *judge) recheck(n history.Number) (_ *verdict, err error) {
 		return nil, nil
 	}
 	earlier := j.earlier(n)
-	if earlier == nil || earlier.flaw.Status == identity.StatusUnknown || earlier.flaw.Status != "" && !earlier.unsigned || j.view.People.PublicKey(earlier.act.Key) == nil {
+	if earlier == nil || earlier.flaw != nil && (earlier.flaw.Status == identity.StatusUnknown || !earlier.unsigned) || j.view.People.PublicKey(earlier.act.Key) == nil {
 		return nil, nil
 	}
 	v := *earlier
@@ -237,7 +237,7 @@ func (j *judge) checkOne(n history.Number) (*verdict, error) {
 	if errors.Is(err, change.ErrInvalid) || errors.Is(err, codec.ErrMalformed) && !errors.Is(err, ErrCorrupt) {
 		header, headerErr := j.Header(n)
 		flawed := signature{identity.Act{Key: header.Signer, Author: header.Author}, invalid(err.Error())}
-		return &verdict{Verdict: flawed.flaw, signature: flawed, id: header.ID}, headerErr
+		return &verdict{Verdict: *flawed.flaw, signature: flawed, id: header.ID}, headerErr
 	} else if err != nil {
 		return nil, err
 	}

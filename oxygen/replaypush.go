@@ -93,6 +93,7 @@ func (e *event) takePush() error {
 }
 
 func (in *intake) read(open func(stream int, take func(io.Reader) error) error) error {
+	in.Spill()
 	for i, take := range [transfer.Streams]func(io.Reader) error{in.readBlobs, in.readChanges, in.readSteps} {
 		if err := open(i, take); err != nil {
 			return err

@@ -113,6 +113,16 @@ func (b *bench) clone() []result {
 	})
 }
 
+// plainClone sets an encrypted clone against git's plain one, which also checks every object.
+func (b *bench) plainClone() []result {
+	h, p := b.gitHistory(), b.newPusher(b.cli)
+	p.run(p.push, p.url)
+	timings := b.race(b.slowReps, contender{"oxy", p.timedClone}, contender{"git", func() time.Duration {
+		return h.git.timed("clone -q --no-local $1 $2", h.git.dir, b.rowDir())
+	}})
+	return []result{faster(fmt.Sprintf("Encrypted clone, against `git clone --no-local`, %s", h), noTarget, timings...)}
+}
+
 func (b *bench) longPush() []result {
 	return []result{b.scaling("`oxy push` of one change", "changes", b.fewChanges, b.manyChanges, func(size int) contender {
 		// Other rows share the fixture, and do not expect a remote in it.

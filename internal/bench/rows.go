@@ -67,6 +67,7 @@ var rows = []row{
 	{"remote", "first-push", (*bench).firstPush},
 	{"remote", "small-push", (*bench).smallPush},
 	{"remote", "clone", (*bench).clone},
+	{"remote", "plain-clone", (*bench).plainClone},
 
 	{"hub", "hub-embedded", (*bench).hubEmbedded},
 	{"hub", "hub-replicas", (*bench).hubReplicas},

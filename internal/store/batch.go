@@ -14,6 +14,7 @@ const (
 	alwaysInline = 256       // bytes; hardly more than a place in a pack
 	maxInline    = 64 << 10  // bytes in one value
 	inlineBudget = 256 << 10 // bytes in one batch
+	spillAfter   = 8 << 20   // bytes in memory
 )
 
 // A Batch is one unit of work. It reads in short transactions, and collects
@@ -23,6 +24,7 @@ type Batch struct {
 	db        *DB
 	closed    bool
 	expecting bool
+	spills    bool
 	ctx       context.Context
 
 	mu sync.Mutex
@@ -142,8 +144,18 @@ func (b *Batch) Put(table Table, key, value []byte) {
 	frame := compress(value)
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.spills && table == Records && b.collected > spillAfter {
+		// After a failure it stays here, and Commit meets that failure again.
+		if stowed, err := b.stow(frame); err == nil {
+			frame = stowed
+		}
+	}
 	b.stage(table, key, frame)
 }
+
+// Spill says that a Commit will follow, so that a great many records may go to the pack as they come.
+// Call it before the batch is shared.
+func (b *Batch) Spill() { b.spills = true }
 
 func (b *Batch) stage(table Table, key, frame []byte) {
 	if b.staged[table] == nil {
