@@ -63,7 +63,7 @@ func makeMirror(ctx context.Context, address vault.Address, dir string, options 
 }
 
 // Repo returns the repository, only to read. Its bookmarks and tags are the
-// vault's, and each bookmark on which an agent has pushed work is a session of that name.
+// vault's, and each bookmark on which an agent has pushed work is a session, named NAME@REMOTE as a clone would land it.
 func (m *Mirror) Repo() *Repo { return m.repo }
 
 // Close lets go of open files.
@@ -130,7 +130,7 @@ func (l *ledger) follow(k *work) error {
 			if err != nil {
 				return err
 			}
-			sessions[h.name] = &workspaceRecord{Name: h.name, InMemory: true, Bookmark: h.name, State: h.State, Agent: key, Base: k.meta.Trunk}
+			sessions[h.name] = &workspaceRecord{Name: h.name + "@" + DefaultRemote, InMemory: true, Bookmark: h.name, State: h.State, Agent: key, Base: k.meta.Trunk}
 		}
 	}
 	if len(moved) == 0 {

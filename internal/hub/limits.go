@@ -98,6 +98,9 @@ func (l *limits) admit(address string, now time.Time, serve func() error) error 
 
 // addressOf counts an IPv6 network as one address.
 func (s *Server) addressOf(r *http.Request) string {
+	if r.RemoteAddr == "" {
+		return "itself" // see Post
+	}
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	ip := peer.Addr()
 	if lines := r.Header.Values("X-Forwarded-For"); s.BehindProxy && len(lines) > 0 {

@@ -41,7 +41,8 @@ func (s *site) people(r *http.Request) (v peopleView, err error) {
 		return v, err
 	}
 	var delegates []oxygen.Delegate
-	for _, person := range v.People {
+	for i, person := range v.People {
+		v.People[i].Mine = person.Mine && s.home == "" // a hub's keys are not its visitor's
 		delegates = append(delegates, person.Delegates...)
 	}
 	slices.SortStableFunc(delegates, func(a, b oxygen.Delegate) int {

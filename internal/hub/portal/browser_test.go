@@ -161,6 +161,7 @@ func TestABrowserSignsUpAndReads(t *testing.T) {
 	b.follow(".subject", "Use a digit")
 	b.picture("proposal")
 	b.follow(`a[href$="/trust"]`, "The hub")
+	assert.NotRegexp(t, `The hub\s+you`, b.evaluate("document.body.innerText"))
 	b.picture("people")
 	b.follow(`a[href$="/trust/changes"]`, "valid")
 	b.follow(`a[href$="/trust/moves"]`, "main")
