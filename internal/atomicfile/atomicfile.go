@@ -124,10 +124,10 @@ func sweep(dir string, held *lock.Dir) {
 // Save gives the file its content and its name, durably. It replaces nothing.
 func (d *Draft) Save(data []byte) error {
 	return d.finish(data, func(from, to string) error {
-		if err := os.Link(from, to); err == nil {
-			return os.Remove(from)
+		if renameExclusive(from, to) == nil {
+			return nil
 		}
-		// Some file systems have no hard links.
+		// Some file systems have no such call.
 		if err := checkFree(to); err != nil {
 			return err
 		}

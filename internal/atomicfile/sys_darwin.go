@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // syncQuickly hands the file to the drive. Sync would also empty the drive's cache each time.
@@ -16,6 +18,8 @@ func syncQuickly(file *os.File) error {
 }
 
 func syncFileSystem(string) error { return errors.ErrUnsupported }
+
+func renameExclusive(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
 
 func readBoot() string {
 	id, _ := syscall.Sysctl("kern.bootsessionuuid")

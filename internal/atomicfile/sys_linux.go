@@ -18,6 +18,10 @@ func syncFileSystem(dir string) error {
 	return os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
 }
 
+func renameExclusive(from, to string) error {
+	return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+}
+
 func readBoot() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))

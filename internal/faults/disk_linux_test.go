@@ -3,6 +3,7 @@ package faults
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -19,6 +20,7 @@ type node struct {
 	time    time.Time
 	data    []byte
 	entries map[string]*node
+	parent  *node // only in a disk
 }
 
 // read returns what a path holds. fill supplies a regular file's bytes.
@@ -122,7 +124,10 @@ func (d *disk) sync(path string) {
 	n.entries = map[string]*node{}
 	for _, e := range entries {
 		if child := d.inode(filepath.Join(path, e.Name()), unix.O_NOFOLLOW); child != nil {
-			n.entries[e.Name()] = child
+			if child.mode.IsDir() && child.parent != nil && child.parent != n { // it has moved, and has only one name
+				maps.DeleteFunc(child.parent.entries, func(_ string, other *node) bool { return other == child })
+			}
+			n.entries[e.Name()], child.parent = child, n
 		}
 	}
 }
