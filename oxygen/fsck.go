@@ -58,6 +58,7 @@ func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, err
 	// What stops a rebuild is damage that the check finds too.
 	c = newCore(at.root, Options{Progress: options.Progress})
 	defer c.db.Close()
+	defer c.records.Widen()()
 	f := &checking{}
 	err = c.anonymous().attempt(ctx, func(k *work) error {
 		*f = checking{work: k}
@@ -97,27 +98,45 @@ func (f *checking) run() error {
 	if err := f.checkTables(); err != nil {
 		return err
 	}
-	stored, err := f.checkBlobs()
-	if err = f.note(err); err != nil {
-		return err
-	}
 	if err := f.note(f.checkIdentities()); err != nil {
 		return err
 	}
+	r, census, err := f.checkStates()
+	if err != nil {
+		_, blobsErr := f.checkBlobs()
+		return cmp.Or(blobsErr, err)
+	}
+	// Much of deriving a tree is for one core, so the other checks go beside it.
+	checks := [...]func() error{
+		func() error { return f.checkContent(r, census) },
+		func() error { return f.checkIndex(census, r.live) },
+	}
+	return parallel.For(f.ctx, len(checks), func(i int) error { return f.note(checks[i]()) })
+}
+
+func (f *checking) checkStates() (*roots, *history.Census, error) {
 	// Roots come first, so that the census has all that they name.
 	r, err := f.roots(0)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	census, err := f.Census()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	census.Check(func(err error) { _ = f.note(err) })
 	for _, id := range r.states {
 		if !census.Has(id) {
 			_ = f.note(store.Corrupt("state %x is missing", id))
 		}
+	}
+	return r, census, nil
+}
+
+func (f *checking) checkContent(r *roots, census *history.Census) error {
+	stored, err := f.checkBlobs()
+	if err != nil {
+		return err
 	}
 	for id := range r.blobs {
 		if stored[id] == nil {
@@ -126,10 +145,7 @@ func (f *checking) run() error {
 			}
 		}
 	}
-	if err := f.checkChanges(census, stored); err != nil {
-		return err
-	}
-	return f.checkIndex(census, r.live)
+	return f.checkChanges(census, stored)
 }
 
 // checkTables tests the file's pages, and reads every value. Content has its own turn.
