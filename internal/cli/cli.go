@@ -156,6 +156,7 @@ func (a *app) nearby(dir string) string {
 }
 
 // report passes on a call's error, or prints its result: as JSON, or else with show.
+// The manual's JSON reference is made from the types with which each command reaches it.
 func report[T any](a *app, result T, err error, show func(T)) error {
 	a.progress.clear()
 	switch {

@@ -2,36 +2,22 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"
 )
 
-func TestEveryCommandRunsAndIsDocumented(t *testing.T) {
-	reference, err := os.ReadFile("../../docs/cli.md")
-	require.NoError(t, err)
+func TestEveryCommandRunsAndHasHelp(t *testing.T) {
 	trace, err := new(app).trace(allCommands(), nil)
 	require.NoError(t, err)
 	for _, node := range trace.Model.Leaves(false) {
 		require.Implements(t, (*runner)(nil), node.Target.Addr().Interface(), node.FullPath())
-		_, entry, found := strings.Cut(string(reference), "\n| `"+node.Path())
-		require.True(t, found, node.FullPath())
-		entry, _, _ = strings.Cut(entry, "\n")
-		for _, flag := range node.Flags {
-			require.Contains(t, entry, spelling(flag), node.FullPath())
+		require.NotEmpty(t, node.Help, node.FullPath())
+		for _, value := range node.Values() {
+			require.NotEmpty(t, value.Help, "%s %s", node.FullPath(), value.Name)
 		}
 	}
-}
-
-func spelling(flag *kong.Flag) string {
-	if flag.Short != 0 {
-		return "-" + string(flag.Short)
-	}
-	return "--" + flag.Name
 }
 
 func TestEscape(t *testing.T) {

@@ -48,7 +48,7 @@ func commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Everyday work", []command{
 			{"init", "Make a repository, and record the files in it", &initCmd{}, standalone},
-			{"status", "Show uncommitted edits and conflicts", &statusCmd{}, instant},
+			{"status", "Show uncommitted edits, conflicts and skipped paths", &statusCmd{}, instant},
 			{"diff", "Show uncommitted edits, or some changes, as a patch", &diffCmd{}, paged},
 			{"commit", "Record edits, new files included, as a signed change", &commitCmd{}, 0},
 			{"restore", "Put files back as they are committed", &restoreCmd{}, 0},

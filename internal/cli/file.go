@@ -20,6 +20,7 @@ type committedFile struct {
 type catCmd struct{ committedFile }
 
 type catResult struct {
+	// Encoding is "utf-8", or else "base64".
 	Encoding string `json:"encoding"`
 	Content  string `json:"content"`
 }
@@ -33,12 +34,11 @@ func (c *catCmd) run(a *app) error {
 	if err := a.repo.Cat(a.ctx, &content, path, options); err != nil {
 		return err
 	}
-	if utf8.Valid(content.Bytes()) {
-		a.printJSON(catResult{"utf-8", content.String()})
-	} else {
-		a.printJSON(catResult{"base64", base64.StdEncoding.EncodeToString(content.Bytes())})
+	result := catResult{"utf-8", content.String()}
+	if !utf8.Valid(content.Bytes()) {
+		result = catResult{"base64", base64.StdEncoding.EncodeToString(content.Bytes())}
 	}
-	return nil
+	return report(a, result, nil, nil)
 }
 
 type blameCmd struct{ committedFile }

@@ -9,7 +9,7 @@ import (
 
 type logCmd struct {
 	Revset string   `short:"r" placeholder:"REVSET" complete:"bookmark" help:"The changes to list. The default is this bookmark, and agents' unlanded work."`
-	Limit  limit    `short:"n" placeholder:"N" help:"List at most N changes."`
+	Limit  limit    `short:"n" placeholder:"N" help:"List at most N changes, however few lines they take."`
 	Expand bool     `help:"Give each of an agent's changes its own line."`
 	Paths  []string `arg:"" optional:"" name:"path" help:"Only changes that touch these files and directories."`
 }

@@ -196,7 +196,7 @@ func (c *proposalLandCmd) run(a *app) error {
 	options := oxygen.LandProposalOptions{Fold: c.Fold, Message: c.message(), Accept: c.Accept, Revision: c.Revision}
 	result, err := a.proposals(c.remoteFlag).Land(a.ctx, c.Proposal, options)
 	if err != nil {
-		return a.reportMove(result.LandResult, err, nil)
+		return withRequirements(result.LandResult, err)
 	}
 	return report(a, result, nil, a.showLanding)
 }

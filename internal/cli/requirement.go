@@ -24,8 +24,13 @@ func showRequirements(p *printer, requirements []oxygen.Requirement) {
 	p.table("  ", rows)
 }
 
-// reportMove is report for a call that signs a move. If policy refuses, the failure lists every requirement.
+// reportMove is report for a call that signs a move.
 func (a *app) reportMove(result oxygen.LandResult, err error, show func(oxygen.LandResult)) error {
+	return report(a, result, withRequirements(result, err), show)
+}
+
+// withRequirements has policy's refusal list every requirement. It passes any other error on.
+func withRequirements(result oxygen.LandResult, err error) error {
 	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok {
 		if len(result.Requirements) == 0 { // the key may not move the bookmark, so nothing else was judged
 			result.Requirements = mapped(refusal.Decision.Requirements, func(r policy.Requirement) oxygen.Requirement { return oxygen.Requirement{Requirement: r} })
@@ -34,7 +39,7 @@ func (a *app) reportMove(result oxygen.LandResult, err error, show func(oxygen.L
 		message := strings.Replace(oneLine(err), refusal.Error(), refusalHeadline(refusal), 1)
 		err = &failure{code: classify(err), message: message, requirements: result.Requirements}
 	}
-	return report(a, result, err, show)
+	return err
 }
 
 func refusalHeadline(refusal *policy.RefusedError) string {
