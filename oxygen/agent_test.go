@@ -29,26 +29,26 @@ func TestAgentWorkspaceReachesNoOtherKey(t *testing.T) {
 		opening.Owner = must(f.options.Home.Owner(nil))(f)
 		inside := must(oxygen.Open(f.ctx, filepath.Join(a.Dir(), "sub"), opening))(f)
 		id := f.commit(inside, files{"sub/a": "2\n"})
-		require.Equal(t, a.Key(), must(f.Show(f.ctx, string(id)))(f).Signer)
+		require.Equal(t, a.Key(), must(f.Show(f.ctx, string(id), oxygen.ShowOptions{}))(f).Signer)
 
 		for what, err := range map[string]error{
 			"land":            errOf(inside.Land(f.ctx, "a", oxygen.LandOptions{})),
 			"land on another": errOf(inside.Land(f.ctx, "a", oxygen.LandOptions{Into: "agents/other/s1"})),
-			"switch":          errOf(inside.Switch(f.ctx, "main")),
-			"create":          errOf(inside.CreateBookmark(f.ctx, "topic", oxygen.BookmarkOptions{})),
+			"switch":          errOf(inside.Switch(f.ctx, "main", oxygen.SwitchOptions{})),
+			"create":          errOf(inside.CreateBookmark(f.ctx, "topic", oxygen.CreateBookmarkOptions{})),
 			"delete":          inside.DeleteBookmark(f.ctx, "agents/other/s1"),
 			"rename":          inside.RenameBookmark(f.ctx, a.Bookmark(), "release/1"),
 			"fold":            errOf(inside.Fold(f.ctx, "@", oxygen.FoldOptions{})),
 			"start":           errOf(inside.StartAgent(f.ctx, "helper", oxygen.AgentOptions{})),
 			"act for":         errOf(inside.Agent(f.ctx, "other")),
-			"drop":            errOf(inside.DropAgent(f.ctx, "other")),
-			"restore":         errOf(inside.RestoreAgent(f.ctx, "other")),
-			"add workspace":   errOf(inside.AddWorkspace(f.ctx, t.TempDir(), oxygen.WorkspaceOptions{})),
+			"drop":            errOf(inside.DropAgent(f.ctx, "other", oxygen.DropAgentOptions{})),
+			"restore":         errOf(inside.RestoreAgent(f.ctx, "other", oxygen.RestoreAgentOptions{})),
+			"add workspace":   errOf(inside.AddWorkspace(f.ctx, t.TempDir(), oxygen.AddWorkspaceOptions{})),
 			"gc":              errOf(inside.GC(f.ctx, oxygen.GCOptions{})),
 		} {
 			require.ErrorIs(t, err, oxygen.ErrRefused, what)
 		}
-		must(inside.CreateBookmark(f.ctx, "agents/a/"+id.Short(), oxygen.BookmarkOptions{}))(f)
+		must(inside.CreateBookmark(f.ctx, "agents/a/"+id.Short(), oxygen.CreateBookmarkOptions{}))(f)
 		require.Len(t, f.log("main"), 1)
 
 		if options.Dir != "" {
@@ -58,9 +58,9 @@ func TestAgentWorkspaceReachesNoOtherKey(t *testing.T) {
 			require.ErrorIs(t, errOf(oxygen.Open(f.ctx, a.Dir(), opening)), oxygen.ErrNoRepository)
 			f.write(a, files{".oxy": string(original)})
 		}
-		must(f.DropAgent(f.ctx, "a"))(f)
+		must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
 		require.NoDirExists(t, a.Dir())
-		require.ErrorIs(t, errOf(inside.Status(f.ctx)), oxygen.ErrNotFound)
+		require.ErrorIs(t, errOf(inside.Status(f.ctx, oxygen.StatusOptions{})), oxygen.ErrNotFound)
 	}
 	require.ErrorIs(t, errOf(oxygen.Open(f.ctx, f.path(".oxy/agents"), f.options)), oxygen.ErrNoRepository)
 }
@@ -72,11 +72,11 @@ func TestAgentWithRefsScopeLands(t *testing.T) {
 	require.True(t, must(a.Land(f.ctx, "trusted", oxygen.LandOptions{}))(f).Landed)
 	require.Empty(t, f.status(f))
 	require.Equal(t, files{"a": "2\n"}, f.read(f))
-	require.Equal(t, oxygen.Name("trusted"), must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f).Moves[0].Agent)
+	require.Equal(t, oxygen.NullString("trusted"), must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f).Moves[0].Agent)
 
 	// Without a signed move, nothing would judge what it adds.
-	require.ErrorIs(t, errOf(a.Switch(f.ctx, "main")), oxygen.ErrRefused)
-	must(a.CreateBookmark(f.ctx, "unprotected", oxygen.BookmarkOptions{}))(f)
+	require.ErrorIs(t, errOf(a.Switch(f.ctx, "main", oxygen.SwitchOptions{})), oxygen.ErrRefused)
+	must(a.CreateBookmark(f.ctx, "unprotected", oxygen.CreateBookmarkOptions{}))(f)
 	for range 2 {
 		must(a.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	}
@@ -116,7 +116,7 @@ func TestExpiry(t *testing.T) {
 	f.agent("later") // whose grant drops the expired one from the identity
 	f.write(a, files{"a": "3\n"})
 	require.ErrorIs(t, errOf(a.Commit(f.ctx, oxygen.CommitOptions{})), oxygen.ErrRefused)
-	require.True(t, must(f.Agents(f.ctx))(f)[0].Expired)
+	require.True(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0].Expired)
 	f.land("a") // work recorded in time lands after the grant has ended
 
 	require.Equal(t, a.Key(), f.agent("a").Key())
@@ -140,7 +140,7 @@ func TestStartIsAllOrNothing(t *testing.T) {
 	require.ErrorIs(t, errOf(interrupted.StartAgent(ctx, "a", oxygen.AgentOptions{})), context.Canceled)
 	require.Empty(t, must(os.ReadDir(f.path(".oxy/agents")))(f))
 	require.Empty(t, must(os.ReadDir(filepath.Join(string(f.options.Home), "agents")))(f))
-	require.Len(t, must(f.Bookmarks(f.ctx))(f), 1)
+	require.Len(t, must(f.Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f), 1)
 
 	f.write(f, files{".oxy/agents/a/stray": "left by a crash"})
 	require.Equal(t, f.read(f), f.read(f.agent("a")))
@@ -185,7 +185,7 @@ func TestDropSavesAndRestoreBringsBack(t *testing.T) {
 			}
 			want := f.read(a)
 
-			result := must(f.DropAgent(f.ctx, "a"))(f)
+			result := must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
 			require.Equal(t, []oxygen.Path{"a", "b", "dir/new"}, result.Saved)
 			require.Empty(t, f.log("signed_by(a)"))
 			if !options.InMemory {
@@ -194,12 +194,12 @@ func TestDropSavesAndRestoreBringsBack(t *testing.T) {
 			}
 			must(f.GC(f.ctx, oxygen.GCOptions{}))(f)
 
-			a = must(f.RestoreAgent(f.ctx, "a"))(f)
+			a = must(f.RestoreAgent(f.ctx, "a", oxygen.RestoreAgentOptions{}))(f)
 			require.Equal(t, want, f.read(a))
 			require.Equal(t, []string{"modified a", "deleted b", "added dir/new"}, f.status(a))
 			require.Equal(t, []oxygen.ChangeID{committed}, f.log("signed_by(a)"))
 			require.Len(t, must(a.Undo(f.ctx, oxygen.UndoOptions{}))(f).Reversed, 1, "its log came back too")
-			require.ErrorIs(t, errOf(f.RestoreAgent(f.ctx, "a")), oxygen.ErrExists)
+			require.ErrorIs(t, errOf(f.RestoreAgent(f.ctx, "a", oxygen.RestoreAgentOptions{})), oxygen.ErrExists)
 		})
 	}
 }
@@ -210,10 +210,10 @@ func TestDropOfDeletedDirectory(t *testing.T) {
 	f.commit(a, files{"a": "2\n"})
 	require.NoError(t, os.RemoveAll(a.Dir()))
 	require.ErrorIs(t, errOf(a.Commit(f.ctx, oxygen.CommitOptions{})), oxygen.ErrNotFound)
-	must(f.DropAgent(f.ctx, "a"))(f)
+	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
 	require.Equal(t, "agents/a/s2", f.agent("a").Bookmark())
-	must(f.DropAgent(f.ctx, "a"))(f)
-	require.Equal(t, "agents/a/s2", must(f.RestoreAgent(f.ctx, "a"))(f).Bookmark())
+	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
+	require.Equal(t, "agents/a/s2", must(f.RestoreAgent(f.ctx, "a", oxygen.RestoreAgentOptions{}))(f).Bookmark())
 }
 
 func TestSessionFiles(t *testing.T) {
@@ -262,17 +262,17 @@ func TestFleet(t *testing.T) {
 	f.commit(f, files{"own": "owner\n"})
 
 	var summary []string
-	fleet := must(f.Agents(f.ctx))(f)
+	fleet := must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)
 	for _, s := range fleet {
 		summary = append(summary, fmt.Sprint(s.Name, " ", len(s.Changes), s.Files, len(s.Conflicts), s.Overlaps))
 	}
 	require.Equal(t, []string{"a 2 [a shared] 0 [b]", "b 1 [renamed] 0 [a]", "c 1 [own] 1 []", "idle 0 [] 0 []"}, summary)
 	require.Equal(t, []oxygen.ChangeID{first, second}, fleet[0].Changes)
-	require.Len(t, oxygen.Runs(must(f.Log(f.ctx, oxygen.LogOptions{}))(f)), 5, "two of the owner's, and one for each agent")
+	require.Len(t, oxygen.GroupChanges(must(f.Log(f.ctx, oxygen.LogOptions{}))(f)), 5, "two of the owner's, and one for each agent")
 	require.Len(t, must(a.Log(f.ctx, oxygen.LogOptions{}))(f), 3)
 
 	must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true}))(f)
-	require.Empty(t, must(f.Agents(f.ctx))(f)[0].Changes)
+	require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0].Changes)
 }
 
 func TestManyAgentsAtOnce(t *testing.T) {
@@ -295,7 +295,7 @@ func TestManyAgentsAtOnce(t *testing.T) {
 				for n := 0; n < commits && err == nil; n++ {
 					err = errors.Join(s.WriteFile(f.ctx, name, fmt.Append(nil, n), 0o644), errOf(s.Commit(f.ctx, oxygen.CommitOptions{})), errOf(s.Sync(f.ctx)))
 				}
-				return errors.Join(err, errOf(repo.Land(f.ctx, name, oxygen.LandOptions{Fold: i%4 == 0})), errOf(repo.DropAgent(f.ctx, name)))
+				return errors.Join(err, errOf(repo.Land(f.ctx, name, oxygen.LandOptions{Fold: i%4 == 0})), errOf(repo.DropAgent(f.ctx, name, oxygen.DropAgentOptions{})))
 			}()
 		})
 	}
@@ -311,10 +311,10 @@ func TestManyAgentsAtOnce(t *testing.T) {
 func TestRestoreTakesTheLastOneDropped(t *testing.T) {
 	f := newFixture(t, nil)
 	first := f.agent("s").Bookmark()
-	must(f.DropAgent(f.ctx, "s"))(f)
+	must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
 	f.agent("s")
 	f.undo()
 	f.undo()
-	must(f.DropAgent(f.ctx, "s"))(f)
-	require.Equal(t, first, must(f.RestoreAgent(f.ctx, "s"))(f).Bookmark())
+	must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
+	require.Equal(t, first, must(f.RestoreAgent(f.ctx, "s", oxygen.RestoreAgentOptions{}))(f).Bookmark())
 }

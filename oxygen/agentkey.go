@@ -42,8 +42,8 @@ func (k *work) namedAgent(name string) (actor, error) {
 // signingOf says how a commit of these files is signed.
 func (k *work) signingOf(options CommitOptions, files []FileStatus) signing {
 	s := signing{by: k.recorder, message: options.Message}
-	if options.Describe != nil && len(files) > 0 {
-		s.message = options.Describe(files)
+	if options.MessageFunc != nil && len(files) > 0 {
+		s.message = options.MessageFunc(files)
 	}
 	if options.As != "" {
 		s.by = func() (actor, error) {

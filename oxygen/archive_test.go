@@ -25,7 +25,7 @@ func TestAnArchivedSessionLandsAndComesBack(t *testing.T) {
 	require.Equal(t, []oxygen.Path{"b", "new"}, archived.Saved)
 	require.NoDirExists(t, s.Dir())
 	require.Equal(t, archived, must(s.Archive(f.ctx))(f))
-	listed := must(f.Agents(f.ctx))(f)[0]
+	listed := must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0]
 	require.True(t, listed.Archived)
 	require.Equal(t, archived.Saved, listed.Saved)
 	require.True(t, f.land("worker").Landed)
@@ -33,10 +33,10 @@ func TestAnArchivedSessionLandsAndComesBack(t *testing.T) {
 	f.sound()
 	require.NoDirExists(t, s.Dir())
 
-	must(f.RestoreAgent(f.ctx, "worker"))(f)
+	must(f.RestoreAgent(f.ctx, "worker", oxygen.RestoreAgentOptions{}))(f)
 	require.Equal(t, before, f.read(s))
 	require.FileExists(t, filepath.Join(s.Dir(), "build.log"))
-	require.False(t, must(f.Agents(f.ctx))(f)[0].Archived)
+	require.False(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0].Archived)
 }
 
 func TestDroppingAnArchivedSessionKeepsItsEdits(t *testing.T) {
@@ -45,18 +45,18 @@ func TestDroppingAnArchivedSessionKeepsItsEdits(t *testing.T) {
 	f.write(s, files{"a": "edited\n"})
 	must(s.Archive(f.ctx))(f)
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
-	require.Empty(t, must(f.Agents(f.ctx))(f))
-	require.Equal(t, files{"a": "edited\n"}, f.read(must(f.RestoreAgent(f.ctx, "worker"))(f)))
+	require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f))
+	require.Equal(t, files{"a": "edited\n"}, f.read(must(f.RestoreAgent(f.ctx, "worker", oxygen.RestoreAgentOptions{}))(f)))
 }
 
 func TestCommitAsAnAgent(t *testing.T) {
 	f := newFixture(t, files{"a": "a\n", "b": "b\n"})
 	f.write(f, files{"a": "the agent's\n", "b": "the owner's\n"})
-	options := oxygen.CommitOptions{As: "tool", Paths: []string{"a"}, Describe: func(files []oxygen.FileStatus) string { return "Edit " + string(files[0].Path) }}
+	options := oxygen.CommitOptions{As: "tool", Paths: []string{"a"}, MessageFunc: func(files []oxygen.FileStatus) string { return "Edit " + string(files[0].Path) }}
 	_, err := f.Commit(f.ctx, options)
 	require.ErrorIs(t, err, oxygen.ErrNotFound)
 
-	key := must(f.AddDelegate(f.ctx, "tool", oxygen.DelegateOptions{}))(f)
+	key := must(f.AddDelegate(f.ctx, "tool", oxygen.AddDelegateOptions{}))(f)
 	require.Equal(t, key.Key, must(f.AgentKey(f.ctx, "tool"))(f).Key)
 	must(f.Commit(f.ctx, options))(f)
 	latest := must(f.Log(f.ctx, oxygen.LogOptions{Limit: 1}))(f)[0]
@@ -74,13 +74,13 @@ func TestCommitAsAnAgent(t *testing.T) {
 func TestLocalFiles(t *testing.T) {
 	f := newFixture(t, files{".gitignore": "!/shown\n"})
 	for _, name := range []string{"tool/my [own].json", "shown"} {
-		require.NoError(t, f.AddLocalFile(f.ctx, name, oxygen.LocalFileOptions{Content: []byte("{}")}))
+		require.NoError(t, f.AddLocalFile(f.ctx, name, oxygen.AddLocalFileOptions{Content: []byte("{}")}))
 	}
 	s := f.agent("worker")
 	require.Equal(t, "{}", string(must(os.ReadFile(filepath.Join(s.Dir(), "tool/my [own].json")))(f)))
 	require.NoFileExists(t, filepath.Join(s.Dir(), "shown"))
 	require.Empty(t, f.status(s))
-	require.Empty(t, must(f.DropAgent(f.ctx, "worker"))(f).Leftovers)
+	require.Empty(t, must(f.DropAgent(f.ctx, "worker", oxygen.DropAgentOptions{}))(f).Leftovers)
 
 	f.write(f, files{"tool/my [own].json": "{}"})
 	require.Empty(t, f.status(f))

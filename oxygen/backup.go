@@ -29,12 +29,12 @@ type RestoreKeysOptions struct {
 	URL string
 	// Lost, if it is set, says that someone else may have the keys. They are then
 	// used only to make this the person's recovery key, which replaces them as
-	// [Recover] does. Options.Passphrase unlocks the old owner key and locks the new.
+	// [Vault.Recover] does. Options.Passphrase unlocks the old owner key and locks the new.
 	Lost *identity.RecoveryKey
 }
 
 // RestoreKeys writes a backup's keys into a Home that has none, if its device is still a member of the vault.
-func RestoreKeys(ctx context.Context, data []byte, passphrase string, options RestoreKeysOptions) (result Recovered, err error) {
+func RestoreKeys(ctx context.Context, data []byte, passphrase string, options RestoreKeysOptions) (result RecoverResult, err error) {
 	backup, err := identity.OpenBackup(data, passphrase)
 	if errors.Is(err, identity.ErrWrongPassphrase) {
 		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
@@ -79,7 +79,10 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	if _, err := v.SetRecoveryKey(ctx, options.Lost); err != nil {
 		return result, err
 	}
-	if result, err = Recover(ctx, v.URL(), options.Lost, options.Options); err != nil {
+	if v, err = OpenVault(ctx, v.URL(), options.Options); err == nil {
+		result, err = v.Recover(ctx, options.Lost)
+	}
+	if err != nil {
 		err = fmt.Errorf("any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)
 	}
 	return result, err
@@ -103,7 +106,7 @@ func restoreInto(ctx context.Context, address vault.Address, backup *identity.Ba
 	return v, vaultError(err)
 }
 
-func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result Recovered, err error) {
+func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result RecoverResult, err error) {
 	open, err := v.openPlain(ctx, device)
 	if err == nil {
 		err = open.Replay(ctx, nil)
@@ -114,7 +117,7 @@ func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result 
 	ring := open.Keyring()
 	me, _ := ring.Member(device.Public().ID())
 	profile, err := v.keys.home.Profile()
-	result = Recovered{KeyringResult{"", ring.Epoch, []vault.Member{}, []string{}}, VaultPerson{Name: profile.Name, Email: profile.Email}, v.URL(), me.Key}
+	result = RecoverResult{KeyringResult{"", ring.Epoch, []vault.Member{}, []string{}}, VaultPerson{Name: profile.Name, Email: profile.Email}, v.URL(), me.Key}
 	result.Person, _ = ring.Person(me.Person)
 	return result, err
 }

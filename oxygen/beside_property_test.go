@@ -90,7 +90,7 @@ func (m *mixer) useOxygen() {
 	case 2:
 		m.allowed(errOf(s.Sync(m.ctx)))
 	case 3:
-		m.allowed(errOf(m.Switch(m.ctx, m.branchName())))
+		m.allowed(errOf(m.Switch(m.ctx, m.branchName(), oxygen.SwitchOptions{})))
 	case 4:
 		m.allowed(errOf(m.Undo(m.ctx, oxygen.UndoOptions{})))
 	case 5:
@@ -137,7 +137,7 @@ func TestGitAndOxygenInAnyOrder(t *testing.T) {
 			} else {
 				m.useOxygen()
 			}
-			require.Equal(rt, g.git("branch", "--show-current"), must(g.Status(g.ctx))(g.fixture).Bookmark)
+			require.Equal(rt, g.git("branch", "--show-current"), must(g.Status(g.ctx, oxygen.StatusOptions{}))(g.fixture).Bookmark)
 			for _, file := range g.status(g) {
 				require.NotContains(rt, file, "git")
 			}

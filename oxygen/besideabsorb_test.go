@@ -31,7 +31,7 @@ func TestReadingSeesGitsCommitsAndStoresNothing(t *testing.T) {
 	g := besideGit(t, files{"a": nine})
 	g.gitCommit("one", files{"a": nine + "10\n"})
 	g.gitCommit("two", files{"a": gone, "b": nine + "10\n", "c": "new\n"})
-	operations := must(g.Operations(g.ctx, oxygen.OperationsOptions{}))(g.fixture)
+	operations := must(g.Operations(g.ctx, oxygen.ListOperationsOptions{}))(g.fixture)
 
 	g.clean()
 	seen := g.log("")
@@ -41,7 +41,7 @@ func TestReadingSeesGitsCommitsAndStoresNothing(t *testing.T) {
 	require.Equal(t, nine+"10\n", g.cat("a", string(seen[1])))
 	blame := must(g.Blame(g.ctx, "b", oxygen.BlameOptions{}))(g.fixture)
 	require.Equal(t, []oxygen.ChangeID{seen[2], seen[1]}, []oxygen.ChangeID{blame[0].Change, blame[9].Change})
-	require.Equal(t, operations, must(g.Operations(g.ctx, oxygen.OperationsOptions{}))(g.fixture))
+	require.Equal(t, operations, must(g.Operations(g.ctx, oxygen.ListOperationsOptions{}))(g.fixture))
 
 	g.absorb()
 	require.Equal(t, seen, g.log(""))
@@ -80,7 +80,7 @@ func TestEachUseOfGitIsAbsorbed(t *testing.T) {
 		require.Empty(t, g.status(g), "use %d", i)
 		s := must(g.StartAgent(g.ctx, fmt.Sprint("a", i), oxygen.AgentOptions{}))(g.fixture)
 		require.Equal(t, g.inGit("HEAD"), g.onDisk(s), "use %d", i)
-		must(g.DropAgent(g.ctx, s.Name()))(g.fixture)
+		must(g.DropAgent(g.ctx, s.Name(), oxygen.DropAgentOptions{}))(g.fixture)
 		g.clean()
 	}
 	require.Equal(t, "main", g.Bookmark())
@@ -92,7 +92,7 @@ func TestGitCommitsWhatOxygenAlreadyHas(t *testing.T) {
 	g.commit(g, files{"a": "2\n", "b": "2\n"})
 	g.writeAt(g.root, files{"a": "3\n"})
 	g.git("commit", "-m", "further", "a")
-	require.Empty(t, must(g.Status(g.ctx))(g.fixture).Conflicts)
+	require.Empty(t, must(g.Status(g.ctx, oxygen.StatusOptions{}))(g.fixture).Conflicts)
 	g.absorb()
 	require.Equal(t, files{"a": "3\n", "b": "2\n"}, g.onDisk(g.agent("a")))
 	require.Equal(t, " M b", g.git("status", "--porcelain"))

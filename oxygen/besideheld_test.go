@@ -12,7 +12,7 @@ import (
 // toolWrites records edits in the checkout as a hook does.
 func (g *gitFixture) toolWrites(edits files) {
 	g.t.Helper()
-	must(g.AddDelegate(g.ctx, "tool", oxygen.DelegateOptions{Scope: identity.ScopeChanges, Kind: identity.KindAgent}))(g.fixture)
+	must(g.AddDelegate(g.ctx, "tool", oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Kind: identity.KindAgent}))(g.fixture)
 	g.write(g, edits)
 	must(g.Commit(g.ctx, oxygen.CommitOptions{Message: "By the tool", As: "tool"}))(g.fixture)
 }

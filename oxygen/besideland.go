@@ -314,6 +314,6 @@ func (l *landing) landInGit() (LandResult, error) {
 	if commit == "" {
 		return l.result, err
 	}
-	l.result.Landed, l.result.GitCommit = true, Name(commit.String())
+	l.result.Landed, l.result.GitCommit = true, NullString(commit.String())
 	return l.result, l.commit("commit " + l.Into + " to git")
 }

@@ -119,7 +119,7 @@ func TestUndoTakesTheGitCommitBack(t *testing.T) {
 	require.Equal(t, first, g.git("rev-parse", "HEAD"))
 	g.clean()
 	must(g.GC(g.ctx, oxygen.GCOptions{}))(g.fixture)
-	must(g.Redo(g.ctx))(g.fixture)
+	must(g.Redo(g.ctx, oxygen.RedoOptions{}))(g.fixture)
 	require.Equal(t, landed, g.git("rev-parse", "HEAD"))
 	g.clean()
 
@@ -145,7 +145,7 @@ func TestLandOnANewBranch(t *testing.T) {
 	g.clean()
 	must(g.Undo(g.ctx, oxygen.UndoOptions{}))(g.fixture)
 	require.Equal(t, "* main", g.git("branch"))
-	must(g.Redo(g.ctx))(g.fixture)
+	must(g.Redo(g.ctx, oxygen.RedoOptions{}))(g.fixture)
 
 	// The branch gets the agent's further work, and not what the agent has synced from main.
 	g.gitCommit("main moves on", files{"b": "1\n"})
@@ -168,7 +168,7 @@ func TestWorkFromAnOldBranchUndoesNothingOnMain(t *testing.T) {
 	s := g.agent("s")
 	g.commit(s, files{"b": "0\n" + nine})
 	g.git("switch", "main")
-	require.ErrorIs(t, errOf(g.Merge(g.ctx, "old")), oxygen.ErrBlocked)
+	require.ErrorIs(t, errOf(g.Merge(g.ctx, "old", oxygen.MergeOptions{})), oxygen.ErrBlocked)
 	g.land("s")
 	require.Equal(t, files{"a": nine + "newer\n", "b": "0\n" + nine}, g.inGit("main"))
 
@@ -200,8 +200,8 @@ func TestLandedWorkComesBackSquashed(t *testing.T) {
 			g.gitIn(upstream, "commit", "-am", "after")
 			g.git("pull", "--rebase", upstream, "main")
 
-			require.Empty(t, must(g.Agents(g.ctx))(g.fixture)[0].Conflicts)
-			require.Len(t, must(g.Agents(g.ctx))(g.fixture)[0].Changes, 1)
+			require.Empty(t, must(g.Agents(g.ctx, oxygen.ListAgentsOptions{}))(g.fixture)[0].Conflicts)
+			require.Len(t, must(g.Agents(g.ctx, oxygen.ListAgentsOptions{}))(g.fixture)[0].Changes, 1)
 			require.Empty(t, must(s.Sync(g.ctx))(g.fixture).Conflicts)
 			g.land("s")
 			require.Equal(t, files{"a": "third\n" + nine + "after\n", "b": "2\n", "new": "2\n"}, g.inGit("main"))

@@ -44,16 +44,16 @@ func TestABorrowedCommitIsPinnedUntilTheDrop(t *testing.T) {
 	g.write(busy, files{"a": "only in a stash\n"})
 	g.gitIn(busy.Dir(), "stash")
 
-	require.Empty(t, must(g.DropAgent(g.ctx, "idle"))(g.fixture).Leftovers)
-	require.NotEmpty(t, must(g.DropAgent(g.ctx, "busy"))(g.fixture).Leftovers)
+	require.Empty(t, must(g.DropAgent(g.ctx, "idle", oxygen.DropAgentOptions{}))(g.fixture).Leftovers)
+	require.NotEmpty(t, must(g.DropAgent(g.ctx, "busy", oxygen.DropAgentOptions{}))(g.fixture).Leftovers)
 	require.NotContains(t, g.git("for-each-ref"), "idle")
 	for _, name := range []string{"idle", "busy"} {
-		require.Empty(t, g.gitIn(must(g.RestoreAgent(g.ctx, name))(g.fixture).Dir(), "status", "--porcelain"))
+		require.Empty(t, g.gitIn(must(g.RestoreAgent(g.ctx, name, oxygen.RestoreAgentOptions{}))(g.fixture).Dir(), "status", "--porcelain"))
 	}
 	require.Equal(t, "only in a stash", g.gitIn(busy.Dir(), "show", "stash:a"))
 
-	must(g.DropAgent(g.ctx, "idle"))(g.fixture)
-	must(g.DropAgent(g.ctx, "busy"))(g.fixture)
+	must(g.DropAgent(g.ctx, "idle", oxygen.DropAgentOptions{}))(g.fixture)
+	must(g.DropAgent(g.ctx, "busy", oxygen.DropAgentOptions{}))(g.fixture)
 	must(g.GC(g.ctx, oxygen.GCOptions{Keep: -1}))(g.fixture)
 	require.Equal(t, "refs/heads/main", g.git("for-each-ref", "--format=%(refname)"))
 }

@@ -20,8 +20,8 @@ type BlamedLine struct {
 	Change ChangeID `json:"change"`
 	Fold   ChangeID `json:"fold"`
 	// Author is the person's name, and Agent is set if an agent wrote for them.
-	Author string `json:"author"`
-	Agent  Name   `json:"agent"`
+	Author string     `json:"author"`
+	Agent  NullString `json:"agent"`
 	// Time and Git are as in [Change].
 	Time identity.Time `json:"time"`
 	Git  *GitOrigin    `json:"git,omitempty"`

@@ -35,8 +35,17 @@ func (k *work) allBookmarks() (names []string, err error) {
 	return names, err
 }
 
+// ListBookmarksOptions say which bookmarks to list.
+type ListBookmarksOptions struct {
+	// Remote lists, as NAME@REMOTE, those that the remotes had at the last fetch or push.
+	Remote bool
+}
+
 // Bookmarks lists the repository's bookmarks by name.
-func (w *Workspace) Bookmarks(ctx context.Context) ([]Bookmark, error) {
+func (w *Workspace) Bookmarks(ctx context.Context, options ListBookmarksOptions) ([]Bookmark, error) {
+	if options.Remote {
+		return w.listRemoteBookmarks(ctx)
+	}
 	return w.listBookmarks(ctx, func(name string) bool { return !isTag(name) })
 }
 
@@ -78,15 +87,15 @@ func (k *work) describeState(b Bookmark, state history.StateID) (Bookmark, error
 	return b, nil
 }
 
-// BookmarkOptions say where a new bookmark starts.
-type BookmarkOptions struct {
+// CreateBookmarkOptions say where a new bookmark starts.
+type CreateBookmarkOptions struct {
 	// At is a bookmark, or a revset whose last change ends the new bookmark's
 	// log. The default is the current bookmark.
 	At string
 }
 
 // CreateBookmark makes a bookmark. The workspace stays on its own.
-func (w *Workspace) CreateBookmark(ctx context.Context, name string, options BookmarkOptions) (Bookmark, error) {
+func (w *Workspace) CreateBookmark(ctx context.Context, name string, options CreateBookmarkOptions) (Bookmark, error) {
 	return update(ctx, w, func(k *work) (b Bookmark, err error) {
 		target := oplog.Target{State: k.current().State}
 		if options.At != "" {
@@ -179,9 +188,12 @@ type SwitchResult struct {
 	Unmerged []Path `json:"unmerged"`
 }
 
+// SwitchOptions adjust [Workspace.Switch]. There are none yet.
+type SwitchOptions struct{}
+
 // Switch puts the workspace on another bookmark, and carries uncommitted edits along.
 // A bookmark that only a remote has is made here first. In a git checkout, git switches too.
-func (w *Workspace) Switch(ctx context.Context, bookmark string) (SwitchResult, error) {
+func (w *Workspace) Switch(ctx context.Context, bookmark string, _ SwitchOptions) (SwitchResult, error) {
 	return update(ctx, w, func(k *work) (SwitchResult, error) {
 		result := SwitchResult{Bookmark: bookmark, Unmerged: []Path{}}
 		bookmark, err := k.bookmarkOf(bookmark)
@@ -210,5 +222,17 @@ func (w *Workspace) Switch(ctx context.Context, bookmark string) (SwitchResult, 
 		}
 		k.record.Bookmark, result.Unmerged = bookmark, k.unmerged()
 		return result, k.commit("switch to " + bookmark)
+	})
+}
+
+func (w *Workspace) listRemoteBookmarks(ctx context.Context) ([]Bookmark, error) {
+	return query(ctx, w, func(k *work) ([]Bookmark, error) {
+		heads, err := k.remoteHeads()
+		heads = slices.DeleteFunc(heads, func(h remoteHead) bool { return isTag(h.name) })
+		list := make([]Bookmark, len(heads))
+		for i := 0; i < len(heads) && err == nil; i++ {
+			list[i], err = k.describeState(Bookmark{Name: heads[i].name + "@" + heads[i].remote}, heads[i].State)
+		}
+		return list, err
 	})
 }

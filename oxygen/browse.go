@@ -32,43 +32,49 @@ func fileEntry(e tree.Entry) FileEntry {
 	return FileEntry{Path(e.Path), e.Mode.String(), e.Size, e.Conflicted}
 }
 
-// A Listing is what a path names and, for a directory, what is directly in it, in byte order.
-type Listing struct {
+// A FileListing is what a path names and, for a directory, what is directly in it, in byte order.
+type FileListing struct {
 	FileEntry
 	Entries []FileEntry `json:"entries"`
 	// Unsized says that the entries have no Size. It is set for most imported commits after gc, whose files would have to be derived.
 	Unsized bool `json:"unsized"`
 }
 
-// List describes a committed file or directory. "." is the root.
-func (w *Workspace) List(ctx context.Context, path string, options CatOptions) (Listing, error) {
+// ListFilesOptions say which version of the files to list.
+type ListFilesOptions struct {
+	// At is as in [CatOptions].
+	At string
+}
+
+// ListFiles describes a committed file or directory. "." is the root.
+func (w *Workspace) ListFiles(ctx context.Context, path string, options ListFilesOptions) (FileListing, error) {
 	path, err := w.cleanPath(path)
 	if err != nil {
-		return Listing{}, err
+		return FileListing{}, err
 	}
-	return view(ctx, w, func(k *work) (Listing, error) {
+	return view(ctx, w, func(k *work) (FileListing, error) {
 		state, dir := k.current().State, FileEntry{Path: Path(path), Mode: directoryMode}
 		if options.At != "" {
 			if state, _, err = k.findState(options.At, k.CommitView); err != nil {
-				return Listing{}, err
+				return FileListing{}, err
 			}
 		}
 		if entries, ok, err := k.Outline(state, path); err != nil || ok && len(entries) > 0 {
-			return Listing{dir, convert(entries, fileEntry), true}, err
+			return FileListing{dir, convert(entries, fileEntry), true}, err
 		}
 		t, err := k.TreeWith(state, path)
 		if err != nil {
-			return Listing{}, err
+			return FileListing{}, err
 		}
 		entries, err := t.List(path)
 		if err != nil || len(entries) > 0 || path == "" {
-			return Listing{dir, convert(entries, fileEntry), false}, err
+			return FileListing{dir, convert(entries, fileEntry), false}, err
 		}
 		e, err := t.Lookup(path)
 		if err == nil && (!e.Exists() || e.Conflicted) {
 			_, e, err = k.fileAt(path, options.At)
 		}
-		return Listing{fileEntry(e), []FileEntry{}, false}, err
+		return FileListing{fileEntry(e), []FileEntry{}, false}, err
 	})
 }
 

@@ -39,7 +39,7 @@ func TestALongLogIsPagedInOrder(t *testing.T) {
 		require.Equal(t, want, got)
 		require.Equal(t, want, f.log(""))
 		require.Equal(t, "5\n", f.cat("a", string(want[270-1-5])))
-		require.Equal(t, oxygen.Selection{Changes: want[3:5], Total: 271}, must(f.Select(f.ctx, "all()", oxygen.SelectOptions{Skip: 3, Limit: 2}))(f))
+		require.Equal(t, oxygen.SelectResult{Changes: want[3:5], Total: 271}, must(f.Select(f.ctx, "all()", oxygen.SelectOptions{Page: oxygen.Page{Skip: 3, Limit: 2}}))(f))
 		require.Empty(t, must(oxygen.Fsck(f.ctx, f.Root(), oxygen.FsckOptions{Rebuild: true}))(f).Problems)
 	}
 	require.Empty(t, must(f.Log(f.ctx, oxygen.LogOptions{Revset: "@", After: want[0]}))(f), "that log lacks the change")
@@ -62,9 +62,8 @@ func TestABriefLogLacksOnlyDetails(t *testing.T) {
 	for _, paths := range [][]string{nil, {"file2"}} {
 		want := must(f.Log(f.ctx, oxygen.LogOptions{Paths: paths}))(f)
 		require.Equal(t, []oxygen.Path{"file2"}, want[0].Files)
-		described := must(f.Describe(f.ctx, idsOf(want)))(f)
+		described := must(f.Log(f.ctx, oxygen.LogOptions{Changes: idsOf(want)}))(f)
 		for i, c := range want {
-			c.Files = []oxygen.Path{}
 			require.Equal(t, c, described[i])
 			want[i].Message, _, _ = strings.Cut(c.Message, "\n")
 			if want[i].Deps = []oxygen.ChangeID{}; c.Agent == "" {
@@ -79,14 +78,18 @@ func TestShowTakesABookmarksNewest(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n"})
 	own, agents := f.commit(f, files{"a": "2\n"}), f.commit(f.agent("writer"), files{"b": "1\n", "c": "1\n", "d": "too large\n"})
 	for name, want := range map[string]oxygen.ChangeID{"@": own, "main": own, "writer": agents, own.Short(): own} {
-		require.Equal(t, want, must(f.Show(f.ctx, name))(f).ID, name)
+		require.Equal(t, want, must(f.Show(f.ctx, name, oxygen.ShowOptions{}))(f).ID, name)
 	}
-	_, err := f.Show(f.ctx, "all()")
+	_, err := f.Show(f.ctx, "all()", oxygen.ShowOptions{})
 	require.ErrorIs(t, err, oxygen.ErrInvalid)
 
-	whole := must(f.Show(f.ctx, "writer"))(f).Diff
-	page := must(f.DiffPage(f.ctx, agents, oxygen.DiffPageOptions{SelectOptions: oxygen.SelectOptions{Skip: 1, Limit: 5}, MaxSize: 2}))(f)
-	require.Equal(t, oxygen.DiffPage{Files: []oxygen.FileDiff{whole[1], {FileStatus: whole[2].FileStatus}}, Total: 3}, page)
+	whole := must(f.Show(f.ctx, "writer", oxygen.ShowOptions{}))(f).Diff
+	page := must(f.Show(f.ctx, string(agents), oxygen.ShowOptions{Page: oxygen.Page{Skip: 1, Limit: 5}, MaxSize: 2}))(f)
+	require.Equal(t, []oxygen.FileDiff{whole[1], {FileStatus: whole[2].FileStatus}}, page.Diff)
+	require.Equal(t, 3, page.DiffTotal)
+
+	must(f.CreateBookmark(f.ctx, string(agents), oxygen.CreateBookmarkOptions{}))(f)
+	require.Equal(t, agents, must(f.Show(f.ctx, string(agents), oxygen.ShowOptions{}))(f).ID, "a bookmark cannot pass for a change")
 }
 
 // tangledHistory has edits, renames, deletions, links, modes, and merges that pick lines from both sides.
@@ -140,18 +143,18 @@ func TestImportedCommitsReadAlikeWithoutTheirTrees(t *testing.T) {
 	for seed := range uint64(2) {
 		g, trees := tangledHistory(t, rand.New(rand.NewPCG(seed, 1)), 40)
 		f := newFixture(t, nil)
-		commits, shown := f.importGit(g.Dir).Commits, map[oxygen.ChangeID]oxygen.Shown{}
+		commits, shown := f.importGit(g.Dir).Commits, map[oxygen.ChangeID]oxygen.ShowResult{}
 		for _, id := range commits {
-			shown[id] = must(f.Show(f.ctx, string(id)))(f)
+			shown[id] = must(f.Show(f.ctx, string(id), oxygen.ShowOptions{}))(f)
 		}
 		must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
 		unsized := 0
 		for commit, tree := range trees {
 			id := commits[commit.String()]
-			require.Equal(t, shown[id], must(f.Show(f.ctx, string(id)))(f))
+			require.Equal(t, shown[id], must(f.Show(f.ctx, string(id), oxygen.ShowOptions{}))(f))
 			listed := gitFiles{}
 			for dirs := []string{"."}; len(dirs) > 0; dirs = dirs[1:] {
-				listing := must(f.List(f.ctx, dirs[0], oxygen.CatOptions{At: string(id)}))(f)
+				listing := must(f.ListFiles(f.ctx, dirs[0], oxygen.ListFilesOptions{At: string(id)}))(f)
 				if listing.Unsized {
 					unsized++
 				}
@@ -188,14 +191,14 @@ func TestOldCommitsReadAlikeInAClone(t *testing.T) {
 	latest := must(f.Log(f.ctx, oxygen.LogOptions{Limit: 40}))(f)
 	for _, c := range latest {
 		id := string(commits[c.Git.Commit])
-		require.Equal(t, must(f.Show(f.ctx, id))(f), must(clone.Show(f.ctx, id))(f))
+		require.Equal(t, must(f.Show(f.ctx, id, oxygen.ShowOptions{}))(f), must(clone.Show(f.ctx, id, oxygen.ShowOptions{}))(f))
 		tree := trees[must(git.ParseID(c.Git.Commit))(f)]
 		for _, path := range []string{"a", "d/moved0"} {
 			if text, exists := tree[path]; exists {
 				require.Equal(t, strings.TrimPrefix(text, "120000:"), clone.cat(path, id))
 			}
 		}
-		require.Len(t, must(clone.List(f.ctx, "d", oxygen.CatOptions{At: id}))(f).Entries, len(must(f.List(f.ctx, "d", oxygen.CatOptions{At: id}))(f).Entries))
+		require.Len(t, must(clone.ListFiles(f.ctx, "d", oxygen.ListFilesOptions{At: id}))(f).Entries, len(must(f.ListFiles(f.ctx, "d", oxygen.ListFilesOptions{At: id}))(f).Entries))
 	}
 }
 
@@ -213,15 +216,15 @@ func TestListAndConflicts(t *testing.T) {
 	require.Empty(t, must(f.Conflicts(f.ctx))(f))
 	f.commit(f.agent("rival"), files{"a": "rival's\n"})
 	f.commit(f, files{"a": "own\n"})
-	require.Equal(t, []oxygen.FileEntry{{Path: "a", Mode: "regular", Size: 8}, {Path: "d", Mode: "directory"}}, must(f.List(f.ctx, ".", oxygen.CatOptions{At: "rival"}))(f).Entries)
-	require.Equal(t, oxygen.FileEntry{Path: "d/b", Mode: "regular", Size: 3}, must(f.List(f.ctx, "d/b", oxygen.CatOptions{}))(f).FileEntry)
-	_, err := f.List(f.ctx, "absent", oxygen.CatOptions{})
+	require.Equal(t, []oxygen.FileEntry{{Path: "a", Mode: "regular", Size: 8}, {Path: "d", Mode: "directory"}}, must(f.ListFiles(f.ctx, ".", oxygen.ListFilesOptions{At: "rival"}))(f).Entries)
+	require.Equal(t, oxygen.FileEntry{Path: "d/b", Mode: "regular", Size: 3}, must(f.ListFiles(f.ctx, "d/b", oxygen.ListFilesOptions{}))(f).FileEntry)
+	_, err := f.ListFiles(f.ctx, "absent", oxygen.ListFilesOptions{})
 	require.ErrorIs(t, err, oxygen.ErrNotFound)
 
-	merged := must(f.Merge(f.ctx, "rival"))(f)
+	merged := must(f.Merge(f.ctx, "rival", oxygen.MergeOptions{}))(f)
 	require.Len(t, merged.Conflicts, 1)
 	require.Equal(t, merged.Conflicts, must(f.Conflicts(f.ctx))(f))
-	require.True(t, must(f.List(f.ctx, ".", oxygen.CatOptions{}))(f).Entries[0].Conflicted)
+	require.True(t, must(f.ListFiles(f.ctx, ".", oxygen.ListFilesOptions{}))(f).Entries[0].Conflicted)
 }
 
 func TestMovesAndVerdictsAgreeWithVerify(t *testing.T) {
@@ -235,18 +238,18 @@ func TestMovesAndVerdictsAgreeWithVerify(t *testing.T) {
 	require.Len(t, must(f.Identities(f.ctx))(f)[0].Delegates, 2)
 	doubted := f.commit(f.agent("doubted"), files{"c": "1\n"})
 	require.Len(t, must(f.Identities(f.ctx))(f)[0].Delegates, 3, "what has been checked before is brought up to date")
-	must(f.Revoke(f.ctx, "doubted"))(f)
+	must(f.Revoke(f.ctx, "doubted", oxygen.RevokeOptions{}))(f)
 
 	verified := must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f)
 	for i := range verified.Moves {
 		verified.Moves[i].Status = ""
 	}
-	moves := must(f.Moves(f.ctx, oxygen.SelectOptions{}))(f)
+	moves := must(f.Moves(f.ctx, oxygen.ListMovesOptions{}))(f)
 	require.ElementsMatch(t, verified.Moves, moves)
-	require.True(t, slices.IsSortedFunc(moves, func(a, b oxygen.VerifiedMove) int { return int(b.Time - a.Time) }))
-	require.Equal(t, moves[1:3], must(f.Moves(f.ctx, oxygen.SelectOptions{Skip: 1, Limit: 2}))(f))
+	require.True(t, slices.IsSortedFunc(moves, func(a, b oxygen.Move) int { return int(b.Time - a.Time) }))
+	require.Equal(t, moves[1:3], must(f.Moves(f.ctx, oxygen.ListMovesOptions{Page: oxygen.Page{Skip: 1, Limit: 2}}))(f))
 
-	verdicts := must(f.VerifyChanges(f.ctx, []oxygen.ChangeID{verified.Changes[1].ID, doubted}))(f)
+	verdicts := must(f.Verify(f.ctx, oxygen.VerifyOptions{Changes: []oxygen.ChangeID{verified.Changes[1].ID, doubted}}))(f).Changes
 	require.Equal(t, []oxygen.VerifiedChange{verified.Changes[1], verified.Changes[0]}, verdicts)
 	require.Equal(t, identity.StatusRevoked, verdicts[1].Status)
 }
@@ -259,21 +262,21 @@ func TestAPageOfTheFleet(t *testing.T) {
 		f.commit(sessions[name], edits)
 	}
 	f.commit(f, files{"b": "3\n"})
-	all, options := must(f.Agents(f.ctx))(f), oxygen.FleetOptions{Overlaps: true, Activity: true, Judge: 100}
+	all, options := must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f), oxygen.ListAgentsOptions{Activity: true, Judge: 100}
 	require.Equal(t, []string{"first", "third"}, all[1].Overlaps)
 	for i, want := range all {
-		options.SelectOptions = oxygen.SelectOptions{Skip: i, Limit: 1}
-		page := must(f.Fleet(f.ctx, options))(f)
-		require.Equal(t, 4, page.Total)
-		require.Equal(t, want, page.Agents[0].AgentStatus)
-		require.Len(t, page.Agents[0].Activity, 1)
-		require.Equal(t, must(f.Land(f.ctx, want.Name, oxygen.LandOptions{DryRun: true}))(f).Requirements, page.Agents[0].Requirements)
+		options.Page = oxygen.Page{Skip: i, Limit: 1}
+		page := must(f.Agents(f.ctx, options))(f)
+		want.Activity, want.Requirements = page[0].Activity, page[0].Requirements
+		require.Equal(t, []oxygen.AgentStatus{want}, page)
+		require.Len(t, page[0].Activity, 1)
+		require.ElementsMatch(t, must(f.Land(f.ctx, want.Name, oxygen.LandOptions{DryRun: true}))(f).Requirements, page[0].Requirements)
 	}
 
 	f.commit(sessions["torn"], files{"a": "4\n"})
-	first := must(f.Fleet(f.ctx, oxygen.FleetOptions{Name: "first", Overlaps: true, Judge: 1}))(f).Agents[0]
+	first := must(f.Agents(f.ctx, oxygen.ListAgentsOptions{Name: "first", Judge: 1}))(f)[0]
 	require.Equal(t, []string{"second", "torn"}, first.Overlaps, "what is remembered of a session ends when it moves")
 	require.Empty(t, first.Requirements, "the owner's commits count towards the limit")
-	_, err := f.Fleet(f.ctx, oxygen.FleetOptions{Name: "absent"})
+	_, err := f.Agents(f.ctx, oxygen.ListAgentsOptions{Name: "absent"})
 	require.ErrorIs(t, err, oxygen.ErrNotFound)
 }

@@ -20,7 +20,7 @@ func TestUncommittedEditsSurviveEverything(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		w := &world{rt: rt}
 		w.fixture = newFixture(rt, files{"a": strings.Join(w.newLines(4), ""), "b": strings.Join(w.newLines(4), "")})
-		must(w.CreateBookmark(w.ctx, "topic", oxygen.BookmarkOptions{}))(w.fixture)
+		must(w.CreateBookmark(w.ctx, "topic", oxygen.CreateBookmarkOptions{}))(w.fixture)
 		both := []*oxygen.Repo{w.Repo, w.neighbour()}
 		w.commit(w.fixture, files{"c": strings.Join(w.newLines(1), "")})
 		floor := len(w.operations())
@@ -44,19 +44,19 @@ func TestUncommittedEditsSurviveEverything(t *testing.T) {
 			case "commit":
 				err = errOf(repo.Commit(w.ctx, oxygen.CommitOptions{}))
 			case "merge":
-				err = errOf(repo.Merge(w.ctx, pickOne(w, "source", []string{"main", "topic"})))
+				err = errOf(repo.Merge(w.ctx, pickOne(w, "source", []string{"main", "topic"}), oxygen.MergeOptions{}))
 			case "land":
 				err = errOf(repo.Land(w.ctx, "topic", oxygen.LandOptions{}))
 			case "switch":
-				err = errOf(repo.Switch(w.ctx, pickOne(w, "bookmark", []string{"main", "topic"})))
+				err = errOf(repo.Switch(w.ctx, pickOne(w, "bookmark", []string{"main", "topic"}), oxygen.SwitchOptions{}))
 			case "undo":
 				if repo != w.Repo || len(w.operations()) > floor && !strings.HasPrefix(w.operations()[0].Description, "undo") {
 					err = errOf(repo.Undo(w.ctx, oxygen.UndoOptions{}))
 				}
 			case "redo":
-				err = errOf(repo.Redo(w.ctx))
+				err = errOf(repo.Redo(w.ctx, oxygen.RedoOptions{}))
 			case "status":
-				err = errOf(repo.Status(w.ctx))
+				err = errOf(repo.Status(w.ctx, oxygen.StatusOptions{}))
 			}
 			if !errors.Is(err, oxygen.ErrBlocked) {
 				require.NoError(rt, err)

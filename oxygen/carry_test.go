@@ -19,7 +19,7 @@ const nine = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 func fifth(line string) string { return lines("1 2 3 4 " + line + " 6 7 8 9") }
 
 func (f *fixture) neighbour() *oxygen.Repo {
-	return must(f.AddWorkspace(f.ctx, filepath.Join(tempDir(f.t), "w"), oxygen.WorkspaceOptions{}))(f)
+	return must(f.AddWorkspace(f.ctx, filepath.Join(tempDir(f.t), "w"), oxygen.AddWorkspaceOptions{}))(f)
 }
 
 func (f *fixture) inMemory(name string) *oxygen.Session {
@@ -63,7 +63,7 @@ func TestStrayMarkersAreNeverCommitted(t *testing.T) {
 		must(s.Sync(f.ctx))(f)
 		f.commit(f, files{"a": gone, "b": fifth("theirs")})
 		must(s.Sync(f.ctx))(f)
-		require.Equal(t, oxygen.Path("b"), must(s.Status(f.ctx))(f).Conflicts[0].Path)
+		require.Equal(t, oxygen.Path("b"), must(s.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts[0].Path)
 		require.Equal(t, []oxygen.Path{"b"}, f.held(s))
 	})
 	t.Run("left by undoing one side", func(t *testing.T) {
@@ -71,7 +71,7 @@ func TestStrayMarkersAreNeverCommitted(t *testing.T) {
 		b, s := f.neighbour(), f.agent("s")
 		f.commit(s, files{"a": fifth("agent")})
 		f.commit(f, files{"a": fifth("owner")})
-		must(b.Merge(f.ctx, "s"))(f)
+		must(b.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
 		f.undo()
 		require.Equal(t, []oxygen.Path{"a"}, f.held(f))
 	})
@@ -91,7 +91,7 @@ func TestUndoGivesDiscardedEditsBack(t *testing.T) {
 		must(f.Restore(f.ctx, []string{"a"}, oxygen.RestoreOptions{}))(f)
 	}
 	discard()
-	must(f.CreateBookmark(f.ctx, "x", oxygen.BookmarkOptions{}))(f)
+	must(f.CreateBookmark(f.ctx, "x", oxygen.CreateBookmarkOptions{}))(f)
 	must(f.Undo(f.ctx, oxygen.UndoOptions{To: start}))(f)
 	require.Equal(t, files{"a": "precious\n" + nine}, f.read(f))
 
@@ -141,7 +141,7 @@ func TestMemorySessionBehavesLikeOneOnDisk(t *testing.T) {
 	require.Equal(t, f.cat("a", "s"), f.read(s)["a"])
 
 	f.write(s, files{"b": "precious\n"})
-	must(f.DropAgent(f.ctx, "s"))(f)
+	must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
 	require.ErrorIs(t, s.WriteFile(f.ctx, "late", nil, 0o644), fs.ErrClosed)
 	f.undo()
 	must(must(oxygen.Open(f.ctx, f.Dir(), f.options))(f).Agent(f.ctx, "s"))(f) // another program looks first
@@ -160,7 +160,7 @@ func TestOneMemorySessionFromManyGoroutines(t *testing.T) {
 		running.Go(func() {
 			for i := 0; i < 10 && errs[g] == nil; i++ {
 				errs[g] = errors.Join(s.WriteFile(f.ctx, fmt.Sprint("f", g), fmt.Append(nil, i), 0o644),
-					errOf(s.Commit(f.ctx, oxygen.CommitOptions{})), errOf(s.Status(f.ctx)), errOf(s.Sync(f.ctx)))
+					errOf(s.Commit(f.ctx, oxygen.CommitOptions{})), errOf(s.Status(f.ctx, oxygen.StatusOptions{})), errOf(s.Sync(f.ctx)))
 			}
 		})
 	}

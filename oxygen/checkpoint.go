@@ -1,9 +1,13 @@
 package oxygen
 
-import "context"
+import (
+	"context"
 
-// A Checkpoint is the latest state of a hub's log that these keys have verified.
-type Checkpoint struct {
+	"github.com/oxygen-vcs/oxy/internal/hub/conn"
+)
+
+// A HubCheckpoint is the latest state of a hub's log that these keys have verified.
+type HubCheckpoint struct {
 	// Size counts the log's entries. Text is the checkpoint, to compare with a monitor's.
 	Size int64  `json:"size"`
 	Text string `json:"text"`
@@ -13,20 +17,20 @@ type Checkpoint struct {
 	Quorum    int      `json:"quorum"`
 }
 
-// Checkpoint returns what is pinned here of the vault's hub, or nil if it is on none.
+// HubCheckpoint returns what is pinned here of the vault's hub, or nil if it is on none.
 // It contacts the hub only if nothing is pinned yet.
-func (v *Vault) Checkpoint(ctx context.Context) (*Checkpoint, error) {
+func (v *Vault) HubCheckpoint(ctx context.Context) (*HubCheckpoint, error) {
 	if !v.address.IsURL() || v.core.hub == nil {
 		return nil, nil
 	}
-	conn, err := v.core.hub.Conn(v.URL())
+	link, err := conn.Of(v.core.hub).Dial(v.URL())
 	if err != nil {
 		return nil, vaultError(err)
 	}
-	trust, err := conn.Trust(ctx)
+	trust, err := link.Trust(ctx)
 	if err != nil {
 		return nil, vaultError(err)
 	}
-	pin, err := conn.Pin()
-	return &Checkpoint{pin.Size(), string(pin.Checkpoint()), trust.LogKey(), trust.WitnessKeys(), trust.Quorum()}, vaultError(err)
+	pin, err := link.Pin()
+	return &HubCheckpoint{pin.Size(), string(pin.Checkpoint()), trust.LogKey(), trust.WitnessKeys(), trust.Quorum()}, vaultError(err)
 }

@@ -71,7 +71,7 @@ type cloning struct {
 func (c *cloning) downloads() string { return filepath.Join(c.core.root, "downloads") }
 
 func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(*cloning) error) (*Repo, error) {
-	if options.Only != (Pin{}) {
+	if options.OnlyWorkspace != (WorkspaceRef{}) {
 		return nil, errorf(ErrRefused, "this program may open only one workspace, and so cannot clone")
 	}
 	entries, err := os.ReadDir(dir)

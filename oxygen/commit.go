@@ -26,8 +26,8 @@ type CommitOptions struct {
 	// Paths limits the commit to these files and directories, and its cost to
 	// theirs. Each is relative to the workspace's root, or absolute.
 	Paths []string
-	// Describe, if set, writes the message once the files are known. It may be called again.
-	Describe func([]FileStatus) string
+	// MessageFunc, if set, writes the message once the files are known. It may be called again.
+	MessageFunc func([]FileStatus) string
 	// As names a live agent key that signs in place of the person's own, for work
 	// that an agent did in their workspace. Policy judges it at their next landing.
 	As string
@@ -41,15 +41,15 @@ type CommitResult struct {
 	// Conflicts are those that remain.
 	Conflicts []Conflict `json:"conflicts"`
 	// Held lists files that stay uncommitted, because an edited conflict still has markers.
-	Held    []Held    `json:"held"`
-	Skipped []Skipped `json:"skipped"`
+	Held    []HeldFile    `json:"held"`
+	Skipped []SkippedFile `json:"skipped"`
 }
 
-// Held is a stretch of a working file in which conflict markers remain.
-type Held struct {
+// HeldFile is a stretch of a working file in which conflict markers remain.
+type HeldFile struct {
 	Path Path `json:"path"`
 	// Lines is zero for an uncommitted conflict that has no markers.
-	Lines Lines `json:"lines"`
+	Lines LineRange `json:"lines"`
 }
 
 // Commit records the working files, new ones included, as a signed change on
@@ -141,10 +141,10 @@ func (r *recording) draftFiles() (CommitResult, error) {
 		}
 		return err
 	})
-	result := CommitResult{Files: make([]FileStatus, 0, len(r.files)), Held: []Held{}, Skipped: r.skipped}
+	result := CommitResult{Files: make([]FileStatus, 0, len(r.files)), Held: []HeldFile{}, Skipped: r.skipped}
 	for i, o := range outcomes {
 		for _, lines := range o.held {
-			result.Held = append(result.Held, Held{Path(r.files[i].Path), linesOf(lines)})
+			result.Held = append(result.Held, HeldFile{Path(r.files[i].Path), linesOf(lines)})
 		}
 		if o.skipped != nil {
 			result.Skipped = append(result.Skipped, skipped(o.skipped.Skip))
@@ -228,10 +228,10 @@ func (r *recording) tidy(result CommitResult) {
 		r.record.Marked = nil
 	}
 	r.record.Disputed = slices.DeleteFunc(r.record.Disputed, func(path string) bool {
-		return selected(path) && !slices.ContainsFunc(result.Held, func(h Held) bool { return h.Path == Path(path) })
+		return selected(path) && !slices.ContainsFunc(result.Held, func(h HeldFile) bool { return h.Path == Path(path) })
 	})
 	r.record.Untracked = slices.DeleteFunc(r.record.Untracked, func(path string) bool {
-		return selected(path) && !slices.ContainsFunc(result.Skipped, func(s Skipped) bool {
+		return selected(path) && !slices.ContainsFunc(result.Skipped, func(s SkippedFile) bool {
 			return selects([]string{path}, string(s.Path)) || selects([]string{string(s.Path)}, path)
 		})
 	})

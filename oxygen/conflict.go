@@ -18,12 +18,12 @@ type ConflictKind string
 
 // The kinds of conflict.
 const (
-	// OrderConflict is between lines, or between two versions of a binary file or link.
-	OrderConflict ConflictKind = "order"
-	// NameConflict is one file with two paths, or two different files with one.
-	NameConflict ConflictKind = "name"
-	// TreeConflict is an edit against a deletion, a file against a directory, or two modes.
-	TreeConflict ConflictKind = "tree"
+	// ConflictOrder is between lines, or between two versions of a binary file or link.
+	ConflictOrder ConflictKind = "order"
+	// ConflictName is one file with two paths, or two different files with one.
+	ConflictName ConflictKind = "name"
+	// ConflictTree is an edit against a deletion, a file against a directory, or two modes.
+	ConflictTree ConflictKind = "tree"
 )
 
 // A Conflict is a place where changes disagree. It is part of a state, which
@@ -36,32 +36,32 @@ type Conflict struct {
 	// Changes are all that take part.
 	Changes []ChangeID `json:"changes"`
 	// Lines holds the markers in the committed file, or is nil if there are none.
-	Lines *Lines `json:"lines"`
+	Lines *LineRange `json:"lines"`
 	// Ancestor is the text that stood there before.
-	Ancestor string `json:"ancestor"`
-	Sides    []Side `json:"sides"`
+	Ancestor string         `json:"ancestor"`
+	Sides    []ConflictSide `json:"sides"`
 	// Uncommitted says that the conflict is only in the working file, between an
 	// uncommitted edit and what came in. It then has no node, changes or sides.
 	// If it has no Lines either, the file is held until a commit names it.
 	Uncommitted bool `json:"uncommitted"`
 }
 
-// Lines is a range of lines, counted from 1, with both ends included.
-type Lines struct {
+// LineRange is a range of lines, counted from 1, with both ends included.
+type LineRange struct {
 	Start int `json:"start"`
 	End   int `json:"end"`
 }
 
-func linesOf(l gap.Lines) Lines { return Lines{l.Start + 1, l.End} }
+func linesOf(l gap.Lines) LineRange { return LineRange{l.Start + 1, l.End} }
 
-// A Side is one alternative of a conflict. [Workspace.Cat] at its Change gives the whole file.
-type Side struct {
+// A ConflictSide is one alternative of a conflict. [Workspace.Cat] at its Change gives the whole file.
+type ConflictSide struct {
 	// Change is the side's newest.
 	Change ChangeID       `json:"change"`
 	Signer identity.KeyID `json:"signer"`
 	// SignerName is the agent's name or the person's. Agent is set for an agent.
-	SignerName string `json:"signer_name"`
-	Agent      Name   `json:"agent"`
+	SignerName string     `json:"signer_name"`
+	Agent      NullString `json:"agent"`
 
 	Deleted bool   `json:"deleted"`
 	Path    Path   `json:"path,omitempty"`
@@ -81,7 +81,7 @@ func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
 	for i, c := range found {
 		conflicts[i] = Conflict{
 			Path: Path(c.Path), Node: change.NodeName(c.Node), Kind: ConflictKind(c.Kind),
-			Ancestor: c.Ancestor, Sides: make([]Side, len(c.Sides)),
+			Ancestor: c.Ancestor, Sides: make([]ConflictSide, len(c.Sides)),
 		}
 		// The conflicts of one region share their list, and both can be many.
 		if i > 0 && len(c.Changes) > 0 && len(found[i-1].Changes) == len(c.Changes) && &found[i-1].Changes[0] == &c.Changes[0] {
@@ -101,9 +101,9 @@ func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
 	return conflicts, err
 }
 
-func (k *work) side(s tree.Side) (Side, error) {
+func (k *work) side(s tree.Side) (ConflictSide, error) {
 	signer, err := k.signer(s.Signer)
-	side := Side{
+	side := ConflictSide{
 		Change: changeID(s.Change), Signer: s.Signer, SignerName: signer.Label, Agent: agentName(signer),
 		Deleted: s.Path == "", Path: Path(s.Path), Text: s.Text, Binary: s.Opaque != nil || !utf8.ValidString(s.Text),
 	}
@@ -126,8 +126,8 @@ func (k *work) workingConflicts() ([]Conflict, error) {
 		}
 		for _, lines := range tree.MarkedLines(string(data), k.record.Marked[path]...) {
 			conflicts = append(conflicts, Conflict{
-				Path: Path(path), Kind: OrderConflict, Lines: new(linesOf(lines)), Uncommitted: true,
-				Changes: []ChangeID{}, Sides: []Side{},
+				Path: Path(path), Kind: ConflictOrder, Lines: new(linesOf(lines)), Uncommitted: true,
+				Changes: []ChangeID{}, Sides: []ConflictSide{},
 			})
 		}
 	}
@@ -144,9 +144,9 @@ func (k *work) disputes() (conflicts []Conflict, err error) {
 		if err := cmp.Or(err, lookupErr, unlessSkipped(readErr)); err != nil {
 			return nil, err
 		}
-		c := Conflict{Path: Path(path), Kind: OrderConflict, Uncommitted: true, Changes: []ChangeID{}, Sides: []Side{}}
+		c := Conflict{Path: Path(path), Kind: ConflictOrder, Uncommitted: true, Changes: []ChangeID{}, Sides: []ConflictSide{}}
 		if !committed.Exists() {
-			c.Kind = TreeConflict
+			c.Kind = ConflictTree
 		}
 		if working.Exists() && working != committed.File {
 			conflicts = append(conflicts, c)

@@ -16,7 +16,7 @@ func clash(t *testing.T, start, owners, agents files) (f *fixture, ours, theirs 
 	t.Helper()
 	f = newFixture(t, start)
 	theirs, ours = f.commit(f.agent("aider"), agents), f.commit(f, owners)
-	return f, ours, theirs, must(f.Merge(f.ctx, "aider"))(f).Conflicts
+	return f, ours, theirs, must(f.Merge(f.ctx, "aider", oxygen.MergeOptions{}))(f).Conflicts
 }
 
 func TestConflictIsData(t *testing.T) {
@@ -24,7 +24,7 @@ func TestConflictIsData(t *testing.T) {
 	require.Len(t, conflicts, 1)
 	c := conflicts[0]
 	require.Equal(t, oxygen.Conflict{
-		Path: "f", Node: c.Node, Kind: oxygen.OrderConflict, Changes: c.Changes, Lines: &oxygen.Lines{Start: 2, End: 6}, Ancestor: "b\n", Sides: c.Sides,
+		Path: "f", Node: c.Node, Kind: oxygen.ConflictOrder, Changes: c.Changes, Lines: &oxygen.LineRange{Start: 2, End: 6}, Ancestor: "b\n", Sides: c.Sides,
 	}, c)
 	require.ElementsMatch(t, []oxygen.ChangeID{ours, theirs}, c.Changes)
 	require.Equal(t, fmt.Sprintf("a\n<<<<<<< %s (%s)\n%s=======\n%s>>>>>>> %s (%s)\nc\n", c.Sides[0].Change.Short(), c.Sides[0].SignerName,
@@ -39,24 +39,24 @@ func TestConflictIsData(t *testing.T) {
 	// A conflicted state can be committed on, switched from and merged.
 	marked := f.read(f)["f"]
 	f.commit(f, files{"f": marked + "d\n"})
-	must(f.CreateBookmark(f.ctx, "clean", oxygen.BookmarkOptions{At: string(ours)}))(f)
+	must(f.CreateBookmark(f.ctx, "clean", oxygen.CreateBookmarkOptions{At: string(ours)}))(f)
 	require.Empty(t, f.switchTo("clean").Conflicts)
-	require.Len(t, must(f.Merge(f.ctx, "main"))(f).Conflicts, 1)
+	require.Len(t, must(f.Merge(f.ctx, "main", oxygen.MergeOptions{}))(f).Conflicts, 1)
 	require.Equal(t, marked+"d\n", f.read(f)["f"])
 
 	f.write(f, files{"f": strings.Replace(marked, "<<<<<<<", "", 1) + "d\n", "g": "2\n"})
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.FileStatus{{Path: "g", Status: oxygen.Modified}}, result.Files)
-	require.Equal(t, []oxygen.Held{{Path: "f", Lines: oxygen.Lines{Start: 2, End: 6}}}, result.Held)
+	require.Equal(t, []oxygen.FileStatus{{Path: "g", Status: oxygen.FileModified}}, result.Files)
+	require.Equal(t, []oxygen.HeldFile{{Path: "f", Lines: oxygen.LineRange{Start: 2, End: 6}}}, result.Held)
 
 	f.write(f, files{"f": lines("a both c d")})
 	report := must(f.Resolve(f.ctx, oxygen.ResolveOptions{}))(f)
 	require.Len(t, report.Resolved, 1)
 	require.Empty(t, report.Conflicts)
-	require.Len(t, must(f.Status(f.ctx))(f).Conflicts, 1, "a report changes nothing")
+	require.Len(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts, 1, "a report changes nothing")
 	resolution := f.commit(f, nil)
-	require.Empty(t, must(f.Status(f.ctx))(f).Conflicts)
-	require.Subset(t, must(f.Show(f.ctx, string(resolution)))(f).Deps, c.Changes)
+	require.Empty(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts)
+	require.Subset(t, must(f.Show(f.ctx, string(resolution), oxygen.ShowOptions{}))(f).Deps, c.Changes)
 }
 
 func TestLandWithConflictChangesNothing(t *testing.T) {
@@ -64,12 +64,12 @@ func TestLandWithConflictChangesNothing(t *testing.T) {
 	a := f.agent("a")
 	f.commit(a, files{"f": "v=2\n"})
 	f.commit(f, files{"f": "v=3\n"})
-	before := must(f.Operations(f.ctx, oxygen.OperationsOptions{}))(f)
+	before := must(f.Operations(f.ctx, oxygen.ListOperationsOptions{}))(f)
 	result := must(f.Land(f.ctx, "a", oxygen.LandOptions{}))(f)
 	require.False(t, result.Landed)
 	require.Len(t, result.Conflicts, 1)
-	require.Equal(t, result.Conflicts, must(f.Agents(f.ctx))(f)[0].Conflicts)
-	require.Equal(t, before, must(f.Operations(f.ctx, oxygen.OperationsOptions{}))(f))
+	require.Equal(t, result.Conflicts, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0].Conflicts)
+	require.Equal(t, before, must(f.Operations(f.ctx, oxygen.ListOperationsOptions{}))(f))
 	require.Equal(t, files{"f": "v=3\n"}, f.read(f))
 
 	require.Len(t, must(a.Sync(f.ctx))(f).Conflicts, 1)
@@ -103,16 +103,16 @@ func TestTakeOneSide(t *testing.T) {
 		owner, agent files
 	}{
 		"lines": {
-			start: files{"f": text}, owners: files{"f": lines("o 2 3 4 o 6 7 8 o")}, agents: files{"f": lines("a 2 3 4 5 6 7 8 a")}, kind: oxygen.OrderConflict,
+			start: files{"f": text}, owners: files{"f": lines("o 2 3 4 o 6 7 8 o")}, agents: files{"f": lines("a 2 3 4 5 6 7 8 a")}, kind: oxygen.ConflictOrder,
 			agent: files{"f": lines("a 2 3 4 o 6 7 8 a")},
 		},
-		"no final newline":      {start: files{"f": "1"}, owners: files{"f": "2"}, agents: files{"f": "3"}, kind: oxygen.OrderConflict},
-		"binary":                {start: files{"f": "\x001"}, owners: files{"f": "\x002"}, agents: files{"f": "\x003"}, kind: oxygen.OrderConflict},
-		"binary against text":   {start: files{"f": "1\n"}, owners: files{"f": "\x002"}, agents: files{"f": "3\n"}, kind: oxygen.OrderConflict},
-		"two renames":           {start: files{"f": text}, owners: files{"f": gone, "o": text}, agents: files{"f": gone, "a": text}, kind: oxygen.NameConflict},
-		"two files at one path": {owners: files{"f": "o\n"}, agents: files{"f": "a\n"}, kind: oxygen.NameConflict},
-		"delete against edit":   {start: files{"f": text}, owners: files{"f": gone}, agents: files{"f": text + "a\n"}, kind: oxygen.TreeConflict},
-		"file and directory":    {owners: files{"f": "o\n"}, agents: files{"f/x": "a\n", "f/y": "b\n"}, kind: oxygen.TreeConflict},
+		"no final newline":      {start: files{"f": "1"}, owners: files{"f": "2"}, agents: files{"f": "3"}, kind: oxygen.ConflictOrder},
+		"binary":                {start: files{"f": "\x001"}, owners: files{"f": "\x002"}, agents: files{"f": "\x003"}, kind: oxygen.ConflictOrder},
+		"binary against text":   {start: files{"f": "1\n"}, owners: files{"f": "\x002"}, agents: files{"f": "3\n"}, kind: oxygen.ConflictOrder},
+		"two renames":           {start: files{"f": text}, owners: files{"f": gone, "o": text}, agents: files{"f": gone, "a": text}, kind: oxygen.ConflictName},
+		"two files at one path": {owners: files{"f": "o\n"}, agents: files{"f": "a\n"}, kind: oxygen.ConflictName},
+		"delete against edit":   {start: files{"f": text}, owners: files{"f": gone}, agents: files{"f": text + "a\n"}, kind: oxygen.ConflictTree},
+		"file and directory":    {owners: files{"f": "o\n"}, agents: files{"f/x": "a\n", "f/y": "b\n"}, kind: oxygen.ConflictTree},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, _, _, conflicts := clash(t, c.start, c.owners, c.agents)
@@ -157,7 +157,7 @@ func TestEditFollowsRenameAndMode(t *testing.T) {
 	edit := f.commit(a, files{"old": text + "agent\n"})
 	f.write(f, files{"old": gone, "dir/new": "owner\n" + text})
 	require.NoError(t, os.Chmod(f.path("dir/new"), 0o755))
-	require.Equal(t, []oxygen.FileStatus{{Path: "dir/new", Status: oxygen.Renamed, From: "old"}}, must(f.Status(f.ctx))(f).Files)
+	require.Equal(t, []oxygen.FileStatus{{Path: "dir/new", Status: oxygen.FileRenamed, From: "old"}}, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Files)
 	rename := f.commit(f, nil)
 	f.land("a")
 	require.Equal(t, files{"dir/new": "owner\n" + text + "agent\n"}, f.read(f))
@@ -183,5 +183,5 @@ func TestAConflictOutlastsGC(t *testing.T) {
 	f, _, _, conflicts := clash(t, files{"f": lines("a b c")}, files{"f": lines("a owner c")}, files{"f": lines("a agent c")})
 	f.commit(f, files{"f": f.read(f)["f"] + "d\n"})
 	must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
-	require.Equal(t, conflicts, must(f.fresh(new(bool)).Status(f.ctx))(f).Conflicts)
+	require.Equal(t, conflicts, must(f.fresh(new(bool)).Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts)
 }

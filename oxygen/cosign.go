@@ -57,8 +57,8 @@ func (k *work) waiting(bookmark string) (p *motion, stale bool, err error) {
 
 // CosignOptions say what the signer expects to sign.
 type CosignOptions struct {
-	// Move is the ID that [Workspace.Explain] gave. If another move waits by now, nothing is signed.
-	Move Name
+	// Move is the ID that [Workspace.ExplainPolicy] gave. If another move waits by now, nothing is signed.
+	Move NullString
 }
 
 // Cosign adds a signature to the move that waits on a bookmark, or on a tag
@@ -95,7 +95,7 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 	})
 }
 
-func (p *motion) id() Name { return Name(p.envelope.ID(policy.MoveDomain).String()) }
+func (p *motion) id() NullString { return NullString(p.envelope.ID(policy.MoveDomain).String()) }
 
 // join returns the move that already waits for the same work, so that landing
 // again adds a signature. If that one can no longer succeed, it returns the new one.

@@ -28,13 +28,13 @@ func TestMoveWaitsForItsSecondSignature(t *testing.T) {
 	require.Equal(t, lacksSignature, f.lacks("a", oxygen.LandOptions{}), "one person counts once")
 	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(f.newPerson("Outsider").Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
-	explained := must(reviewer.Explain(f.ctx, "main"))(f)
+	explained := must(reviewer.ExplainPolicy(f.ctx, "main", oxygen.ExplainPolicyOptions{}))(f)
 	require.True(t, explained.Waiting)
 	require.Equal(t, lacksSignature, unmet(explained.Requirements))
 	require.NotContains(t, f.read(f), "a")
 
 	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{Move: "another"})), oxygen.ErrBlocked)
-	shown := must(reviewer.Explain(f.ctx, "main"))(f).Move
+	shown := must(reviewer.ExplainPolicy(f.ctx, "main", oxygen.ExplainPolicyOptions{}))(f).Move
 	require.Equal(t, shown, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{Move: shown}))(f).Move)
 	require.Contains(t, f.read(f), "a")
 	require.Len(t, f.verification().Moves[0].Signers, 2)
@@ -79,7 +79,7 @@ func TestWaitingMoveSurvivesCollection(t *testing.T) {
 	f, reviewer := twoSigners(t)
 	f.worker("a")
 	f.lacks("a", oxygen.LandOptions{Fold: true})
-	must(f.DropAgent(f.ctx, "a"))(f)
+	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
 	f.collect()
 	f.sound()
 	require.True(t, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
@@ -98,7 +98,7 @@ func TestTagNeedsItsThresholdAndNeverMoves(t *testing.T) {
 	require.Len(t, must(f.Tags(f.ctx))(f), 2)
 	require.ErrorIs(t, errOf(f.Tag(f.ctx, "v1", oxygen.TagOptions{})), oxygen.ErrExists)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "main", oxygen.LandOptions{Into: "tags/v1"})), oxygen.ErrInvalid)
-	require.ErrorIs(t, errOf(f.Switch(f.ctx, "tags/v1")), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(f.Switch(f.ctx, "tags/v1", oxygen.SwitchOptions{})), oxygen.ErrInvalid)
 	require.ErrorIs(t, f.DeleteBookmark(f.ctx, "tags/v1"), oxygen.ErrInvalid)
 	f.commit(f, files{"base": "2\n"})
 	require.Equal(t, "1\n", f.cat("base", "tags/v1"))

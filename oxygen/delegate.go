@@ -12,9 +12,9 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
-// DelegateOptions describe a grant. What is zero stays as it is or, for a new
+// AddDelegateOptions describe a grant. What is zero stays as it is or, for a new
 // grant, is identity.ScopeChanges, and DefaultExpiry for an agent.
-type DelegateOptions struct {
+type AddDelegateOptions struct {
 	Scope identity.Scope
 	// Expires is how long from now the key may sign. Anything negative means for ever.
 	Expires time.Duration
@@ -25,7 +25,7 @@ type DelegateOptions struct {
 // AddDelegate lets a key sign for the owner, or changes what it may. The key is
 // a delegate's name, or the ID of a key whose introduction has been imported.
 // Any other name makes an agent key. A delegate cannot delegate.
-func (r *Repo) AddDelegate(ctx context.Context, key string, options DelegateOptions) (Delegate, error) {
+func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateOptions) (Delegate, error) {
 	var grant identity.Grant
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
@@ -129,13 +129,16 @@ type RevokeResult struct {
 	Remotes []KeyringResult `json:"remotes"`
 }
 
+// RevokeOptions adjust [Workspace.Revoke]. There are none yet.
+type RevokeOptions struct{}
+
 // Revoke ends a key for good, and marks what it signed as revoked: that lands
 // only if an owner accepts it, though what has landed stays. The key itself, its
 // delegator or a policy root may revoke it.
 //
 // Each remote that has the key as a member loses it, and starts a new epoch. If
 // that fails, the revocation stands, and nothing more is encrypted for that remote from here.
-func (w *Workspace) Revoke(ctx context.Context, key string) (RevokeResult, error) {
+func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (RevokeResult, error) {
 	result, err := w.revoke(ctx, key)
 	if err != nil || w.agentKey != nil {
 		return result, err

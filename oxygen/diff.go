@@ -54,21 +54,37 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 		if err != nil {
 			return nil, err
 		}
-		page, err := k.diffTrees(before, after, options, DiffPageOptions{})
-		return page.Files, err
+		diff, _, err := k.diffTrees(before, after, ShowOptions{Paths: options.Paths, Stat: options.Stat})
+		return diff, err
 	})
 }
 
-// A Shown is a change with its diff.
-type Shown struct {
+// ShowOptions say how much of a diff to show. No other file's content is read.
+type ShowOptions struct {
+	// Paths and Stat are as in [DiffOptions].
+	Paths []string
+	Stat  bool
+	// Page is the part of the list of files to return.
+	Page
+	// MaxSize, unless it is 0, has files of more bytes listed with no Patch and no counts.
+	MaxSize int64
+}
+
+// A ShowResult is a change with its diff.
+type ShowResult struct {
 	Change
-	Diff []FileDiff `json:"diff"`
+	// Diff is the page that was asked for, and DiffTotal counts the files on all pages.
+	Diff      []FileDiff `json:"diff"`
+	DiffTotal int        `json:"diff_total"`
 }
 
 // Show returns a change with its diff as its author saw it: the one that an ID prefix or a
 // revset selects, or the newest of a bookmark, an agent or "@".
-func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
-	return view(ctx, w, func(k *work) (s Shown, err error) {
+func (w *Workspace) Show(ctx context.Context, revset string, options ShowOptions) (_ ShowResult, err error) {
+	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
+		return ShowResult{}, err
+	}
+	return view(ctx, w, func(k *work) (s ShowResult, err error) {
 		c, err := k.newestOrOne(revset)
 		if err != nil {
 			return s, err
@@ -84,13 +100,17 @@ func (w *Workspace) Show(ctx context.Context, revset string) (Shown, error) {
 		if s.Change, err = k.describe(c, &namer{work: k, near: after}); err != nil {
 			return s, err
 		}
-		page, err := k.diffTrees(before, after, DiffOptions{}, DiffPageOptions{})
-		s.Elsewhere, s.Diff = !here, page.Files
+		s.Elsewhere = !here
+		s.Diff, s.DiffTotal, err = k.diffTrees(before, after, options)
 		return s, err
 	})
 }
 
 func (k *work) newestOrOne(name string) (*history.Change, error) {
+	// No bookmark can stand in for a change by taking its whole ID as a name.
+	if n, err := k.numberOf(ChangeID(name)); err == nil {
+		return k.Change(n)
+	}
 	_, target, err := k.source(name)
 	if name == "@" {
 		target = k.current()
@@ -144,20 +164,20 @@ func (k *work) effect(set *bitset.BitSet) (before, after tree.Tree, err error) {
 	return k.bothTrees(k.Isolate(log, set))
 }
 
-func (k *work) diffTrees(before, after tree.Tree, options DiffOptions, part DiffPageOptions) (page DiffPage, err error) {
+func (k *work) diffTrees(before, after tree.Tree, options ShowOptions) (diff []FileDiff, total int, err error) {
 	pairs, err := before.Compare(after)
 	if err != nil {
-		return page, err
+		return nil, 0, err
 	}
 	pairs = slices.DeleteFunc(pairs, func(p tree.Pair) bool {
 		return !selects(options.Paths, p.Was.Path) && !selects(options.Paths, p.Is.Path)
 	})
-	page.Total, pairs = len(pairs), window(pairs, part.Skip, part.Limit)
-	page.Files = make([]FileDiff, len(pairs))
-	return page, parallel.For(k.ctx, len(pairs), func(i int) error {
+	total, pairs = len(pairs), window(pairs, options.Page)
+	diff = make([]FileDiff, len(pairs))
+	return diff, total, parallel.For(k.ctx, len(pairs), func(i int) error {
 		p := pairs[i]
-		if part.MaxSize > 0 && max(p.Was.Size, p.Is.Size) > part.MaxSize {
-			page.Files[i].FileStatus = statusOf(p.Was.Path, p.Is.Path)
+		if options.MaxSize > 0 && max(p.Was.Size, p.Is.Size) > options.MaxSize {
+			diff[i].FileStatus = statusOf(p.Was.Path, p.Is.Path)
 			return nil
 		}
 		was, err := k.storedSide(p.Was)
@@ -166,7 +186,7 @@ func (k *work) diffTrees(before, after tree.Tree, options DiffOptions, part Diff
 		}
 		is, err := k.storedSide(p.Is)
 		if err == nil {
-			page.Files[i], err = diffFile(was, is, options)
+			diff[i], err = diffFile(was, is, DiffOptions{Stat: options.Stat})
 		}
 		return err
 	})
@@ -235,11 +255,11 @@ func diffFile(was, is patch.File, options DiffOptions) (_ FileDiff, err error) {
 func statusOf(was, is string) FileStatus {
 	switch {
 	case is == "":
-		return FileStatus{Path: Path(was), Status: Deleted}
+		return FileStatus{Path: Path(was), Status: FileDeleted}
 	case was == "":
-		return FileStatus{Path: Path(is), Status: Added}
+		return FileStatus{Path: Path(is), Status: FileAdded}
 	case was != is:
-		return FileStatus{Path(is), Renamed, Path(was)}
+		return FileStatus{Path(is), FileRenamed, Path(was)}
 	}
-	return FileStatus{Path: Path(is), Status: Modified}
+	return FileStatus{Path: Path(is), Status: FileModified}
 }

@@ -33,19 +33,25 @@ type DropResult struct {
 	Leftovers string `json:"leftovers"`
 }
 
+// DropAgentOptions adjust [Repo.DropAgent]. There are none yet.
+type DropAgentOptions struct{}
+
 // DropAgent ends a session: it saves the uncommitted files, then removes the
 // workspace and its bookmark. [Repo.RestoreAgent] brings all of it back. The
 // agent's key stays delegated until it expires.
-func (r *Repo) DropAgent(ctx context.Context, name string) (DropResult, error) {
+func (r *Repo) DropAgent(ctx context.Context, name string, _ DropAgentOptions) (DropResult, error) {
 	if _, err := r.Agent(ctx, name); err != nil {
 		return DropResult{}, err
 	}
 	return r.drop(ctx, name, oplog.Operation{Description: "drop agent " + name})
 }
 
+// RemoveWorkspaceOptions adjust [Repo.RemoveWorkspace]. There are none yet.
+type RemoveWorkspaceOptions struct{}
+
 // RemoveWorkspace removes a workspace that AddWorkspace made, after saving its
 // uncommitted files. Its bookmark stays. Undo brings it back.
-func (r *Repo) RemoveWorkspace(ctx context.Context, name string) (DropResult, error) {
+func (r *Repo) RemoveWorkspace(ctx context.Context, name string, _ RemoveWorkspaceOptions) (DropResult, error) {
 	return r.drop(ctx, name, oplog.Operation{Description: "remove workspace " + name})
 }
 

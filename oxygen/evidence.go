@@ -120,13 +120,13 @@ type ReceiptResult struct {
 	Passed bool   `json:"passed"`
 }
 
-// A Check tests the files in a directory. An error means that it could not
+// A ReceiptCheck tests the files in a directory. An error means that it could not
 // tell, and then nothing is signed.
-type Check func(ctx context.Context, dir string) (passed bool, err error)
+type ReceiptCheck func(ctx context.Context, dir string) (passed bool, err error)
 
-// Receipt runs a check on exactly the files that landing would give, in a
+// SignReceipt runs a check on exactly the files that landing would give, in a
 // temporary directory, and signs the outcome with a key that policy lists as a runner.
-func (w *Workspace) Receipt(ctx context.Context, name, source string, check Check, options ReceiptOptions) (result ReceiptResult, err error) {
+func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check ReceiptCheck, options ReceiptOptions) (result ReceiptResult, err error) {
 	if name == "" || check == nil {
 		return result, errorf(ErrInvalid, "a receipt needs a name and a check")
 	}

@@ -47,7 +47,7 @@ func TestReceiptSeesWhatWouldLandAndStoresNoTrial(t *testing.T) {
 		before := must(oxygen.Fsck(f.ctx, f.Dir(), oxygen.FsckOptions{}))(f)
 
 		var checked string
-		result := must(f.Receipt(f.ctx, "tests", "a", func(_ context.Context, dir string) (bool, error) {
+		result := must(f.SignReceipt(f.ctx, "tests", "a", func(_ context.Context, dir string) (bool, error) {
 			checked = dir
 			require.Len(t, must(os.ReadDir(dir))(f), 3)
 			require.FileExists(t, filepath.Join(dir, "dir", "new"))
@@ -115,7 +115,7 @@ func TestAgentResolutionNeedsEvidenceFoldedOrNot(t *testing.T) {
 	f.commit(b, files{"text": "b\n"})
 	f.land("a")
 	require.ErrorIs(t, errOf(f.Approve(f.ctx, "b", oxygen.ApproveOptions{})), oxygen.ErrBlocked)
-	must(b.Merge(f.ctx, "main"))(f)
+	must(b.Merge(f.ctx, "main", oxygen.MergeOptions{}))(f)
 	f.commit(b, files{"text": "ab\n"})
 	for _, fold := range []bool{false, true} {
 		require.Equal(t, lacksEvidence, f.lacks("b", oxygen.LandOptions{Fold: fold}))
@@ -136,7 +136,7 @@ func TestOnlyListedKeysGiveEvidence(t *testing.T) {
 	never := func(context.Context, string) (bool, error) { panic("ran the check") }
 	for _, w := range []*oxygen.Workspace{a.Workspace, outsider.Workspace} {
 		require.ErrorIs(t, errOf(w.Approve(f.ctx, "a", oxygen.ApproveOptions{})), oxygen.ErrRefused)
-		require.ErrorIs(t, errOf(w.Receipt(f.ctx, "tests", "a", never, oxygen.ReceiptOptions{})), oxygen.ErrRefused)
+		require.ErrorIs(t, errOf(w.SignReceipt(f.ctx, "tests", "a", never, oxygen.ReceiptOptions{})), oxygen.ErrRefused)
 	}
-	require.ErrorIs(t, errOf(f.Receipt(f.ctx, "two\nlines", "a", never, oxygen.ReceiptOptions{})), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(f.SignReceipt(f.ctx, "two\nlines", "a", never, oxygen.ReceiptOptions{})), oxygen.ErrInvalid)
 }

@@ -19,8 +19,8 @@ const recordBlock = "OXYGEN IDENTITY RECORD"
 // MaxIdentityText is the most bytes that ImportIdentity reads.
 const MaxIdentityText = 256 << 20
 
-// ExportOptions say whose identity to export.
-type ExportOptions struct {
+// ExportIdentityOptions say whose identity to export.
+type ExportIdentityOptions struct {
 	// Name and Email are for a person who is new here, as in [InitOptions].
 	Name, Email string
 	// For names another person by ID. The export then offers this machine's
@@ -29,8 +29,8 @@ type ExportOptions struct {
 	Kind identity.Kind
 }
 
-// An Export is an identity as text. It holds public keys and signatures, and no secret.
-type Export struct {
+// An ExportIdentityResult is an identity as text. It holds public keys and signatures, and no secret.
+type ExportIdentityResult struct {
 	// ID is the person or, for an offer, the key.
 	ID   identity.KeyID `json:"id"`
 	Text string         `json:"text"`
@@ -38,11 +38,11 @@ type Export struct {
 
 // ExportIdentity returns the owner's identity for [Repo.ImportIdentity]. For
 // someone who is new to the repository it makes one, and keys if Home has none. It stores nothing.
-func (r *Repo) ExportIdentity(ctx context.Context, options ExportOptions) (Export, error) {
+func (r *Repo) ExportIdentity(ctx context.Context, options ExportIdentityOptions) (ExportIdentityResult, error) {
 	if err := r.personOnly("export identities"); err != nil {
-		return Export{}, err
+		return ExportIdentityResult{}, err
 	}
-	return query(ctx, r.Workspace, func(k *work) (e Export, err error) {
+	return query(ctx, r.Workspace, func(k *work) (e ExportIdentityResult, err error) {
 		view, err := k.verified()
 		if err != nil {
 			return e, err
@@ -60,7 +60,7 @@ func (r *Repo) ExportIdentity(ctx context.Context, options ExportOptions) (Expor
 	})
 }
 
-func (k *work) exported(view *trust.View, options ExportOptions) (id identity.KeyID, records []identity.Record, err error) {
+func (k *work) exported(view *trust.View, options ExportIdentityOptions) (id identity.KeyID, records []identity.Record, err error) {
 	keys := k.ws.keys
 	if me, err := k.person(); err == nil && me != (identity.KeyID{}) && options.For == "" {
 		return me, slices.DeleteFunc(view.Records, func(r identity.Record) bool {
@@ -90,15 +90,15 @@ func (k *work) exported(view *trust.View, options ExportOptions) (id identity.Ke
 	return record.Subject, []identity.Record{record}, identityError(err)
 }
 
-// ImportOptions settle a dispute that an import meets.
-type ImportOptions struct {
+// ImportIdentityOptions settle a dispute that an import meets.
+type ImportIdentityOptions struct {
 	// Pick is the ID, or a prefix, of the owner key that stands when the import
 	// and the repository replace one owner key in different ways. It takes a policy root.
 	Pick string
 }
 
-// An ImportResult says what an import was about.
-type ImportResult struct {
+// An ImportIdentityResult says what an import was about.
+type ImportIdentityResult struct {
 	// New counts the records that were not here yet.
 	New    int        `json:"new"`
 	People []Identity `json:"people"`
@@ -109,15 +109,15 @@ type ImportResult struct {
 // ImportIdentity verifies and stores what ExportIdentity wrote for this
 // repository, all of it or none. It grants nothing: policy does. Records that
 // are older than those here change nothing.
-func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportOptions) (ImportResult, error) {
+func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportIdentityOptions) (ImportIdentityResult, error) {
 	if err := r.personOnly("import identities"); err != nil {
-		return ImportResult{}, err
+		return ImportIdentityResult{}, err
 	}
 	records, err := parseRecords(text)
 	if err != nil {
-		return ImportResult{}, err
+		return ImportIdentityResult{}, err
 	}
-	return update(ctx, r.Workspace, func(k *work) (result ImportResult, err error) {
+	return update(ctx, r.Workspace, func(k *work) (result ImportIdentityResult, err error) {
 		view, err := k.verified()
 		if err != nil {
 			return result, err
@@ -134,7 +134,7 @@ func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportOp
 		if fresh, err = k.admit(view, fresh, options.Pick); err != nil {
 			return result, err
 		}
-		result = ImportResult{New: len(fresh), People: []Identity{}, Offered: []identity.KeyID{}}
+		result = ImportIdentityResult{New: len(fresh), People: []Identity{}, Offered: []identity.KeyID{}}
 		for _, key := range (&trust.View{Records: records}).Keys() {
 			if _, isPerson := view.People.Person(key); isPerson {
 				result.People = append(result.People, k.describeIdentity(view, key))

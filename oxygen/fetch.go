@@ -14,7 +14,7 @@ import (
 	"github.com/oxygen-vcs/oxy/revset"
 )
 
-// FetchOptions say where to fetch or pull from.
+// FetchOptions say where to fetch from.
 type FetchOptions struct {
 	// Remote is as in [PushOptions].
 	Remote string
@@ -62,9 +62,15 @@ type PullResult struct {
 	MergeResult
 }
 
+// PullOptions say where to pull from.
+type PullOptions struct {
+	// Remote is as in [PushOptions].
+	Remote string
+}
+
 // Pull fetches, and then merges the remote's bookmark of the same name into the
 // current one. Conflicts become part of the result. Undo reverses the merge.
-func (w *Workspace) Pull(ctx context.Context, options FetchOptions) (PullResult, error) {
+func (w *Workspace) Pull(ctx context.Context, options PullOptions) (PullResult, error) {
 	return withLedger(ctx, w, options.Remote, func(l *ledger) (result PullResult, err error) {
 		if result.FetchResult, err = l.fetch(); err == nil {
 			result.MergeResult, err = update(ctx, w, l.merge)
@@ -191,19 +197,6 @@ func (k *work) track(text string) (string, error) {
 		return h.name, err
 	}
 	return text, errorf(ErrExists, "bookmark %q is here already, and differs from %s: switch to it, and then `oxy pull`", h.name, text)
-}
-
-// RemoteBookmarks lists, as NAME@REMOTE, the bookmarks that the remotes had at the last fetch or push.
-func (w *Workspace) RemoteBookmarks(ctx context.Context) ([]Bookmark, error) {
-	return query(ctx, w, func(k *work) ([]Bookmark, error) {
-		heads, err := k.remoteHeads()
-		heads = slices.DeleteFunc(heads, func(h remoteHead) bool { return isTag(h.name) })
-		list := make([]Bookmark, len(heads))
-		for i := 0; i < len(heads) && err == nil; i++ {
-			list[i], err = k.describeState(Bookmark{Name: heads[i].name + "@" + heads[i].remote}, heads[i].State)
-		}
-		return list, err
-	})
 }
 
 // addRemotes keeps all that a ledger has ever brought, since its next event may build on any of it.

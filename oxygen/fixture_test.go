@@ -112,7 +112,7 @@ func (f *fixture) writeAt(dir string, edits files) {
 type workspace interface {
 	Dir() string
 	Commit(context.Context, oxygen.CommitOptions) (oxygen.CommitResult, error)
-	Status(context.Context) (oxygen.Status, error)
+	Status(context.Context, oxygen.StatusOptions) (oxygen.Status, error)
 }
 
 func (f *fixture) write(w workspace, edits files) {
@@ -176,7 +176,7 @@ func (f *fixture) read(w workspace) files {
 func (f *fixture) status(w workspace) []string {
 	f.t.Helper()
 	var list []string
-	for _, file := range must(w.Status(f.ctx))(f).Files {
+	for _, file := range must(w.Status(f.ctx, oxygen.StatusOptions{}))(f).Files {
 		list = append(list, fmt.Sprint(file.Status, " ", file.Path))
 	}
 	return list
@@ -217,11 +217,11 @@ func (f *fixture) path(name string) string { return filepath.Join(f.Dir(), name)
 
 func (f *fixture) branch(name string) {
 	f.t.Helper()
-	must(f.CreateBookmark(f.ctx, name, oxygen.BookmarkOptions{}))(f)
+	must(f.CreateBookmark(f.ctx, name, oxygen.CreateBookmarkOptions{}))(f)
 	f.switchTo(name)
 }
 
 func (f *fixture) switchTo(name string) oxygen.SwitchResult {
 	f.t.Helper()
-	return must(f.Switch(f.ctx, name))(f)
+	return must(f.Switch(f.ctx, name, oxygen.SwitchOptions{}))(f)
 }

@@ -32,39 +32,31 @@ type AgentStatus struct {
 	// uncommitted files that then come back.
 	Archived bool   `json:"archived"`
 	Saved    []Path `json:"saved"`
+
+	// Requirements are what policy asks, if a person whom it lists lands the session now. There are none
+	// without [ListAgentsOptions.Judge], or if it cannot be merged, has nothing to land, or would take the changes to verify past the limit.
+	Requirements []Requirement `json:"requirements,omitempty"`
+	// Activity, on request, has the time of each change that its key recorded under its name, landed or not.
+	Activity []identity.Time `json:"activity,omitempty"`
 }
 
-// Agents lists the running sessions by name. It reads their commits, not their working files.
-func (r *Repo) Agents(ctx context.Context) ([]AgentStatus, error) {
-	fleet, err := r.Fleet(ctx, FleetOptions{Overlaps: true})
-	return convert(fleet.Agents, func(a FleetAgent) AgentStatus { return a.AgentStatus }), err
-}
-
-// FleetOptions choose sessions, and what to find out about them.
-type FleetOptions struct {
-	SelectOptions
+// ListAgentsOptions choose sessions, and what to find out about them.
+type ListAgentsOptions struct {
+	// Page is the part of the list to return.
+	Page
 	// Name, if it is set, is the only session.
 	Name string
-	// Overlaps reads the unlanded changes of all other sessions too. Activity reads the times of all changes.
-	Overlaps, Activity bool
+	// NoOverlaps leaves Overlaps empty, and so reads no other session's changes.
+	NoOverlaps bool
+	// Activity fills in each session's, which reads the times of all changes.
+	Activity bool
 	// Judge is the most changes to verify, in all, to find the sessions' Requirements.
 	Judge int
 }
 
-// A Fleet is some of the running sessions, and how many there are.
-type Fleet struct {
-	Agents []FleetAgent `json:"agents"`
-	Total  int          `json:"total"`
-}
-
-// A FleetAgent is a session, with what was asked about it.
-type FleetAgent struct {
+// A fleetAgent is a session while it is being described.
+type fleetAgent struct {
 	AgentStatus
-	// Requirements are what policy asks, if a person whom it lists lands the session now. There are none
-	// if it cannot be merged, has nothing to land, or would take the changes to verify past the limit.
-	Requirements []Requirement `json:"requirements"`
-	// Activity has the time of each change that its key recorded under its name, landed or not.
-	Activity []identity.Time `json:"activity"`
 
 	record  *workspaceRecord
 	changes []*history.Change
@@ -72,42 +64,42 @@ type FleetAgent struct {
 	merged history.StateID
 }
 
-// Fleet is [Repo.Agents] for a dashboard: it merges only the sessions that are asked for, and can tell more of them.
-func (r *Repo) Fleet(ctx context.Context, options FleetOptions) (Fleet, error) {
-	return view(ctx, r.Workspace, func(k *work) (f Fleet, err error) {
+// Agents lists the running sessions by name, and tries to merge each that it lists. It reads
+// their commits, not their working files. To count sessions, use [Repo.Workspaces].
+func (r *Repo) Agents(ctx context.Context, options ListAgentsOptions) ([]AgentStatus, error) {
+	return view(ctx, r.Workspace, func(k *work) ([]AgentStatus, error) {
 		k.trial, k.browsing = true, true
 		all, err := k.sessions()
 		if err != nil {
-			return f, err
+			return nil, err
 		}
 		chosen := all
 		if options.Name != "" {
 			if chosen = slices.DeleteFunc(slices.Clone(all), func(rec *workspaceRecord) bool { return rec.Name != options.Name }); len(chosen) == 0 {
-				return f, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
+				return nil, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
 			}
 		}
-		f.Total, chosen = len(chosen), window(chosen, options.Skip, options.Limit)
-		if !options.Overlaps {
+		if chosen = window(chosen, options.Page); options.NoOverlaps {
 			all = chosen
 		}
 		unlanded, err := k.unlanded(all)
 		if err == nil && options.Judge > 0 && len(chosen) > 0 {
 			err = k.hashLandingPlace()
 		}
-		f.Agents = make([]FleetAgent, len(chosen))
+		agents := make([]fleetAgent, len(chosen))
 		for i := 0; i < len(chosen) && err == nil; i++ {
-			f.Agents[i], err = k.describeAgent(chosen[i], unlanded[chosen[i]])
+			agents[i], err = k.describeAgent(chosen[i], unlanded[chosen[i]])
 		}
-		if err == nil && options.Overlaps && len(all) > 1 {
-			err = k.noteOverlaps(f.Agents, all, unlanded)
+		if err == nil && !options.NoOverlaps && len(all) > 1 {
+			err = k.noteOverlaps(agents, all, unlanded)
 		}
 		if err == nil && options.Activity {
-			err = k.noteActivity(f.Agents)
+			err = k.noteActivity(agents)
 		}
 		if err == nil && options.Judge > 0 {
-			err = k.noteRequirements(f.Agents, options.Judge)
+			err = k.noteRequirements(agents, options.Judge)
 		}
-		return f, err
+		return convert(agents, func(a fleetAgent) AgentStatus { return a.AgentStatus }), err
 	})
 }
 
@@ -116,8 +108,8 @@ func (k *work) sessions() ([]*workspaceRecord, error) {
 	return slices.DeleteFunc(records, func(rec *workspaceRecord) bool { return !rec.isAgent() }), err
 }
 
-func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a FleetAgent, err error) {
-	a = FleetAgent{Requirements: []Requirement{}, Activity: []identity.Time{}, record: rec}
+func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a fleetAgent, err error) {
+	a = fleetAgent{record: rec}
 	a.AgentStatus = AgentStatus{
 		Name: rec.Name, Dir: k.ws.core.dirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
 		Files: []Path{}, Conflicts: []Conflict{}, Overlaps: []string{}, Expired: true,

@@ -66,7 +66,7 @@ func (k *work) touchedByEach(all []*workspaceRecord, unlanded map[*workspaceReco
 }
 
 // noteOverlaps compares some agents with all sessions.
-func (k *work) noteOverlaps(agents []FleetAgent, all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) error {
+func (k *work) noteOverlaps(agents []fleetAgent, all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) error {
 	each, err := k.touchedByEach(all, unlanded)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (k *work) noteOverlaps(agents []FleetAgent, all []*workspaceRecord, unlande
 	return nil
 }
 
-func (k *work) noteActivity(agents []FleetAgent) error {
+func (k *work) noteActivity(agents []fleetAgent) error {
 	if len(agents) == 0 {
 		return nil
 	}
@@ -106,8 +106,8 @@ func (k *work) noteActivity(agents []FleetAgent) error {
 		return err
 	}
 	// A change that came from a remote has no session, and counts for the first with its key.
-	of := convert(origins.List, func(o history.Origin) *FleetAgent {
-		if i := slices.IndexFunc(agents, func(a FleetAgent) bool { return a.Key == o.Signer && (o.Session == "" || o.Session == a.Name) }); i >= 0 {
+	of := convert(origins.List, func(o history.Origin) *fleetAgent {
+		if i := slices.IndexFunc(agents, func(a fleetAgent) bool { return a.Key == o.Signer && (o.Session == "" || o.Session == a.Name) }); i >= 0 {
 			return &agents[i]
 		}
 		return nil
@@ -134,8 +134,8 @@ func (k *work) hashLandingPlace() error {
 }
 
 // noteRequirements has policy judge each agent's landing, while the changes to verify stay within a budget.
-func (k *work) noteRequirements(agents []FleetAgent, budget int) error {
-	if !slices.ContainsFunc(agents, func(a FleetAgent) bool { return a.merged != history.StateID{} }) {
+func (k *work) noteRequirements(agents []fleetAgent, budget int) error {
+	if !slices.ContainsFunc(agents, func(a fleetAgent) bool { return a.merged != history.StateID{} }) {
 		return nil
 	}
 	into := k.landingPlace()

@@ -42,7 +42,7 @@ func TestAgentCommitsAndOwnerLands(t *testing.T) {
 			}
 
 			var runs []string
-			for _, run := range oxygen.Runs(must(f.Log(f.ctx, oxygen.LogOptions{}))(f)) {
+			for _, run := range oxygen.GroupChanges(must(f.Log(f.ctx, oxygen.LogOptions{}))(f)) {
 				if first := run.Changes[0]; first.Agent != "" {
 					runs = append(runs, fmt.Sprintf("%s for %s: %d changes, %d files", first.Agent, first.AuthorName, len(run.Changes), len(run.Files)))
 					require.Equal(t, aider.Key(), first.Signer)
@@ -73,11 +73,11 @@ func TestAgentCommitsAndOwnerLands(t *testing.T) {
 			}
 			require.Equal(t, 37, byAgent)
 
-			dropped := must(f.DropAgent(f.ctx, "aider"))(f)
+			dropped := must(f.DropAgent(f.ctx, "aider", oxygen.DropAgentOptions{}))(f)
 			require.Empty(t, dropped.Saved)
 			require.Empty(t, dropped.Leftovers)
-			require.Empty(t, must(f.Agents(f.ctx))(f))
-			require.Len(t, must(f.Bookmarks(f.ctx))(f), 1)
+			require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f))
+			require.Len(t, must(f.Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f), 1)
 			require.Equal(t, want, f.read(f))
 		})
 	}

@@ -36,7 +36,7 @@ func TestFoldAnAgentsBookmark(t *testing.T) {
 	require.Equal(t, want, f.read(a))
 
 	require.Equal(t, []oxygen.ChangeID{result.Change}, f.land("claude-code").Added)
-	fold := must(f.Show(f.ctx, string(result.Change)))(f)
+	fold := must(f.Show(f.ctx, string(result.Change), oxygen.ShowOptions{}))(f)
 	require.Equal(t, fold.Author, fold.Signer, "the owner key signs")
 	require.Equal(t, fmt.Sprintf("One change\n\nFolded-from: %s\nFolded-from: %s", sources[0], sources[1]), fold.Message)
 	require.ElementsMatch(t, sources, f.log("folded_from(@)"))
@@ -69,14 +69,14 @@ func TestFoldedWorkNeverComesBackTwice(t *testing.T) {
 					require.Equal(t, files{"a": lines("1 " + own + " z 3 4 owner"), "new": lines("n " + own)}, f.read(a))
 					continue
 				case "merge":
-					require.Empty(t, must(f.Merge(f.ctx, "a"))(f).Conflicts)
+					require.Empty(t, must(f.Merge(f.ctx, "a", oxygen.MergeOptions{}))(f).Conflicts)
 				default:
 					require.True(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: step == "fold"}))(f).Landed)
 				}
 				require.Equal(t, files{"a": lines("1 " + own + " z 3 4 owner"), "new": lines("n " + own)}, f.read(f))
-				require.Empty(t, must(f.Agents(f.ctx))(f)[0].Changes)
+				require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0].Changes)
 				if latest := must(f.Log(f.ctx, oxygen.LogOptions{Limit: 1}))(f)[0]; step != "fold" {
-					require.Equal(t, oxygen.Name("a"), latest.Agent, "only a fold is the owner's")
+					require.Equal(t, oxygen.NullString("a"), latest.Agent, "only a fold is the owner's")
 				}
 			}
 			require.False(t, must(f.Land(f.ctx, "a", oxygen.LandOptions{}))(f).Landed)
@@ -108,7 +108,7 @@ func TestFoldRefusals(t *testing.T) {
 	f.branch("one")
 	first, middle, last := f.commit(f, files{"a": "1\n"}), f.commit(f, files{"a": "2\n"}), f.commit(f, files{"a": "3\n"})
 	apart := f.commit(f, files{"b": "1\n"})
-	must(f.CreateBookmark(f.ctx, "two", oxygen.BookmarkOptions{}))(f)
+	must(f.CreateBookmark(f.ctx, "two", oxygen.CreateBookmarkOptions{}))(f)
 	both := func(a, b oxygen.ChangeID) string { return string(a + "|" + b) }
 
 	err := errOf(f.Fold(f.ctx, both(first, last), oxygen.FoldOptions{}))
@@ -118,13 +118,13 @@ func TestFoldRefusals(t *testing.T) {
 
 	squashed := must(f.Squash(f.ctx, string(middle), string(first), oxygen.FoldOptions{}))(f)
 	require.Len(t, squashed.Rerecorded, 1)
-	require.Equal(t, []oxygen.ChangeID{last}, must(f.Show(f.ctx, string(squashed.Rerecorded[0])))(f).Folds)
+	require.Equal(t, []oxygen.ChangeID{last}, must(f.Show(f.ctx, string(squashed.Rerecorded[0]), oxygen.ShowOptions{}))(f).Folds)
 	require.Equal(t, []oxygen.ChangeID{apart, squashed.Rerecorded[0], squashed.Change}, f.log("main..@"))
 	require.Equal(t, files{"a": "3\n", "b": "1\n"}, f.read(f))
 	require.Empty(t, must(f.Pick(f.ctx, string(middle), oxygen.PickOptions{}))(f).Added)
 
 	must(f.Fold(f.ctx, both(middle, last), oxygen.FoldOptions{Bookmark: "two"}))(f)
-	err = errOf(f.Merge(f.ctx, "two"))
+	err = errOf(f.Merge(f.ctx, "two", oxygen.MergeOptions{}))
 	require.ErrorIs(t, err, oxygen.ErrBlocked)
 	require.ErrorContains(t, err, "share some of their sources")
 }
@@ -139,7 +139,7 @@ func TestPickExplainsWhatItDragsIn(t *testing.T) {
 
 	plan := must(f.Pick(f.ctx, string(wanted), oxygen.PickOptions{DryRun: true}))(f)
 	require.Equal(t, []oxygen.ChangeID{needed, wanted}, plan.Added)
-	require.Equal(t, []oxygen.Dependency{{Change: needed, Message: "edit", NeededBy: wanted, Files: []oxygen.Path{"a"}}}, plan.Dependencies)
+	require.Equal(t, []oxygen.PickDependency{{Change: needed, Message: "edit", NeededBy: wanted, Files: []oxygen.Path{"a"}}}, plan.Dependencies)
 	require.Equal(t, before, f.picture())
 
 	require.Equal(t, plan, must(f.Pick(f.ctx, string(wanted), oxygen.PickOptions{}))(f))
@@ -176,7 +176,7 @@ func TestBlameSeesThroughResolutions(t *testing.T) {
 	f.commit(x, files{"a": lines("x1 2 3 4 x5 6")})
 	f.commit(y, files{"a": lines("1 y2 3 4 y5 6")})
 	f.land("x")
-	must(f.Merge(f.ctx, "y"))(f)
+	must(f.Merge(f.ctx, "y", oxygen.MergeOptions{}))(f)
 	require.Regexp(t, `^x1:x y2:y 3:Owner 4:Owner <<<<<<< .*\): (x5:x|y5:y) =======: (x5:x|y5:y) >>>>>>> .*\): 6:Owner$`, f.blame("a"))
 	f.commit(f, files{"a": lines("x1 y2 3 4 x5 y5 own 6")})
 	f.commit(f, files{"a": gone, "b": lines("x1 y2 3 4 x5 y5 own 6")})
@@ -211,23 +211,23 @@ func TestWaysAcrossAFold(t *testing.T) {
 	s, other := f.agent("s"), f.agent("other")
 	f.commit(s, files{"a": nine + "x\n"})
 	f.branch("try")
-	must(f.Merge(f.ctx, "s"))(f)
+	must(f.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
 	f.commit(f, files{"a": nine + "owner\n"})
 	f.commit(s, files{"a": nine + "agent\n"})
 	fold := must(f.Land(f.ctx, "s", oxygen.LandOptions{Fold: true}))(f).Added[0]
 
 	sources := "folded_from(" + fold.Short() + ")"
-	require.ErrorContains(t, errOf(f.Merge(f.ctx, "main")), "oxy pick '"+sources+"'")
+	require.ErrorContains(t, errOf(f.Merge(f.ctx, "main", oxygen.MergeOptions{})), "oxy pick '"+sources+"'")
 	require.Len(t, must(f.Pick(f.ctx, sources, oxygen.PickOptions{}))(f).Conflicts, 1)
 	f.commit(f, files{"a": nine + "both\n"})
-	require.Empty(t, must(f.Merge(f.ctx, "main"))(f).Conflicts)
+	require.Empty(t, must(f.Merge(f.ctx, "main", oxygen.MergeOptions{}))(f).Conflicts)
 	require.Equal(t, nine+"both\n", f.cat("a", "try"))
 
 	f.commit(s, files{"a": nine + "later\n"})
-	must(other.Merge(f.ctx, "s"))(f)
+	must(other.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
 	require.ErrorContains(t, errOf(other.Sync(f.ctx)), "sync its agent and merge that again")
 	must(s.Sync(f.ctx))(f)
-	must(other.Merge(f.ctx, "s"))(f)
+	must(other.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
 	must(other.Sync(f.ctx))(f)
 	require.Equal(t, files{"a": nine + "later\n"}, f.read(other))
 }

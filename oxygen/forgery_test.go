@@ -131,7 +131,7 @@ func TestPlantedEvidenceCountsForNothing(t *testing.T) {
 		require.Equal(t, []policy.Kind{policy.KindApprovals}, f.lacks("a", oxygen.LandOptions{}), name)
 		require.ErrorIs(t, errOf(a.Land(f.ctx, "a", oxygen.LandOptions{})), oxygen.ErrRefused, name)
 	}
-	require.ErrorIs(t, errOf(a.Switch(f.ctx, "main")), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(a.Switch(f.ctx, "main", oxygen.SwitchOptions{})), oxygen.ErrRefused)
 
 	f.editTrunkRule(func(r *policy.Rule) {
 		r.Runners, r.AgentWork = []identity.KeyID{a.Key()}, policy.Checks{Receipts: []string{"tests"}}
@@ -147,7 +147,7 @@ func TestRemovedAgentCannotBackdate(t *testing.T) {
 	_, id := f.worker("a")
 	must(f.RemoveDelegate(f.ctx, "a"))(f)
 	tamper(f, store.Changes, changeKey(2), func(h *history.Header) { h.Seen = f.now() })
-	must(f.Seal(f.ctx, string(id)))(f)
+	must(f.Seal(f.ctx, string(id), oxygen.SealOptions{}))(f)
 	require.Equal(t, identity.StatusLate, f.standing(id), "a seal from after the grant proves nothing")
 	require.Equal(t, []policy.Kind{policy.KindAccepted}, f.lacks("a", oxygen.LandOptions{}))
 }

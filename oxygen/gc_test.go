@@ -58,15 +58,15 @@ func TestGCSweepsTheTreesOfWhatItDrops(t *testing.T) {
 	}
 	require.NoError(t, os.Rename(f.path("c"), f.path("moved")))
 	f.commit(f, files{"twin": "main\n"})
-	must(f.Merge(f.ctx, "landed"))(f)
-	must(f.DropAgent(f.ctx, "landed"))(f)
-	must(f.DropAgent(f.ctx, "abandoned"))(f)
+	must(f.Merge(f.ctx, "landed", oxygen.MergeOptions{}))(f)
+	must(f.DropAgent(f.ctx, "landed", oxygen.DropAgentOptions{}))(f)
+	must(f.DropAgent(f.ctx, "abandoned", oxygen.DropAgentOptions{}))(f)
 
 	derived := false
-	everything := func() (shown []oxygen.Shown, blamed [][]oxygen.BlamedLine) {
+	everything := func() (shown []oxygen.ShowResult, blamed [][]oxygen.BlamedLine) {
 		repo := f.fresh(&derived)
 		for _, id := range f.log("") {
-			shown = append(shown, must(repo.Show(f.ctx, string(id)))(f))
+			shown = append(shown, must(repo.Show(f.ctx, string(id), oxygen.ShowOptions{}))(f))
 		}
 		for _, path := range []string{"a", "b", "moved"} {
 			blamed = append(blamed, must(repo.Blame(f.ctx, path, oxygen.BlameOptions{}))(f))
@@ -132,6 +132,6 @@ func TestKeepingNothingDropsWhatWasJustDone(t *testing.T) {
 	stopped.Now = func() time.Time { return time.Unix(0, f.clock.Load()) }
 	repo := must(oxygen.Open(f.ctx, f.Dir(), stopped))(f)
 	defer repo.Close()
-	must(repo.DropAgent(f.ctx, "s"))(f)
+	must(repo.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
 	require.Equal(t, 1, must(repo.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Workspaces)
 }

@@ -37,7 +37,7 @@ func TestExportLeavesOutConflicts(t *testing.T) {
 	f, g := newFixture(t, files{"f": "base\n"}), gittest.New(t)
 	f.commit(f.agent("aider"), files{"f": "theirs\n"})
 	f.commit(f, files{"f": "ours\n"})
-	require.NotEmpty(t, must(f.Merge(f.ctx, "aider"))(f).Conflicts)
+	require.NotEmpty(t, must(f.Merge(f.ctx, "aider", oxygen.MergeOptions{}))(f).Conflicts)
 	absent := f.freshGitDir()
 	_, err := f.ExportGit(f.ctx, absent, oxygen.ExportGitOptions{})
 	require.ErrorIs(t, err, oxygen.ErrBlocked)
@@ -160,9 +160,9 @@ func TestRandomGitHistoriesComeBack(t *testing.T) {
 		}
 		require.Equal(t, ids[len(ids)-1].String(), f.exportGit(f.freshGitDir()).Commit)
 
-		must(f.CreateBookmark(f.ctx, "side", oxygen.BookmarkOptions{}))(f)
+		must(f.CreateBookmark(f.ctx, "side", oxygen.CreateBookmarkOptions{}))(f)
 		added := f.commit(f, files{"unrelated": "x"})
 		f.switchTo("side")
-		require.Equal(t, []oxygen.ChangeID{added}, must(f.Merge(f.ctx, "main"))(f).Added, "the import left something to settle")
+		require.Equal(t, []oxygen.ChangeID{added}, must(f.Merge(f.ctx, "main", oxygen.MergeOptions{}))(f).Added, "the import left something to settle")
 	})
 }

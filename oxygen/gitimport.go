@@ -39,7 +39,7 @@ type ImportGitResult struct {
 	Bookmark string `json:"bookmark"`
 	Added    int    `json:"added"`
 	// Seal is empty if all changes had one already.
-	Seal Name `json:"seal"`
+	Seal NullString `json:"seal"`
 	// Conflicts and Unmerged are as in [MergeResult].
 	Conflicts []Conflict `json:"conflicts"`
 	Unmerged  []Path     `json:"unmerged"`
@@ -222,7 +222,7 @@ func (im *importing) place(k *work, members *bitset.BitSet) (bookmark string, ad
 	return bookmark, added, err
 }
 
-func (im *importing) seal(k *work, unsealed *bitset.BitSet) (Name, error) {
+func (im *importing) seal(k *work, unsealed *bitset.BitSet) (NullString, error) {
 	if unsealed.None() {
 		return "", nil
 	}

@@ -127,7 +127,7 @@ func TestImportChoosesABookmark(t *testing.T) {
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Empty(t, f.read(f))
 	require.Empty(t, f.log("main"))
-	require.Equal(t, oxygen.Name(""), f.importGit(g.Dir).Seal, "the first seal stands")
+	require.Equal(t, oxygen.NullString(""), f.importGit(g.Dir).Seal, "the first seal stands")
 	require.Zero(t, f.importGit(g.Dir).Added)
 
 	f.commit(f, files{"f": lines("A b c d")})

@@ -135,8 +135,8 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 	})
 }
 
-// IdentityOptions change a profile. What is zero stays as it is.
-type IdentityOptions struct {
+// EditIdentityOptions change a profile. What is zero stays as it is.
+type EditIdentityOptions struct {
 	Name, Email string
 	// Expires is how long from now the person and all their delegates may sign. Anything negative means for ever.
 	Expires time.Duration
@@ -144,7 +144,7 @@ type IdentityOptions struct {
 
 // EditIdentity changes the owner's name, email address or expiry. With no
 // options it only joins successors that were made on different machines.
-func (r *Repo) EditIdentity(ctx context.Context, options IdentityOptions) (Identity, error) {
+func (r *Repo) EditIdentity(ctx context.Context, options EditIdentityOptions) (Identity, error) {
 	return r.editIdentity(ctx, func(e *editing) error {
 		e.description = "edit the identity"
 		e.Profile = &identity.Profile{
@@ -164,8 +164,8 @@ func (k *work) expiry(from time.Duration, otherwise identity.Time) identity.Time
 	return otherwise
 }
 
-// RotateOptions give the next owner key.
-type RotateOptions struct {
+// RotateOwnerKeyOptions give the next owner key.
+type RotateOwnerKeyOptions struct {
 	// NewOwner is needed if Options.Owner was given. By default the key is the
 	// newest in Home, if another repository has already rotated to it, or else a new one.
 	NewOwner identity.Signer
@@ -176,7 +176,7 @@ type RotateOptions struct {
 // RotateOwnerKey replaces the owner key. The person keeps their ID, their
 // delegates and their place in policy, and what the old key signed stays valid.
 // Each remote's keyring gets the new key too. If that fails, the rotation stands.
-func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOptions) (Identity, error) {
+func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions) (Identity, error) {
 	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
 			used := func(key identity.KeyID) bool { return e.view.People.PublicKey(key) != nil }

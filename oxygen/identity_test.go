@@ -25,34 +25,34 @@ func (f *fixture) elsewhere() *fixture {
 
 func (f *fixture) importFrom(other *fixture) {
 	f.t.Helper()
-	f.importText(other.exportText(oxygen.ExportOptions{}))
+	f.importText(other.exportText(oxygen.ExportIdentityOptions{}))
 }
 
 func (f *fixture) rotate() identity.KeyID {
 	f.t.Helper()
-	return must(f.RotateOwnerKey(f.ctx, oxygen.RotateOptions{}))(f).OwnerKey
+	return must(f.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{}))(f).OwnerKey
 }
 
 // adopt makes another machine's device key a delegate, and returns that key.
 func (f *fixture) adopt(machine *fixture, kind identity.Kind, scope identity.Scope) string {
 	f.t.Helper()
-	offer := must(machine.ExportIdentity(f.ctx, oxygen.ExportOptions{For: f.me().ID.String(), Kind: kind, Name: string(kind) + "2"}))(f)
+	offer := must(machine.ExportIdentity(f.ctx, oxygen.ExportIdentityOptions{For: f.me().ID.String(), Kind: kind, Name: string(kind) + "2"}))(f)
 	f.importText([]byte(offer.Text))
-	must(f.AddDelegate(f.ctx, offer.ID.String(), oxygen.DelegateOptions{Scope: scope}))(f)
+	must(f.AddDelegate(f.ctx, offer.ID.String(), oxygen.AddDelegateOptions{Scope: scope}))(f)
 	return offer.ID.String()
 }
 
 func TestImportTakesOnlyWholeIdentitiesOfThisRepository(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
 	reviewer := f.stranger()
-	text := reviewer.exportText(oxygen.ExportOptions{Name: "Reviewer"})
+	text := reviewer.exportText(oxygen.ExportIdentityOptions{Name: "Reviewer"})
 	refuses := func(text []byte, kind error) {
-		require.ErrorIs(t, errOf(f.ImportIdentity(f.ctx, text, oxygen.ImportOptions{})), kind)
+		require.ErrorIs(t, errOf(f.ImportIdentity(f.ctx, text, oxygen.ImportIdentityOptions{})), kind)
 		require.Len(t, must(f.Identities(f.ctx))(f), 1)
 	}
 	refuses(nil, oxygen.ErrInvalid)
 	refuses(text[:len(text)-100], oxygen.ErrInvalid)
-	refuses(newFixture(t, nil).exportText(oxygen.ExportOptions{}), oxygen.ErrRefused)
+	refuses(newFixture(t, nil).exportText(oxygen.ExportIdentityOptions{}), oxygen.ErrRefused)
 	damaged := bytes.Clone(text)
 	at := len(text) - 200 + bytes.IndexAny(text[len(text)-200:], "abcdefghijklmnopqrstuvwxy")
 	damaged[at]++
@@ -66,10 +66,10 @@ func TestImportTakesOnlyWholeIdentitiesOfThisRepository(t *testing.T) {
 
 func TestSuccessorsFromTwoMachinesBothCount(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
-	must(f.AddDelegate(f.ctx, "trusted", oxygen.DelegateOptions{Scope: identity.ScopeChanges | identity.ScopeRefs}))(f)
+	must(f.AddDelegate(f.ctx, "trusted", oxygen.AddDelegateOptions{Scope: identity.ScopeChanges | identity.ScopeRefs}))(f)
 	other := f.elsewhere()
 	must(other.RemoveDelegate(f.ctx, "trusted"))(f)
-	must(f.EditIdentity(f.ctx, oxygen.IdentityOptions{Email: "new@example.com"}))(f)
+	must(f.EditIdentity(f.ctx, oxygen.EditIdentityOptions{Email: "new@example.com"}))(f)
 	a, _ := f.worker("trusted")
 	require.True(t, must(a.Land(f.ctx, "trusted", oxygen.LandOptions{}))(f).Landed)
 
@@ -78,9 +78,9 @@ func TestSuccessorsFromTwoMachinesBothCount(t *testing.T) {
 	require.Len(t, me.Heads, 2)
 	require.Equal(t, "new@example.com", me.Email)
 	require.False(t, me.Delegates[1].Live)
-	require.Equal(t, oxygen.Name("trusted"), f.verification().Moves[0].Agent)
+	require.Equal(t, oxygen.NullString("trusted"), f.verification().Moves[0].Agent)
 	f.sound()
-	require.Len(t, must(f.EditIdentity(f.ctx, oxygen.IdentityOptions{}))(f).Heads, 1)
+	require.Len(t, must(f.EditIdentity(f.ctx, oxygen.EditIdentityOptions{}))(f).Heads, 1)
 }
 
 func TestPickSettlesRivalRotationsAndUnsignsNothing(t *testing.T) {
@@ -94,12 +94,12 @@ func TestPickSettlesRivalRotationsAndUnsignsNothing(t *testing.T) {
 	f.land("main")
 	f.editTrunkRule(gateOnApproval)
 
-	text, pick := other.exportText(oxygen.ExportOptions{}), oxygen.ImportOptions{Pick: winner.Short()}
-	require.ErrorIs(t, errOf(reviewer.ImportIdentity(f.ctx, text, oxygen.ImportOptions{})), oxygen.ErrRefused)
+	text, pick := other.exportText(oxygen.ExportIdentityOptions{}), oxygen.ImportIdentityOptions{Pick: winner.Short()}
+	require.ErrorIs(t, errOf(reviewer.ImportIdentity(f.ctx, text, oxygen.ImportIdentityOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(f.ImportIdentity(f.ctx, text, pick)), oxygen.ErrRefused, "nobody picks their own key")
 	must(reviewer.ImportIdentity(f.ctx, text, pick))(f)
 	require.Equal(t, winner, f.me().OwnerKey)
-	require.ErrorIs(t, errOf(f.SetPolicy(f.ctx, f.nextPolicy(func(*policy.Policy) {}))), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(f.SetPolicy(f.ctx, f.nextPolicy(func(*policy.Policy) {}), oxygen.SetPolicyOptions{})), oxygen.ErrRefused)
 	f.sound()
 
 	f.openAs(f.Dir(), other.options.Home).editTrunkRule(gateOnApproval)
@@ -119,7 +119,7 @@ func TestRotationKeepsWhatTheOldKeySigned(t *testing.T) {
 	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrBlocked)
 	f.lacks("a", oxygen.LandOptions{})
 	require.True(t, must(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)
-	must(f.Revoke(f.ctx, old.String()))(f)
+	must(f.Revoke(f.ctx, old.String(), oxygen.RevokeOptions{}))(f)
 	f.editTrunkRule(gateOnApproval)
 
 	second.editTrunkRule(gateOnApproval)
@@ -132,11 +132,11 @@ func TestRotationKeepsWhatTheOldKeySigned(t *testing.T) {
 func TestLockedKeyIsFollowedByALockedOne(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
 	says := func(word string) identity.PassphraseFunc { return func() (string, error) { return word, nil } }
-	key := must(f.RotateOwnerKey(f.ctx, oxygen.RotateOptions{Passphrase: says("secret")}))(f).OwnerKey
-	require.ErrorIs(t, errOf(f.openAs(f.Dir(), f.options.Home).RotateOwnerKey(f.ctx, oxygen.RotateOptions{})), oxygen.ErrRefused)
+	key := must(f.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{Passphrase: says("secret")}))(f).OwnerKey
+	require.ErrorIs(t, errOf(f.openAs(f.Dir(), f.options.Home).RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{})), oxygen.ErrRefused)
 	f.options.Passphrase = says("secret")
 	unlocked := f.openAs(f.Dir(), f.options.Home)
-	require.ErrorIs(t, errOf(unlocked.RotateOwnerKey(f.ctx, oxygen.RotateOptions{Passphrase: says("")})), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(unlocked.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{Passphrase: says("")})), oxygen.ErrInvalid)
 	require.Equal(t, key, must(f.options.Home.Owner(nil))(f).Public().ID())
 }
 
@@ -159,11 +159,11 @@ func TestDelegatesActWithinTheirScopeAndCannotDelegate(t *testing.T) {
 	host.write(host, files{"base": "3\n"})
 	require.ErrorIs(t, errOf(host.Commit(f.ctx, oxygen.CommitOptions{Message: "edit"})), oxygen.ErrRefused)
 	for _, delegate := range []*fixture{laptop, host, f.openAs(f.agent("a").Dir(), f.options.Home)} {
-		require.ErrorIs(t, errOf(delegate.AddDelegate(f.ctx, "helper", oxygen.DelegateOptions{})), oxygen.ErrRefused)
-		require.ErrorIs(t, errOf(delegate.RotateOwnerKey(f.ctx, oxygen.RotateOptions{})), oxygen.ErrRefused)
-		require.ErrorIs(t, errOf(delegate.SetPolicy(f.ctx, f.nextPolicy(func(*policy.Policy) {}))), oxygen.ErrRefused)
+		require.ErrorIs(t, errOf(delegate.AddDelegate(f.ctx, "helper", oxygen.AddDelegateOptions{})), oxygen.ErrRefused)
+		require.ErrorIs(t, errOf(delegate.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{})), oxygen.ErrRefused)
+		require.ErrorIs(t, errOf(delegate.SetPolicy(f.ctx, f.nextPolicy(func(*policy.Policy) {}), oxygen.SetPolicyOptions{})), oxygen.ErrRefused)
 	}
-	must(f.AddDelegate(f.ctx, hostKey, oxygen.DelegateOptions{Expires: time.Hour}))(f)
+	must(f.AddDelegate(f.ctx, hostKey, oxygen.AddDelegateOptions{Expires: time.Hour}))(f)
 	f.commit(f, nil)
 	f.clock.Add(int64(2 * time.Hour))
 	require.ErrorIs(t, errOf(host.Land(f.ctx, "main", oxygen.LandOptions{})), oxygen.ErrRefused)
@@ -202,22 +202,22 @@ func TestRemovalStopsAKeyAndRevocationDoubtsItsWork(t *testing.T) {
 		require.ErrorIs(t, errOf(a.Commit(f.ctx, oxygen.CommitOptions{Message: "edit"})), oxygen.ErrRefused)
 		require.Equal(t, identity.StatusValid, f.standing(later))
 
-		must(revoker(a).Revoke(f.ctx, a.Key().String()))(f)
+		must(revoker(a).Revoke(f.ctx, a.Key().String(), oxygen.RevokeOptions{}))(f)
 		require.Equal(t, identity.StatusRevoked, f.standing(landed), name)
-		require.ErrorIs(t, errOf(reviewer.AddDelegate(f.ctx, a.Key().String(), oxygen.DelegateOptions{})), oxygen.ErrRefused)
+		require.ErrorIs(t, errOf(reviewer.AddDelegate(f.ctx, a.Key().String(), oxygen.AddDelegateOptions{})), oxygen.ErrRefused)
 		for _, fold := range []bool{false, true} {
 			require.Equal(t, []policy.Kind{policy.KindAccepted}, f.lacks(name, oxygen.LandOptions{Fold: fold}))
 		}
 		require.True(t, must(f.Land(f.ctx, name, oxygen.LandOptions{Accept: string(later)}))(f).Landed)
 	}
-	require.ErrorIs(t, errOf(reviewer.Revoke(f.ctx, f.agent("other").Key().String())), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(reviewer.Revoke(f.ctx, f.agent("other").Key().String(), oxygen.RevokeOptions{})), oxygen.ErrRefused)
 }
 
 func TestRevocationDoesNotWedgeAWaitingMove(t *testing.T) {
 	f, reviewer := twoSigners(t)
 	_, id := f.worker("a")
 	f.lacks("a", oxygen.LandOptions{})
-	must(f.Revoke(f.ctx, "a"))(f)
+	must(f.Revoke(f.ctx, "a", oxygen.RevokeOptions{}))(f)
 	require.ErrorIs(t, errOf(reviewer.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrRefused)
 	require.Equal(t, lacksSignature, reviewer.lacks("a", oxygen.LandOptions{Accept: string(id)}))
 	require.True(t, must(f.Cosign(f.ctx, "main", oxygen.CosignOptions{}))(f).Landed)

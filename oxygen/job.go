@@ -16,8 +16,8 @@ import (
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
-// RunnerOptions say how a runner works.
-type RunnerOptions struct {
+// RunJobsOptions say how a runner works.
+type RunJobsOptions struct {
 	// Remote is as in [PushOptions].
 	Remote string
 	// Once ends the call when no job is left. Otherwise it looks again at each Interval: 10 seconds, by default.
@@ -62,8 +62,8 @@ type JobResult struct {
 // RunJobs makes this workspace's key a runner, until ctx ends. It takes one job at a time under a
 // lease, runs the command that the bookmark to land on defines for it, confined, on the files that
 // would land, and publishes the receipt and the log. The results are returned only with Once.
-func (w *Workspace) RunJobs(ctx context.Context, options RunnerOptions) ([]JobResult, error) {
-	r := &runnerLoop{RunnerOptions: options, ws: w, found: map[uint64]*finding{}, tried: map[jobKey]bool{}, noticed: map[string]bool{}}
+func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobResult, error) {
+	r := &runnerLoop{RunJobsOptions: options, ws: w, found: map[uint64]*finding{}, tried: map[jobKey]bool{}, noticed: map[string]bool{}}
 	r.Lease, r.Interval = cmp.Or(r.Lease, 5*time.Minute), cmp.Or(r.Interval, 10*time.Second)
 	if r.Lease < time.Second || r.Lease > review.MaxLease || r.Interval < 0 {
 		return nil, errorf(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
@@ -104,7 +104,7 @@ func (w *Workspace) RunJobs(ctx context.Context, options RunnerOptions) ([]JobRe
 }
 
 type runnerLoop struct {
-	RunnerOptions
+	RunJobsOptions
 	ws *Workspace
 	// found spares each look a merge for every open proposal.
 	found map[uint64]*finding

@@ -337,9 +337,9 @@ func (j *judge) fact(n history.Number, sources []history.Number, listed []identi
 	return c, nil
 }
 
-func agentName(s trust.Signer) Name {
+func agentName(s trust.Signer) NullString {
 	if s.Kind != identity.KindAgent {
 		return ""
 	}
-	return Name(s.Label)
+	return NullString(s.Label)
 }

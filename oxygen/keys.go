@@ -75,7 +75,7 @@ func (k *keyring) exactOwnerKey(id identity.KeyID) (identity.Signer, error) {
 // nextOwnerKey returns the key to rotate to: the newest in Home if it is not yet used, or else a new one.
 func (k *keyring) nextOwnerKey(current identity.KeyID, used func(identity.KeyID) bool, ask identity.PassphraseFunc) (identity.Signer, error) {
 	if k.given {
-		return nil, errorf(ErrInvalid, "the owner key is not kept in Home, so the next must be given too: set RotateOptions.NewOwner")
+		return nil, errorf(ErrInvalid, "the owner key is not kept in Home, so the next must be given too: set RotateOwnerKeyOptions.NewOwner")
 	}
 	old, err := k.ownerKey(current)
 	if err != nil {

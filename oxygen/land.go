@@ -39,11 +39,11 @@ type LandResult struct {
 	// Unmerged is as in [MergeResult].
 	Unmerged []Path `json:"unmerged"`
 	// Move is the ID of the signed move.
-	Move Name `json:"move"`
+	Move NullString `json:"move"`
 	// Requirements are what policy asks of the move. They are set on a refusal too.
 	Requirements []Requirement `json:"requirements"`
 	// GitCommit is the git commit that landing made, if it made one.
-	GitCommit Name `json:"git_commit"`
+	GitCommit NullString `json:"git_commit"`
 }
 
 func newLandResult(into string) LandResult {
@@ -202,7 +202,7 @@ func (l *landing) finish(p *motion, by actor, description string) (LandResult, e
 		return err
 	})
 	if err == nil {
-		l.result.GitCommit = Name(commit.String())
+		l.result.GitCommit = NullString(commit.String())
 	}
 	l.result.Requirements, l.result.Unmerged = p.requirements(s.decision), l.unmerged()
 	l.result.Landed, l.result.Move = err == nil, s.move

@@ -22,8 +22,8 @@ const (
 	localDir   = "local"
 )
 
-// LocalFileOptions describe a file that belongs to this machine.
-type LocalFileOptions struct {
+// AddLocalFileOptions describe a file that belongs to this machine.
+type AddLocalFileOptions struct {
 	// Content, if there is any, is put in each workspace that is made or brought
 	// back from now on, unless the file is there already or would not be ignored.
 	Content []byte
@@ -31,7 +31,7 @@ type LocalFileOptions struct {
 
 // AddLocalFile has every workspace ignore a path, such as a tool's private
 // settings, and git too. It changes no working file, and a tracked one stays tracked.
-func (r *Repo) AddLocalFile(ctx context.Context, name string, options LocalFileOptions) error {
+func (r *Repo) AddLocalFile(ctx context.Context, name string, options AddLocalFileOptions) error {
 	return r.setLocal(ctx, name, true, options.Content)
 }
 

@@ -27,8 +27,8 @@ type Change struct {
 	AuthorEmail string `json:"author_email"`
 	// Agent is the signer's name if it is an agent, and Session where it was recorded. A
 	// change that was recorded again on a fold has those of its original.
-	Agent   Name `json:"agent"`
-	Session Name `json:"session"`
+	Agent   NullString `json:"agent"`
+	Session NullString `json:"session"`
 	// Time is when it was signed or, if it was imported, when git says that it was written.
 	Time identity.Time `json:"time"`
 	// Git is set if the change was imported. Author is then whoever imported it.
@@ -63,6 +63,8 @@ type LogOptions struct {
 	// Revset defaults to the current bookmark and, in a person's workspace, the
 	// work that agents have not yet landed.
 	Revset string
+	// Changes, if there are any, takes the place of Revset. They are whole IDs, and are listed in this order.
+	Changes []ChangeID
 	// Paths keeps the changes that touch these files or directories. Files are followed through renames.
 	Paths []string
 	// Limit is the most changes to return, or 0 for all.
@@ -75,7 +77,7 @@ type LogOptions struct {
 	Brief bool
 }
 
-// Log lists changes, the last to arrive first. [Runs] folds the list for display.
+// Log lists changes, the last to arrive first. [GroupChanges] folds the list for display.
 func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, err error) {
 	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
 		return nil, err
@@ -83,8 +85,11 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 	if options.Limit < 0 {
 		return nil, errorf(ErrInvalid, "the limit cannot be negative")
 	}
+	if options.Revset != "" && len(options.Changes) > 0 {
+		return nil, errRevsetAndChanges()
+	}
 	return view(ctx, w, func(k *work) ([]Change, error) {
-		order, err := k.logOrder(options.Revset)
+		order, err := k.logOrder(options)
 		if err != nil {
 			return nil, err
 		}
@@ -104,8 +109,11 @@ type logged struct {
 
 // logOrder yields the current bookmark's changes in the order of its log, with
 // those from elsewhere between them by arrival.
-func (k *work) logOrder(revset string) (iter.Seq2[logged, error], error) {
-	here, elsewhere, err := k.logSets(revset)
+func (k *work) logOrder(options LogOptions) (iter.Seq2[logged, error], error) {
+	if len(options.Changes) > 0 {
+		return k.givenOrder(options.Changes)
+	}
+	here, elsewhere, err := k.logSets(options.Revset)
 	others := history.NumbersIn(elsewhere)
 	return func(yield func(logged, error) bool) {
 		flush := func(after history.Number) bool {
@@ -132,6 +140,21 @@ func (k *work) logOrder(revset string) (iter.Seq2[logged, error], error) {
 			}
 		}
 		flush(0)
+	}, err
+}
+
+func (k *work) givenOrder(ids []ChangeID) (iter.Seq2[logged, error], error) {
+	members, err := k.Members(k.current().State)
+	if err != nil {
+		return nil, err
+	}
+	numbers, err := k.numbersOf(ids)
+	return func(yield func(logged, error) bool) {
+		for _, n := range numbers {
+			if !yield(logged{n, !members.Test(uint(n))}, nil) {
+				return
+			}
+		}
 	}, err
 }
 
@@ -339,7 +362,7 @@ func (k *work) describe(c *history.Change, names *namer) (Change, error) {
 // attribute is describe without the files.
 func (k *work) attribute(c *history.Change) (Change, error) {
 	d := Change{
-		ID: changeID(c.ID), Author: c.Author, Signer: c.Signer, Session: Name(c.Header.Session),
+		ID: changeID(c.ID), Author: c.Author, Signer: c.Signer, Session: NullString(c.Header.Session),
 		Time: c.Header.Written(), Git: gitOrigin(&c.Header), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
 	}
 	agent, author, err := k.credit(c.Signer, c.Author)
@@ -362,13 +385,13 @@ func (k *work) creditOriginal(c *history.Change, d *Change) error {
 		if d.Agent, _, err = k.credit(original.Signer, original.Author); err != nil {
 			return err
 		}
-		c, d.Session = original, Name(original.Header.Session)
+		c, d.Session = original, NullString(original.Header.Session)
 	}
 	return nil
 }
 
 // credit names a change's agent and author. A key that the author does not vouch for is nobody.
-func (k *work) credit(key, author identity.KeyID) (agent Name, person identity.Profile, err error) {
+func (k *work) credit(key, author identity.KeyID) (agent NullString, person identity.Profile, err error) {
 	signer, err := k.signer(key)
 	if err != nil || signer.Person != author {
 		return "", person, err
@@ -386,21 +409,21 @@ func (k *work) profile(person identity.KeyID) (identity.Profile, error) {
 	return p.Profile, nil
 }
 
-// A Run is changes to show on one line: one of a person's, or any number of one agent's.
-type Run struct {
+// A ChangeGroup is a run of changes to show on one line: one of a person's, or any number of one agent's.
+type ChangeGroup struct {
 	// Changes is newest first.
 	Changes []Change `json:"changes"`
 	Files   []Path   `json:"files"`
 }
 
-// Runs folds a log for display. An agent's run goes on past other agents'
+// GroupChanges folds a log for display. An agent's run goes on past other agents'
 // changes, and ends at a person's change on the same bookmark.
-func Runs(log []Change) []Run {
+func GroupChanges(log []Change) []ChangeGroup {
 	type key struct {
 		author         identity.KeyID
-		agent, session Name
+		agent, session NullString
 	}
-	runs := make([]Run, 0, len(log))
+	runs := make([]ChangeGroup, 0, len(log))
 	open := [2]map[key]int{{}, {}} // on the current bookmark, and elsewhere
 	for _, c := range log {
 		k, among := key{c.Author, c.Agent, c.Session}, open[0]
@@ -409,7 +432,7 @@ func Runs(log []Change) []Run {
 		}
 		i, found := among[k]
 		if !found {
-			i, runs = len(runs), append(runs, Run{Files: []Path{}})
+			i, runs = len(runs), append(runs, ChangeGroup{Files: []Path{}})
 		}
 		if runs[i].Changes, runs[i].Files = append(runs[i].Changes, c), append(runs[i].Files, c.Files...); c.Agent != "" {
 			among[k] = i

@@ -16,13 +16,13 @@ func TestTheKeyringFollowsARotationAfterManyUnpushedGrants(t *testing.T) {
 	repo, err := oxygen.Init(ctx, t.TempDir(), oxygen.InitOptions{Name: "Owner", Options: oxygen.Options{Owner: identity.GenerateKey(), Device: identity.GenerateKey()}})
 	require.NoError(t, err)
 	defer repo.Close()
-	_, err = repo.InitVault(ctx, t.TempDir(), oxygen.VaultOptions{})
+	_, err = repo.InitVault(ctx, t.TempDir(), oxygen.InitVaultOptions{})
 	require.NoError(t, err)
 	for i := range 90 { // more than an event has room for
 		_, err = repo.StartAgent(ctx, fmt.Sprint("agent-", i), oxygen.AgentOptions{InMemory: true})
 		require.NoError(t, err)
 	}
-	me, err := repo.RotateOwnerKey(ctx, oxygen.RotateOptions{NewOwner: identity.GenerateKey()})
+	me, err := repo.RotateOwnerKey(ctx, oxygen.RotateOwnerKeyOptions{NewOwner: identity.GenerateKey()})
 	require.NoError(t, err)
 	v, err := repo.Vault(ctx, "")
 	require.NoError(t, err)

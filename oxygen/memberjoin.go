@@ -39,9 +39,9 @@ type requestData struct {
 	Records [][]byte `cbor:"1,keyasint"`
 }
 
-// Request returns what a member needs to admit this device, with its identity.
+// RequestToJoin returns what a member needs to admit this device, with its identity.
 // It makes keys if Home has none, and does not contact the vault.
-func (v *Vault) Request(ctx context.Context, options JoinOptions) (_ JoinRequest, err error) {
+func (v *Vault) RequestToJoin(ctx context.Context, options JoinOptions) (_ JoinRequest, err error) {
 	if err := v.personOnly("ask to join a vault"); err != nil {
 		return JoinRequest{}, err
 	}
@@ -98,14 +98,14 @@ func (k *keyring) servedPerson(given identity.KeyID) (identity.KeyID, error) {
 	return person, err
 }
 
-// AdmitOptions say on what terms a key joins.
-type AdmitOptions struct {
+// AddDeviceOptions say on what terms a key joins.
+type AddDeviceOptions struct {
 	// Role is a new person's, and defaults to vault.RoleWriter. A key of one's own
 	// needs it: one's own role for a device, vault.RoleAgent for an agent and vault.RoleRunner for a host.
 	Role vault.Role
 	// Fingerprint, if it is set, must be the request's.
 	Fingerprint string
-	// Expires is as in [DelegateOptions], for a delegate of the person who admits it.
+	// Expires is as in [AddDelegateOptions], for a delegate of the person who admits it.
 	Expires time.Duration
 }
 
@@ -122,7 +122,7 @@ type Admission struct {
 
 // AddDevice admits the key that made a request, and its identity, in one event.
 // The key can then read all history. Who may land is still for policy to say.
-func (v *Vault) AddDevice(ctx context.Context, text string, options AdmitOptions) (Admission, error) {
+func (v *Vault) AddDevice(ctx context.Context, text string, options AddDeviceOptions) (Admission, error) {
 	request, err := vault.ParseRequest(text)
 	if err != nil {
 		return Admission{}, vaultError(err)
@@ -234,7 +234,7 @@ func (c *keyringEdit) admitPerson(records []identity.Record) error {
 	return nil
 }
 
-func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.Introduction, options AdmitOptions) error {
+func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.Introduction, options AddDeviceOptions) error {
 	if len(records) == 0 && c.people == nil {
 		return nil
 	}

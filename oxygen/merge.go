@@ -20,9 +20,12 @@ type MergeResult struct {
 	Unmerged []Path `json:"unmerged"`
 }
 
+// MergeOptions adjust [Workspace.Merge]. There are none yet.
+type MergeOptions struct{}
+
 // Merge adds the changes of a bookmark, or of the agent with that name, to the
 // current bookmark. Conflicts become part of the result; they do not stop it.
-func (w *Workspace) Merge(ctx context.Context, source string) (MergeResult, error) {
+func (w *Workspace) Merge(ctx context.Context, source string, _ MergeOptions) (MergeResult, error) {
 	return update(ctx, w, func(k *work) (MergeResult, error) {
 		source, err := k.absorbSource(source, true)
 		if err != nil {

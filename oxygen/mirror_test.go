@@ -49,12 +49,12 @@ func TestAMirrorFollowsItsVault(t *testing.T) {
 		t.Helper()
 		require.Equal(t, must(f.Remotes(f.ctx))(f)[0].Events, must(m.Update(f.ctx))(f))
 		var names []string
-		for _, b := range must(m.Repo().Bookmarks(f.ctx))(f) {
+		for _, b := range must(m.Repo().Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f) {
 			names = append(names, b.Name)
 		}
 		require.Equal(t, slices.Sorted(slices.Values(bookmarks)), names)
 		require.Len(t, must(os.ReadDir(dir))(f), 1, "there are no working files")
-		return must(m.Repo().Agents(f.ctx))(f)
+		return must(m.Repo().Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)
 	}
 	require.Empty(t, follows("main"))
 

@@ -230,7 +230,7 @@ func (p *motion) decide(wouldSign ...identity.KeyID) (policy.Decision, error) {
 // A submission is what became of a motion.
 type submission struct {
 	// move is set if the bookmark has moved. Otherwise the signed move waits for more signatures.
-	move     Name
+	move     NullString
 	decision policy.Decision
 }
 
@@ -278,7 +278,7 @@ func (p *motion) submit(by actor, description string, allowed func() error) (s s
 		return s, err
 	}
 	if err = p.commit(description); err == nil {
-		s.move = Name(id.String())
+		s.move = NullString(id.String())
 	}
 	return s, err
 }

@@ -62,9 +62,9 @@ func TestLandedWorkNeedsNoSecondAcceptance(t *testing.T) {
 		f.editPolicy(func(p *policy.Policy) { p.Rules[2].AgentResolutions.Approvals = approvals })
 		f.worker("aider")
 		f.land("aider")
-		must(f.Revoke(f.ctx, f.me().Delegates[1].Key.String()))(f)
+		must(f.Revoke(f.ctx, f.me().Delegates[1].Key.String(), oxygen.RevokeOptions{}))(f)
 		require.True(t, must(f.Tag(f.ctx, "v1", oxygen.TagOptions{}))(f).Landed)
-		must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+		must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 		f.push("main", "v1")
 		require.Len(t, must(f.clone().Tags(f.ctx))(f), 1)
 	}
@@ -83,7 +83,7 @@ func TestAnAgentPushesOnTopOfLandedWorkWhoseKeyIsRevoked(t *testing.T) {
 	f.commit(gone, files{"unlanded": "1\n"})
 	for _, d := range f.me().Delegates {
 		if d.Name == "gone" {
-			must(f.Revoke(f.ctx, d.Key.String()))(f)
+			must(f.Revoke(f.ctx, d.Key.String(), oxygen.RevokeOptions{}))(f)
 		}
 	}
 	f.push()
@@ -91,11 +91,11 @@ func TestAnAgentPushesOnTopOfLandedWorkWhoseKeyIsRevoked(t *testing.T) {
 	late := f.selfPusher("late")
 	f.commit(late, files{"late": "1\n"})
 	require.NoError(t, push(late), "a first move")
-	must(early.Merge(f.ctx, "main"))(f)
+	must(early.Merge(f.ctx, "main", oxygen.MergeOptions{}))(f)
 	require.NoError(t, push(early), "a later move")
 	require.ElementsMatch(t, f.log(early.Bookmark()), f.clone().log(early.Bookmark()+"@origin"))
 
-	must(late.Merge(f.ctx, gone.Bookmark()))(f)
+	must(late.Merge(f.ctx, gone.Bookmark(), oxygen.MergeOptions{}))(f)
 	require.ErrorContains(t, push(late), "late or revoked")
 }
 
@@ -103,7 +103,7 @@ func TestATagIsSignedAgainForARemoteThatLacksItsBase(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n"})
 	f.land("main")
 	must(f.Tag(f.ctx, "v1", oxygen.TagOptions{}))(f)
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 	_, move := f.pushedMove("v1")
 	require.Zero(t, move.Base)
 	require.Equal(t, f.log("tags/v1"), f.clone().log("tags/v1"))

@@ -8,10 +8,30 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 )
 
+// A Move is the signed statement that a bookmark or tag went from one state to the next.
+type Move struct {
+	ID       identity.ID     `json:"id"`
+	Bookmark string          `json:"bookmark"`
+	Status   identity.Status `json:"status"`
+	Time     identity.Time   `json:"time"`
+	// Agent is set if an agent signed. Signers holds each signing key's grant.
+	Agent   NullString        `json:"agent"`
+	Signers []identity.Member `json:"signers"`
+	Added   int               `json:"added"`
+	Removed int               `json:"removed"`
+	Reason  string            `json:"reason,omitempty"`
+}
+
+// ListMovesOptions limit a listing of moves.
+type ListMovesOptions struct {
+	// Page is the part of the list to return.
+	Page
+}
+
 // Moves lists the signed moves of all bookmarks and tags, remotes' included, the latest first. Each was judged when it
 // arrived, and only [Workspace.Verify] does that again: Status is empty, unless a chain is broken.
-func (w *Workspace) Moves(ctx context.Context, options SelectOptions) ([]VerifiedMove, error) {
-	return query(ctx, w, func(k *work) ([]VerifiedMove, error) {
+func (w *Workspace) Moves(ctx context.Context, options ListMovesOptions) ([]Move, error) {
+	return query(ctx, w, func(k *work) ([]Move, error) {
 		most := 0
 		if options.Limit > 0 {
 			most = max(options.Skip, 0) + options.Limit
@@ -20,12 +40,12 @@ func (w *Workspace) Moves(ctx context.Context, options SelectOptions) ([]Verifie
 		if err != nil {
 			return nil, err
 		}
-		moves := []VerifiedMove{}
-		for _, l := range window(links, options.Skip, options.Limit) {
+		moves := []Move{}
+		for _, l := range window(links, options.Page) {
 			if err := cmp.Or(k.countChanges(l), k.nameSigners(l)); err != nil {
 				return nil, err
 			}
-			moves = append(moves, l.VerifiedMove)
+			moves = append(moves, l.Move)
 		}
 		return moves, nil
 	})
@@ -74,7 +94,7 @@ func (k *work) nameSigners(l *link) error {
 		}
 		for _, signer := range view.People.Lookup(signature.Signer) {
 			if l.Signers = append(l.Signers, signer); signer.Kind == identity.KindAgent {
-				l.Agent = Name(signer.Label)
+				l.Agent = NullString(signer.Label)
 			}
 		}
 	}

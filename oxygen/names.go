@@ -21,17 +21,17 @@ type ChangeID string
 func (id ChangeID) Short() string { return string(id[:min(len(id), 12)]) }
 
 // MarshalJSON implements json.Marshaler.
-func (id ChangeID) MarshalJSON() ([]byte, error) { return Name(id).MarshalJSON() }
+func (id ChangeID) MarshalJSON() ([]byte, error) { return NullString(id).MarshalJSON() }
 
 func changeID(id change.ID) ChangeID { return ChangeID(id.String()) }
 
 func changeIDs(ids []change.ID) []ChangeID { return convert(ids, changeID) }
 
-// A Name is a name that may be absent. The empty Name is null in JSON.
-type Name string
+// A NullString is a name or ID that may be absent. The empty NullString is null in JSON.
+type NullString string
 
 // MarshalJSON implements json.Marshaler.
-func (n Name) MarshalJSON() ([]byte, error) {
+func (n NullString) MarshalJSON() ([]byte, error) {
 	if n == "" {
 		return []byte("null"), nil
 	}

@@ -19,14 +19,14 @@ func describeOperation(op *oplog.Operation) Operation {
 	return Operation{op.ID(), op.Time, op.Description}
 }
 
-// OperationsOptions limit a listing.
-type OperationsOptions struct {
+// ListOperationsOptions limit a listing.
+type ListOperationsOptions struct {
 	// Limit is the most operations to return, or 0 for all.
 	Limit int
 }
 
 // Operations lists this workspace's operations, newest first.
-func (w *Workspace) Operations(ctx context.Context, options OperationsOptions) ([]Operation, error) {
+func (w *Workspace) Operations(ctx context.Context, options ListOperationsOptions) ([]Operation, error) {
 	return query(ctx, w, func(k *work) ([]Operation, error) {
 		list := []Operation{}
 		for op, err := range oplog.Walk(k.operation, k.record.Head) {

@@ -24,21 +24,21 @@ func (f *fixture) openAs(dir string, home identity.Home) *fixture {
 // stranger opens the repository with a key directory that is still empty.
 func (f *fixture) stranger() *fixture { return f.openAs(f.Dir(), identity.Home(tempDir(f.t))) }
 
-func (f *fixture) exportText(options oxygen.ExportOptions) []byte {
+func (f *fixture) exportText(options oxygen.ExportIdentityOptions) []byte {
 	f.t.Helper()
 	return []byte(must(f.ExportIdentity(f.ctx, options))(f).Text)
 }
 
-func (f *fixture) importText(text []byte) oxygen.ImportResult {
+func (f *fixture) importText(text []byte) oxygen.ImportIdentityResult {
 	f.t.Helper()
-	return must(f.ImportIdentity(f.ctx, text, oxygen.ImportOptions{}))(f)
+	return must(f.ImportIdentity(f.ctx, text, oxygen.ImportIdentityOptions{}))(f)
 }
 
 // newPerson returns the repository as someone else sees it, whom policy does not list yet.
 func (f *fixture) newPerson(name string) *fixture {
 	f.t.Helper()
 	other := f.stranger()
-	f.importText(other.exportText(oxygen.ExportOptions{Name: name}))
+	f.importText(other.exportText(oxygen.ExportIdentityOptions{Name: name}))
 	return other
 }
 
@@ -75,7 +75,7 @@ func (f *fixture) nextPolicy(edit func(*policy.Policy)) policy.Policy {
 
 func (f *fixture) editPolicy(edit func(*policy.Policy)) {
 	f.t.Helper()
-	must(f.SetPolicy(f.ctx, f.nextPolicy(edit)))(f)
+	must(f.SetPolicy(f.ctx, f.nextPolicy(edit), oxygen.SetPolicyOptions{}))(f)
 }
 
 // editTrunkRule changes the rule of the first bookmark.
@@ -109,7 +109,7 @@ func unmet(requirements []oxygen.Requirement) (kinds []policy.Kind) {
 	return kinds
 }
 
-func (f *fixture) verification() oxygen.Verification {
+func (f *fixture) verification() oxygen.VerifyResult {
 	f.t.Helper()
 	return must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f)
 }
@@ -127,7 +127,7 @@ func (f *fixture) approve(source string) {
 func (f *fixture) receipt(source string, passes bool) {
 	f.t.Helper()
 	check := func(context.Context, string) (bool, error) { return passes, nil }
-	must(f.Receipt(f.ctx, "tests", source, check, oxygen.ReceiptOptions{}))(f)
+	must(f.SignReceipt(f.ctx, "tests", source, check, oxygen.ReceiptOptions{}))(f)
 }
 
 func (f *fixture) collect() { must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f) }

@@ -19,11 +19,11 @@ type PickOptions struct {
 type PickResult struct {
 	MergeResult
 	// Dependencies are the changes that come without having been selected.
-	Dependencies []Dependency `json:"dependencies"`
+	Dependencies []PickDependency `json:"dependencies"`
 }
 
-// A Dependency is a change that another cannot do without.
-type Dependency struct {
+// A PickDependency is a change that another cannot do without.
+type PickDependency struct {
 	Change  ChangeID `json:"change"`
 	Message string   `json:"message"`
 	// NeededBy builds on it in Files.
@@ -57,7 +57,7 @@ func (w *Workspace) Pick(ctx context.Context, revset string, options PickOptions
 }
 
 // picked returns a state with the selection, to merge, and what else that brings.
-func (k *work) picked(revset string) (state history.StateID, dependencies []Dependency, err error) {
+func (k *work) picked(revset string) (state history.StateID, dependencies []PickDependency, err error) {
 	set, err := k.choose(revset)
 	if err != nil {
 		return state, nil, err
@@ -81,7 +81,7 @@ func (k *work) picked(revset string) (state history.StateID, dependencies []Depe
 	if state, err = k.withClosure(state, closure); err != nil {
 		return state, nil, err
 	}
-	dependencies = []Dependency{}
+	dependencies = []PickDependency{}
 	for _, n := range closure {
 		if by, brought := neededBy[n]; brought {
 			d, err := k.dependency(n, by, state)
@@ -94,7 +94,7 @@ func (k *work) picked(revset string) (state history.StateID, dependencies []Depe
 	return state, dependencies, nil
 }
 
-func (k *work) dependency(n, by history.Number, state history.StateID) (d Dependency, err error) {
+func (k *work) dependency(n, by history.Number, state history.StateID) (d PickDependency, err error) {
 	changes, err := k.Changes([]history.Number{n, by})
 	if err != nil {
 		return d, err
@@ -104,7 +104,7 @@ func (k *work) dependency(n, by history.Number, state history.StateID) (d Depend
 		return d, err
 	}
 	needed, needing := changes[0], changes[1]
-	d = Dependency{Change: changeID(needed.ID), Message: needed.Message, NeededBy: changeID(needing.ID)}
+	d = PickDependency{Change: changeID(needed.ID), Message: needed.Message, NeededBy: changeID(needing.ID)}
 	for i := range needing.Edits {
 		e, refers := &needing.Edits[i], false
 		if e.Refs(func(id change.ID) { refers = refers || id == needed.ID }); refers {

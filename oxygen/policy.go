@@ -55,10 +55,13 @@ func (k *work) waitingPolicy(current *policy.Revision) (envelope identity.Cosign
 	return envelope, revision, withKind(ErrUnverified, err)
 }
 
+// SetPolicyOptions adjust [Repo.SetPolicy]. There are none yet.
+type SetPolicyOptions struct{}
+
 // SetPolicy signs the next policy with a root's owner key. If more roots must
 // sign, the error is ErrRefused, and the policy waits for [Repo.CosignPolicy].
 // A policy that is in force cannot be undone, only replaced.
-func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy) (PolicyStatus, error) {
+func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy, _ SetPolicyOptions) (PolicyStatus, error) {
 	if err := next.Validate(); err != nil {
 		return PolicyStatus{}, withKind(ErrInvalid, err)
 	}
@@ -128,16 +131,16 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 	})
 }
 
-// An Explanation is what policy asks of a bookmark's next move, and how that stands.
-type Explanation struct {
+// A PolicyExplanation is what policy asks of a bookmark's next move, and how that stands.
+type PolicyExplanation struct {
 	Bookmark string `json:"bookmark"`
 	// Rule is nil if none matches.
 	Rule *policy.Rule `json:"rule"`
 	// Source is the work that was judged, if any. Waiting says that it is a move that waits for signatures.
-	Source  Name `json:"source"`
-	Waiting bool `json:"waiting"`
+	Source  NullString `json:"source"`
+	Waiting bool       `json:"waiting"`
 	// Move is the ID of the move that waits.
-	Move Name `json:"move"`
+	Move NullString `json:"move"`
 	// Added lists what the move would bring.
 	Added []ChangeID `json:"added"`
 	// Conflicts keep the source from landing, whatever policy says.
@@ -145,12 +148,15 @@ type Explanation struct {
 	Requirements []Requirement `json:"requirements"`
 }
 
-// Explain lists each requirement on moving a bookmark with this workspace's key:
+// ExplainPolicyOptions adjust [Workspace.ExplainPolicy]. There are none yet.
+type ExplainPolicyOptions struct{}
+
+// ExplainPolicy lists each requirement on moving a bookmark with this workspace's key:
 // for the move that waits on it, or else for what it holds now. Given an agent
 // or an agent's bookmark, it explains landing that on the first bookmark.
-func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, error) {
-	return view(ctx, w, func(k *work) (e Explanation, err error) {
-		k.trial, e = true, Explanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
+func (w *Workspace) ExplainPolicy(ctx context.Context, name string, _ ExplainPolicyOptions) (PolicyExplanation, error) {
+	return view(ctx, w, func(k *work) (e PolicyExplanation, err error) {
+		k.trial, e = true, PolicyExplanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
 		p, err := k.explained(&e)
 		if err != nil {
 			return e, err
@@ -186,7 +192,7 @@ func (w *Workspace) Explain(ctx context.Context, name string) (Explanation, erro
 	})
 }
 
-func (k *work) explained(e *Explanation) (*motion, error) {
+func (k *work) explained(e *PolicyExplanation) (*motion, error) {
 	sessions, err := k.sessions()
 	if err != nil {
 		return nil, err
@@ -194,7 +200,7 @@ func (k *work) explained(e *Explanation) (*motion, error) {
 	if slices.ContainsFunc(sessions, func(rec *workspaceRecord) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
 		l := k.newLanding(LandOptions{})
 		p, err := l.prepare(e.Bookmark)
-		e.Bookmark, e.Source, e.Conflicts = l.Into, Name(l.result.From), l.result.Conflicts
+		e.Bookmark, e.Source, e.Conflicts = l.Into, NullString(l.result.From), l.result.Conflicts
 		return p, err
 	}
 	p, _, err := k.waiting(e.Bookmark)

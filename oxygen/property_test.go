@@ -114,7 +114,7 @@ func (w *world) committed(bookmark string) files {
 
 func (w *world) bookmarks() []string {
 	var names []string
-	for _, b := range must(w.Bookmarks(w.ctx))(w.fixture) {
+	for _, b := range must(w.Bookmarks(w.ctx, oxygen.ListBookmarksOptions{}))(w.fixture) {
 		names = append(names, b.Name)
 	}
 	return names
@@ -134,7 +134,7 @@ func (w *world) allow(command func() error) bool {
 
 // requireKept checks that no line that nobody removed has gone missing.
 func (w *world) requireKept(ws workspace, from ...files) {
-	status := must(ws.Status(w.ctx))(w.fixture)
+	status := must(ws.Status(w.ctx, oxygen.StatusOptions{}))(w.fixture)
 	have := allLines(w.read(ws))
 	for _, c := range status.Conflicts {
 		for _, side := range c.Sides {
@@ -152,9 +152,9 @@ func (w *world) merge() {
 	ws, api := w.actor()
 	source := pickOne(w, "source", w.bookmarks())
 	ours, theirs := w.committed(api.Bookmark()), w.committed(source)
-	if w.allow(func() error { return errOf(api.Merge(w.ctx, source)) }) {
+	if w.allow(func() error { return errOf(api.Merge(w.ctx, source, oxygen.MergeOptions{})) }) {
 		w.requireKept(ws, ours, theirs)
-		require.Empty(w.t, must(api.Merge(w.ctx, source))(w.fixture).Added, "a second merge adds nothing")
+		require.Empty(w.t, must(api.Merge(w.ctx, source, oxygen.MergeOptions{}))(w.fixture).Added, "a second merge adds nothing")
 	}
 }
 
@@ -208,7 +208,7 @@ func (w *world) pick() {
 
 func (w *world) take() {
 	ws, api := w.actor()
-	status, before := must(ws.Status(w.ctx))(w.fixture), w.read(ws)
+	status, before := must(ws.Status(w.ctx, oxygen.StatusOptions{}))(w.fixture), w.read(ws)
 	if len(status.Conflicts) == 0 {
 		return
 	}
@@ -231,7 +231,7 @@ func (w *world) undoAndRedo() {
 	before, log := w.read(ws), w.log(api.Bookmark())
 	var undone oxygen.UndoResult
 	if w.allow(func() (err error) { undone, err = api.Undo(w.ctx, oxygen.UndoOptions{}); return err }) && len(undone.Reversed) > 0 {
-		must(api.Redo(w.ctx))(w.fixture)
+		must(api.Redo(w.ctx, oxygen.RedoOptions{}))(w.fixture)
 		require.ElementsMatch(w.t, log, w.log(api.Bookmark()))
 		require.Equal(w.t, before, w.read(ws))
 	}

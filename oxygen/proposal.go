@@ -35,23 +35,23 @@ type ProposalsOptions struct {
 // Proposals returns those of a remote. It does not contact that.
 func (w *Workspace) Proposals(options ProposalsOptions) *Proposals { return &Proposals{w, options} }
 
-// An Actor is who did something in a remote.
-type Actor struct {
+// A VaultActor is who did something in a remote.
+type VaultActor struct {
 	Key    identity.KeyID `json:"key"`
 	Person identity.KeyID `json:"person"`
 	// Name is the person's own word.
 	Name string `json:"name"`
 	// Agent or Runner names a key that acted for them.
-	Agent  Name `json:"agent"`
-	Runner Name `json:"runner"`
+	Agent  NullString `json:"agent"`
+	Runner NullString `json:"runner"`
 }
 
-func actorOf(a review.Actor) Actor {
-	return Actor{a.Key, a.Person, a.Name, Name(a.Agent), Name(a.Runner)}
+func actorOf(a review.Actor) VaultActor {
+	return VaultActor{a.Key, a.Person, a.Name, NullString(a.Agent), NullString(a.Runner)}
 }
 
 // String returns a person's name, or "AGENT on behalf of PERSON".
-func (a Actor) String() string {
+func (a VaultActor) String() string {
 	if delegate := cmp.Or(a.Agent, a.Runner); delegate != "" {
 		return string(delegate) + " on behalf of " + a.Name
 	}
@@ -63,9 +63,9 @@ type ProposalState string
 
 // The states.
 const (
-	ProposalOpen   ProposalState = review.IsOpen
-	ProposalLanded ProposalState = review.IsLanded
-	ProposalClosed ProposalState = review.IsClosed
+	ProposalOpen   ProposalState = "open"
+	ProposalLanded ProposalState = "landed"
+	ProposalClosed ProposalState = "closed"
 )
 
 // A Proposal is one as a list shows it.
@@ -76,7 +76,7 @@ type Proposal struct {
 	Title   string        `json:"title"`
 	Source  string        `json:"source"`
 	Into    string        `json:"into"`
-	Author  Actor         `json:"author"`
+	Author  VaultActor    `json:"author"`
 	Opened  identity.Time `json:"opened"`
 	Updated identity.Time `json:"updated"`
 	// Revision starts at 1, and grows with each push of Source and each change of Into.
@@ -88,8 +88,8 @@ type Proposal struct {
 
 // A MergeIntent asks for a revision to land once it meets the requirements.
 type MergeIntent struct {
-	By   Actor `json:"by"`
-	Fold bool  `json:"fold"`
+	By   VaultActor `json:"by"`
+	Fold bool       `json:"fold"`
 }
 
 func proposalOf(p *review.Proposal) Proposal {

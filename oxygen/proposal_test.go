@@ -119,7 +119,7 @@ func TestAProposalsApprovalGoesStaleWhenEitherSideMoves(t *testing.T) {
 	a := f.agent("one")
 	f.commit(a, files{"a": lines("one 2 3 4 5")})
 	f.propose("one")
-	check := func(standing oxygen.Standing) {
+	check := func(standing oxygen.ReviewStanding) {
 		t.Helper()
 		d := f.proposal("1")
 		require.Len(t, d.Approvals, 1)
@@ -200,7 +200,7 @@ func TestProposalsFollowPlainLandingAndDeletion(t *testing.T) {
 	}
 	require.NotEmpty(t, f.proposal("4").Conflicts)
 	require.ErrorIs(t, f.landProposal("4"), oxygen.ErrBlocked)
-	must(f.DropAgent(f.ctx, "deleted"))(f)
+	must(f.DropAgent(f.ctx, "deleted", oxygen.DropAgentOptions{}))(f)
 	must(f.GC(f.ctx, oxygen.GCOptions{}))(f)
 	require.Len(t, f.proposal("3").Changes, 2)
 }
@@ -222,7 +222,7 @@ func TestTheRemoteHoldsNoWordOfAProposal(t *testing.T) {
 	t.Parallel()
 	f, runners := newChecked(t, `["sh", "-c", "echo Confidential log"]`, 1)
 	must(f.proposals().Comment(f.ctx, "1", "Confidential comment", oxygen.CommentOptions{}))(f)
-	require.Len(t, runners[0].runJobs(oxygen.RunnerOptions{}), 1)
+	require.Len(t, runners[0].runJobs(oxygen.RunJobsOptions{}), 1)
 	require.Equal(t, "Confidential log\n", f.proposal("1").Receipts[0].Log)
 	seen := 0
 	require.NoError(t, filepath.WalkDir(must(vault.ParseAddress(f.url()))(f).Location, func(path string, entry fs.DirEntry, err error) error {

@@ -22,8 +22,8 @@ type LandProposalOptions struct {
 	Revision uint64
 }
 
-// A ProposalLanding says what landed, or why nothing did.
-type ProposalLanding struct {
+// A LandProposalResult says what landed, or why nothing did.
+type LandProposalResult struct {
 	LandResult
 	Proposal Proposal `json:"proposal"`
 }
@@ -31,8 +31,8 @@ type ProposalLanding struct {
 // Land lands a proposal exactly as the remote has it, as [Workspace.Land] does, and pushes. Besides
 // what policy refuses, it refuses a revision to which a listed person asks for changes, and one that
 // came after the last approval. A move that lacks only signatures is pushed, and waits for the others' Land.
-func (ps *Proposals) Land(ctx context.Context, name string, options LandProposalOptions) (ProposalLanding, error) {
-	return fetched(ctx, ps, func(l *ledger) (result ProposalLanding, err error) {
+func (ps *Proposals) Land(ctx context.Context, name string, options LandProposalOptions) (LandProposalResult, error) {
+	return fetched(ctx, ps, func(l *ledger) (result LandProposalResult, err error) {
 		p, err := l.proposal(name)
 		if err == nil {
 			options.Revision, err = l.revisionRead(p, options.Revision)
@@ -46,9 +46,9 @@ func (ps *Proposals) Land(ctx context.Context, name string, options LandProposal
 
 // LandIntended lands, oldest first, each proposal that has a merge intent, meets the requirements, and is for a
 // bookmark that this workspace may move. One landing makes the approvals and receipts of the others on its bookmark stale.
-func (ps *Proposals) LandIntended(ctx context.Context) ([]ProposalLanding, error) {
-	return fetched(ctx, ps, func(l *ledger) ([]ProposalLanding, error) {
-		landed := []ProposalLanding{}
+func (ps *Proposals) LandIntended(ctx context.Context) ([]LandProposalResult, error) {
+	return fetched(ctx, ps, func(l *ledger) ([]LandProposalResult, error) {
+		landed := []LandProposalResult{}
 		open, err := query(ctx, ps.ws, func(k *work) ([]*review.Proposal, error) {
 			if err := l.mayLand(k); err != nil {
 				return nil, err
@@ -99,7 +99,7 @@ func (l *ledger) mayLand(k *work) error {
 	return e.reviewing().Permits(vault.KindPush)
 }
 
-func (l *ledger) landProposal(number uint64, options LandProposalOptions, intended bool) (result ProposalLanding, err error) {
+func (l *ledger) landProposal(number uint64, options LandProposalOptions, intended bool) (result LandProposalResult, err error) {
 	var p *review.Proposal
 	var d ProposalDetail
 	var candidate policy.Candidate
@@ -127,7 +127,7 @@ func (l *ledger) landProposal(number uint64, options LandProposalOptions, intend
 	if err != nil {
 		return result, err
 	}
-	result = ProposalLanding{newLandResult(p.Into), d.Proposal}
+	result = LandProposalResult{newLandResult(p.Into), d.Proposal}
 	if err := d.checkReviewed(); err != nil {
 		result.Requirements = d.Requirements
 		return result, err

@@ -19,8 +19,8 @@ import (
 type ProposalDetail struct {
 	Proposal
 	Description string `json:"description"`
-	// Changes is newest first, and Diff what landing them does. Files counts those that Diff would list without a limit.
-	Files     int        `json:"files"`
+	// Changes is newest first, and Diff what landing them does. DiffTotal counts those that Diff would list without a limit.
+	DiffTotal int        `json:"diff_total"`
 	Changes   []Change   `json:"changes"`
 	Diff      []FileDiff `json:"diff"`
 	Conflicts []Conflict `json:"conflicts"`
@@ -32,31 +32,31 @@ type ProposalDetail struct {
 	Approvals []ProposalApproval `json:"approvals"`
 	Receipts  []ProposalReceipt  `json:"receipts"`
 	// Objections are the people, of those that policy lists, who ask for changes to this revision.
-	Objections []Actor `json:"objections"`
+	Objections []VaultActor `json:"objections"`
 	// Running lists the jobs that are under a live lease.
 	Running []JobLease `json:"running"`
 	// Timeline is oldest first.
 	Timeline []ProposalEntry `json:"timeline"`
 }
 
-// A Standing says whether an approval or receipt still holds.
-type Standing string
+// A ReviewStanding says whether an approval or receipt still holds.
+type ReviewStanding string
 
 // The standings.
 const (
-	StandingCurrent Standing = "current"
+	StandingCurrent ReviewStanding = "current"
 	// StandingStale is for another base, other changes or other files.
-	StandingStale Standing = "stale"
+	StandingStale ReviewStanding = "stale"
 	// StandingDiscounted is by a key that has ended, or that policy does not list.
-	StandingDiscounted Standing = "discounted"
+	StandingDiscounted ReviewStanding = "discounted"
 )
 
 // A ProposalApproval is a person's consent to one revision.
 type ProposalApproval struct {
-	By       Actor         `json:"by"`
-	Time     identity.Time `json:"time"`
-	Revision uint64        `json:"revision"`
-	Standing Standing      `json:"standing"`
+	By       VaultActor     `json:"by"`
+	Time     identity.Time  `json:"time"`
+	Revision uint64         `json:"revision"`
+	Standing ReviewStanding `json:"standing"`
 }
 
 // A ProposalReceipt is the outcome of a check on one revision.
@@ -72,7 +72,7 @@ type ProposalReceipt struct {
 type JobLease struct {
 	Proposal uint64        `json:"proposal"`
 	Name     string        `json:"name"`
-	By       Actor         `json:"by"`
+	By       VaultActor    `json:"by"`
 	Until    identity.Time `json:"until"`
 }
 
@@ -81,7 +81,7 @@ type ProposalEntry struct {
 	// Action is opened, edited, pushed, commented, reviewed, requested-changes,
 	// approved, intended, withdrew, passed, failed, landed or closed.
 	Action string        `json:"action"`
-	By     Actor         `json:"by"`
+	By     VaultActor    `json:"by"`
 	Time   identity.Time `json:"time"`
 	// Event is its number in the ledger.
 	Event    uint64 `json:"event"`
@@ -94,11 +94,10 @@ type ProposalEntry struct {
 
 // ShowProposalOptions say how much to show.
 type ShowProposalOptions struct {
-	// Patch adds the patches to the diff, and Logs the logs to the receipts.
-	Patch, Logs bool
-	// Paths limits the diff to these files and directories, and Files to some of those.
-	Paths []string
-	Files DiffPageOptions
+	// ShowOptions limit the diff.
+	ShowOptions
+	// Logs adds the logs to the receipts.
+	Logs bool
 	// MarkRead notes that the person has read this revision. Their next review, approval, intent or
 	// landing is then refused if a later one has been pushed.
 	MarkRead bool
@@ -126,8 +125,7 @@ func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposal
 			if err != nil {
 				return d, err
 			}
-			page, err := k.diffTrees(before, after, DiffOptions{Paths: options.Paths, Stat: !options.Patch}, options.Files)
-			d.Diff, d.Files = page.Files, page.Total
+			d.Diff, d.DiffTotal, err = k.diffTrees(before, after, options.ShowOptions)
 			return d, err
 		})
 		if err == nil && options.MarkRead && p.Status == review.IsOpen {
@@ -235,7 +233,7 @@ func (t *trial) changes() ([]Change, error) {
 // detail leaves the changes and the diff out.
 func (t *trial) detail(logs bool) (d ProposalDetail, err error) {
 	p := t.proposal
-	d = ProposalDetail{Proposal: proposalOf(p), Conflicts: t.conflicts, Requirements: []Requirement{}, Objections: []Actor{}, Running: []JobLease{}}
+	d = ProposalDetail{Proposal: proposalOf(p), Conflicts: t.conflicts, Requirements: []Requirement{}, Objections: []VaultActor{}, Running: []JobLease{}}
 	entries, entriesErr := t.reviews.Entries(p)
 	d.Description, err = t.reviews.Body(p)
 	if err = cmp.Or(err, entriesErr); err != nil {
@@ -368,7 +366,7 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 	return pushed
 }
 
-func (t *trial) standingOf(e *review.Entry) Standing {
+func (t *trial) standingOf(e *review.Entry) ReviewStanding {
 	if t.motion == nil || *e.About != t.motion.candidate() {
 		return StandingStale
 	}

@@ -48,7 +48,7 @@ type PushResult struct {
 type PushedBookmark struct {
 	Name string `json:"name"`
 	// Move is the ID of its last move there.
-	Move Name `json:"move"`
+	Move NullString `json:"move"`
 	// Added and Removed count the changes that it gained and lost there.
 	Added   int `json:"added"`
 	Removed int `json:"removed"`

@@ -31,11 +31,11 @@ type line struct {
 
 func isAgents(bookmark string) bool { return strings.HasPrefix(bookmark, agentPrefix) }
 
-func moveName(id identity.ID) Name {
+func moveName(id identity.ID) NullString {
 	if id == (identity.ID{}) {
 		return ""
 	}
-	return Name(id.String())
+	return NullString(id.String())
 }
 
 // unpushed follows a chain of moves back to the last that a ledger has.

@@ -32,8 +32,8 @@ func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey) (
 	})
 }
 
-// A Recovered is a person with new keys.
-type Recovered struct {
+// A RecoverResult is a person with new keys.
+type RecoverResult struct {
 	KeyringResult
 	VaultPerson
 	URL string         `json:"url"`
@@ -43,21 +43,13 @@ type Recovered struct {
 // Recover uses a recovery key to replace all of its person's keys with those in
 // Options.Home, which it makes if there are none. The person keeps their ID and
 // their place in policy, what they signed stays valid, and a new epoch starts.
-func Recover(ctx context.Context, url string, key *identity.RecoveryKey, options Options) (Recovered, error) {
-	v, err := OpenVault(ctx, url, options)
-	if err != nil {
-		return Recovered{}, err
-	}
-	return v.Recover(ctx, key)
-}
-
-// Recover is the function [Recover] for this vault. If the keys have already been
-// recovered in another remote of the repository, this one gets that same identity.
-func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey) (Recovered, error) {
+// On a new machine, call it on the result of [OpenVault]. If the keys have already
+// been recovered in another remote of the repository, this one gets that same identity.
+func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey) (RecoverResult, error) {
 	if err := v.personOnly("recover keys"); err != nil {
-		return Recovered{}, err
+		return RecoverResult{}, err
 	}
-	result, err := visit(ctx, v, key, func(a *access) (result Recovered, err error) {
+	result, err := visit(ctx, v, key, func(a *access) (result RecoverResult, err error) {
 		result.KeyringResult, err = a.edit(func(c *keyringEdit) (err error) {
 			result.VaultPerson, err = c.recover(key)
 			return err

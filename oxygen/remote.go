@@ -95,15 +95,15 @@ func (w *Workspace) Remotes(ctx context.Context) ([]Remote, error) {
 	})
 }
 
-// VaultOptions describe a new vault.
-type VaultOptions struct {
+// InitVaultOptions describe a new vault.
+type InitVaultOptions struct {
 	// Remote is its name here. The default is DefaultRemote.
 	Remote string
 }
 
 // InitVault makes an encrypted remote in an empty directory or at a URL, and adds it. This
 // device is its first member, and the owner its admin. [Workspace.Push] then fills it.
-func (r *Repo) InitVault(ctx context.Context, location string, options VaultOptions) (Remote, error) {
+func (r *Repo) InitVault(ctx context.Context, location string, options InitVaultOptions) (Remote, error) {
 	if err := r.personOnly("make a vault"); err != nil {
 		return Remote{}, err
 	}
@@ -176,15 +176,15 @@ func (k *work) vaultFounding() (o vault.CreateOptions, err error) {
 	return o, err
 }
 
-// RemoteOptions adjust [Repo.AddRemote].
-type RemoteOptions struct {
+// AddRemoteOptions adjust [Repo.AddRemote].
+type AddRemoteOptions struct {
 	// Restored accepts a store that holds fewer events than these keys have seen, as one does that was
 	// restored from a backup. Whoever was removed since is then a member again.
 	Restored bool
 }
 
 // AddRemote names a vault of this repository. It does not contact it.
-func (r *Repo) AddRemote(ctx context.Context, name, url string, options RemoteOptions) (Remote, error) {
+func (r *Repo) AddRemote(ctx context.Context, name, url string, options AddRemoteOptions) (Remote, error) {
 	if err := r.personOnly("add remotes"); err != nil {
 		return Remote{}, err
 	}

@@ -17,7 +17,7 @@ import (
 // newShared returns a repository that has pushed to a new remote.
 func newShared(t testingT, start files) *fixture {
 	f := newFixture(t, start)
-	must(f.InitVault(f.ctx, f.newLocation(), oxygen.VaultOptions{}))(f)
+	must(f.InitVault(f.ctx, f.newLocation(), oxygen.InitVaultOptions{}))(f)
 	f.push()
 	return f
 }
@@ -56,7 +56,7 @@ func (f *fixture) fetch() oxygen.FetchResult {
 
 func (f *fixture) pull() oxygen.PullResult {
 	f.t.Helper()
-	result := must(f.Pull(f.ctx, oxygen.FetchOptions{}))(f)
+	result := must(f.Pull(f.ctx, oxygen.PullOptions{}))(f)
 	require.Empty(f.t, result.Void)
 	return result
 }
@@ -94,7 +94,7 @@ func (f *fixture) memberClone(role vault.Role) *fixture {
 // listedClone is memberClone for a writer whom every rule lists, and who is a root.
 func (f *fixture) listedClone() *fixture {
 	other := f.memberClone(vault.RoleWriter)
-	id := f.importText(other.exportText(oxygen.ExportOptions{})).People[0].ID
+	id := f.importText(other.exportText(oxygen.ExportIdentityOptions{})).People[0].ID
 	f.editPolicy(func(p *policy.Policy) {
 		p.Roots = append(p.Roots, id)
 		for i := range p.Rules {
@@ -150,7 +150,7 @@ func (f *fixture) lastPush() (p rawPush) {
 func (f *fixture) rehearse(work func(*fixture), bookmarks ...string) rawPush {
 	other := f.clone()
 	require.NoError(f.t, other.RemoveRemote(f.ctx, oxygen.DefaultRemote))
-	must(other.InitVault(f.ctx, tempDir(f.t), oxygen.VaultOptions{}))(f)
+	must(other.InitVault(f.ctx, tempDir(f.t), oxygen.InitVaultOptions{}))(f)
 	other.push()
 	work(other)
 	other.push(bookmarks...)

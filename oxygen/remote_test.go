@@ -40,7 +40,7 @@ func TestPushMergesWhatCommutesAndNamesAConflict(t *testing.T) {
 	g.push()
 	require.Empty(t, f.pull().Conflicts)
 	require.Equal(t, g.read(g), f.read(f))
-	require.Equal(t, must(g.Show(g.ctx, string(rival)))(g).Diff, must(f.Show(f.ctx, string(rival)))(f).Diff, "a change shows as its author saw it")
+	require.Equal(t, must(g.Show(g.ctx, string(rival), oxygen.ShowOptions{}))(g).Diff, must(f.Show(f.ctx, string(rival), oxygen.ShowOptions{}))(f).Diff, "a change shows as its author saw it")
 }
 
 func TestUndoNeverRewindsWhatIsKnownOfTheRemote(t *testing.T) {
@@ -50,7 +50,7 @@ func TestUndoNeverRewindsWhatIsKnownOfTheRemote(t *testing.T) {
 	f.push()
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Equal(t, []oxygen.ChangeID{pushed}, f.log("main@origin ~ main"))
-	must(f.Redo(f.ctx))(f)
+	must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f)
 	require.Empty(t, f.log("main@origin ~ main"))
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Equal(t, files{"a": "1\n", "b": "1\n"}, f.read(f))
@@ -72,9 +72,9 @@ func TestRemoteBookmarksCanBeListedMergedLandedAndSwitchedTo(t *testing.T) {
 	f.push("aider")
 	remote := a.Bookmark() + "@origin"
 	require.Equal(t, []string{remote}, g.fetch().Moved)
-	require.Equal(t, remote, must(g.RemoteBookmarks(g.ctx))(g)[0].Name)
+	require.Equal(t, remote, must(g.Bookmarks(g.ctx, oxygen.ListBookmarksOptions{Remote: true}))(g)[0].Name)
 	require.Equal(t, []oxygen.ChangeID{change}, g.log("main.."+remote))
-	require.Equal(t, []oxygen.ChangeID{change}, must(g.Merge(g.ctx, remote))(g).Added)
+	require.Equal(t, []oxygen.ChangeID{change}, must(g.Merge(g.ctx, remote, oxygen.MergeOptions{}))(g).Added)
 	must(g.Undo(g.ctx, oxygen.UndoOptions{}))(g)
 	require.True(t, g.land(remote).Landed)
 	require.Equal(t, a.Bookmark(), g.switchTo(remote).Bookmark)
@@ -102,7 +102,7 @@ func TestDeleteAndReplaceNeedARuleAndAFetch(t *testing.T) {
 	require.ErrorIs(t, errOf(f.Push(f.ctx, replace)), oxygen.ErrBlocked)
 	require.Equal(t, 1, must(f.Push(f.ctx, replace))(f).Bookmarks[0].Removed)
 	must(f.Push(f.ctx, remove))(f)
-	require.Len(t, must(f.RemoteBookmarks(f.ctx))(f), 1)
+	require.Len(t, must(f.Bookmarks(f.ctx, oxygen.ListBookmarksOptions{Remote: true}))(f), 1)
 	require.ErrorIs(t, errOf(f.Push(f.ctx, remove)), oxygen.ErrNotFound)
 
 	// The remote still has the changes, so they are not sent again, and must not have been collected.
@@ -123,7 +123,7 @@ func TestANewSessionDoesNotInheritADroppedOnesPushedWork(t *testing.T) {
 	f.worker("aider")
 	f.push("aider")
 	g := f.clone()
-	name := must(g.RemoteBookmarks(g.ctx))(g)[0].Name
+	name := must(g.Bookmarks(g.ctx, oxygen.ListBookmarksOptions{Remote: true}))(g)[0].Name
 	name = strings.TrimSuffix(name, "@origin")
 	g.branch(name)
 	g.switchTo(name)
@@ -138,7 +138,7 @@ func TestAFoldArrivesWithItsSourcesAndReplacesThem(t *testing.T) {
 	second := f.commit(a, files{"a": lines("1 2 3 4")})
 	f.push("aider")
 	g := f.clone()
-	must(g.Merge(g.ctx, a.Bookmark()+"@origin"))(g)
+	must(g.Merge(g.ctx, a.Bookmark()+"@origin", oxygen.MergeOptions{}))(g)
 	g.commit(g, files{"a": lines("1 2 3 four")})
 
 	third := f.commit(a, files{"b": "1\n"})
@@ -168,7 +168,7 @@ func TestAPushTooLargeToHoldInMemoryArrivesWhole(t *testing.T) {
 	f.push("main", "aider")
 	must(f.Land(f.ctx, "aider", oxygen.LandOptions{Fold: true}))(f)
 	f.commit(f, files{"b": "1\n"})
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{Remote: "second"}))(f)
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{Remote: "second"}))(f)
 	must(f.Push(f.ctx, oxygen.PushOptions{Remote: "second"}))(f)
 
 	g := f.cloneOf(must(f.Remotes(f.ctx))(f)[1].URL)
@@ -180,7 +180,7 @@ func TestAPushTooLargeToHoldInMemoryArrivesWhole(t *testing.T) {
 func TestTwoRemotesServeOneRepository(t *testing.T) {
 	f := newShared(t, files{"a": "1\n"})
 	g := f.clone()
-	second := must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{Remote: "second"}))(f)
+	second := must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{Remote: "second"}))(f)
 	toSecond := oxygen.PushOptions{Remote: "second"}
 	g.commit(g, files{"g": "1\n"})
 	g.push()
@@ -193,7 +193,7 @@ func TestTwoRemotesServeOneRepository(t *testing.T) {
 		g.push()
 		h.commit(h, files{"h": fmt.Sprintln("round", round)})
 		h.push()
-		must(f.Pull(f.ctx, oxygen.FetchOptions{Remote: "second"}))(f)
+		must(f.Pull(f.ctx, oxygen.PullOptions{Remote: "second"}))(f)
 		f.push()
 		must(f.Push(f.ctx, toSecond))(f)
 	}
@@ -208,12 +208,12 @@ func TestTwoRemotesServeOneRepository(t *testing.T) {
 func TestRemoteErrorsSayWhatToDoNext(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n"})
 	require.ErrorContains(t, f.tryPush(), "oxy vault init")
-	require.ErrorContains(t, errOf(f.InitVault(f.ctx, f.path("vault"), oxygen.VaultOptions{})), "among the working files")
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+	require.ErrorContains(t, errOf(f.InitVault(f.ctx, f.path("vault"), oxygen.InitVaultOptions{})), "among the working files")
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 	f.push()
 
 	other := newFixture(t, nil)
-	require.ErrorContains(t, errOf(other.AddRemote(f.ctx, "origin", f.url(), oxygen.RemoteOptions{})), "another repository")
+	require.ErrorContains(t, errOf(other.AddRemote(f.ctx, "origin", f.url(), oxygen.AddRemoteOptions{})), "another repository")
 	for _, home := range []identity.Home{other.options.Home, identity.Home(tempDir(t))} {
 		dir := filepath.Join(tempDir(t), "clone")
 		_, err := oxygen.Clone(f.ctx, f.url(), dir, oxygen.CloneOptions{Options: oxygen.Options{Home: home}})
@@ -242,7 +242,7 @@ func TestAStoreThatWasRestoredIsRefusedUntilTheUserSaysSo(t *testing.T) {
 	require.ErrorIs(t, f.tryPush(), oxygen.ErrUnverified)
 	require.ErrorContains(t, f.tryPush(), "--restored")
 	require.NoError(t, f.RemoveRemote(f.ctx, "origin"))
-	must(f.AddRemote(f.ctx, "origin", url, oxygen.RemoteOptions{Restored: true}))(f)
+	must(f.AddRemote(f.ctx, "origin", url, oxygen.AddRemoteOptions{Restored: true}))(f)
 	require.Equal(t, 1, f.push().Sent)
 	g := f.clone()
 	require.Equal(t, f.read(f), g.read(g))
@@ -256,7 +256,7 @@ func TestCloneOfADirectoryCopiesEverythingAndVerifiesIt(t *testing.T) {
 	f.commit(f, files{"unsigned": "1\n"})
 	g := f.cloneOf(f.Dir())
 	require.Equal(t, f.read(f), g.read(g))
-	require.Equal(t, must(f.Bookmarks(f.ctx))(f), must(g.Bookmarks(g.ctx))(g))
+	require.Equal(t, must(f.Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f), must(g.Bookmarks(g.ctx, oxygen.ListBookmarksOptions{}))(g))
 	require.Equal(t, f.verification().Moves, g.verification().Moves)
 	g.commit(g, files{"b": "1\n"})
 	require.True(t, g.land("main").Landed)
@@ -280,15 +280,15 @@ func TestCloneOfAnImportedHistoryHasEveryCommit(t *testing.T) {
 	tip = repo.Commit("Merge", gitFiles{"g": lines("a left20 right20 c d")}, moved, edited)
 	tip = repo.Commit("Move back", gitFiles{"f": lines("a left20 right20 c d")}, tip)
 	imported := f.importGit(repo.Dir)
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 	f.push()
 	g := f.clone()
 	for range 2 {
 		require.Equal(t, must(f.Log(f.ctx, oxygen.LogOptions{}))(f), must(g.Log(g.ctx, oxygen.LogOptions{}))(g))
 		require.Equal(t, f.blamed("f"), g.blamed("f"))
 		for _, id := range imported.Commits {
-			shown := must(f.Show(f.ctx, string(id)))(f)
-			require.Equal(t, shown, must(g.Show(g.ctx, string(id)))(g))
+			shown := must(f.Show(f.ctx, string(id), oxygen.ShowOptions{}))(f)
+			require.Equal(t, shown, must(g.Show(g.ctx, string(id), oxygen.ShowOptions{}))(g))
 			for _, d := range shown.Diff {
 				require.Equal(t, f.cat(string(d.Path), string(id)), g.cat(string(d.Path), string(id)))
 			}

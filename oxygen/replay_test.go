@@ -103,7 +103,7 @@ func TestWhatIsOnlyHereNeverDecidesOnAnEvent(t *testing.T) {
 	g.fetch()
 
 	// A revocation that is not pushed does not void what the others accept.
-	must(g.Revoke(g.ctx, g.me().Delegates[1].Key.String()))(g)
+	must(g.Revoke(g.ctx, g.me().Delegates[1].Key.String(), oxygen.RevokeOptions{}))(g)
 	f.land("aider")
 	f.push()
 	require.Equal(t, []oxygen.ChangeID{change}, g.pull().Added)
@@ -111,7 +111,7 @@ func TestWhatIsOnlyHereNeverDecidesOnAnEvent(t *testing.T) {
 
 	// A change that is not pushed does not make up for one that an event leaves out.
 	f.commit(f, files{"b": "1\n"})
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{Remote: "second"}))(f)
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{Remote: "second"}))(f)
 	f.land("main")
 	stored, _ := f.lastMove()
 	f.publishRaw(vault.KindPush, rawPush{steps: []*transfer.Step{{Move: &transfer.Move{Envelope: stored.Envelope}}}})
@@ -137,7 +137,7 @@ func TestAReplacedKeyCannotBeBackdated(t *testing.T) {
 		e.land("main")
 	})
 	rules := f.rehearse(func(e *fixture) { e.editTrunkRule(func(r *policy.Rule) { r.Rewrite = true }) })
-	must(f.RotateOwnerKey(f.ctx, oxygen.RotateOptions{}))(f)
+	must(f.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{}))(f)
 	f.push()
 	for _, p := range []rawPush{move, rules} {
 		f.publishRaw(vault.KindPush, p)
@@ -260,7 +260,7 @@ func TestAnExpiredAgentCannotBackdateAPush(t *testing.T) {
 	remote := g.fetch().Moved[0]
 	require.Equal(t, identity.StatusLate, g.standing(late))
 	require.Equal(t, []policy.Kind{policy.KindAccepted}, g.lacks(remote, oxygen.LandOptions{}))
-	must(g.Merge(g.ctx, remote))(g)
+	must(g.Merge(g.ctx, remote, oxygen.MergeOptions{}))(g)
 	require.ErrorContains(t, g.tryPush(), "--accept")
 	must(g.Push(g.ctx, oxygen.PushOptions{Accept: string(late)}))(g)
 	require.Equal(t, identity.StatusLate, g.clone().standing(late))
@@ -273,10 +273,10 @@ func TestLandedWorkIsPushedInItsPlaceAmongPoliciesAndRevocations(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n"})
 	f.worker("aider")
 	landed := f.land("aider")
-	must(f.Revoke(f.ctx, f.me().Delegates[1].Key.String()))(f)
+	must(f.Revoke(f.ctx, f.me().Delegates[1].Key.String(), oxygen.RevokeOptions{}))(f)
 	f.editTrunkRule(func(r *policy.Rule) { r.Checks.Approvals = 1 })
-	must(f.RotateOwnerKey(f.ctx, oxygen.RotateOptions{}))(f)
-	must(f.InitVault(f.ctx, tempDir(t), oxygen.VaultOptions{}))(f)
+	must(f.RotateOwnerKey(f.ctx, oxygen.RotateOwnerKeyOptions{}))(f)
+	must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 	require.Equal(t, landed.Move, f.push().Bookmarks[0].Move)
 	g := f.clone()
 	require.Equal(t, f.verification(), g.verification())
@@ -295,7 +295,7 @@ func TestARivalPolicyGivesWayUnlessAnotherRemoteHasIt(t *testing.T) {
 		r.commit(r, files{"b": "1\n"})
 		r.land("main")
 	}
-	must(h.InitVault(h.ctx, tempDir(t), oxygen.VaultOptions{Remote: "second"}))(h)
+	must(h.InitVault(h.ctx, tempDir(t), oxygen.InitVaultOptions{Remote: "second"}))(h)
 	must(h.Push(h.ctx, oxygen.PushOptions{Remote: "second"}))(h)
 	f.editTrunkRule(func(r *policy.Rule) { r.RequireSigned = false })
 	f.push()
@@ -333,7 +333,7 @@ func TestSignaturesTravelToWhatWaitsForThem(t *testing.T) {
 	require.Equal(t, g.verification().Moves, f.verification().Moves)
 	require.ErrorIs(t, errOf(f.Cosign(f.ctx, "main", oxygen.CosignOptions{})), oxygen.ErrNotFound)
 
-	require.ErrorIs(t, errOf(f.SetPolicy(f.ctx, f.nextPolicy(func(p *policy.Policy) { p.Rules[0].Threshold = 1 }))), oxygen.ErrRefused)
+	require.ErrorIs(t, errOf(f.SetPolicy(f.ctx, f.nextPolicy(func(p *policy.Policy) { p.Rules[0].Threshold = 1 }), oxygen.SetPolicyOptions{})), oxygen.ErrRefused)
 	f.push()
 	g.fetch()
 	must(g.CosignPolicy(g.ctx))(g)
@@ -374,7 +374,7 @@ func TestASealCoversChangesThatComeLater(t *testing.T) {
 	f.switchTo("topic")
 	f.commit(f, files{"b": "1\n"})
 	f.commit(f, files{"b": "2\n"})
-	must(f.Seal(f.ctx, "topic"))(f)
+	must(f.Seal(f.ctx, "topic", oxygen.SealOptions{}))(f)
 	f.push("main")
 	g := f.clone()
 	f.push()
@@ -396,7 +396,7 @@ func TestARemoteWithAnotherFirstBookmarkIsRefused(t *testing.T) {
 	header.Trunk = "other"
 	dir := t.TempDir()
 	odd := must(vault.Create(f.ctx, vault.Dir(dir), dir, vault.CreateOptions{Device: device, Owner: f.ownerKey(), Repo: address.Repo, Data: header.Encode()}))(f)
-	must(f.AddRemote(f.ctx, "odd", odd.Address().String(), oxygen.RemoteOptions{}))(f)
+	must(f.AddRemote(f.ctx, "odd", odd.Address().String(), oxygen.AddRemoteOptions{}))(f)
 	err := errOf(f.Fetch(f.ctx, oxygen.FetchOptions{Remote: "odd"}))
 	require.ErrorIs(t, err, oxygen.ErrUnverified)
 	require.ErrorContains(t, err, `first bookmark is "other"`)

@@ -29,8 +29,8 @@ type Options struct {
 	// an agent's workspace.
 	Owner, Device identity.Signer
 
-	// Only, if it is set, is the one workspace that may be opened, and it cannot be archived.
-	Only Pin
+	// OnlyWorkspace, if it is set, is the one workspace that may be opened, and it cannot be archived.
+	OnlyWorkspace WorkspaceRef
 
 	// Hub reaches remotes that are URLs. Give it the same Home.
 	Hub *hub.Client
@@ -96,7 +96,7 @@ const (
 
 func newCore(root string, options Options) *core {
 	c := &core{
-		root: root, home: options.Home, pinned: options.Only != Pin{}, db: store.Open(filepath.Join(root, storeDir)),
+		root: root, home: options.Home, pinned: options.OnlyWorkspace != WorkspaceRef{}, db: store.Open(filepath.Join(root, storeDir)),
 		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
 		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress, openStore: options.OpenStore, hub: options.Hub,
 	}
@@ -128,7 +128,7 @@ func (c *core) counter(step string) func(total int) {
 func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 	at, err := locate(dir)
 	if err == nil {
-		err = options.Only.admit(at)
+		err = options.OnlyWorkspace.admit(at)
 	}
 	if err != nil {
 		return nil, err

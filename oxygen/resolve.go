@@ -30,7 +30,7 @@ type ResolveResult struct {
 	Resolved []Conflict `json:"resolved"`
 	// Conflicts are the rest.
 	Conflicts []Conflict `json:"conflicts"`
-	Held      []Held     `json:"held"`
+	Held      []HeldFile `json:"held"`
 }
 
 // Resolve reports which conflicts the working files resolve, or commits a
@@ -63,7 +63,7 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 	}
 	paths = sortedSet(paths)
 	message, report := cmp.Or(options.Message, "Resolve "+subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
-	done := CommitResult{Conflicts: before, Held: []Held{}}
+	done := CommitResult{Conflicts: before, Held: []HeldFile{}}
 	switch {
 	case len(paths) == 0 && len(options.Paths) > 0 && !report:
 		return result, errorf(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
@@ -107,7 +107,7 @@ func (c Conflict) key() disputeKey {
 	}
 	var sides []string
 	for _, s := range c.Sides {
-		if sides = append(sides, string(s.Change)); c.Kind == OrderConflict {
+		if sides = append(sides, string(s.Change)); c.Kind == ConflictOrder {
 			sides = append(sides, s.Text)
 		}
 	}
@@ -159,7 +159,7 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 	if unmerged := k.unmerged(); len(unmerged) > 0 {
 		return result, errorf(ErrBlocked, "%q has uncommitted edits in the conflict: finish them and commit, or discard them with `oxy restore`", unmerged[0])
 	}
-	result = CommitResult{Change: changeID(r.change.ID), Held: []Held{}}
+	result = CommitResult{Change: changeID(r.change.ID), Held: []HeldFile{}}
 	result.Conflicts, err = k.conflicts(r.state)
 	return result, err
 }

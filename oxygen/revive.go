@@ -21,10 +21,13 @@ func (k *work) droppedAs(name string) (records []*droppedRecord, err error) {
 	return records, err
 }
 
+// RestoreAgentOptions adjust [Repo.RestoreAgent]. There are none yet.
+type RestoreAgentOptions struct{}
+
 // RestoreAgent brings back the latest dropped session of a name: its
 // bookmark, its log, its uncommitted files and its leftovers. It also gives an
 // archived session its directory back.
-func (r *Repo) RestoreAgent(ctx context.Context, name string) (*Session, error) {
+func (r *Repo) RestoreAgent(ctx context.Context, name string, _ RestoreAgentOptions) (*Session, error) {
 	if err := checkWorkspaceName(name); err != nil {
 		return nil, err
 	}

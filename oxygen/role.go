@@ -12,8 +12,8 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
 
-// RegisterOptions describe a role's next session.
-type RegisterOptions struct {
+// RegisterRoleOptions describe a role's next session.
+type RegisterRoleOptions struct {
 	// Agent names the agent whose key the session has. In an agent's workspace it
 	// is that agent. Otherwise the default is a new key, which is kept in Home.
 	Agent string
@@ -70,7 +70,7 @@ func (v *Vault) sessionKey(s role.Session) (vault.Key, error) {
 
 // RegisterRole makes a session the holder of a role, and closes the window of the
 // one before. If another was registered meanwhile, the error is also a *role.LostError.
-func (v *Vault) RegisterRole(ctx context.Context, name string, options RegisterOptions) (result RoleResult, err error) {
+func (v *Vault) RegisterRole(ctx context.Context, name string, options RegisterRoleOptions) (result RoleResult, err error) {
 	defer func() { err = roleError(err) }()
 	if name, err = role.ParseName(name); err != nil {
 		return result, err
@@ -186,16 +186,16 @@ func (v *Vault) AnswerRole(ctx context.Context, name string) (result RoleResult,
 	return result, err
 }
 
-// WhoOptions ask about the past. With neither, the answer is about now.
-type WhoOptions struct {
+// RoleOptions ask about the past. With neither, the answer is about now.
+type RoleOptions struct {
 	// At rests on the clocks of those who registered and retired the sessions.
 	At time.Time
 	// Event rests on the ledger alone: it asks who held the role just after that event.
 	Event uint64
 }
 
-// A Role is a name that outlives its sessions.
-type Role struct {
+// A RoleStatus is a name that outlives its sessions.
+type RoleStatus struct {
 	Role string `json:"role"`
 	// Holder is nil if nobody held it at the moment that was asked about.
 	Holder *role.Session `json:"holder"`
@@ -206,29 +206,29 @@ type Role struct {
 	Head role.Head `json:"head"`
 }
 
-// Who says which session holds or held a role, and gives its whole history.
-func (v *Vault) Who(ctx context.Context, name string, options WhoOptions) (Role, error) {
+// Role says which session holds or held a role, and gives its whole history.
+func (v *Vault) Role(ctx context.Context, name string, options RoleOptions) (RoleStatus, error) {
 	view, err := v.roles(ctx)
 	if err != nil {
-		return Role{}, err
+		return RoleStatus{}, err
 	}
 	if _, err := view.Holder(name); errors.Is(err, role.ErrNotFound) {
-		return Role{}, roleError(err)
+		return RoleStatus{}, roleError(err)
 	}
 	return describeRole(view, view.Latest(name).Role, options), nil
 }
 
-// Roles is [Vault.Who] for every role, in order of name.
-func (v *Vault) Roles(ctx context.Context, options WhoOptions) ([]Role, error) {
+// Roles is [Vault.Role] for every role, in order of name.
+func (v *Vault) Roles(ctx context.Context, options RoleOptions) ([]RoleStatus, error) {
 	view, err := v.roles(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return convert(view.Roles(), func(name string) Role { return describeRole(view, name, options) }), nil
+	return convert(view.Roles(), func(name string) RoleStatus { return describeRole(view, name, options) }), nil
 }
 
-func describeRole(view role.View, name string, options WhoOptions) Role {
-	result := Role{Role: name, Sessions: view.History(name), Handovers: view.Handovers(name), Head: view.Head}
+func describeRole(view role.View, name string, options RoleOptions) RoleStatus {
+	result := RoleStatus{Role: name, Sessions: view.History(name), Handovers: view.Handovers(name), Head: view.Head}
 	holder, held := view.HolderAfter(name, cmp.Or(options.Event, view.Head.Event))
 	if !options.At.IsZero() {
 		holder, held = view.HolderAt(name, identity.At(options.At))

@@ -15,14 +15,14 @@ type TokenRevoker interface {
 	RevokeTokens(ctx context.Context, key identity.KeyID) error
 }
 
-// RetireOptions say which session to retire.
-type RetireOptions struct {
+// RetireRoleOptions say which session to retire.
+type RetireRoleOptions struct {
 	// Session is its ID or label. The default is the oldest that is not retired, so the holder comes last.
 	Session string
 }
 
-// A Retirement says what a session has lost, and what it still knows.
-type Retirement struct {
+// A RetireRoleResult says what a session has lost, and what it still knows.
+type RetireRoleResult struct {
 	role.Session
 	// GrantEnded and TokensRevoked say that its key can no longer sign for anyone, or use the store.
 	GrantEnded    bool `json:"grant_ended"`
@@ -38,11 +38,11 @@ type Retirement struct {
 // RetireRole ends a session. Its key loses its grant, its tokens and its place
 // in the vault, unless it holds a role in another session. What it signed before
 // stays valid. It can be repeated, and then finishes what is left.
-func (v *Vault) RetireRole(ctx context.Context, name string, options RetireOptions) (Retirement, error) {
+func (v *Vault) RetireRole(ctx context.Context, name string, options RetireRoleOptions) (RetireRoleResult, error) {
 	if err := v.personOnly("retire sessions"); err != nil {
-		return Retirement{}, err
+		return RetireRoleResult{}, err
 	}
-	return withRoles(ctx, v, func(a *access, c role.Client) (r Retirement, err error) {
+	return withRoles(ctx, v, func(a *access, c role.Client) (r RetireRoleResult, err error) {
 		view, err := c.Fetch(ctx)
 		if err != nil {
 			return r, err
@@ -79,7 +79,7 @@ func sessionToRetire(view role.View, name, text string) (role.Session, error) {
 	return history[len(history)-1], nil
 }
 
-func (a *access) endRights(r *Retirement) error {
+func (a *access) endRights(r *RetireRoleResult) error {
 	me, err := a.open.Member()
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (a *access) revokeTokens(key identity.KeyID) (done bool, err error) {
 }
 
 // endGrant removes the key from this person's delegates, and reports whether it was ever anyone's.
-func (a *access) endGrant(r *Retirement, me vault.Member) (granted bool, err error) {
+func (a *access) endGrant(r *RetireRoleResult, me vault.Member) (granted bool, err error) {
 	if a.ledger == nil {
 		return false, nil
 	}

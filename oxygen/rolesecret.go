@@ -9,8 +9,8 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
 
-// HandoverOptions describe a secret. Every member of the vault can read them.
-type HandoverOptions struct {
+// SealSecretOptions describe a secret. Every member of the vault can read them.
+type SealSecretOptions struct {
 	// Need says what the session needs it for, in one line. It is required.
 	Need string
 	// Name says which secret it is. The default is the need.
@@ -26,7 +26,7 @@ type SealedSecret struct {
 }
 
 // SealSecret encrypts a secret to a role's holder, which must have answered a challenge, and logs the handover.
-func (v *Vault) SealSecret(ctx context.Context, name string, secret []byte, options HandoverOptions) (SealedSecret, error) {
+func (v *Vault) SealSecret(ctx context.Context, name string, secret []byte, options SealSecretOptions) (SealedSecret, error) {
 	return withRoles(ctx, v, func(_ *access, c role.Client) (result SealedSecret, err error) {
 		seal := role.SealOptions{Need: options.Need, Name: options.Name}
 		if options.Session != "" {
@@ -68,10 +68,10 @@ func (v *Vault) OpenSecret(ctx context.Context, text string) (secret []byte, h r
 	return secret, h, err
 }
 
-// MarkRotated records that a secret is worthless now, and returns the handovers
+// MarkSecretRotated records that a secret is worthless now, and returns the handovers
 // that this settles. It takes the secret's name, which stands for each handover of
 // it to a session that has lost its role or, if there is none, to one that holds it; or a handover's ID.
-func (v *Vault) MarkRotated(ctx context.Context, secret string) ([]role.Handover, error) {
+func (v *Vault) MarkSecretRotated(ctx context.Context, secret string) ([]role.Handover, error) {
 	return withRoles(ctx, v, func(_ *access, c role.Client) ([]role.Handover, error) {
 		view, err := c.Fetch(ctx)
 		if err != nil {

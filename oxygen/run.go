@@ -111,7 +111,7 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 // mendMarker puts back the file that leads from a workspace elsewhere to its
 // repository. The command may have changed it, or removed it with `git clean`.
 func (s *Session) mendMarker() error {
-	if at, _, err := workspaceAt(s.dir); err == nil && (Pin{s.core.root, s.name}).admit(at) == nil {
+	if at, _, err := workspaceAt(s.dir); err == nil && (WorkspaceRef{s.core.root, s.name}).admit(at) == nil {
 		return nil
 	}
 	root, err := os.OpenRoot(s.dir)
@@ -129,9 +129,9 @@ func errInMemoryRun() error {
 	return errorf(ErrInvalid, "an in-memory session has no directory for a command to run in")
 }
 
-// CommandCheck returns a [Check] that passes if a program exits with 0. The
+// CommandCheck returns a [ReceiptCheck] that passes if a program exits with 0. The
 // files that it tests are somebody else's code, so it is confined like an agent.
-func (w *Workspace) CommandCheck(command []string, options CommandOptions) Check {
+func (w *Workspace) CommandCheck(command []string, options CommandOptions) ReceiptCheck {
 	return func(ctx context.Context, dir string) (bool, error) {
 		ended, err := w.execute(ctx, job{dir: dir, command: command, CommandOptions: options})
 		if ended == nil {

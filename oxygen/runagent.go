@@ -50,7 +50,7 @@ func (r *Repo) RunAgent(ctx context.Context, name string, command []string, opti
 	result, err := session.Run(ctx, command, options.RunOptions)
 	if err != nil && started && result.Name == "" {
 		// Only the kernel could tell, as with a program for another processor.
-		_, dropErr := r.DropAgent(context.WithoutCancel(ctx), name)
+		_, dropErr := r.DropAgent(context.WithoutCancel(ctx), name, DropAgentOptions{})
 		err = errors.Join(err, dropErr)
 	}
 	return result, err

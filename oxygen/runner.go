@@ -30,15 +30,15 @@ func (v *Vault) InviteRunner(ctx context.Context) (RunnerInvitation, error) {
 	})
 }
 
-// PairOptions say whose runner a machine is to be.
-type PairOptions struct {
+// PairRunnerOptions say whose runner a machine is to be.
+type PairRunnerOptions struct {
 	// For is the person who will admit it. Name is what the members will know it by.
 	For  identity.KeyID
 	Name string
 }
 
-// A Pairing is a runner's request, waiting in the vault's store.
-type Pairing struct {
+// A RunnerPairing is a runner's request, waiting in the vault's store.
+type RunnerPairing struct {
 	Key  identity.KeyID `json:"key"`
 	Name string         `json:"name"`
 	// Code finds the request. Fingerprint shows that it is this runner's, and must not travel through the store.
@@ -48,26 +48,26 @@ type Pairing struct {
 
 // PairRunner runs on the runner. It makes a key there, if Home has none, and no owner key, and
 // leaves the key's request to join in the vault's store for [Vault.AdmitRunner].
-func (v *Vault) PairRunner(ctx context.Context, options PairOptions) (_ Pairing, err error) {
+func (v *Vault) PairRunner(ctx context.Context, options PairRunnerOptions) (_ RunnerPairing, err error) {
 	if options.For, err = v.keys.servedPerson(options.For); err != nil {
-		return Pairing{}, err
+		return RunnerPairing{}, err
 	} else if options.For == (identity.KeyID{}) {
-		return Pairing{}, errorf(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
+		return RunnerPairing{}, errorf(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
 	}
 	if _, err := v.keys.home.Owner(nil); err == nil && !v.keys.given {
-		return Pairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.home)
+		return RunnerPairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.home)
 	}
 	mailbox, err := v.mailbox(ctx, nil)
 	if err != nil {
-		return Pairing{}, err
+		return RunnerPairing{}, err
 	}
 	name := cmp.Or(options.Name, "runner")
-	request, err := v.Request(ctx, JoinOptions{Name: name, Label: name, For: options.For, Kind: identity.KindHost})
+	request, err := v.RequestToJoin(ctx, JoinOptions{Name: name, Label: name, For: options.For, Kind: identity.KindHost})
 	if err != nil {
-		return Pairing{}, err
+		return RunnerPairing{}, err
 	}
 	text := []byte(request.Text)
-	return Pairing{request.Key, name, vault.MailboxCode(text), request.Fingerprint}, vaultError(mailbox.Post(ctx, text))
+	return RunnerPairing{request.Key, name, vault.MailboxCode(text), request.Fingerprint}, vaultError(mailbox.Post(ctx, text))
 }
 
 // mailbox returns the store as a member's key sees it or, for nil, as anyone does.
@@ -122,7 +122,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	} else if request.Person != (identity.KeyID{}) {
 		return Runner{}, errorf(ErrInvalid, "the request under that code is a person's, and not a runner's")
 	}
-	admitted, err := v.AddDevice(ctx, string(text), AdmitOptions{Role: vault.RoleRunner, Fingerprint: fingerprint, Expires: options.Expires})
+	admitted, err := v.AddDevice(ctx, string(text), AddDeviceOptions{Role: vault.RoleRunner, Fingerprint: fingerprint, Expires: options.Expires})
 	if err != nil {
 		return Runner{}, err
 	}
@@ -132,7 +132,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 
 // A Runner is a machine that signs receipts.
 type Runner struct {
-	Actor
+	VaultActor
 	// Registered is when it last announced itself, with its Platform and whether it confines jobs. It is zero until it has run.
 	Registered identity.Time `json:"registered"`
 	Platform   string        `json:"platform"`
@@ -181,7 +181,7 @@ func (l *ledger) runners(k *work) ([]Runner, error) {
 			continue
 		}
 		r := Runner{
-			Actor: actorOf(review.ActorOf(view.People, m)), Registered: registration.Time, Platform: registration.Platform, Confined: registration.Confined,
+			VaultActor: actorOf(review.ActorOf(view.People, m)), Registered: registration.Time, Platform: registration.Platform, Confined: registration.Confined,
 			Listed: []string{}, Unlisted: []string{}, Running: slices.DeleteFunc(append([]JobLease{}, leases...), func(j JobLease) bool { return j.By.Key != m.Key }),
 		}
 		for _, rule := range rules {

@@ -34,7 +34,7 @@ func newChecked(t *testing.T, command string, count int) (f *fixture, runners []
 	for i := range count {
 		other := *f
 		other.options.Home = identity.Home(tempDir(t))
-		pairing := must(must(oxygen.OpenVault(f.ctx, invitation.URL, other.options))(f).PairRunner(f.ctx, oxygen.PairOptions{For: invitation.For, Name: fmt.Sprint("ci", i)}))(f)
+		pairing := must(must(oxygen.OpenVault(f.ctx, invitation.URL, other.options))(f).PairRunner(f.ctx, oxygen.PairRunnerOptions{For: invitation.For, Name: fmt.Sprint("ci", i)}))(f)
 		keys = append(keys, must(v.AdmitRunner(f.ctx, strings.ToLower(pairing.Code), pairing.Fingerprint, oxygen.AdmitRunnerOptions{}))(f).Key)
 		runners = append(runners, other.cloneOf(f.url()))
 	}
@@ -44,7 +44,7 @@ func newChecked(t *testing.T, command string, count int) (f *fixture, runners []
 	return f, runners
 }
 
-func (f *fixture) runJobs(options oxygen.RunnerOptions) []oxygen.JobResult {
+func (f *fixture) runJobs(options oxygen.RunJobsOptions) []oxygen.JobResult {
 	options.Once, options.Unconfined, options.Env = true, true, os.Environ()
 	results, err := f.RunJobs(f.ctx, options)
 	assert.NoError(f.t, err)
@@ -60,7 +60,7 @@ func TestRacingRunnersRunAJobOnce(t *testing.T) {
 	results := make(chan oxygen.JobResult, len(runners))
 	var racing sync.WaitGroup
 	for _, r := range runners {
-		racing.Go(func() { r.runJobs(oxygen.RunnerOptions{Finished: func(r oxygen.JobResult) { results <- r }}) })
+		racing.Go(func() { r.runJobs(oxygen.RunJobsOptions{Finished: func(r oxygen.JobResult) { results <- r }}) })
 	}
 	racing.Wait()
 	require.Len(t, results, 1)
@@ -72,9 +72,9 @@ func TestAnExpiredLeaseIsTakenOver(t *testing.T) {
 	t.Parallel()
 	f, runners := newChecked(t, `["true"]`, 2)
 	slow, other := runners[0], runners[1]
-	results := slow.runJobs(oxygen.RunnerOptions{Lease: time.Minute, Started: func(oxygen.Job) {
-		require.Empty(t, other.runJobs(oxygen.RunnerOptions{}))
-		require.Equal(t, oxygen.Name("ci0"), f.proposal("1").Running[0].By.Runner)
+	results := slow.runJobs(oxygen.RunJobsOptions{Lease: time.Minute, Started: func(oxygen.Job) {
+		require.Empty(t, other.runJobs(oxygen.RunJobsOptions{}))
+		require.Equal(t, oxygen.NullString("ci0"), f.proposal("1").Running[0].By.Runner)
 		var base identity.ID
 		require.NoError(t, base.UnmarshalText([]byte(f.push().Bookmarks[0].Move)))
 		seize := review.Message{Proposal: 1, Revision: 1, Accept: &review.Accept{Name: jobName, Base: base, Seconds: 60}}
@@ -82,7 +82,7 @@ func TestAnExpiredLeaseIsTakenOver(t *testing.T) {
 			require.Contains(t, f.sayRaw(must(r.options.Home.Device())(f), vault.KindJob, seize), "another runner has taken")
 		}
 		f.pass(time.Minute)
-		require.Len(t, other.runJobs(oxygen.RunnerOptions{}), 1)
+		require.Len(t, other.runJobs(oxygen.RunJobsOptions{}), 1)
 	}})
 	require.Len(t, results, 1)
 	require.False(t, results[0].Signed)
@@ -95,7 +95,7 @@ func TestAnExpiredLeaseIsTakenOver(t *testing.T) {
 	require.Len(t, report.Void, 2)
 	receipts := f.proposal("1").Receipts
 	require.Len(t, receipts, 1)
-	require.Equal(t, oxygen.Name("ci1"), receipts[0].By.Runner)
+	require.Equal(t, oxygen.NullString("ci1"), receipts[0].By.Runner)
 }
 
 func TestALongJobRenewsItsLeaseAndStopsWhenTheWorkMovesOn(t *testing.T) {
@@ -106,7 +106,7 @@ func TestALongJobRenewsItsLeaseAndStopsWhenTheWorkMovesOn(t *testing.T) {
 	started, finished := make(chan oxygen.Job, 2), make(chan oxygen.JobResult, 2)
 	var running sync.WaitGroup
 	running.Go(func() {
-		_, err := runners[0].RunJobs(ctx, oxygen.RunnerOptions{
+		_, err := runners[0].RunJobs(ctx, oxygen.RunJobsOptions{
 			Lease: time.Second, Unconfined: true, Env: os.Environ(),
 			Started: func(j oxygen.Job) { started <- j }, Finished: func(r oxygen.JobResult) { finished <- r },
 		})
@@ -130,7 +130,7 @@ func TestALongJobRenewsItsLeaseAndStopsWhenTheWorkMovesOn(t *testing.T) {
 func TestAJobThatRunsOutOfTimeFails(t *testing.T) {
 	t.Parallel()
 	f, runners := newChecked(t, `["sh", "-c", "sleep 120 & wait"]`+"\ntimeout = \"50ms\"", 1)
-	require.True(t, runners[0].runJobs(oxygen.RunnerOptions{})[0].Signed)
+	require.True(t, runners[0].runJobs(oxygen.RunJobsOptions{})[0].Signed)
 	receipt := f.proposal("1").Receipts[0]
 	require.False(t, receipt.Passed)
 	require.Contains(t, receipt.Log, "stopped after 50ms")
@@ -140,12 +140,12 @@ func TestAFailureStandsUntilARetryAndARemovedRunnerCountsForNothing(t *testing.T
 	t.Parallel()
 	flag := filepath.Join(tempDir(t), "flag")
 	f, runners := newChecked(t, fmt.Sprintf(`["test", "-e", %q]`, flag), 2)
-	require.False(t, runners[0].runJobs(oxygen.RunnerOptions{})[0].Passed)
-	require.Len(t, runners[0].runJobs(oxygen.RunnerOptions{Retry: true}), 1)
+	require.False(t, runners[0].runJobs(oxygen.RunJobsOptions{})[0].Passed)
+	require.Len(t, runners[0].runJobs(oxygen.RunJobsOptions{Retry: true}), 1)
 	require.NoError(t, os.WriteFile(flag, nil, 0o600))
-	require.Empty(t, runners[1].runJobs(oxygen.RunnerOptions{}))
+	require.Empty(t, runners[1].runJobs(oxygen.RunJobsOptions{}))
 	f.pass(time.Second)
-	require.True(t, runners[0].runJobs(oxygen.RunnerOptions{Retry: true})[0].Passed)
+	require.True(t, runners[0].runJobs(oxygen.RunJobsOptions{Retry: true})[0].Passed)
 	require.True(t, f.proposal("1").Ready)
 
 	must(must(f.Vault(f.ctx, ""))(f).RemoveRunner(f.ctx, "ci0"))(f)
@@ -153,14 +153,14 @@ func TestAFailureStandsUntilARetryAndARemovedRunnerCountsForNothing(t *testing.T
 	require.ErrorIs(t, f.landProposal("1"), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "one", oxygen.LandOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(runners[0].Fetch(f.ctx, oxygen.FetchOptions{})), oxygen.ErrRefused)
-	require.Len(t, runners[1].runJobs(oxygen.RunnerOptions{}), 1)
+	require.Len(t, runners[1].runJobs(oxygen.RunJobsOptions{}), 1)
 	require.NoError(t, f.landProposal("1"))
 }
 
 func TestACommandThatCannotStartSignsNothing(t *testing.T) {
 	t.Parallel()
 	f, runners := newChecked(t, `["./absent"]`, 1)
-	results := runners[0].runJobs(oxygen.RunnerOptions{})
+	results := runners[0].runJobs(oxygen.RunJobsOptions{})
 	require.Len(t, results, 1)
 	require.Contains(t, results[0].Reason, "could not start")
 	d := f.proposal("1")

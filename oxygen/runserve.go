@@ -23,26 +23,26 @@ import (
 // move any bookmark. Its oxy passes each command line to the supervisor, which
 // runs an oxy of its own choice that may, and that acts for the one session.
 
-// ServeCommand is the first argument of such an oxy. A [Pin]'s root and name follow, and then the command line.
-const ServeCommand = "__serve"
+// SupervisorCommand is the first argument of such an oxy. A [WorkspaceRef]'s root and name follow, and then the command line.
+const SupervisorCommand = "__serve"
 
-// A Pin names a workspace by what nothing inside it can change.
-type Pin struct {
+// A WorkspaceRef names a workspace by what nothing inside it can change.
+type WorkspaceRef struct {
 	// Root is as from [Repo.Root], and Name as from [Workspace.Name].
 	Root, Name string
 }
 
-func (p Pin) admit(at location) error {
-	if p != (Pin{}) && p != (Pin{at.root, at.name}) {
+func (p WorkspaceRef) admit(at location) error {
+	if p != (WorkspaceRef{}) && p != (WorkspaceRef{at.root, at.name}) {
 		return errorf(ErrRefused, "agent %q may work only in its own workspace, and %s is not that", p.Name, at.dir)
 	}
 	return nil
 }
 
-// Forward has a supervisor run an oxy command line, if this process is confined
+// ForwardToSupervisor has a supervisor run an oxy command line, if this process is confined
 // by [Session.Run] in the repository around dir. The arguments must not depend
 // on the current directory. Elsewhere it does nothing, in one system call.
-func Forward(dir string, args []string, stdin, stdout, stderr *os.File) (exitCode int, forwarded bool, err error) {
+func ForwardToSupervisor(dir string, args []string, stdin, stdout, stderr *os.File) (exitCode int, forwarded bool, err error) {
 	if !sandbox.MaybeConfined() {
 		return 0, false, nil
 	}
@@ -74,7 +74,7 @@ func Forward(dir string, args []string, stdin, stdout, stderr *os.File) (exitCod
 type supervisor struct {
 	relay   *sandbox.Relay
 	program string
-	pin     Pin
+	pin     WorkspaceRef
 	env     sandbox.Env
 	policy  sandbox.Policy
 
@@ -89,7 +89,7 @@ const domainLife = time.Second
 
 // supervise starts to serve a job that has this policy.
 func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
-	s := &supervisor{program: c.oxy, pin: Pin{c.core.root, c.session.name}, env: c.env()}
+	s := &supervisor{program: c.oxy, pin: WorkspaceRef{c.core.root, c.session.name}, env: c.env()}
 	// A rule for the database alone would lapse, in the middle of `oxy mcp`, when garbage collection replaces it.
 	database, packs := store.Paths(c.core.path())
 	p.Own, p.InPlace, p.Shared = []string{c.dir, packs, c.core.path(workDir)}, []string{filepath.Dir(database)}, nil
@@ -127,7 +127,7 @@ func (c *confinement) supervise(p sandbox.Policy) (_ *supervisor, err error) {
 }
 
 func (s *supervisor) run(ctx context.Context, request sandbox.Request) (int, error) {
-	process := newProcess(ctx, s.program, slices.Concat([]string{"oxy", ServeCommand, s.pin.Root, s.pin.Name}, request.Args), s.env)
+	process := newProcess(ctx, s.program, slices.Concat([]string{"oxy", SupervisorCommand, s.pin.Root, s.pin.Name}, request.Args), s.env)
 	process.Dir, process.Stdin, process.Stdout, process.Stderr = "/", request.Streams[0], request.Streams[1], request.Streams[2]
 	sandbox.Detach(process)
 	if err := s.start(process); err != nil {

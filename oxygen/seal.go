@@ -17,14 +17,17 @@ import (
 
 // A SealResult is a seal, or none if nothing was selected.
 type SealResult struct {
-	Seal    Name       `json:"seal"`
+	Seal    NullString `json:"seal"`
 	Changes []ChangeID `json:"changes"`
 }
+
+// SealOptions adjust [Workspace.Seal]. There are none yet.
+type SealOptions struct{}
 
 // Seal signs once over the selected changes. That makes them final: they are
 // never folded, recorded again or collected. A person's seal also shows that
 // they existed by now. It needs the owner key, or a delegate with seal scope.
-func (w *Workspace) Seal(ctx context.Context, revset string) (SealResult, error) {
+func (w *Workspace) Seal(ctx context.Context, revset string, _ SealOptions) (SealResult, error) {
 	return update(ctx, w, func(k *work) (result SealResult, err error) {
 		result.Changes = []ChangeID{}
 		by, err := k.either(k.everydayKey, k.ownerKey, identity.ScopeSeal)
@@ -59,7 +62,7 @@ func (w *Workspace) Seal(ctx context.Context, revset string) (SealResult, error)
 }
 
 // addSeal signs and collects a seal over stored changes.
-func (k *work) addSeal(by actor, numbers []history.Number, ids []identity.ID) (Name, error) {
+func (k *work) addSeal(by actor, numbers []history.Number, ids []identity.ID) (NullString, error) {
 	view, err := k.present()
 	if err != nil {
 		return "", err
@@ -68,7 +71,7 @@ func (k *work) addSeal(by actor, numbers []history.Number, ids []identity.ID) (N
 	if stored.Envelope, err = (policy.Seal{Repo: view.Policy.Repo, Time: k.now, Changes: ids}).Sign(by.Signer); err != nil {
 		return "", signingError(err)
 	}
-	return Name(trust.SaveSeal(k.Batch, stored).String()), nil
+	return NullString(trust.SaveSeal(k.Batch, stored).String()), nil
 }
 
 // A checkedSeal is a stored seal whose signature has been checked.

@@ -22,8 +22,8 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
-// WorkspaceOptions describe another workspace for the owner.
-type WorkspaceOptions struct {
+// AddWorkspaceOptions describe another workspace for the owner.
+type AddWorkspaceOptions struct {
 	// Name defaults to the last part of the directory.
 	Name string
 	// Bookmark defaults to the current one. If it does not exist, it starts there.
@@ -33,7 +33,7 @@ type WorkspaceOptions struct {
 // AddWorkspace checks the repository out in another directory, which must be
 // empty or absent, and returns it as seen from there. Workspaces may share a
 // bookmark: each catches up with the other.
-func (r *Repo) AddWorkspace(ctx context.Context, dir string, options WorkspaceOptions) (*Repo, error) {
+func (r *Repo) AddWorkspace(ctx context.Context, dir string, options AddWorkspaceOptions) (*Repo, error) {
 	if err := r.personOnly("add workspaces"); err != nil {
 		return nil, err
 	}

@@ -14,10 +14,10 @@ import (
 
 // Status is how a workspace's files differ from what is committed.
 type Status struct {
-	Bookmark  string       `json:"bookmark"`
-	Files     []FileStatus `json:"files"`
-	Conflicts []Conflict   `json:"conflicts"`
-	Skipped   []Skipped    `json:"skipped"`
+	Bookmark  string        `json:"bookmark"`
+	Files     []FileStatus  `json:"files"`
+	Conflicts []Conflict    `json:"conflicts"`
+	Skipped   []SkippedFile `json:"skipped"`
 	// Behind says that the bookmark was moved from elsewhere, and touches files
 	// with uncommitted edits. The next writing call merges those.
 	Behind bool `json:"behind"`
@@ -36,20 +36,23 @@ type FileVerb string
 
 // What can happen to a file. One that is renamed may be edited too.
 const (
-	Added    FileVerb = "added"
-	Modified FileVerb = "modified"
-	Deleted  FileVerb = "deleted"
-	Renamed  FileVerb = "renamed"
+	FileAdded    FileVerb = "added"
+	FileModified FileVerb = "modified"
+	FileDeleted  FileVerb = "deleted"
+	FileRenamed  FileVerb = "renamed"
 )
 
-// Skipped is a file or directory that was left as it is, neither committed nor taken for deleted.
-type Skipped struct {
+// SkippedFile is a file or directory that was left as it is, neither committed nor taken for deleted.
+type SkippedFile struct {
 	Path   Path   `json:"path"`
 	Reason string `json:"reason"`
 }
 
+// StatusOptions adjust [Workspace.Status]. There are none yet.
+type StatusOptions struct{}
+
 // Status compares the working files with the current bookmark. It writes no operation.
-func (w *Workspace) Status(ctx context.Context) (Status, error) {
+func (w *Workspace) Status(ctx context.Context, _ StatusOptions) (Status, error) {
 	return inspect(ctx, w, func(k *work) (Status, error) {
 		s, err := k.scan(nil)
 		if err != nil {
@@ -80,7 +83,7 @@ func (f pendingFile) status() FileStatus {
 type scan struct {
 	tree    tree.Tree
 	files   []pendingFile
-	skipped []Skipped
+	skipped []SkippedFile
 }
 
 // scan finds what differs among the named paths, or anywhere, and pairs up renames.
@@ -97,7 +100,7 @@ func (k *work) scan(paths []string) (s scan, err error) {
 	}
 	s.skipped = convert(found.Skipped, skipped)
 	for _, path := range found.Ignored {
-		s.skipped = append(s.skipped, Skipped{Path(path), "ignored"})
+		s.skipped = append(s.skipped, SkippedFile{Path(path), "ignored"})
 	}
 	s.files = convert(found.Changes, func(c worktree.Change) pendingFile {
 		if c.Status == worktree.Added {
@@ -112,7 +115,7 @@ func errUnmatched(path string) error {
 	return errorf(ErrNotFound, "%q is neither tracked nor among the working files", path)
 }
 
-func skipped(s worktree.Skip) Skipped { return Skipped{Path(s.Path), string(s.Reason)} }
+func skipped(s worktree.Skip) SkippedFile { return SkippedFile{Path(s.Path), string(s.Reason)} }
 
 func (k *work) pairRenames(s *scan) error {
 	var deleted, added []rename.File

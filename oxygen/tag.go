@@ -11,7 +11,7 @@ import (
 
 // TagOptions say what a tag names.
 type TagOptions struct {
-	// At is as in [BookmarkOptions], and Accept as in [LandOptions].
+	// At is as in [CreateBookmarkOptions], and Accept as in [LandOptions].
 	At, Accept string
 }
 

@@ -20,15 +20,15 @@ const (
 	minIDPrefix = 6
 )
 
-// TokenOptions describe an agent's token.
-type TokenOptions struct {
+// CreateTokenOptions describe an agent's token.
+type CreateTokenOptions struct {
 	// Expires is how long it lasts, up to a year. It never outlasts the key's grant,
 	// and that is the default. For a grant without an end, the default is 30 days.
 	Expires time.Duration
 }
 
-// A NewToken has its secret.
-type NewToken struct {
+// A CreateTokenResult has its secret.
+type CreateTokenResult struct {
 	hub.Token
 	// Kept says that it lies beside the agent's key, where the agent's workspace finds it.
 	Kept bool `json:"kept"`
@@ -58,18 +58,18 @@ func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error))
 // CreateToken lets an agent use a hub on its owner's behalf: to fetch, push its
 // own bookmarks, propose and comment. The agent is one on this machine, whose
 // key is admitted to the vault if need be, or else the label or key of a member.
-func (v *Vault) CreateToken(ctx context.Context, agent string, options TokenOptions) (NewToken, error) {
+func (v *Vault) CreateToken(ctx context.Context, agent string, options CreateTokenOptions) (CreateTokenResult, error) {
 	if options.Expires < 0 || options.Expires > maxTokenLife {
-		return NewToken{}, errorf(ErrInvalid, "a token must expire, within a year")
+		return CreateTokenResult{}, errorf(ErrInvalid, "a token must expire, within a year")
 	}
-	return onHub(ctx, v, func(store *hub.Store) (NewToken, error) {
+	return onHub(ctx, v, func(store *hub.Store) (CreateTokenResult, error) {
 		// An agent is refused here, by the hub, which notes it. So is a missing login, before any key is admitted.
 		if err := store.CheckCreateToken(ctx); err != nil {
-			return NewToken{}, err
+			return CreateTokenResult{}, err
 		}
 		grant, err := v.admitForToken(ctx, agent)
 		if err != nil {
-			return NewToken{}, err
+			return CreateTokenResult{}, err
 		}
 		now, life := identity.At(v.core.clock()), cmp.Or(options.Expires, maxTokenLife)
 		if grant.Expires == 0 {
@@ -77,7 +77,7 @@ func (v *Vault) CreateToken(ctx context.Context, agent string, options TokenOpti
 		}
 		grant.Expires = min(grant.Expires, now.Add(life))
 		token, err := store.CreateToken(ctx, grant)
-		return NewToken{token, grant.Keep}, err
+		return CreateTokenResult{token, grant.Keep}, err
 	})
 }
 
@@ -165,21 +165,6 @@ func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, err
 // Audit returns the hub's record of what was done to the repository, and refused, newest first.
 func (v *Vault) Audit(ctx context.Context, options hub.AuditOptions) ([]hub.AuditEntry, error) {
 	return onHub(ctx, v, func(store *hub.Store) ([]hub.AuditEntry, error) { return store.Audit(ctx, options) })
-}
-
-// AgentsLand reports whether agents may push any move that policy lets them sign. If not, they push only under agents/.
-func (v *Vault) AgentsLand(ctx context.Context) (bool, error) {
-	return visit(ctx, v, nil, func(a *access) (bool, error) { return a.open.Keyring().AgentsLand, nil })
-}
-
-// SetAgentsLand changes that, with an admin's owner key.
-func (v *Vault) SetAgentsLand(ctx context.Context, on bool) (KeyringResult, error) {
-	return v.editKeyring(ctx, func(c *keyringEdit) error {
-		if c.ring.AgentsLand != on {
-			c.AgentsLand = &on
-		}
-		return nil
-	})
 }
 
 // reportRefusal has a hub's audit log show what an agent was stopped from sending.

@@ -105,6 +105,6 @@ func TestOnlyAHubHasTokens(t *testing.T) {
 	f := newShared(t, files{"a": "a"})
 	f.agent("coder")
 	v := must(f.Vault(f.ctx, ""))(f)
-	require.ErrorIs(t, errOf(v.CreateToken(f.ctx, "coder", oxygen.TokenOptions{})), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(v.CreateToken(f.ctx, "coder", oxygen.CreateTokenOptions{})), oxygen.ErrInvalid)
 	require.Len(t, must(v.Status(f.ctx, oxygen.VaultStatusOptions{}))(f).Members, 1)
 }

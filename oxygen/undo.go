@@ -50,8 +50,11 @@ func (w *Workspace) Undo(ctx context.Context, options UndoOptions) (UndoResult, 
 	})
 }
 
+// RedoOptions adjust [Workspace.Redo]. There are none yet.
+type RedoOptions struct{}
+
 // Redo reverses the latest undo, unless another command has come since.
-func (w *Workspace) Redo(ctx context.Context) (UndoResult, error) {
+func (w *Workspace) Redo(ctx context.Context, _ RedoOptions) (UndoResult, error) {
 	return w.reverse(ctx, reversing{kind: oplog.Redo}, func(k *work) ([]*oplog.Operation, error) {
 		return alone(oplog.Redoable(k.operation, k.record.Head))
 	})

@@ -17,7 +17,7 @@ func (f *fixture) undo() oxygen.UndoResult {
 
 func (f *fixture) operations() []oxygen.Operation {
 	f.t.Helper()
-	return must(f.Operations(f.ctx, oxygen.OperationsOptions{}))(f)
+	return must(f.Operations(f.ctx, oxygen.ListOperationsOptions{}))(f)
 }
 
 func TestThreeCommitsTwoUndosOneRedo(t *testing.T) {
@@ -26,7 +26,7 @@ func TestThreeCommitsTwoUndosOneRedo(t *testing.T) {
 	f.commit(f, files{"a": "3\n"})
 	f.undo()
 	f.undo()
-	must(f.Redo(f.ctx))(f)
+	must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f)
 	require.Equal(t, []oxygen.ChangeID{second, first}, f.log(""))
 	require.Equal(t, files{"a": "3\n", "b": "b\n"}, f.read(f), "an undone commit's edits stay")
 	require.Equal(t, []string{"modified a"}, f.status(f))
@@ -37,19 +37,19 @@ func TestThreeCommitsTwoUndosOneRedo(t *testing.T) {
 	require.Empty(t, f.undo().Reversed, "init is not undone")
 	f.write(f, files{"a": gone, "b": gone})
 	for range 3 {
-		require.Len(t, must(f.Redo(f.ctx))(f).Reversed, 1)
+		require.Len(t, must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f).Reversed, 1)
 	}
 	require.Equal(t, files{"a": "3\n", "b": "b\n"}, f.read(f), "redo writes what has been discarded since")
-	require.Empty(t, must(f.Redo(f.ctx))(f).Reversed)
+	require.Empty(t, must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f).Reversed)
 
 	f.undo()
 	f.commit(f, files{"c": "c\n"})
-	require.Empty(t, must(f.Redo(f.ctx))(f).Reversed, "another command has come since")
+	require.Empty(t, must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f).Reversed, "another command has come since")
 }
 
 func TestUndoReversesOnlyItsOwnWorkspace(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n", "b": "1\n"})
-	b := must(f.AddWorkspace(f.ctx, filepath.Join(t.TempDir(), "b"), oxygen.WorkspaceOptions{}))(f)
+	b := must(f.AddWorkspace(f.ctx, filepath.Join(t.TempDir(), "b"), oxygen.AddWorkspaceOptions{}))(f)
 	agent := f.agent("agent")
 	mine := f.commit(f, files{"a": "2\n"})
 	theirs, agents := f.commit(b, files{"b": "2\n"}), f.commit(agent, files{"b": "3\n"})
@@ -71,7 +71,7 @@ func TestUndoReversesOnlyItsOwnWorkspace(t *testing.T) {
 // picture is all that undo must bring back.
 func (f *fixture) picture() string {
 	f.t.Helper()
-	return fmt.Sprint(f.read(f), f.status(f), f.log(""), must(f.Bookmarks(f.ctx))(f), must(f.Workspaces(f.ctx))(f), len(must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f).Moves))
+	return fmt.Sprint(f.read(f), f.status(f), f.log(""), must(f.Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f), must(f.Workspaces(f.ctx))(f), len(must(f.Verify(f.ctx, oxygen.VerifyOptions{}))(f).Moves))
 }
 
 func TestEveryWritingCommandIsUndone(t *testing.T) {
@@ -84,8 +84,8 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 		command func() error
 	}{
 		{nil, func() error { return errOf(f.StartAgent(f.ctx, "x", oxygen.AgentOptions{})) }},
-		{nil, func() error { return errOf(f.CreateBookmark(f.ctx, "t", oxygen.BookmarkOptions{})) }},
-		{nil, func() error { return errOf(f.Switch(f.ctx, "t")) }},
+		{nil, func() error { return errOf(f.CreateBookmark(f.ctx, "t", oxygen.CreateBookmarkOptions{})) }},
+		{nil, func() error { return errOf(f.Switch(f.ctx, "t", oxygen.SwitchOptions{})) }},
 		{nil, func() error { return f.RenameBookmark(f.ctx, "t", "topic") }},
 		{func() { f.write(f, files{"a": lines("1 2 3 4")}) }, func() error { return errOf(f.Commit(f.ctx, oxygen.CommitOptions{})) }},
 		{
@@ -93,8 +93,8 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 			func() error { return errOf(f.Squash(f.ctx, string(second), string(first), oxygen.FoldOptions{})) },
 		},
 		{func() { f.commit(f, files{"c": "c\n"}) }, func() error { return errOf(f.Fold(f.ctx, "main..@", oxygen.FoldOptions{})) }},
-		{nil, func() error { return errOf(f.Switch(f.ctx, "main")) }},
-		{nil, func() error { return errOf(f.Merge(f.ctx, "topic")) }},
+		{nil, func() error { return errOf(f.Switch(f.ctx, "main", oxygen.SwitchOptions{})) }},
+		{nil, func() error { return errOf(f.Merge(f.ctx, "topic", oxygen.MergeOptions{})) }},
 		{nil, func() error { return f.DeleteBookmark(f.ctx, "topic") }},
 		{
 			func() { picked = f.commit(must(f.Agent(f.ctx, "x"))(f), files{"b": "x\n"}) },
@@ -105,10 +105,10 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 			func() { f.commit(must(f.Agent(f.ctx, "x"))(f), files{"d": "x\n"}) },
 			func() error { return errOf(f.Land(f.ctx, "x", oxygen.LandOptions{Fold: true})) },
 		},
-		{nil, func() error { return errOf(f.DropAgent(f.ctx, "x")) }},
-		{nil, func() error { return errOf(f.RestoreAgent(f.ctx, "x")) }},
-		{nil, func() error { return errOf(f.AddWorkspace(f.ctx, other, oxygen.WorkspaceOptions{Bookmark: "side"})) }},
-		{nil, func() error { return errOf(f.RemoveWorkspace(f.ctx, "other")) }},
+		{nil, func() error { return errOf(f.DropAgent(f.ctx, "x", oxygen.DropAgentOptions{})) }},
+		{nil, func() error { return errOf(f.RestoreAgent(f.ctx, "x", oxygen.RestoreAgentOptions{})) }},
+		{nil, func() error { return errOf(f.AddWorkspace(f.ctx, other, oxygen.AddWorkspaceOptions{Bookmark: "side"})) }},
+		{nil, func() error { return errOf(f.RemoveWorkspace(f.ctx, "other", oxygen.RemoveWorkspaceOptions{})) }},
 		{func() { f.write(f, files{"a": "oops"}) }, func() error { return errOf(f.Restore(f.ctx, []string{"a"}, oxygen.RestoreOptions{})) }},
 	} {
 		if step.prepare != nil {
@@ -122,14 +122,14 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 		require.NotEqual(t, before, after, what)
 		require.Equal(t, operations[:1], f.undo().Reversed)
 		require.Equal(t, before, f.picture(), "undo "+what)
-		must(f.Redo(f.ctx))(f)
+		must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f)
 		require.Equal(t, after, f.picture(), "redo "+what)
 	}
 
 	atEnd := f.picture()
 	must(f.Undo(f.ctx, oxygen.UndoOptions{To: start.ID[:8]}))(f)
 	require.Equal(t, atStart, f.picture())
-	must(f.Redo(f.ctx))(f)
+	must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f)
 	require.Equal(t, atEnd, f.picture())
 	require.ErrorIs(t, errOf(f.Undo(f.ctx, oxygen.UndoOptions{To: "nothing"})), oxygen.ErrNotFound)
 }
@@ -143,7 +143,7 @@ func TestReadingWritesNoOperation(t *testing.T) {
 		require.Equal(t, []string{"modified a"}, f.status(f))
 		require.Len(t, f.log(""), 2)
 		require.Len(t, must(f.Diff(f.ctx, oxygen.DiffOptions{}))(f), 1)
-		require.Len(t, must(f.Agents(f.ctx))(f), 1)
+		require.Len(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f), 1)
 		require.Len(t, must(f.Land(f.ctx, "x", oxygen.LandOptions{DryRun: true}))(f).Added, 1)
 	}
 	require.Equal(t, before, f.operations())

@@ -18,16 +18,19 @@ type VerifyOptions struct {
 	// Revset selects the changes. The default is those of every bookmark.
 	// All identities and moves are checked whatever it is.
 	Revset string
+	// Changes, if there are any, are all that is checked: no other change, no move and no seal.
+	// They are whole IDs, and the result has them in this order. It is quick, for a page of a log.
+	Changes []ChangeID
 }
 
-// A Verification is the standing of changes and moves.
-type Verification struct {
+// A VerifyResult is the standing of changes and moves.
+type VerifyResult struct {
 	// OK is false if a change is invalid or unknown, or a move or seal is. Late
 	// and revoked changes are real, and only need a second look before they land.
 	OK      bool             `json:"ok"`
 	Changes []VerifiedChange `json:"changes"`
 	// Moves includes those of tags, whose bookmark is tags/NAME.
-	Moves []VerifiedMove `json:"moves"`
+	Moves []Move         `json:"moves"`
 	Seals []VerifiedSeal `json:"seals"`
 }
 
@@ -35,27 +38,13 @@ type Verification struct {
 type VerifiedChange struct {
 	ID     ChangeID        `json:"id"`
 	Status identity.Status `json:"status"`
-	Agent  Name            `json:"agent"`
+	Agent  NullString      `json:"agent"`
 	Signer identity.KeyID  `json:"signer"`
 	// Delegation is the grant under which a delegate signed.
 	Delegation *identity.Member `json:"delegation,omitempty"`
 	Reason     string           `json:"reason,omitempty"`
 	// Flagged is set if it reached a remote after its key's session had lost its role. Its status is still its grant's.
 	Flagged string `json:"flagged,omitempty"`
-}
-
-// A VerifiedMove is the standing of one signed move.
-type VerifiedMove struct {
-	ID       identity.ID     `json:"id"`
-	Bookmark string          `json:"bookmark"`
-	Status   identity.Status `json:"status"`
-	Time     identity.Time   `json:"time"`
-	// Agent is set if an agent signed. Signers holds each signing key's grant.
-	Agent   Name              `json:"agent"`
-	Signers []identity.Member `json:"signers"`
-	Added   int               `json:"added"`
-	Removed int               `json:"removed"`
-	Reason  string            `json:"reason,omitempty"`
 }
 
 // A VerifiedSeal is the standing of one seal.
@@ -69,8 +58,11 @@ type VerifiedSeal struct {
 
 // Verify checks both halves of every signature, the delegation behind each,
 // and every signed move against policy and the files that it led to.
-func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verification, error) {
-	return query(ctx, w, func(k *work) (v Verification, err error) {
+func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
+	if len(options.Changes) > 0 {
+		return w.verifyGiven(ctx, options)
+	}
+	return query(ctx, w, func(k *work) (v VerifyResult, err error) {
 		j, err := k.newJudge()
 		if err == nil {
 			err = j.loadWhole()
@@ -97,11 +89,36 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (Verifica
 			standing := s.standing(j.view.People)
 			return VerifiedSeal{s.id, standing.Status, standing.Member, len(s.Changes), standing.Reason}
 		})
-		v.OK = !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return failing(s.Status) }) &&
-			!slices.ContainsFunc(v.Moves, func(m VerifiedMove) bool { return failing(m.Status) }) &&
-			!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool { return failing(c.Status) })
+		v.OK = v.passes()
 		return v, nil
 	})
+}
+
+func (w *Workspace) verifyGiven(ctx context.Context, options VerifyOptions) (VerifyResult, error) {
+	if options.Revset != "" {
+		return VerifyResult{}, errRevsetAndChanges()
+	}
+	return view(ctx, w, func(k *work) (v VerifyResult, err error) {
+		k.browsing = true
+		j, err := k.newJudge()
+		if err != nil {
+			return v, err
+		}
+		numbers, err := k.numbersOf(options.Changes)
+		if err != nil {
+			return v, err
+		}
+		if v.Changes, err = j.verifyChanges(numbers); err == nil {
+			v.OK, v.Moves, v.Seals = v.passes(), []Move{}, []VerifiedSeal{}
+		}
+		return v, err
+	})
+}
+
+func (v VerifyResult) passes() bool {
+	return !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return failing(s.Status) }) &&
+		!slices.ContainsFunc(v.Moves, func(m Move) bool { return failing(m.Status) }) &&
+		!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool { return failing(c.Status) })
 }
 
 func failing(s identity.Status) bool {
@@ -128,7 +145,7 @@ func (j *judge) verifyChanges(numbers []history.Number) ([]VerifiedChange, error
 
 // A link is a stored move in the chain of its bookmark.
 type link struct {
-	VerifiedMove
+	Move
 	stored *trust.Move
 	move   policy.Move
 	// next is the move that follows it, and rules the policy of its time.
@@ -158,7 +175,7 @@ func (k *work) chainHeads() (heads []remoteHead, local int, err error) {
 	return append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *k.bookmarks[name].After} }), remote...), len(names), err
 }
 
-func (j *judge) verifyMoves() ([]VerifiedMove, error) {
+func (j *judge) verifyMoves() ([]Move, error) {
 	heads, local, err := j.chainHeads()
 	if err != nil {
 		return nil, err
@@ -223,7 +240,7 @@ func (j *judge) verifyMoves() ([]VerifiedMove, error) {
 			l.next.refute("it was made under an older policy than the move before it")
 		}
 	}
-	return convert(links, func(l *link) VerifiedMove { return l.VerifiedMove }), nil
+	return convert(links, func(l *link) Move { return l.Move }), nil
 }
 
 // chain returns a bookmark's moves, latest first, as far as they name each other.
@@ -245,7 +262,7 @@ func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.
 
 // loadLink reads one move in the chain of a bookmark. If that is not what it finds, the chain ends there.
 func (k *work) loadLink(bookmark string, target oplog.Target, id identity.ID) (l *link, err error) {
-	l = &link{VerifiedMove: VerifiedMove{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}}
+	l = &link{Move: Move{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}}
 	if l.stored, err = trust.LoadMove(k, id); err != nil {
 		return nil, err
 	}
@@ -297,7 +314,7 @@ func (j *judge) replay(l *link, past *trust.Past) (err error) {
 	l.Status, l.Signers = identity.StatusValid, decision.Signers
 	for _, signer := range l.Signers {
 		if signer.Kind == identity.KindAgent {
-			l.Agent = Name(signer.Label)
+			l.Agent = NullString(signer.Label)
 		}
 	}
 	return nil

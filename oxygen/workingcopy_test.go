@@ -91,9 +91,9 @@ func TestIgnoredFileStaysUntrackedWhenItsRuleGoes(t *testing.T) {
 	f.switchTo("main")
 	f.write(f, files{"a": "2\n"})
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.FileStatus{{Path: "a", Status: oxygen.Modified}}, result.Files)
+	require.Equal(t, []oxygen.FileStatus{{Path: "a", Status: oxygen.FileModified}}, result.Files)
 	require.Equal(t, files{"a": "2\n", "out": "secret", "build/x": "x"}, f.read(f))
-	require.Len(t, must(f.Status(f.ctx))(f).Skipped, 2)
+	require.Len(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Skipped, 2)
 
 	must(f.Commit(f.ctx, oxygen.CommitOptions{Paths: []string{"out"}}))(f)
 	require.Equal(t, "secret", f.cat("out", ""), "naming it tracks it")
@@ -109,7 +109,7 @@ func TestUntrackedFileIsNeverOverwritten(t *testing.T) {
 			f.switchTo("main")
 			f.write(f, untracked)
 			before := f.read(f)
-			_, err := f.Switch(f.ctx, "notes")
+			_, err := f.Switch(f.ctx, "notes", oxygen.SwitchOptions{})
 			require.ErrorIs(t, err, oxygen.ErrBlocked)
 			require.ErrorContains(t, err, `"notes"`)
 			_, err = f.Land(f.ctx, "notes", oxygen.LandOptions{})
@@ -129,8 +129,8 @@ func TestNestedRepositoriesAndSpecialFilesAreNamed(t *testing.T) {
 	defer socket.Close()
 
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.FileStatus{{Path: "sub/tracked", Status: oxygen.Modified}}, result.Files)
-	require.Equal(t, []oxygen.Skipped{
+	require.Equal(t, []oxygen.FileStatus{{Path: "sub/tracked", Status: oxygen.FileModified}}, result.Files)
+	require.Equal(t, []oxygen.SkippedFile{
 		{Path: "socket", Reason: "not a regular file"}, {Path: "sub", Reason: "nested repository"}, {Path: "was-file", Reason: "not a regular file"},
 	}, result.Skipped)
 	require.Equal(t, "1\n", f.cat("was-file", ""))
@@ -141,7 +141,7 @@ func TestCommitOfNamedPaths(t *testing.T) {
 	f.write(f, files{"a": "2\n", "dir/b": gone, "dir/new": "new\n", "c": "2\n", "x.log": "x"})
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{Paths: []string{f.path("a"), "./dir/", "x.log"}}))(f)
 	require.Len(t, result.Files, 3)
-	require.Equal(t, []oxygen.Skipped{{Path: "x.log", Reason: "ignored"}}, result.Skipped)
+	require.Equal(t, []oxygen.SkippedFile{{Path: "x.log", Reason: "ignored"}}, result.Skipped)
 	require.Equal(t, []string{"modified c"}, f.status(f))
 
 	for path, kind := range map[string]error{"typo": oxygen.ErrNotFound, "../a": oxygen.ErrInvalid, ".oxy/store.db": oxygen.ErrInvalid, "/etc": oxygen.ErrInvalid, "": oxygen.ErrInvalid} {
@@ -185,27 +185,27 @@ func TestUncommittedEditsAreCarried(t *testing.T) {
 
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Equal(t, mine, f.read(f), "undo gives the edits back as they were")
-	require.Empty(t, must(f.Status(f.ctx))(f).Conflicts)
-	must(f.Redo(f.ctx))(f)
+	require.Empty(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts)
+	must(f.Redo(f.ctx, oxygen.RedoOptions{}))(f)
 	require.Equal(t, carried, f.read(f))
 	f.undo()
 	f.land("a")
 
 	result := must(f.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.Held{{Path: "binary"}, {Path: "clashes", Lines: oxygen.Lines{Start: 1, End: 5}}, {Path: "deleted"}}, result.Held)
+	require.Equal(t, []oxygen.HeldFile{{Path: "binary"}, {Path: "clashes", Lines: oxygen.LineRange{Start: 1, End: 5}}, {Path: "deleted"}}, result.Held)
 	require.True(t, result.Conflicts[0].Uncommitted)
 	require.Equal(t, lines("agent 2 3 4 5 6 7 8"), f.cat("clashes", ""), "markers are never content")
 	f.commit(f, files{"clashes": "both\n"})
-	require.Len(t, must(f.Status(f.ctx))(f).Conflicts, 2)
+	require.Len(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts, 2)
 	must(f.Commit(f.ctx, oxygen.CommitOptions{Paths: []string{"binary"}}))(f)
 	require.Len(t, must(f.Resolve(f.ctx, oxygen.ResolveOptions{Keep: true}))(f).Resolved, 1)
 	require.Empty(t, f.status(f))
-	require.Empty(t, must(f.Status(f.ctx))(f).Conflicts)
+	require.Empty(t, must(f.Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts)
 }
 
 func TestWorkspaceCatchesUpWithItsBookmark(t *testing.T) {
 	f := newFixture(t, files{"a": lines("1 2 3"), "b": "b\n"})
-	b := must(f.AddWorkspace(f.ctx, filepath.Join(t.TempDir(), "b"), oxygen.WorkspaceOptions{}))(f)
+	b := must(f.AddWorkspace(f.ctx, filepath.Join(t.TempDir(), "b"), oxygen.AddWorkspaceOptions{}))(f)
 	f.write(b, files{"b": "edited\n"})
 	f.commit(f, files{"a": lines("1 2 3 4")})
 	require.Equal(t, []string{"modified b"}, f.status(b))
@@ -213,12 +213,12 @@ func TestWorkspaceCatchesUpWithItsBookmark(t *testing.T) {
 
 	f.write(b, files{"a": lines("b 2 3 4"), "new": "b's\n"})
 	f.commit(f, files{"a": lines("a 2 3 4"), "new": "a's\n"})
-	operations := must(b.Operations(f.ctx, oxygen.OperationsOptions{}))(f)
-	require.True(t, must(b.Status(f.ctx))(f).Behind)
-	require.Equal(t, operations, must(b.Operations(f.ctx, oxygen.OperationsOptions{}))(f), "reading writes no operation")
+	operations := must(b.Operations(f.ctx, oxygen.ListOperationsOptions{}))(f)
+	require.True(t, must(b.Status(f.ctx, oxygen.StatusOptions{}))(f).Behind)
+	require.Equal(t, operations, must(b.Operations(f.ctx, oxygen.ListOperationsOptions{}))(f), "reading writes no operation")
 
 	result := must(b.Commit(f.ctx, oxygen.CommitOptions{}))(f)
-	require.Equal(t, []oxygen.FileStatus{{Path: "b", Status: oxygen.Modified}}, result.Files)
+	require.Equal(t, []oxygen.FileStatus{{Path: "b", Status: oxygen.FileModified}}, result.Files)
 	require.Equal(t, files{
 		"a": "<<<<<<< uncommitted\nb\n=======\na\n>>>>>>> incoming\n" + lines("2 3 4"), "b": "edited\n", "new": "a's\n", "new.untracked": "b's\n",
 	}, f.read(b))

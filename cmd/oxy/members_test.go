@@ -53,7 +53,7 @@ func TestProcessesRaceForARole(t *testing.T) {
 	for _, racer := range racers {
 		_ = racer.Wait() // the exit code is checked below
 	}
-	var role oxygen.Role
+	var role oxygen.RoleStatus
 	require.NoError(t, json.Unmarshal(run("role", "who", "conductor", "--json"), &role))
 	require.Len(t, role.Sessions, 1)
 	for i, racer := range racers {

@@ -87,7 +87,7 @@ func TestFiftyProcessesBesideAnOpenRepository(t *testing.T) {
 	}
 	require.NoError(t, group.Wait())
 
-	fleet, err := repo.Agents(t.Context())
+	fleet, err := repo.Agents(t.Context(), oxygen.ListAgentsOptions{})
 	require.NoError(t, err)
 	require.Len(t, fleet, agents)
 	for _, agent := range fleet {

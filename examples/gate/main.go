@@ -79,7 +79,7 @@ func turnGateOn(ctx context.Context, repo *oxygen.Repo) error {
 	rule.Delegates = policy.DelegatesNone
 	rule.AgentWork = policy.Checks{Approvals: 1, Receipts: []string{receiptName}}
 	rule.Runners = current.Roots
-	_, err = repo.SetPolicy(ctx, next)
+	_, err = repo.SetPolicy(ctx, next, oxygen.SetPolicyOptions{})
 	return err
 }
 
@@ -108,7 +108,7 @@ func (h harness) check(ctx context.Context) error {
 		text, err := os.ReadFile(filepath.Join(dir, configFile))
 		return json.Valid(text), err
 	}
-	receipt, err := h.repo.Receipt(ctx, receiptName, agentName, parses, oxygen.ReceiptOptions{})
+	receipt, err := h.repo.SignReceipt(ctx, receiptName, agentName, parses, oxygen.ReceiptOptions{})
 	if err == nil {
 		fmt.Fprintf(h.out, "  receipt signed, passed: %t\n", receipt.Passed)
 	}

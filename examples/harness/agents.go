@@ -99,7 +99,7 @@ func resolve(ctx context.Context, s *oxygen.Session, out io.Writer) error {
 		return err
 	}
 	for _, c := range merged.Conflicts {
-		var chosen oxygen.Side
+		var chosen oxygen.ConflictSide
 		for _, side := range c.Sides {
 			fmt.Fprintf(out, "           %s: %s wrote %q\n", c.Path, side.SignerName, strings.TrimSpace(side.Text))
 			if side.Agent == "" {

@@ -98,7 +98,7 @@ func (h *harness) showLog(ctx context.Context) error {
 		return err
 	}
 	h.say("\nThey and their owner commit at once. The log folds each agent's run:")
-	for _, run := range oxygen.Runs(changes) {
+	for _, run := range oxygen.GroupChanges(changes) {
 		if c := run.Changes[0]; c.Agent == "" {
 			h.say("  %s: %s", c.AuthorName, c.Message)
 		} else {
@@ -109,7 +109,7 @@ func (h *harness) showLog(ctx context.Context) error {
 }
 
 func (h *harness) showFleet(ctx context.Context) error {
-	fleet, err := h.repo.Agents(ctx)
+	fleet, err := h.repo.Agents(ctx, oxygen.ListAgentsOptions{})
 	if err != nil {
 		return err
 	}
@@ -179,7 +179,7 @@ func (h *harness) finish(ctx context.Context) error {
 		return fmt.Errorf("verification failed: %+v", checked)
 	}
 	for _, a := range agents {
-		if _, err := h.repo.DropAgent(ctx, a.name); err != nil {
+		if _, err := h.repo.DropAgent(ctx, a.name, oxygen.DropAgentOptions{}); err != nil {
 			return err
 		}
 	}

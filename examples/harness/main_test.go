@@ -42,10 +42,10 @@ func TestEveryAgentsWorkLands(t *testing.T) {
 	repo, err := oxygen.Open(t.Context(), dir, oxygen.Options{})
 	require.NoError(t, err)
 	defer repo.Close()
-	fold, err := repo.Show(t.Context(), `description("Refresh the token")`)
+	fold, err := repo.Show(t.Context(), `description("Refresh the token")`, oxygen.ShowOptions{})
 	require.NoError(t, err)
 	require.Len(t, fold.Folds, 4)
-	fleet, err := repo.Agents(t.Context())
+	fleet, err := repo.Agents(t.Context(), oxygen.ListAgentsOptions{})
 	require.NoError(t, err)
 	require.Empty(t, fleet)
 }

@@ -57,7 +57,7 @@ func run(ctx context.Context, project string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	merged, err := resolver.Merge(ctx, "search")
+	merged, err := resolver.Merge(ctx, "search", oxygen.MergeOptions{})
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ resolver: landed true, with 0 conflicts
 
 func TestItDoesNotGuess(t *testing.T) {
 	for _, other := range []string{"", "retries = 3\n", "timeout = never\n", "timeout = 5\nretries = 3\n"} {
-		_, decided := largest([]oxygen.Side{{Text: "timeout = 60\n"}, {Text: other}})
+		_, decided := largest([]oxygen.ConflictSide{{Text: "timeout = 60\n"}, {Text: other}})
 		require.False(t, decided, other)
 	}
 }

@@ -36,7 +36,7 @@ func resolve(ctx context.Context, agent *oxygen.Session, conflicts []oxygen.Conf
 
 // largest decides between sides that each give one setting a number. A real
 // agent would hand the ancestor and the sides to a model here.
-func largest(sides []oxygen.Side) (winner oxygen.Side, decided bool) {
+func largest(sides []oxygen.ConflictSide) (winner oxygen.ConflictSide, decided bool) {
 	var setting string
 	var most int
 	for i, side := range sides {

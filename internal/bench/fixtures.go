@@ -52,7 +52,7 @@ func (b *bench) long(changes int) *checkout {
 		})
 		for _, s := range sessions {
 			expect(must(repo.Land(b.ctx, s.Name(), oxygen.LandOptions{})).Landed, "%s did not land", s.Name())
-			must(repo.DropAgent(b.ctx, s.Name()))
+			must(repo.DropAgent(b.ctx, s.Name(), oxygen.DropAgentOptions{}))
 		}
 		b.commitAs(must(repo.StartAgent(b.ctx, waitingAgent, inMemory)), b.source.edit(changes))
 	})

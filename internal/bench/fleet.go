@@ -104,7 +104,7 @@ func (b *bench) sessionCrew(repo *oxygen.Repo, prefix string, options oxygen.Age
 		each:   b.commits,
 		commit: func(agent int, e edit) { b.commitAs(sessions[agent], e) },
 		recorded: func() (total int) {
-			for _, bookmark := range must(repo.Bookmarks(b.ctx)) {
+			for _, bookmark := range must(repo.Bookmarks(b.ctx, oxygen.ListBookmarksOptions{})) {
 				total += bookmark.Changes
 			}
 			return total

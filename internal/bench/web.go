@@ -54,7 +54,7 @@ func (b *bench) busy(changes int) *checkout {
 					options = oxygen.LandOptions{Fold: true, Message: "The work of " + s.Name()}
 				}
 				expect(must(repo.Land(b.ctx, s.Name(), options)).Landed, "%s did not land", s.Name())
-				must(repo.DropAgent(b.ctx, s.Name()))
+				must(repo.DropAgent(b.ctx, s.Name(), oxygen.DropAgentOptions{}))
 			}
 		}
 		proposer := must(repo.StartAgent(b.ctx, "proposer", inMemory))
@@ -62,7 +62,7 @@ func (b *bench) busy(changes int) *checkout {
 			b.commitAs(proposer, edit{files[n], changes + n})
 		}
 		check(os.RemoveAll(c.dir + "-vault"))
-		must(repo.InitVault(b.ctx, c.dir+"-vault", oxygen.VaultOptions{}))
+		must(repo.InitVault(b.ctx, c.dir+"-vault", oxygen.InitVaultOptions{}))
 		must(repo.Push(b.ctx, oxygen.PushOptions{}))
 		must(repo.Proposals(oxygen.ProposalsOptions{}).Open(b.ctx, proposer.Name(), oxygen.ProposalOptions{Message: "Edit some files"}))
 		live := b.startSessions(repo, "live", max(changes/sessionShare, 2), inMemory)

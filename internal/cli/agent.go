@@ -59,7 +59,7 @@ func (a *app) showSession(verb string, s *oxygen.Session) {
 type agentListCmd struct{}
 
 func (*agentListCmd) run(a *app) error {
-	agents, err := a.repo.Agents(a.ctx)
+	agents, err := a.repo.Agents(a.ctx, oxygen.ListAgentsOptions{})
 	return report(a, agents, err, func(agents []oxygen.AgentStatus) {
 		if len(agents) == 0 {
 			a.chat.line("No agents. `oxy agent start NAME` starts one.")
@@ -160,7 +160,7 @@ type agentDropCmd struct {
 }
 
 func (c *agentDropCmd) run(a *app) error {
-	result, err := a.repo.DropAgent(a.ctx, c.Name)
+	result, err := a.repo.DropAgent(a.ctx, c.Name, oxygen.DropAgentOptions{})
 	return report(a, result, err, func(r oxygen.DropResult) {
 		a.chat.line("Dropped agent %s, with its workspace and bookmark.", bold.of(r.Name))
 		a.showKept(r, "oxy agent restore "+r.Name)
@@ -172,6 +172,6 @@ type agentRestoreCmd struct {
 }
 
 func (c *agentRestoreCmd) run(a *app) error {
-	session, err := a.repo.RestoreAgent(a.ctx, c.Name)
+	session, err := a.repo.RestoreAgent(a.ctx, c.Name, oxygen.RestoreAgentOptions{})
 	return report(a, session, err, func(s *oxygen.Session) { a.showSession("Restored", s) })
 }

@@ -16,11 +16,7 @@ type bookmarkListCmd struct {
 }
 
 func (c *bookmarkListCmd) run(a *app) error {
-	list := a.repo.Bookmarks
-	if c.Remote {
-		list = a.repo.RemoteBookmarks
-	}
-	bookmarks, err := list(a.ctx)
+	bookmarks, err := a.repo.Bookmarks(a.ctx, oxygen.ListBookmarksOptions{Remote: c.Remote})
 	return report(a, bookmarks, err, func(bookmarks []oxygen.Bookmark) {
 		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span { return bookmarkRow(starred(b.Name, b.Current), b) }))
 	})
@@ -43,7 +39,7 @@ type bookmarkCreateCmd struct {
 }
 
 func (c *bookmarkCreateCmd) run(a *app) error {
-	bookmark, err := a.repo.CreateBookmark(a.ctx, c.Name, oxygen.BookmarkOptions{At: c.At})
+	bookmark, err := a.repo.CreateBookmark(a.ctx, c.Name, oxygen.CreateBookmarkOptions{At: c.At})
 	return report(a, bookmark, err, func(b oxygen.Bookmark) {
 		a.chat.line("Made bookmark %s, with %s.", bold.of(b.Name), count(b.Changes, "change"))
 		a.chat.hint("`oxy switch %s` moves you to it.", shellWord(b.Name))
@@ -82,7 +78,7 @@ type switchCmd struct {
 }
 
 func (c *switchCmd) run(a *app) error {
-	result, err := a.repo.Switch(a.ctx, c.Bookmark)
+	result, err := a.repo.Switch(a.ctx, c.Bookmark, oxygen.SwitchOptions{})
 	return report(a, result, err, func(r oxygen.SwitchResult) {
 		a.chat.line("Now on %s.", bold.of(r.Bookmark))
 		a.showOutcome(r.Conflicts, r.Unmerged)

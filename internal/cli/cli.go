@@ -29,7 +29,7 @@ type app struct {
 	// startDir is the current directory before -C, unless that makes it irrelevant.
 	startDir string
 	// only is set in an oxy that acts for a confined agent.
-	only oxygen.Pin
+	only oxygen.WorkspaceRef
 
 	out *printer
 	// chat is for confirmations and hints. It is out, unless -q discards it.

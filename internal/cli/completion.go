@@ -162,7 +162,7 @@ func (a *app) names(kind string) (names []string) {
 		}
 	}
 	if kind == "bookmark" || kind == "source" {
-		bookmarks, _ := a.repo.Bookmarks(a.ctx)
+		bookmarks, _ := a.repo.Bookmarks(a.ctx, oxygen.ListBookmarksOptions{})
 		names = append(names, mapped(bookmarks, func(b oxygen.Bookmark) string { return b.Name })...)
 	}
 	return names

@@ -74,7 +74,7 @@ func conflictPlace(c oxygen.Conflict) string {
 	return place(c.Path, *c.Lines)
 }
 
-func place(path oxygen.Path, lines oxygen.Lines) string {
+func place(path oxygen.Path, lines oxygen.LineRange) string {
 	return fmt.Sprintf("%s:%d-%d", path, lines.Start, lines.End)
 }
 
@@ -82,11 +82,11 @@ func dispute(c oxygen.Conflict) string {
 	switch {
 	case c.Uncommitted:
 		return "your uncommitted edit, against what came in"
-	case c.Kind == oxygen.NameConflict:
+	case c.Kind == oxygen.ConflictName:
 		return "the sides disagree on which file has which name"
 	case deletes(c):
 		return "deleted on one side, and changed on another"
-	case c.Kind == oxygen.TreeConflict:
+	case c.Kind == oxygen.ConflictTree:
 		return "the sides disagree on its type or mode"
 	case c.Lines == nil:
 		return "the sides have different content"
@@ -95,28 +95,28 @@ func dispute(c oxygen.Conflict) string {
 }
 
 func deletes(c oxygen.Conflict) bool {
-	return slices.ContainsFunc(c.Sides, func(s oxygen.Side) bool { return s.Deleted })
+	return slices.ContainsFunc(c.Sides, func(s oxygen.ConflictSide) bool { return s.Deleted })
 }
 
 // stance says what a side wants, where the markers cannot.
-func stance(c oxygen.Conflict, side oxygen.Side) string {
+func stance(c oxygen.Conflict, side oxygen.ConflictSide) string {
 	switch {
 	case side.Deleted:
 		return "deletes it"
-	case c.Kind == oxygen.NameConflict:
+	case c.Kind == oxygen.ConflictName:
 		return string(side.Path)
 	case deletes(c):
 		return "keeps it"
-	case c.Kind == oxygen.TreeConflict:
+	case c.Kind == oxygen.ConflictTree:
 		return side.Mode
 	}
 	return ""
 }
 
-func (a *app) showHeld(held []oxygen.Held) {
+func (a *app) showHeld(held []oxygen.HeldFile) {
 	var marked, unmarked [][]span
 	for _, h := range held {
-		if h.Lines == (oxygen.Lines{}) {
+		if h.Lines == (oxygen.LineRange{}) {
 			unmarked = append(unmarked, []span{plain.of(string(h.Path))})
 		} else {
 			marked = append(marked, []span{plain.of(place(h.Path, h.Lines))})

@@ -32,7 +32,7 @@ type delegateAddCmd struct {
 }
 
 func (c *delegateAddCmd) run(a *app) error {
-	added, err := a.repo.AddDelegate(a.ctx, c.Key, oxygen.DelegateOptions{Scope: c.Scope, Expires: time.Duration(c.Expires), Kind: c.kind()})
+	added, err := a.repo.AddDelegate(a.ctx, c.Key, oxygen.AddDelegateOptions{Scope: c.Scope, Expires: time.Duration(c.Expires), Kind: c.kind()})
 	return report(a, added, err, func(d oxygen.Delegate) {
 		a.chat.line("The %s %s, with key %s, has scope %s and %s.", d.Kind, bold.of(d.Name), d.Key.Short(), d.Scope.String(), expiresAt(d.Expires))
 		if d.Scope.Has(identity.ScopeRefs) {

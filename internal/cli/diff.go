@@ -77,8 +77,8 @@ type showCmd struct {
 }
 
 func (c *showCmd) run(a *app) error {
-	shown, err := a.repo.Show(a.ctx, c.Change)
-	return report(a, shown, err, func(s oxygen.Shown) {
+	shown, err := a.repo.Show(a.ctx, c.Change, oxygen.ShowOptions{})
+	return report(a, shown, err, func(s oxygen.ShowResult) {
 		field := func(name string, value span) {
 			if value.text != "" {
 				a.out.line("%s %s", pad(name, 7), value)

@@ -16,7 +16,7 @@ type identityExportCmd struct {
 }
 
 func (c *identityExportCmd) run(a *app) error {
-	options := oxygen.ExportOptions{Name: c.Name, Kind: c.kind()}
+	options := oxygen.ExportIdentityOptions{Name: c.Name, Kind: c.kind()}
 	if c.For != "" {
 		person, err := a.findPerson(c.For)
 		if err != nil {
@@ -35,7 +35,7 @@ func (c *identityExportCmd) run(a *app) error {
 		defer a.warnIfUnlocked(keyHome())
 	}
 	export, err := a.repo.ExportIdentity(a.ctx, options)
-	return report(a, export, err, func(e oxygen.Export) {
+	return report(a, export, err, func(e oxygen.ExportIdentityResult) {
 		a.out.raw(e.Text)
 		if fresh != nil && !a.Quiet {
 			// Standard output is on its way to a file.
@@ -55,8 +55,8 @@ func (c *identityImportCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	result, err := a.repo.ImportIdentity(a.ctx, text, oxygen.ImportOptions{Pick: c.Pick})
-	return report(a, result, err, func(r oxygen.ImportResult) {
+	result, err := a.repo.ImportIdentity(a.ctx, text, oxygen.ImportIdentityOptions{Pick: c.Pick})
+	return report(a, result, err, func(r oxygen.ImportIdentityResult) {
 		if r.New == 0 {
 			a.chat.line("Nothing new: the repository has all of that.")
 		} else {

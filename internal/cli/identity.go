@@ -107,7 +107,7 @@ type identityEditCmd struct {
 }
 
 func (c *identityEditCmd) run(a *app) error {
-	me, err := a.repo.EditIdentity(a.ctx, oxygen.IdentityOptions{Name: c.Name, Email: c.Email, Expires: time.Duration(c.Expires)})
+	me, err := a.repo.EditIdentity(a.ctx, oxygen.EditIdentityOptions{Name: c.Name, Email: c.Email, Expires: time.Duration(c.Expires)})
 	return report(a, me, err, func(me oxygen.Identity) {
 		a.chat.line("You are %s, and your identity %s.", bold.of(nameAndEmail(me.Name, me.Email)), expiresAt(me.Expires))
 	})
@@ -127,7 +127,7 @@ func (*identityRotateCmd) run(a *app) error {
 	if a.canPrompt() {
 		choose = a.askNewPassphrase // the environment's is that of the old key
 	}
-	me, err := a.repo.RotateOwnerKey(a.ctx, oxygen.RotateOptions{Passphrase: sync.OnceValues(choose)})
+	me, err := a.repo.RotateOwnerKey(a.ctx, oxygen.RotateOwnerKeyOptions{Passphrase: sync.OnceValues(choose)})
 	return report(a, me, err, func(me oxygen.Identity) {
 		a.chat.line("Your owner key is now %s. Your ID is still %s.", bold.of(me.OwnerKey.Short()), me.ID.Short())
 		a.chat.hint("Run this in each of your other repositories too. If the old key was stolen, also `oxy identity revoke` it.")
@@ -139,7 +139,7 @@ type identityRevokeCmd struct {
 }
 
 func (c *identityRevokeCmd) run(a *app) error {
-	result, err := a.repo.Revoke(a.ctx, c.Key)
+	result, err := a.repo.Revoke(a.ctx, c.Key, oxygen.RevokeOptions{})
 	return report(a, result, err, func(r oxygen.RevokeResult) {
 		a.chat.line("Revoked key %s.", bold.of(r.Key.Short()))
 		for _, role := range r.Roles {

@@ -21,7 +21,7 @@ type initResult struct {
 	Dir      string `json:"dir"`
 	Bookmark string `json:"bookmark"`
 	// NewKeys is the directory of the keys, if they were made just now.
-	NewKeys oxygen.Name `json:"new_keys"`
+	NewKeys oxygen.NullString `json:"new_keys"`
 }
 
 func (c *initCmd) run(a *app) (err error) {
@@ -36,7 +36,7 @@ func (c *initCmd) run(a *app) (err error) {
 	}
 	var result initResult
 	if fresh != nil {
-		result.NewKeys, options.Name, options.Email = oxygen.Name(options.Home), fresh.Name, fresh.Email
+		result.NewKeys, options.Name, options.Email = oxygen.NullString(options.Home), fresh.Name, fresh.Email
 		defer a.warnIfUnlocked(options.Home) // the keys stay even if the rest fails
 	}
 	if a.repo, err = oxygen.Init(a.ctx, dir, options); err != nil {

@@ -28,7 +28,7 @@ func (c *logCmd) run(a *app) error {
 			}
 			return
 		}
-		for _, run := range oxygen.Runs(log) {
+		for _, run := range oxygen.GroupChanges(log) {
 			newest := run.Changes[0]
 			if len(run.Changes) == 1 {
 				a.showLogLine(newest, subject(newest.Message))
@@ -63,14 +63,14 @@ func importedCredit(o *oxygen.GitOrigin, importer string) span {
 func authorName(c oxygen.Change) string { return cmp.Or(c.AuthorName, "unknown key "+c.Signer.Short()) }
 
 // credit names who made a change.
-func credit(agent oxygen.Name, person string) string {
+func credit(agent oxygen.NullString, person string) string {
 	if agent == "" {
 		return person
 	}
 	return fmt.Sprintf("agent: %s on behalf of %s", agent, person)
 }
 
-func creditStyle(agent oxygen.Name) style {
+func creditStyle(agent oxygen.NullString) style {
 	if agent == "" {
 		return green
 	}

@@ -12,7 +12,7 @@ type mergeCmd struct {
 }
 
 func (c *mergeCmd) run(a *app) error {
-	result, err := a.repo.Merge(a.ctx, c.Source)
+	result, err := a.repo.Merge(a.ctx, c.Source, oxygen.MergeOptions{})
 	return report(a, result, err, func(r oxygen.MergeResult) {
 		if len(r.Added) == 0 {
 			a.chat.line("Nothing to merge: %s has everything in %s.", a.repo.Bookmark(), c.Source)
@@ -52,7 +52,7 @@ func (c *pickCmd) run(a *app) error {
 	})
 }
 
-func dependencyRow(d oxygen.Dependency) []span {
+func dependencyRow(d oxygen.PickDependency) []span {
 	why := fmt.Sprintf("needed by %s", d.NeededBy.Short())
 	if len(d.Files) > 0 {
 		why += " in " + strings.Join(mapped(d.Files, func(p oxygen.Path) string { return string(p) }), ", ")

@@ -30,7 +30,7 @@ func keyHome() identity.Home {
 // options are for the repository whose first workspace is root.
 func (a *app) options(root string) (oxygen.Options, error) {
 	options := oxygen.Options{
-		Home: keyHome(), Passphrase: a.passphrase, Only: a.only, Hub: a.hubClient(),
+		Home: keyHome(), Passphrase: a.passphrase, OnlyWorkspace: a.only, Hub: a.hubClient(),
 		RevsetAliases: a.revsetAliases, Progress: a.progressFunc(),
 	}
 	var excludes string

@@ -56,7 +56,7 @@ func (c *policySetCmd) run(a *app) error {
 	if err != nil {
 		return failf(codeInvalid, "%s: %v", inputName(c.File), err)
 	}
-	status, err := a.repo.SetPolicy(a.ctx, next)
+	status, err := a.repo.SetPolicy(a.ctx, next, oxygen.SetPolicyOptions{})
 	return report(a, status, err, a.showInForce)
 }
 
@@ -69,8 +69,8 @@ type policyExplainCmd struct {
 }
 
 func (c *policyExplainCmd) run(a *app) error {
-	explanation, err := a.repo.Explain(a.ctx, c.Bookmark)
-	return report(a, explanation, err, func(e oxygen.Explanation) {
+	explanation, err := a.repo.ExplainPolicy(a.ctx, c.Bookmark, oxygen.ExplainPolicyOptions{})
+	return report(a, explanation, err, func(e oxygen.PolicyExplanation) {
 		if e.Rule == nil {
 			a.out.line("No rule matches %s, so nobody may move it.", bold.of(e.Bookmark))
 		} else {

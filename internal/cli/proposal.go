@@ -187,7 +187,7 @@ func (c *proposalLandCmd) run(a *app) error {
 		for i := 0; i < len(all) && !a.JSON; i++ {
 			a.showLanding(all[i])
 		}
-		return report(a, all, err, func(all []oxygen.ProposalLanding) {
+		return report(a, all, err, func(all []oxygen.LandProposalResult) {
 			if len(all) == 0 {
 				a.chat.line("No proposal with a merge intent is ready.")
 			}
@@ -201,7 +201,7 @@ func (c *proposalLandCmd) run(a *app) error {
 	return report(a, result, nil, a.showLanding)
 }
 
-func (a *app) showLanding(r oxygen.ProposalLanding) {
+func (a *app) showLanding(r oxygen.LandProposalResult) {
 	a.chat.line("Landed proposal %d on %s, as %s, and pushed it: %s", r.Proposal.Number, bold.of(r.Into), count(len(r.Added), "change"), r.Proposal.Title)
 	if r.GitCommit != "" {
 		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))

@@ -35,7 +35,7 @@ func proposalState(p oxygen.Proposal) span {
 	return magenta.of(string(p.State))
 }
 
-func actorSpan(by oxygen.Actor) span {
+func actorSpan(by oxygen.VaultActor) span {
 	if by.Runner != "" {
 		return cyan.of("runner: " + by.String())
 	}
@@ -49,7 +49,7 @@ type proposalShowCmd struct {
 }
 
 func (c *proposalShowCmd) run(a *app) error {
-	detail, err := a.proposals(c.remoteFlag).Show(a.ctx, c.Proposal, oxygen.ShowProposalOptions{Patch: c.Patch, Logs: c.Logs, MarkRead: true})
+	detail, err := a.proposals(c.remoteFlag).Show(a.ctx, c.Proposal, oxygen.ShowProposalOptions{ShowOptions: oxygen.ShowOptions{Stat: !c.Patch}, Logs: c.Logs, MarkRead: true})
 	return report(a, detail, err, func(d oxygen.ProposalDetail) {
 		if !a.serving() {
 			a.out.page()

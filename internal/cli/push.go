@@ -88,7 +88,7 @@ func (c *fetchCmd) run(a *app) error {
 type pullCmd struct{ remoteFlag }
 
 func (c *pullCmd) run(a *app) error {
-	result, err := a.repo.Pull(a.ctx, oxygen.FetchOptions{Remote: c.Remote})
+	result, err := a.repo.Pull(a.ctx, oxygen.PullOptions{Remote: c.Remote})
 	a.warnOf(result.RemoteReport, err)
 	return report(a, result, err, func(r oxygen.PullResult) {
 		if len(r.Added) == 0 {

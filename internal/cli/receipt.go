@@ -14,7 +14,7 @@ func (c *receiptCmd) run(a *app) error {
 	options := a.commandOptions(c.confinementFlags)
 	options.Starting = a.progress.clear
 	check := a.repo.CommandCheck(c.Command, options)
-	result, err := a.repo.Receipt(a.ctx, c.Name, c.Source, check, oxygen.ReceiptOptions{Into: c.Into, Command: c.Command})
+	result, err := a.repo.SignReceipt(a.ctx, c.Name, c.Source, check, oxygen.ReceiptOptions{Into: c.Into, Command: c.Command})
 	err = report(a, result, err, func(r oxygen.ReceiptResult) {
 		p, outcome := a.chat, green.of("passed")
 		if !r.Passed {

@@ -26,7 +26,7 @@ func (c *vaultInitCmd) run(a *app) error {
 		return err
 	}
 	defer a.repo.Close()
-	remote, err := a.repo.InitVault(a.ctx, a.location(c.Location), oxygen.VaultOptions{Remote: c.Remote})
+	remote, err := a.repo.InitVault(a.ctx, a.location(c.Location), oxygen.InitVaultOptions{Remote: c.Remote})
 	return report(a, remote, err, func(r oxygen.Remote) {
 		a.chat.line("Made an encrypted remote, %s. Its address is:", bold.of(r.Name))
 		a.out.line("%s", r.URL)
@@ -61,7 +61,7 @@ type remoteAddCmd struct {
 }
 
 func (c *remoteAddCmd) run(a *app) error {
-	remote, err := a.repo.AddRemote(a.ctx, c.Name, a.location(c.URL), oxygen.RemoteOptions{Restored: c.Restored})
+	remote, err := a.repo.AddRemote(a.ctx, c.Name, a.location(c.URL), oxygen.AddRemoteOptions{Restored: c.Restored})
 	return report(a, remote, err, func(r oxygen.Remote) { a.chat.line("Added remote %s.", bold.of(r.Name)) })
 }
 

@@ -47,7 +47,7 @@ func (c *cosignCmd) run(a *app) error {
 	if c.Bookmark == cosignPolicy {
 		return a.cosignPolicy()
 	}
-	shown, err := a.repo.Explain(a.ctx, c.Bookmark)
+	shown, err := a.repo.ExplainPolicy(a.ctx, c.Bookmark, oxygen.ExplainPolicyOptions{})
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (a *app) cosignPolicy() error {
 		a.chat.flush() // before the passphrase is asked for
 	}
 	if status.Waiting != nil {
-		status, err = a.repo.SetPolicy(a.ctx, status.Waiting.Policy) // signs exactly what was shown
+		status, err = a.repo.SetPolicy(a.ctx, status.Waiting.Policy, oxygen.SetPolicyOptions{}) // signs exactly what was shown
 	} else {
 		status, err = a.repo.CosignPolicy(a.ctx)
 	}

@@ -34,7 +34,7 @@ type roleRegisterCmd struct {
 
 func (c *roleRegisterCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RoleResult, error) {
-		return v.RegisterRole(a.ctx, c.Role, oxygen.RegisterOptions{Agent: c.Agent, Label: c.Label, Replaces: c.Replaces})
+		return v.RegisterRole(a.ctx, c.Role, oxygen.RegisterRoleOptions{Agent: c.Agent, Label: c.Label, Replaces: c.Replaces})
 	}, a.unlessUnsent(a.showHolder))
 }
 
@@ -95,9 +95,9 @@ type roleRetireCmd struct {
 }
 
 func (c *roleRetireCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.Retirement, error) {
-		return v.RetireRole(a.ctx, c.Role, oxygen.RetireOptions{Session: c.Session})
-	}, func(r oxygen.Retirement) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RetireRoleResult, error) {
+		return v.RetireRole(a.ctx, c.Role, oxygen.RetireRoleOptions{Session: c.Session})
+	}, func(r oxygen.RetireRoleResult) {
 		a.chat.line("Retired session %s (%s) of %s.", yellow.of(r.ID.Short()), r.Label, bold.of(r.Role))
 		if r.GrantEnded {
 			a.chat.line("Key %s has lost its grant.", r.Key.Short())
@@ -122,16 +122,16 @@ type roleWhoCmd struct {
 }
 
 func (c *roleWhoCmd) run(a *app) (err error) {
-	options := oxygen.WhoOptions{Event: c.Event}
+	options := oxygen.RoleOptions{Event: c.Event}
 	if c.At != "" {
 		if options.At, err = parseTime(c.At); err != nil {
 			return err
 		}
 	}
 	if c.Role != "" {
-		return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.Role, error) { return v.Who(a.ctx, c.Role, options) }, c.show(a))
+		return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RoleStatus, error) { return v.Role(a.ctx, c.Role, options) }, c.show(a))
 	}
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]oxygen.Role, error) { return v.Roles(a.ctx, options) }, func(roles []oxygen.Role) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]oxygen.RoleStatus, error) { return v.Roles(a.ctx, options) }, func(roles []oxygen.RoleStatus) {
 		for i, r := range roles {
 			if i > 0 {
 				a.out.line("")
@@ -151,8 +151,8 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, failf(codeUsage, "%q is not a time such as 2027-01-31, 2027-01-31T09:00 or 2027-01-31T09:00:00Z", text)
 }
 
-func (c *roleWhoCmd) show(a *app) func(oxygen.Role) {
-	return func(r oxygen.Role) {
+func (c *roleWhoCmd) show(a *app) func(oxygen.RoleStatus) {
+	return func(r oxygen.RoleStatus) {
 		verb := "is"
 		if c.At != "" || c.Event != 0 {
 			verb = "was"

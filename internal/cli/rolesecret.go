@@ -37,7 +37,7 @@ func (c *roleSealCmd) run(a *app) error {
 		return err
 	}
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.SealedSecret, error) {
-		sealed, err := v.SealSecret(a.ctx, c.Role, []byte(secret), oxygen.HandoverOptions{Need: c.Need, Name: c.Name, Session: c.Session})
+		sealed, err := v.SealSecret(a.ctx, c.Role, []byte(secret), oxygen.SealSecretOptions{Need: c.Need, Name: c.Name, Session: c.Session})
 		if err != nil || image == nil {
 			return sealed, err
 		}
@@ -118,5 +118,5 @@ type roleRotatedCmd struct {
 }
 
 func (c *roleRotatedCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]role.Handover, error) { return v.MarkRotated(a.ctx, c.Secret) }, a.showHandovers)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]role.Handover, error) { return v.MarkSecretRotated(a.ctx, c.Secret) }, a.showHandovers)
 }

@@ -41,7 +41,7 @@ func (c *runnerPairCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.Runner, error) {
 		return v.AdmitRunner(a.ctx, c.Target, c.Fingerprint, oxygen.AdmitRunnerOptions{Expires: time.Duration(c.Expires)})
 	}, func(r oxygen.Runner) {
-		a.chat.line("Admitted %s, with key %s.", actorSpan(r.Actor), r.Key.Short())
+		a.chat.line("Admitted %s, with key %s.", actorSpan(r.VaultActor), r.Key.Short())
 		if len(r.Unlisted) > 0 {
 			a.out.line("To make its receipts count, add its key to the runners of the rules for %s, and ask for a receipt there:", strings.Join(r.Unlisted, ", "))
 			a.out.line(`  runners = ["%s"]`, r.Key.String())
@@ -59,8 +59,8 @@ func (c *runnerPairCmd) ask(a *app) error {
 	if c.Name == "" {
 		c.Name, _ = os.Hostname() // the library has a default
 	}
-	pairing, err := v.PairRunner(a.ctx, oxygen.PairOptions{For: c.For, Name: c.Name})
-	return report(a, pairing, err, func(p oxygen.Pairing) {
+	pairing, err := v.PairRunner(a.ctx, oxygen.PairRunnerOptions{For: c.For, Name: c.Name})
+	return report(a, pairing, err, func(p oxygen.RunnerPairing) {
 		a.chat.line("In the repository of the person whom %s serves, run:", bold.of(p.Name))
 		a.out.line("  oxy runner pair %s --fingerprint %s", bold.of(p.Code), bold.of(p.Fingerprint))
 		a.chat.hint("Read the fingerprint from this screen. Afterwards, run here: oxy clone %s DIR && oxy -C DIR runner run", shellWord(v.URL()))
@@ -85,7 +85,7 @@ func (c *runnerListCmd) run(a *app) error {
 				rules = red.of("not in policy")
 			}
 			jobs := mapped(r.Running, func(j oxygen.JobLease) string { return fmt.Sprintf("running %s on %d", j.Name, j.Proposal) })
-			return []span{yellow.of(r.Key.Short()), actorSpan(r.Actor), platform, rules, plain.of(strings.Join(jobs, ", "))}
+			return []span{yellow.of(r.Key.Short()), actorSpan(r.VaultActor), platform, rules, plain.of(strings.Join(jobs, ", "))}
 		}))
 	})
 }
@@ -125,7 +125,7 @@ func (c *runnerRunCmd) run(a *app) error {
 		p.line(format, args...)
 		p.flush()
 	}
-	results, err := a.repo.RunJobs(a.ctx, oxygen.RunnerOptions{
+	results, err := a.repo.RunJobs(a.ctx, oxygen.RunJobsOptions{
 		Remote: c.Remote, Once: c.Once, Retry: c.Retry, Interval: time.Duration(c.Interval), Lease: time.Duration(c.Lease),
 		Env: command.Env, PassEnv: c.PassEnv, Writable: command.Writable, Unconfined: command.Unconfined,
 		Started: func(j oxygen.Job) {

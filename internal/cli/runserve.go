@@ -24,14 +24,14 @@ func servable(path string) bool {
 
 // serve takes the supervisor's arguments off those of the confined command that it acts for.
 func (a *app) serve(args []string) []string {
-	if len(args) < 3 || args[0] != oxygen.ServeCommand {
+	if len(args) < 3 || args[0] != oxygen.SupervisorCommand {
 		return args
 	}
-	a.only = oxygen.Pin{Root: args[1], Name: args[2]}
+	a.only = oxygen.WorkspaceRef{Root: args[1], Name: args[2]}
 	return args[3:]
 }
 
-func (a *app) serving() bool { return a.only != oxygen.Pin{} }
+func (a *app) serving() bool { return a.only != oxygen.WorkspaceRef{} }
 
 // delegate hands a command to the supervisor if this process is confined, and
 // refuses what the supervisor must not run.
@@ -48,7 +48,7 @@ func (a *app) delegate(c call, args []string) (done bool, err error) {
 	if a.startDir != "" {
 		args = append([]string{"-C", a.startDir}, args...)
 	}
-	status, forwarded, err := oxygen.Forward(a.dir, args, os.Stdin, os.Stdout, os.Stderr)
+	status, forwarded, err := oxygen.ForwardToSupervisor(a.dir, args, os.Stdin, os.Stdout, os.Stderr)
 	if err == nil && status != exitDone {
 		err = exitWith(status)
 	}

@@ -9,7 +9,7 @@ type sealCmd struct {
 }
 
 func (c *sealCmd) run(a *app) error {
-	result, err := a.repo.Seal(a.ctx, c.Revset)
+	result, err := a.repo.Seal(a.ctx, c.Revset, oxygen.SealOptions{})
 	return report(a, result, err, func(r oxygen.SealResult) {
 		if r.Seal == "" {
 			a.chat.line("Nothing to seal.")

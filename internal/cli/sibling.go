@@ -17,7 +17,7 @@ func (a *app) runSibling(name string, args, environment []string) error {
 	}
 	a.out.flush()
 	if a.serving() {
-		args = append([]string{oxygen.ServeCommand, a.only.Root, a.only.Name}, args...)
+		args = append([]string{oxygen.SupervisorCommand, a.only.Root, a.only.Name}, args...)
 	}
 	return become(path, args, environment)
 }

@@ -9,7 +9,7 @@ import (
 type statusCmd struct{}
 
 func (*statusCmd) run(a *app) error {
-	status, err := a.repo.Status(a.ctx)
+	status, err := a.repo.Status(a.ctx, oxygen.StatusOptions{})
 	return report(a, status, err, func(s oxygen.Status) {
 		if len(s.Files) == 0 {
 			a.chat.line("On %s, with nothing to commit.", bold.of(s.Bookmark))
@@ -30,12 +30,12 @@ func showFiles(p *printer, files []oxygen.FileStatus) {
 	for _, f := range files {
 		colour := cyan
 		switch f.Status {
-		case oxygen.Added:
+		case oxygen.FileAdded:
 			colour = green
-		case oxygen.Deleted:
+		case oxygen.FileDeleted:
 			colour = red
 		}
-		p.line("  %s %s", colour.of(pad(string(f.Status), len(oxygen.Modified)+1)), fileLabel(f))
+		p.line("  %s %s", colour.of(pad(string(f.Status), len(oxygen.FileModified)+1)), fileLabel(f))
 	}
 }
 
@@ -46,12 +46,12 @@ func fileLabel(f oxygen.FileStatus) string {
 	return string(f.Path)
 }
 
-func (a *app) showSkipped(skipped []oxygen.Skipped) {
+func (a *app) showSkipped(skipped []oxygen.SkippedFile) {
 	if len(skipped) == 0 {
 		return
 	}
 	a.out.line("%s", yellow.of("Skipped, and left as is:"))
-	a.out.table("  ", mapped(skipped, func(s oxygen.Skipped) []span { return []span{plain.of(string(s.Path)), plain.of(s.Reason)} }))
+	a.out.table("  ", mapped(skipped, func(s oxygen.SkippedFile) []span { return []span{plain.of(string(s.Path)), plain.of(s.Reason)} }))
 	a.chat.hint("Remove the cause to commit a skipped path, or list it in .oxyignore to hear no more of it.")
 }
 

@@ -22,9 +22,9 @@ type tokenCreateCmd struct {
 }
 
 func (c *tokenCreateCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.NewToken, error) {
-		return v.CreateToken(a.ctx, c.Agent, oxygen.TokenOptions{Expires: time.Duration(c.Expires)})
-	}, func(t oxygen.NewToken) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.CreateTokenResult, error) {
+		return v.CreateToken(a.ctx, c.Agent, oxygen.CreateTokenOptions{Expires: time.Duration(c.Expires)})
+	}, func(t oxygen.CreateTokenResult) {
 		a.out.line("%s", t.Secret)
 		aside := a.aside()
 		defer aside.flush()
@@ -72,23 +72,19 @@ type tokenLandingCmd struct {
 	vaultFlag
 }
 
-type landingResult struct {
-	AgentsLand bool `json:"agents_land"`
-}
-
 func (c *tokenLandingCmd) run(a *app) error {
 	setting := strings.ToLower(c.Setting)
 	if setting != "" && setting != "on" && setting != "off" {
 		return failf(codeUsage, "landing is on or off, not %q", c.Setting)
 	}
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (r landingResult, err error) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultSettings, error) {
 		if setting == "" {
-			r.AgentsLand, err = v.AgentsLand(a.ctx)
-			return r, err
+			return v.Settings(a.ctx)
 		}
-		_, err = v.SetAgentsLand(a.ctx, setting == "on")
-		return landingResult{setting == "on"}, err
-	}, func(r landingResult) {
+		on := setting == "on"
+		_, err := v.EditSettings(a.ctx, oxygen.EditSettingsOptions{AgentsLand: &on})
+		return oxygen.VaultSettings{AgentsLand: on}, err
+	}, func(r oxygen.VaultSettings) {
 		if r.AgentsLand {
 			a.out.line("Landing is on: an agent may push whatever policy lets its key sign.")
 		} else {

@@ -16,7 +16,7 @@ type opLogCmd struct {
 
 func (c *opLogCmd) run(a *app) error {
 	operations, err := limited(c.Limit, func(most int) ([]oxygen.Operation, error) {
-		return a.repo.Operations(a.ctx, oxygen.OperationsOptions{Limit: most})
+		return a.repo.Operations(a.ctx, oxygen.ListOperationsOptions{Limit: most})
 	})
 	return report(a, operations, err, func(operations []oxygen.Operation) {
 		for _, op := range operations {
@@ -37,7 +37,7 @@ func (c *undoCmd) run(a *app) error {
 type redoCmd struct{}
 
 func (*redoCmd) run(a *app) error {
-	result, err := a.repo.Redo(a.ctx)
+	result, err := a.repo.Redo(a.ctx, oxygen.RedoOptions{})
 	return report(a, result, err, func(r oxygen.UndoResult) {
 		// What a redo reverses is an undo, and people think of what that undid.
 		for i, op := range r.Reversed {

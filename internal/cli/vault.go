@@ -56,7 +56,7 @@ func memberKind(m vault.Member) string {
 type vaultRotateCmd struct{ vaultFlag }
 
 func (c *vaultRotateCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.Rotate(a.ctx) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RotateEpoch(a.ctx) }, a.showEpoch)
 }
 
 type vaultRepairCmd struct {
@@ -119,7 +119,7 @@ func (c *deviceRequestCmd) run(a *app) error {
 		options.Name, options.Email = fresh.Name, fresh.Email
 		defer a.warnIfUnlocked(keyHome())
 	}
-	request, err := v.Request(a.ctx, options)
+	request, err := v.RequestToJoin(a.ctx, options)
 	return report(a, request, err, func(r oxygen.JoinRequest) {
 		a.out.line("%s", r.Text)
 		aside := a.aside()
@@ -145,7 +145,7 @@ func (c *deviceAddCmd) run(a *app) (err error) {
 	if (c.Request == "") == (c.Agent == "") || c.Agent != "" && (c.Role+c.Fingerprint != "" || c.Expires != 0) {
 		return failf(codeUsage, "give a request, or else only --agent NAME")
 	}
-	options := oxygen.AdmitOptions{Fingerprint: c.Fingerprint, Expires: time.Duration(c.Expires)}
+	options := oxygen.AddDeviceOptions{Fingerprint: c.Fingerprint, Expires: time.Duration(c.Expires)}
 	if c.Role != "" {
 		if options.Role, err = parseRole(c.Role); err != nil {
 			return err
@@ -215,7 +215,7 @@ func (c *memberRoleCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultPerson, error) { return v.SetRole(a.ctx, c.Person, role) }, func(p oxygen.VaultPerson) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultPerson, error) { return v.SetPersonRole(a.ctx, c.Person, role) }, func(p oxygen.VaultPerson) {
 		a.chat.line("%s has the role %s.", bold.of(nameAndEmail(p.Name, p.Email)), p.Role)
 	})
 }

@@ -90,13 +90,13 @@ func (c *recoveryUseCmd) run(a *app) error {
 		a.newPassphrase = sync.OnceValues(a.choosePassphrase)
 		defer a.warnIfUnlocked(options.Home)
 	}
-	return onVault(a, vaultFlag{a.location(c.URL)}, func(v *oxygen.Vault) (oxygen.Recovered, error) { return v.Recover(a.ctx, key) }, func(r oxygen.Recovered) {
+	return onVault(a, vaultFlag{a.location(c.URL)}, func(v *oxygen.Vault) (oxygen.RecoverResult, error) { return v.Recover(a.ctx, key) }, func(r oxygen.RecoverResult) {
 		a.showRecovered(r)
 		a.chat.hint("If anyone else may have seen the recovery key, replace it with `oxy vault recovery create`.")
 	})
 }
 
-func (a *app) showRecovered(r oxygen.Recovered) {
+func (a *app) showRecovered(r oxygen.RecoverResult) {
 	a.chat.line("The keys in %s are those of %s, with ID %s.", string(keyHome()), bold.of(nameAndEmail(r.Name, r.Email)), r.ID.Short())
 	if len(r.Removed) > 0 {
 		a.showEpoch(r.KeyringResult)
@@ -154,8 +154,8 @@ type vaultBackupCmd struct {
 }
 
 type savedFile struct {
-	File oxygen.Name `json:"file"`
-	URL  string      `json:"url"`
+	File oxygen.NullString `json:"file"`
+	URL  string            `json:"url"`
 }
 
 func (c *vaultBackupCmd) run(a *app) error {
@@ -175,7 +175,7 @@ func (c *vaultBackupCmd) run(a *app) error {
 		if err == nil {
 			err = file.save(data)
 		}
-		return savedFile{oxygen.Name(file.Path), v.URL()}, err
+		return savedFile{oxygen.NullString(file.Path), v.URL()}, err
 	}, func(savedFile) {
 		a.chat.line("Wrote your keys and the vault's address to %s.", bold.of(c.File))
 		a.chat.hint("Keep it away from this machine. `oxy vault restore FILE` reads it, and `oxy identity rotate` outdates it.")
@@ -190,7 +190,7 @@ type vaultRestoreCmd struct {
 }
 
 type restoreResult struct {
-	oxygen.Recovered
+	oxygen.RecoverResult
 	RecoveryKey string `json:"recovery_key,omitempty"`
 }
 
@@ -222,9 +222,9 @@ func (c *vaultRestoreCmd) run(a *app) (err error) {
 		})
 		defer a.warnIfUnlocked(options.Home)
 	}
-	result.Recovered, err = oxygen.RestoreKeys(a.ctx, data, passphrase, options)
+	result.RecoverResult, err = oxygen.RestoreKeys(a.ctx, data, passphrase, options)
 	return report(a, result, err, func(r restoreResult) {
-		if a.showRecovered(r.Recovered); !c.Lost {
+		if a.showRecovered(r.RecoverResult); !c.Lost {
 			a.chat.hint("These are the same keys as before. If someone else may have them, run this with --lost and an empty OXY_HOME.")
 			return
 		}

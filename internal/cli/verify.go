@@ -20,7 +20,7 @@ func (c *verifyCmd) run(a *app) error {
 	return checked(result.OK, codeUnverified, report(a, result, err, a.showVerification))
 }
 
-func (a *app) showVerification(v oxygen.Verification) {
+func (a *app) showVerification(v oxygen.VerifyResult) {
 	findings, total := findingsOf(v), count(len(v.Changes), "change")+" and "+count(len(v.Moves), "move")
 	if len(v.Seals) > 0 {
 		total = strings.Replace(total, " and", ",", 1) + " and " + count(len(v.Seals), "seal")
@@ -49,7 +49,7 @@ func (a *app) showVerification(v oxygen.Verification) {
 	}
 }
 
-func findingsOf(v oxygen.Verification) (rows [][]span) {
+func findingsOf(v oxygen.VerifyResult) (rows [][]span) {
 	for _, c := range v.Changes {
 		if c.Status != identity.StatusValid || c.Flagged != "" {
 			label := statusLabel(c.Status)
@@ -106,7 +106,7 @@ func showAgentChanges(p *printer, changes []oxygen.VerifiedChange) {
 	showSection(p, plain.of("Changes signed by agents:"), rows)
 }
 
-func showAgentMoves(p *printer, moves []oxygen.VerifiedMove) {
+func showAgentMoves(p *printer, moves []oxygen.Move) {
 	var rows [][]span
 	for _, m := range moves {
 		for _, signer := range m.Signers {
@@ -119,7 +119,7 @@ func showAgentMoves(p *printer, moves []oxygen.VerifiedMove) {
 	showSection(p, plain.of("Moves signed by agents:"), rows)
 }
 
-func showTags(p *printer, moves []oxygen.VerifiedMove) {
+func showTags(p *printer, moves []oxygen.Move) {
 	var rows [][]span
 	for _, m := range moves {
 		if name, isTag := strings.CutPrefix(m.Bookmark, policy.TagPrefix); isTag && m.Status == identity.StatusValid {

@@ -15,7 +15,7 @@ type workspaceAddCmd struct {
 }
 
 func (c *workspaceAddCmd) run(a *app) error {
-	added, err := a.repo.AddWorkspace(a.ctx, a.path(c.Dir), oxygen.WorkspaceOptions{Name: c.Name, Bookmark: c.Bookmark})
+	added, err := a.repo.AddWorkspace(a.ctx, a.path(c.Dir), oxygen.AddWorkspaceOptions{Name: c.Name, Bookmark: c.Bookmark})
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ type workspaceRemoveCmd struct {
 }
 
 func (c *workspaceRemoveCmd) run(a *app) error {
-	result, err := a.repo.RemoveWorkspace(a.ctx, c.Name)
+	result, err := a.repo.RemoveWorkspace(a.ctx, c.Name, oxygen.RemoveWorkspaceOptions{})
 	return report(a, result, err, func(r oxygen.DropResult) {
 		a.chat.line("Removed workspace %s. Its bookmark, %s, stays.", bold.of(r.Name), r.Bookmark)
 		a.showKept(r, "oxy undo")

@@ -191,7 +191,7 @@ func (w world) observe(ctx context.Context, look string) (s state, damage []stri
 			return
 		}
 		// As a user's next command, this finishes any checkout that was cut short.
-		status, err := repo.Status(ctx)
+		status, err := repo.Status(ctx, oxygen.StatusOptions{})
 		s.note(name+" status", status, err)
 		s.note(name+" files", listFiles(repo.Dir()), nil)
 		if !first {
@@ -203,7 +203,7 @@ func (w world) observe(ctx context.Context, look string) (s state, damage []stri
 		}
 		workspaces, err := repo.Workspaces(ctx)
 		s.note(name+" workspaces", workspaces, err)
-		bookmarks, err := repo.Bookmarks(ctx)
+		bookmarks, err := repo.Bookmarks(ctx, oxygen.ListBookmarksOptions{})
 		s.note(name+" bookmarks", bookmarks, err)
 		for _, b := range bookmarks {
 			changes, err := repo.Log(ctx, oxygen.LogOptions{Revset: "::" + b.Name})
@@ -259,7 +259,7 @@ func (w world) goOn(ctx context.Context) state {
 			_, err = repo.Commit(ctx, oxygen.CommitOptions{Message: "Go on", Paths: []string{"later"}})
 		}
 		if err == nil {
-			_, err = repo.Status(ctx) // a scan removes temporary files
+			_, err = repo.Status(ctx, oxygen.StatusOptions{}) // a scan removes temporary files
 		}
 		s.note(name+" commit", "works", err)
 	})

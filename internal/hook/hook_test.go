@@ -97,7 +97,7 @@ func TestEveryWorktreeGetsASafeNameOfItsOwn(t *testing.T) {
 func TestAMessageIsOneLine(t *testing.T) {
 	var e Event
 	require.NoError(t, json.Unmarshal([]byte(`{"hook_event_name":"PostToolUse","tool_name":"a\nb"}`), &e))
-	files := []oxygen.FileStatus{{Path: "x\n\nSigned-off-by: y", Status: oxygen.Added}, {Path: "é", Status: oxygen.Added}, {Path: "\xff", Status: oxygen.Modified}, {}}
+	files := []oxygen.FileStatus{{Path: "x\n\nSigned-off-by: y", Status: oxygen.FileAdded}, {Path: "é", Status: oxygen.FileAdded}, {Path: "\xff", Status: oxygen.FileModified}, {}}
 	require.Equal(t, `Add "x\n\nSigned-off-by: y", é, edit "\xff" and 1 more ("a\nb")`, e.describe(files))
 }
 

@@ -64,7 +64,7 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	} else if tracked && !options.Shared {
 		return result, fmt.Errorf("git tracks %s, so its hooks would run for teammates too: take it out of git with `git rm --cached`, or pass --shared if they all have oxy on their PATH; nothing was changed", tool.Settings())
 	}
-	if _, err := repo.AddDelegate(ctx, tool.Key(), oxygen.DelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
+	if _, err := repo.AddDelegate(ctx, tool.Key(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
 		return result, err
 	}
 	key, err := repo.AgentKey(ctx, tool.Key())
@@ -122,7 +122,7 @@ func (s *settings) names(root string) []string {
 
 func keepLocal(ctx context.Context, repo *oxygen.Repo, names []string, seed []byte) error {
 	for _, name := range names {
-		if err := repo.AddLocalFile(ctx, name, oxygen.LocalFileOptions{Content: seed}); err != nil {
+		if err := repo.AddLocalFile(ctx, name, oxygen.AddLocalFileOptions{Content: seed}); err != nil {
 			return err
 		}
 		seed = nil

@@ -13,7 +13,7 @@ import (
 // Commands, prompts and their descriptions may hold secrets.
 func (e Event) describe(files []oxygen.FileStatus) string {
 	const most = 3
-	verbs := map[oxygen.FileVerb]string{oxygen.Added: "add", oxygen.Modified: "edit", oxygen.Deleted: "delete", oxygen.Renamed: "rename"}
+	verbs := map[oxygen.FileVerb]string{oxygen.FileAdded: "add", oxygen.FileModified: "edit", oxygen.FileDeleted: "delete", oxygen.FileRenamed: "rename"}
 	var parts, tools []string
 	for i, f := range files[:min(len(files), most)] {
 		part := oneLine(string(f.Path))

@@ -100,7 +100,7 @@ func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e Event) (o Ou
 	if o.Warning = expiring(key, notice, renew); e.Name == sessionStart {
 		return o, nil
 	}
-	result, err := s.Commit(ctx, oxygen.CommitOptions{Describe: e.describe})
+	result, err := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: e.describe})
 	if o.Change = result.Change; e.Name == stop && len(result.Held) > 0 && o.Warning == "" {
 		o.Warning = fmt.Sprintf("%q stays uncommitted until its conflict is resolved", result.Held[0].Path)
 	}
@@ -122,7 +122,7 @@ func (r Runner) recordNamed(ctx context.Context, repo *oxygen.Repo, e Event) (o 
 	if o.Warning = expiring(key, e.notice(), r.renewal()); len(paths) == 0 {
 		return o, nil
 	}
-	result, err := repo.Commit(ctx, oxygen.CommitOptions{Paths: paths, As: key.Name, Describe: e.describe})
+	result, err := repo.Commit(ctx, oxygen.CommitOptions{Paths: paths, As: key.Name, MessageFunc: e.describe})
 	if o.Change = result.Change; errors.Is(err, oxygen.ErrNotFound) {
 		// A parallel hook may have committed a deletion, and left nothing by that name.
 		if left, again := changedFiles(ctx, repo, e); again == nil && len(left) < len(paths) {

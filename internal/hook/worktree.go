@@ -103,7 +103,7 @@ func (r Runner) archive(ctx context.Context, s *oxygen.Session, dir string, e Ev
 
 // recordArchived commits the edits that were archived while a key could not sign.
 func recordArchived(ctx context.Context, repo *oxygen.Repo, key identity.KeyID) error {
-	agents, err := repo.Agents(ctx)
+	agents, err := repo.Agents(ctx, oxygen.ListAgentsOptions{})
 	for _, a := range agents {
 		if a.Key != key || len(a.Saved) == 0 {
 			continue
@@ -112,7 +112,7 @@ func recordArchived(ctx context.Context, repo *oxygen.Repo, key identity.KeyID) 
 		if err != nil {
 			return err
 		}
-		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{Describe: Event{}.describe})
+		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: Event{}.describe})
 		if _, err := s.Archive(ctx); err != nil || unrecorded != nil {
 			return errors.Join(unrecorded, err)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	server "github.com/oxygen-vcs/oxy/internal/hub"
+	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/daemon"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
@@ -40,7 +41,7 @@ func rows(db *kv.DB, prefix string) (entries []kv.Entry) {
 // refuses checks that an answer fails verification, and that the pin stays.
 func (u *user) refuses(ask func() error) hub.UnverifiedError {
 	u.t.Helper()
-	c := must(u.Conn(u.url))
+	c := must(conn.Of(u).Dial(u.url))
 	before := must(must(c.Pin()).MarshalBinary())
 	err := ask()
 	require.ErrorIs(u.t, err, vault.ErrTampered)

@@ -177,7 +177,7 @@ func (u *user) nextEvent(v *vault.Vault, draft vault.Draft, kind vault.Kind) (se
 
 // caller is how u asks about a repository, for a test to alter.
 func (u *user) caller(v *vault.Vault) (*conn.Conn, conn.Caller) {
-	c := must(u.Conn(u.url))
+	c := must(conn.Of(u).Dial(u.url))
 	return c, must(c.Caller(u.ctx, u.device, v.Address().Vault))
 }
 

@@ -329,15 +329,27 @@ func testSessions(s *site) {
 	t := s.t
 	u := s.signup("owner")
 	v := u.create("app")
-	c := must(u.Conn(s.url))
+	c := must(conn.Of(u).Dial(s.url))
 	session := must(c.Session())
 	require.NotContains(t, dump(s.options.DB), strings.TrimPrefix(session.Secret, "oxy_session_"))
 	require.ErrorContains(t, errOf(c.Enrol(s.ctx, session, identity.GenerateKey())), "fresh proof")
 
 	begin := func(browser bool) (*user, *conn.Conn, *conn.Session) {
 		m := s.machine("", "")
-		must(hubaccount.Login(s.ctx, m.Client, s.url, hub.LoginOptions{Name: "owner", Password: password, Browser: browser}))
-		c := must(m.Conn(s.url))
+		m.between = func(method string, data []byte, send func([]byte) ([]byte, error)) ([]byte, error) {
+			if browser && method == string(wire.FinishLogin) { // as the login page asks
+				var request wire.Request
+				var proof wire.Exchange
+				require.NoError(t, codec.Decode(data, &request))
+				require.NoError(t, codec.Decode(request.Body, &proof))
+				proof.Session.Native = false
+				request.Body = codec.Encode(&proof)
+				data = codec.Encode(&request)
+			}
+			return send(data)
+		}
+		must(hubaccount.Login(s.ctx, m.Client, s.url, hub.LoginOptions{Name: "owner", Password: password}))
+		c := must(conn.Of(m).Dial(s.url))
 		return m, c, must(c.Session())
 	}
 	browser, c, session := begin(true)
@@ -385,7 +397,7 @@ func testRecovery(s *site) {
 	}
 	require.ErrorIs(t, midway.login(password), hub.ErrRefused)
 	require.ErrorIs(t, u.reads(v), hub.ErrNeedsLogin)
-	c := must(pending.Conn(s.url))
+	c := must(conn.Of(pending).Dial(s.url))
 	require.ErrorIs(t, errOf(c.Enrol(s.ctx, must(c.Session()), pending.device)), hub.ErrNeedsLogin)
 	require.ErrorIs(t, heir.reads(v), vault.ErrNotMember)
 	require.ErrorIs(t, errOf(recovers(u.code)), hub.ErrRefused)
@@ -408,7 +420,7 @@ func testGuesses(s *site) {
 			var proof wire.Exchange
 			require.NoError(t, codec.Decode(r.Body, &proof))
 			proof.Session.ID[0]++
-			require.ErrorIs(t, errOf(conn.Call(s.ctx, must(s.machine("", "").Conn(s.url)), wire.FinishLogin, conn.Caller{}, proof, nil)), hub.ErrRefused)
+			require.ErrorIs(t, errOf(conn.Call(s.ctx, must(conn.Of(s.machine("", "")).Dial(s.url)), wire.FinishLogin, conn.Caller{}, proof, nil)), hub.ErrRefused)
 			return answer, err
 		}
 		require.NotContains(t, string(data), password)
@@ -416,7 +428,7 @@ func testGuesses(s *site) {
 	}
 	require.NoError(t, u.login(password))
 	u.between = nil
-	c := must(u.Conn(s.url))
+	c := must(conn.Of(u).Dial(s.url))
 	var sizes []int
 	for _, first.Name = range []string{"owner", "nobody"} {
 		for range 10 {

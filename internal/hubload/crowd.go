@@ -90,7 +90,7 @@ func (c *Crowd) signUp(ctx context.Context) (*conn.Session, error) {
 	if _, err := hubaccount.Signup(ctx, client, origin, hub.LoginOptions{Name: "owner", Password: rand.Text(), Device: c.device}); err != nil {
 		return nil, err
 	}
-	link, err := client.Conn(origin)
+	link, err := conn.Of(client).Dial(origin)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (c *Crowd) signUp(ctx context.Context) (*conn.Session, error) {
 // newClient shares the one session, which saves a costly login for each pusher.
 func (c *Crowd) newClient() (*hub.Client, error) {
 	client := hub.New(hub.Options{Transport: c.balancer.send})
-	link, err := client.Conn(origin)
+	link, err := conn.Of(client).Dial(origin)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ const maxSides = 16
 type conflictPlace struct {
 	Path  oxygen.Path         `json:"path"`
 	Kind  oxygen.ConflictKind `json:"kind" jsonschema:"order: rival content. name: rival paths. tree: an edit against a deletion, a file against a directory, or two modes."`
-	Lines *oxygen.Lines       `json:"lines,omitempty" jsonschema:"The lines with the markers, counted from 1, both ends included."`
+	Lines *oxygen.LineRange   `json:"lines,omitempty" jsonschema:"The lines with the markers, counted from 1, both ends included."`
 }
 
 func placeOf(c oxygen.Conflict) conflictPlace { return conflictPlace{c.Path, c.Kind, c.Lines} }
@@ -44,13 +44,13 @@ type side struct {
 func conflictOf(c oxygen.Conflict) conflict {
 	shown := c.Sides[:min(len(c.Sides), maxSides)]
 	share := (pageBytes - asideBytes) / (len(shown) + 1)
-	sides := fit(convert(shown, func(s oxygen.Side) side {
+	sides := fit(convert(shown, func(s oxygen.ConflictSide) side {
 		return side{string(s.Change), s.SignerName, s.Agent != "", s.Deleted, s.Path, s.Mode, s.Binary, excerptOf(s.Text, share)}
 	}), pageBytes)
 	return conflict{placeOf(c), c.Uncommitted, excerptOf(c.Ancestor, share), sides, len(c.Sides) - len(sides)}
 }
 
 func (t *tools) conflicts(ctx context.Context, _ pageIn) (listing[*conflictsOut], error) {
-	s, err := t.session.Status(ctx)
+	s, err := t.session.Status(ctx, oxygen.StatusOptions{})
 	return listOf(convert(s.Conflicts, conflictOf), func(page []conflict) *conflictsOut { return &conflictsOut{Conflicts: page} }), err
 }

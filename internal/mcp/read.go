@@ -23,18 +23,18 @@ func paths(in []oxygen.Path) []string {
 }
 
 type statusOut struct {
-	Session   string           `json:"session"`
-	Dir       string           `json:"dir" jsonschema:"Where the working files are."`
-	Bookmark  string           `json:"bookmark"`
-	Files     []file           `json:"files"`
-	Conflicts []conflictPlace  `json:"conflicts" jsonschema:"The conflicts tool has their sides."`
-	Skipped   []oxygen.Skipped `json:"skipped" jsonschema:"What cannot be committed, and why."`
-	Omitted   int              `json:"omitted,omitempty" jsonschema:"How many conflicts and skipped paths are left out."`
+	Session   string               `json:"session"`
+	Dir       string               `json:"dir" jsonschema:"Where the working files are."`
+	Bookmark  string               `json:"bookmark"`
+	Files     []file               `json:"files"`
+	Conflicts []conflictPlace      `json:"conflicts" jsonschema:"The conflicts tool has their sides."`
+	Skipped   []oxygen.SkippedFile `json:"skipped" jsonschema:"What cannot be committed, and why."`
+	Omitted   int                  `json:"omitted,omitempty" jsonschema:"How many conflicts and skipped paths are left out."`
 	pageOut
 }
 
 func (t *tools) status(ctx context.Context, _ pageIn) (listing[*statusOut], error) {
-	s, err := t.session.Status(ctx)
+	s, err := t.session.Status(ctx, oxygen.StatusOptions{})
 	all := statusOut{Session: t.session.Name(), Dir: t.session.Dir(), Bookmark: s.Bookmark}
 	all.Conflicts, all.Skipped = few(convert(s.Conflicts, placeOf), &all.Omitted), few(s.Skipped, &all.Omitted)
 	return listOf(convert(s.Files, fileOf), func(files []file) *statusOut {

@@ -25,10 +25,10 @@ type commitIn struct {
 }
 
 type commitOut struct {
-	Change  *string          `json:"change" jsonschema:"The new change's ID, or null if there was nothing to commit."`
-	Files   []file           `json:"files"`
-	Held    []oxygen.Held    `json:"held" jsonschema:"Files that stay uncommitted, because a conflict in them is not yet resolved."`
-	Skipped []oxygen.Skipped `json:"skipped"`
+	Change  *string              `json:"change" jsonschema:"The new change's ID, or null if there was nothing to commit."`
+	Files   []file               `json:"files"`
+	Held    []oxygen.HeldFile    `json:"held" jsonschema:"Files that stay uncommitted, because a conflict in them is not yet resolved."`
+	Skipped []oxygen.SkippedFile `json:"skipped"`
 	aftermath
 }
 

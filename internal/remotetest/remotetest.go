@@ -61,7 +61,7 @@ func newTeam(t *testing.T, newStore NewStore) *team {
 	m.owner, err = oxygen.Init(t.Context(), t.TempDir(), oxygen.InitOptions{Options: m.options, Name: "Confidential Owner", Email: "confidential@example.com"})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, m.owner.Close()) })
-	remote, err := m.owner.InitVault(t.Context(), t.TempDir(), oxygen.VaultOptions{})
+	remote, err := m.owner.InitVault(t.Context(), t.TempDir(), oxygen.InitVaultOptions{})
 	require.NoError(t, err)
 	m.url = remote.URL
 	m.commit(m.owner, "first", "1\n")
@@ -83,7 +83,7 @@ func (m *team) push(r *oxygen.Repo) oxygen.PushResult {
 }
 
 func (m *team) pull(r *oxygen.Repo) {
-	result, err := r.Pull(m.Context(), oxygen.FetchOptions{})
+	result, err := r.Pull(m.Context(), oxygen.PullOptions{})
 	require.NoError(m, err)
 	require.Empty(m, result.Void)
 }
@@ -251,14 +251,14 @@ func (m *team) everything() {
 	rules, err := m.owner.Policy(ctx)
 	require.NoError(m, err)
 	rules.Rules[1].Pattern = "confidential/*"
-	_, err = m.owner.SetPolicy(ctx, rules.Policy)
+	_, err = m.owner.SetPolicy(ctx, rules.Policy, oxygen.SetPolicyOptions{})
 	require.NoError(m, err)
 	_, err = m.owner.Push(ctx, oxygen.PushOptions{All: true})
 	require.NoError(m, err)
 	m.commit(m.owner, "confidential-large", "confidential"+noise(3, 100<<10))
 	m.push(m.owner)
 	m.commit(m.owner, "confidential-larger", "confidential"+noise(4, 200<<10))
-	_, err = m.owner.Seal(ctx, "main")
+	_, err = m.owner.Seal(ctx, "main", oxygen.SealOptions{})
 	require.NoError(m, err)
 	_, err = m.owner.Tag(ctx, "confidential-tag", oxygen.TagOptions{})
 	require.NoError(m, err)
@@ -295,7 +295,7 @@ func hidesEverything(m *team) {
 type picture struct {
 	files     map[string]string
 	remotes   []oxygen.Remote
-	verified  oxygen.Verification
+	verified  oxygen.VerifyResult
 	policy    uint64
 	delegates int
 }
@@ -325,7 +325,7 @@ func tampering(m *team) {
 		require.NoDirExists(m, dir, fault)
 
 		r := m.copyOf(behind)
-		if _, err := r.Pull(m.Context(), oxygen.FetchOptions{}); err == nil {
+		if _, err := r.Pull(m.Context(), oxygen.PullOptions{}); err == nil {
 			// It had no need of the object.
 			require.Equal(m, uint64(1), fault.Event, fault)
 			m.same(m.owner, r)
@@ -371,7 +371,7 @@ func fork(m *team) {
 
 	m.serving = forked
 	before := m.picture(m.owner)
-	_, err = m.owner.Pull(m.Context(), oxygen.FetchOptions{})
+	_, err = m.owner.Pull(m.Context(), oxygen.PullOptions{})
 	require.ErrorIs(m, err, oxygen.ErrUnverified)
 	_, err = m.owner.Push(m.Context(), oxygen.PushOptions{})
 	require.ErrorIs(m, err, oxygen.ErrUnverified)

@@ -26,7 +26,7 @@ func (s *site) named(r *http.Request) (oxygen.ChangeID, error) {
 	if strings.Trim(prefix, "0123456789abcdef") != "" {
 		return "", errNoPage
 	}
-	found, err := s.repo.Select(r.Context(), prefix, oxygen.SelectOptions{Limit: 1})
+	found, err := s.repo.Select(r.Context(), prefix, oxygen.SelectOptions{Page: oxygen.Page{Limit: 1}})
 	if err != nil {
 		return "", err
 	} else if found.Total != 1 || !strings.HasPrefix(string(found.Changes[0]), prefix) {
@@ -41,7 +41,14 @@ func (s *site) change(r *http.Request) (v changeView, err error) {
 	if err != nil {
 		return v, err
 	}
-	rows, err := s.rowsOf(ctx, []oxygen.ChangeID{id})
+	if v.Diff.Pager, err = newPager(r, "page", filesPerPage); err != nil {
+		return v, err
+	}
+	shown, err := s.repo.Show(ctx, string(id), oxygen.ShowOptions{Page: v.Diff.Pager.Page, MaxSize: maxFile})
+	if err != nil {
+		return v, err
+	}
+	rows, err := s.verified(ctx, []oxygen.Change{shown.Change})
 	if err != nil {
 		return v, err
 	}
@@ -58,20 +65,13 @@ func (s *site) change(r *http.Request) (v changeView, err error) {
 	if v.Graph, err = s.drawDependencies(ctx, v.Change); err != nil {
 		return v, err
 	}
-	if v.Diff.Pager, err = newPager(r, "page", filesPerPage); err != nil {
-		return v, err
-	}
-	diff, err := s.repo.DiffPage(ctx, id, oxygen.DiffPageOptions{SelectOptions: v.Diff.Pager.SelectOptions, MaxSize: maxFile})
-	if err != nil {
-		return v, err
-	}
-	v.Diff.Items = layOut(diff.Files, func(d oxygen.FileDiff) (raw, view string) {
-		if d.Status != oxygen.Deleted {
+	v.Diff.Items = layOut(shown.Diff, func(d oxygen.FileDiff) (raw, view string) {
+		if d.Status != oxygen.FileDeleted {
 			view = s.link("/files", "at", string(id), "path", string(d.Path))
 		}
 		return s.link("/change/"+string(id)+"/patch", "path", string(d.Path)), view
 	})
-	return v, v.Diff.Pager.of(diff.Total)
+	return v, v.Diff.Pager.of(shown.DiffTotal)
 }
 
 func (s *site) changePatch(w http.ResponseWriter, r *http.Request) error {
@@ -140,7 +140,7 @@ func (s *site) drawDependencies(ctx context.Context, c oxygen.Change) (g graph, 
 
 // column has a box for each of the first changes, and one that leads to a revset of them all.
 func (s *site) column(ctx context.Context, ids []oxygen.ChangeID, revset, verb string) (boxes []box, err error) {
-	changes, err := s.repo.Describe(ctx, first(mostNeighbours, ids))
+	changes, err := s.briefly(ctx, first(mostNeighbours, ids))
 	for _, c := range changes {
 		boxes = append(boxes, box{Class: changeCredit(c).Class, Head: verb + " " + c.ID.Short(), Label: clip(34, subject(c.Message)), Link: s.changeLink(c.ID)})
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -44,8 +43,8 @@ func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
 	if v.Tried, err = newPager(others, "agents", mergesPerPage); err != nil {
 		return v, err
 	}
-	fleet, err := s.repo.Fleet(r.Context(), oxygen.FleetOptions{SelectOptions: v.Tried.SelectOptions, Name: v.Agent})
-	if err = cmp.Or(err, v.Tried.of(fleet.Total)); err != nil {
+	fleet, err := s.agents(r.Context(), v.Tried, oxygen.ListAgentsOptions{Name: v.Agent, NoOverlaps: true})
+	if err != nil {
 		return v, err
 	}
 	// Landing meets the bookmark's own conflicts too, which are listed once.
@@ -53,7 +52,7 @@ func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
 	for _, c := range all {
 		listed[conflictKey(c.Conflict)] = true
 	}
-	for _, a := range fleet.Agents {
+	for _, a := range fleet {
 		for _, c := range a.Conflicts {
 			if !listed[conflictKey(c)] {
 				all = append(all, conflict{c, a.Name})

@@ -49,7 +49,7 @@ const blameColours = 4
 func (s *site) files(r *http.Request) (v filesView, err error) {
 	query := r.URL.Query()
 	v.At, v.Blame = strings.TrimSpace(query.Get("at")), query.Get("view") == "blame"
-	listing, err := s.repo.List(r.Context(), cmp.Or(query.Get("path"), "."), oxygen.CatOptions{At: v.At})
+	listing, err := s.repo.ListFiles(r.Context(), cmp.Or(query.Get("path"), "."), oxygen.ListFilesOptions{At: v.At})
 	if err != nil {
 		return v, err
 	}

@@ -60,11 +60,11 @@ func newProject(t *testing.T) *project {
 	p.edit(proposer, "Share it too", "shared.txt", "same\n")
 	p.edit(doubted, "Doubtful work", "doubt.txt", "1\n")
 	p.edit(doubted, "More doubtful work", "doubt.txt", "2\n")
-	_, err = p.repo.Revoke(ctx, "doubted")
+	_, err = p.repo.Revoke(ctx, "doubted", oxygen.RevokeOptions{})
 	require.NoError(t, err)
 
 	p.vault = filepath.Join(t.TempDir(), "vault")
-	_, err = p.repo.InitVault(ctx, p.vault, oxygen.VaultOptions{})
+	_, err = p.repo.InitVault(ctx, p.vault, oxygen.InitVaultOptions{})
 	require.NoError(t, err)
 	_, err = p.repo.Push(ctx, oxygen.PushOptions{})
 	require.NoError(t, err)

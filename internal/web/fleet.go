@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"net/http"
@@ -26,7 +27,7 @@ type fleetView struct {
 func (fleetView) title() string { return "Fleet" }
 
 type agentRow struct {
-	oxygen.FleetAgent
+	oxygen.AgentStatus
 	// Latest is its last unlanded change, if it has any.
 	Latest *row
 	Bars   []bar
@@ -48,25 +49,36 @@ const (
 	chartBars, barPitch, chartHeight = 30, 6, 28
 )
 
+// agents lists the sessions on a page, and places that among all.
+func (s *site) agents(ctx context.Context, p *pager, options oxygen.ListAgentsOptions) ([]oxygen.AgentStatus, error) {
+	options.Page = p.Page
+	agents, err := s.repo.Agents(ctx, options)
+	if err != nil || options.Name != "" {
+		return agents, cmp.Or(err, p.of(1))
+	}
+	all, err := s.repo.Workspaces(ctx)
+	return agents, cmp.Or(err, p.of(len(slices.DeleteFunc(all, func(w oxygen.WorkspaceInfo) bool { return !w.Agent }))))
+}
+
 func (s *site) fleet(r *http.Request) (v fleetView, err error) {
 	if v.Agents.Pager, err = newPager(r, "page", agentsPerPage); err != nil {
 		return v, err
 	}
 	v.Only = r.URL.Query().Get("agent")
-	fleet, err := s.repo.Fleet(r.Context(), oxygen.FleetOptions{SelectOptions: v.Agents.Pager.SelectOptions, Name: v.Only, Overlaps: true, Activity: true, Judge: judgedPerPage})
-	if err = cmp.Or(err, v.Agents.Pager.of(fleet.Total)); err != nil {
+	fleet, err := s.agents(r.Context(), v.Agents.Pager, oxygen.ListAgentsOptions{Name: v.Only, Activity: true, Judge: judgedPerPage})
+	if err != nil {
 		return v, err
 	}
 	var ids []oxygen.ChangeID
-	for _, a := range fleet.Agents {
+	for _, a := range fleet {
 		ids = append(ids, a.Changes[max(len(a.Changes)-1, 0):]...)
 	}
 	latest, err := s.rowsOf(r.Context(), ids)
 	if err != nil {
 		return v, err
 	}
-	for _, agent := range fleet.Agents {
-		a := agentRow{FleetAgent: agent}
+	for _, agent := range fleet {
+		a := agentRow{AgentStatus: agent}
 		if len(a.Changes) > 0 {
 			a.Latest, latest = &latest[0], latest[1:]
 		}

@@ -38,7 +38,7 @@ func TestAHubsCheckpointOutlastsIt(t *testing.T) {
 	_, err = hubaccount.Signup(ctx, client, running.URL, hub.LoginOptions{Name: "owner", Password: rand.Text(), Device: device})
 	require.NoError(t, err)
 	p := projectWith(t, oxygen.Options{Home: home, Owner: identity.GenerateKey(), Device: device, Hub: client})
-	_, err = p.repo.InitVault(ctx, running.URL, oxygen.VaultOptions{})
+	_, err = p.repo.InitVault(ctx, running.URL, oxygen.InitVaultOptions{})
 	require.NoError(t, err)
 	p.commit("Start", map[string]string{"notes.txt": "one\n"})
 	_, err = p.repo.Push(ctx, oxygen.PushOptions{})
@@ -46,20 +46,20 @@ func TestAHubsCheckpointOutlastsIt(t *testing.T) {
 	vault, err := p.repo.Vault(ctx, "")
 	require.NoError(t, err)
 	p.start("checker")
-	_, err = vault.RegisterRole(ctx, "reviewer", oxygen.RegisterOptions{Agent: "checker", Label: markup})
+	_, err = vault.RegisterRole(ctx, "reviewer", oxygen.RegisterRoleOptions{Agent: "checker", Label: markup})
 	require.NoError(t, err)
 
 	page := words(p.get("/trust/remote"))
 	for _, text := range []string{"reviewer " + markup, "when 1 of these witnesses cosign: built-in-witness", "owner append push"} {
 		assert.Contains(t, page, text)
 	}
-	checkpoint, err := vault.Checkpoint(ctx)
+	checkpoint, err := vault.HubCheckpoint(ctx)
 	require.NoError(t, err)
 	assert.Contains(t, strings.Split(checkpoint.Text, "\n"), fmt.Sprint(checkpoint.Size))
 	assert.Len(t, checkpoint.Witnesses, checkpoint.Quorum)
 
 	for range rowsPerPage {
-		_, err = vault.Rotate(ctx)
+		_, err = vault.RotateEpoch(ctx)
 		require.NoError(t, err)
 	}
 	assert.Contains(t, words(p.get("/trust/remote")), "51 <b>Owner</b>")

@@ -29,23 +29,33 @@ func (r row) Marks() (marks []badge) {
 }
 
 func (s *site) verified(ctx context.Context, changes []oxygen.Change) ([]row, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
 	ids := make([]oxygen.ChangeID, len(changes))
 	for i, c := range changes {
 		ids[i] = c.ID
 	}
-	verdicts, err := s.repo.VerifyChanges(ctx, ids)
+	found, err := s.repo.Verify(ctx, oxygen.VerifyOptions{Changes: ids})
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]row, len(changes))
 	for i, c := range changes {
-		rows[i] = row{c, verdicts[i]}
+		rows[i] = row{c, found.Changes[i]}
 	}
 	return rows, nil
 }
 
+func (s *site) briefly(ctx context.Context, ids []oxygen.ChangeID) ([]oxygen.Change, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return s.repo.Log(ctx, oxygen.LogOptions{Changes: ids, Brief: true})
+}
+
 func (s *site) rowsOf(ctx context.Context, ids []oxygen.ChangeID) ([]row, error) {
-	changes, err := s.repo.Describe(ctx, ids)
+	changes, err := s.briefly(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +104,7 @@ func (s *site) log(r *http.Request) (v logView, err error) {
 	if err != nil {
 		return v, err
 	}
-	for _, folded := range oxygen.Runs(changes) {
+	for _, folded := range oxygen.GroupChanges(changes) {
 		next := run{Files: len(folded.Files)}
 		for _, c := range folded.Changes {
 			found := rows[slices.IndexFunc(rows, func(r row) bool { return r.ID == c.ID })]

@@ -37,7 +37,7 @@ type pager struct {
 	request   *http.Request
 	parameter string
 	number    int
-	oxygen.SelectOptions
+	oxygen.Page
 }
 
 func newPager(r *http.Request, parameter string, size int) (*pager, error) {
@@ -69,8 +69,8 @@ func (p *pager) of(total int) error {
 }
 
 // peek is the page's part of a list that is too costly to count, and one item more.
-func (p *pager) peek() oxygen.SelectOptions {
-	return oxygen.SelectOptions{Skip: p.Skip, Limit: p.Limit + 1}
+func (p *pager) peek() oxygen.Page {
+	return oxygen.Page{Skip: p.Skip, Limit: p.Limit + 1}
 }
 
 // peeked makes a page of the items that peek has selected.

@@ -91,7 +91,7 @@ func (s *site) proposal(r *http.Request) (proposalView, error) {
 	if err != nil {
 		return proposalView{}, err
 	}
-	v, err := s.showProposal(r, oxygen.ShowProposalOptions{Patch: true, Files: oxygen.DiffPageOptions{SelectOptions: files.SelectOptions, MaxSize: maxFile}})
+	v, err := s.showProposal(r, oxygen.ShowProposalOptions{ShowOptions: oxygen.ShowOptions{Page: files.Page, MaxSize: maxFile}})
 	if err != nil {
 		return v, err
 	}
@@ -103,7 +103,7 @@ func (s *site) proposal(r *http.Request) (proposalView, error) {
 	if err != nil {
 		return v, err
 	}
-	if err := files.of(v.ProposalDetail.Files); err != nil {
+	if err := files.of(v.DiffTotal); err != nil {
 		return v, err
 	}
 	v.Files = paged[fileDiff]{layOut(v.Diff, func(d oxygen.FileDiff) (raw, view string) {
@@ -115,7 +115,7 @@ func (s *site) proposal(r *http.Request) (proposalView, error) {
 }
 
 func (s *site) proposalPatch(w http.ResponseWriter, r *http.Request) error {
-	v, err := s.showProposal(r, oxygen.ShowProposalOptions{Patch: true, Paths: r.URL.Query()["path"]})
+	v, err := s.showProposal(r, oxygen.ShowProposalOptions{ShowOptions: oxygen.ShowOptions{Paths: r.URL.Query()["path"]}})
 	if err == nil {
 		writePatch(w, r, v.Diff)
 	}

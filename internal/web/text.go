@@ -137,7 +137,7 @@ func ago(t identity.Time) string {
 // A badge is a short text in a colour. Class never comes from a user, so no name can pass for another kind of thing.
 type badge struct{ Class, Text string }
 
-func credit(agent oxygen.Name, person string, git *oxygen.GitOrigin) badge {
+func credit(agent oxygen.NullString, person string, git *oxygen.GitOrigin) badge {
 	switch {
 	case agent != "":
 		return badge{"agent", fmt.Sprintf("agent: %s on behalf of %s", agent, person)}
@@ -156,7 +156,7 @@ func changeCredit(c oxygen.Change) badge {
 	return credit(c.Agent, c.AuthorName, c.Git)
 }
 
-func actorCredit(a oxygen.Actor) badge {
+func actorCredit(a oxygen.VaultActor) badge {
 	if a.Runner != "" {
 		return badge{"git", "runner: " + a.String()}
 	}

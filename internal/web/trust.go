@@ -63,7 +63,7 @@ func (s *site) agentChanges(r *http.Request) (v agentChangesView, err error) {
 	if v.Pager, err = newPager(r, "page", rowsPerPage); err != nil {
 		return v, err
 	}
-	found, err := s.repo.Select(r.Context(), byAgents, v.Pager.SelectOptions)
+	found, err := s.repo.Select(r.Context(), byAgents, oxygen.SelectOptions{Page: v.Pager.Page})
 	if err != nil {
 		return v, err
 	}
@@ -80,7 +80,7 @@ type movesView struct {
 	Failures int
 	// Again is set while they are being judged.
 	Again string
-	Moves paged[oxygen.VerifiedMove]
+	Moves paged[oxygen.Move]
 	Seals paged[oxygen.VerifiedSeal]
 }
 
@@ -108,7 +108,7 @@ func (s *site) moves(r *http.Request) (v movesView, err error) {
 	if err != nil {
 		return v, err
 	}
-	moves, err := s.repo.Moves(r.Context(), p.peek())
+	moves, err := s.repo.Moves(r.Context(), oxygen.ListMovesOptions{Page: p.peek()})
 	if err == nil {
 		v.Moves, err = peeked(p, moves)
 	}
@@ -121,7 +121,7 @@ func (v *movesView) show(r *http.Request, run *verification) (err error) {
 	}
 	failing := func(status identity.Status) int { return rank(status != identity.StatusValid) }
 	// What fails comes first, so that no later page hides it.
-	moves := slices.SortedStableFunc(slices.Values(run.found.Moves), func(a, b oxygen.VerifiedMove) int {
+	moves := slices.SortedStableFunc(slices.Values(run.found.Moves), func(a, b oxygen.Move) int {
 		return cmp.Or(failing(b.Status)-failing(a.Status), cmp.Compare(b.Time, a.Time))
 	})
 	seals := slices.SortedStableFunc(slices.Values(run.found.Seals), func(a, b oxygen.VerifiedSeal) int { return failing(b.Status) - failing(a.Status) })
@@ -167,8 +167,8 @@ type remoteView struct {
 	Remotes    remotes
 	People     directory
 	Status     *oxygen.VaultStatus
-	Roles      []oxygen.Role
-	Checkpoint *oxygen.Checkpoint
+	Roles      []oxygen.RoleStatus
+	Checkpoint *oxygen.HubCheckpoint
 	Epochs     paged[vault.Epoch]
 	Audit      paged[hub.AuditEntry]
 	// Problems say what could not be read, or failed verification. The page shows the rest.
@@ -206,10 +206,10 @@ func (s *site) remote(r *http.Request) (v remoteView, err error) {
 		if v.Epochs, err = paginate(r, "epochs", epochsPerPage, status.Epochs); err != nil {
 			return v, err
 		}
-		v.Roles, err = remote.Roles(ctx, oxygen.WhoOptions{})
+		v.Roles, err = remote.Roles(ctx, oxygen.RoleOptions{})
 		worked(err)
 	}
-	if checkpoint, err := remote.Checkpoint(ctx); worked(err) && checkpoint != nil {
+	if checkpoint, err := remote.HubCheckpoint(ctx); worked(err) && checkpoint != nil {
 		if v.Checkpoint = checkpoint; v.Status != nil {
 			// Each entry is proven by the one after it, so the later ones are read too.
 			if entries, err := remote.Audit(ctx, hub.AuditOptions{Limit: audit.Skip + audit.peek().Limit}); worked(err) {

@@ -24,7 +24,7 @@ type verification struct {
 	abandon *time.Timer
 	done    chan struct{}
 	// These are set when done is closed.
-	found     oxygen.Verification
+	found     oxygen.VerifyResult
 	err       error
 	abandoned bool
 }

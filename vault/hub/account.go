@@ -37,12 +37,10 @@ type LoginOptions struct {
 	// Device is enrolled. Without one, the first device key that uses the session
 	// from the client's Home is, within an hour.
 	Device identity.Signer
-	// Browser asks for a session that can enrol no device, and so reaches no repository.
-	Browser bool
 }
 
 func (c *Client) session(url string) (*conn.Conn, *conn.Session, error) {
-	hub, err := c.Conn(url)
+	hub, err := conn.Of(c).Dial(url)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,7 +84,7 @@ func (c *Client) Repositories(ctx context.Context, url string) ([]Repository, er
 	if err != nil {
 		return nil, err
 	}
-	if device, err := c.shared.Home.Device(); err == nil && s.Device == (identity.KeyID{}) {
+	if device, err := conn.Of(c).Home.Device(); err == nil && s.Device == (identity.KeyID{}) {
 		if _, err := hub.Enrol(ctx, s, device); err != nil {
 			return nil, err
 		}

@@ -33,14 +33,17 @@ var (
 )
 
 // An UnverifiedError refuses a hub's answer, of which nothing has been accepted.
-// It matches vault.ErrTampered, [transparency.ErrUnverified] and its cause, Err.
-// Evidence, unless it is empty, is the path of a file that convicts the hub.
+// It matches vault.ErrTampered, [transparency.ErrUnverified] and its cause. Its fields are:
+//
+//	Hub      string // the hub's URL
+//	Evidence string // the path of a file that convicts the hub, or empty
+//	Err      error  // the cause
 type UnverifiedError = conn.UnverifiedError
 
 // A Transport posts a body, with a bearer token unless that is empty, and
 // returns the answer's body. It follows no redirect. An error that matches
 // [ErrUnavailable] is worth another try.
-type Transport = conn.Transport
+type Transport func(ctx context.Context, url, token string, body []byte) ([]byte, error)
 
 // Options say how a client reaches hubs, and as whom.
 type Options struct {
@@ -59,23 +62,23 @@ type Options struct {
 //
 // Where a method takes a URL, that is a hub's, which may end in '#' and its
 // fingerprint, or the address of one of its vaults.
-type Client struct{ shared conn.Client }
+type Client struct{ shared }
+
+// shared is embedded so that this module's other packages can use [conn.Of].
+type shared = conn.Holder
 
 // New returns a client. It reads and sends nothing.
 func New(options Options) *Client {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Client{conn.Client{Transport: options.Transport, Home: options.Home, Token: options.Token, Now: options.Now}}
+	return &Client{conn.Hold(&conn.Client{Transport: options.Transport, Home: options.Home, Token: options.Token, Now: options.Now})}
 }
-
-// Conn is for package hubaccount. Its result is no part of the public API.
-func (c *Client) Conn(url string) (*conn.Conn, error) { return c.shared.Dial(url) }
 
 // Trust returns a hub's pinned keys. At first contact it pins those that the hub
 // names, if they have the URL's fingerprint or that has none.
 func (c *Client) Trust(ctx context.Context, url string) (*transparency.Trust, error) {
-	hub, err := c.Conn(url)
+	hub, err := conn.Of(c).Dial(url)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +88,7 @@ func (c *Client) Trust(ctx context.Context, url string) (*transparency.Trust, er
 // Forget drops a hub's pinned keys, how far its log was seen, and the session.
 // Call it only at the user's word, as when the hub was restored from a backup.
 func (c *Client) Forget(url string) error {
-	hub, err := c.Conn(url)
+	hub, err := conn.Of(c).Dial(url)
 	if err != nil {
 		return err
 	}
@@ -97,7 +100,7 @@ func (c *Client) Forget(url string) error {
 func (c *Client) CheckEvidence(evidence []byte, logKey string) (finding transparency.Finding, err error) {
 	keys := []string{logKey}
 	if logKey == "" {
-		if keys, err = c.shared.LogKeys(); err != nil {
+		if keys, err = conn.Of(c).LogKeys(); err != nil {
 			return finding, err
 		}
 	}

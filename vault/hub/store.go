@@ -33,7 +33,7 @@ type repository struct {
 // Store returns the repository at an address, as the device in Home sees it. At
 // a bare location the store is empty, and its first event creates a repository.
 func (c *Client) Store(address vault.Address) (*Store, error) {
-	hub, name, err := c.shared.DialVault(address)
+	hub, name, err := conn.Of(c).DialVault(address)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (s *Store) caller(ctx context.Context, id identity.ID) (conn.Caller, error)
 	}
 	key := s.key
 	if key == nil {
-		device, err := s.client.shared.Home.Device()
+		device, err := conn.Of(s.client).Home.Device()
 		if err != nil {
 			return conn.Caller{}, fmt.Errorf("%w: %w", vault.ErrNotMember, err)
 		}

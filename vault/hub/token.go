@@ -111,6 +111,6 @@ func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 func (s *Store) describe(t wire.Token) Token {
 	return Token{
 		ID: t.ID, Agent: t.Agent, Key: t.Key, Account: t.Account, Person: t.Person, Expires: t.Expires, Revoked: t.Revoked,
-		Live: t.Revoked == 0 && identity.At(s.client.shared.Now()) < t.Expires,
+		Live: t.Revoked == 0 && identity.At(conn.Of(s.client).Now()) < t.Expires,
 	}
 }

@@ -21,7 +21,7 @@ import (
 // A Transport posts a body, with a bearer token unless that is empty, and
 // returns the answer's body. It follows no redirect. An error that matches
 // [ErrUnavailable] is worth another try.
-type Transport func(ctx context.Context, url, token string, body []byte) ([]byte, error)
+type Transport = func(ctx context.Context, url, token string, body []byte) ([]byte, error)
 
 // A Client is what the connections of one user share.
 type Client struct {
@@ -52,6 +52,17 @@ type pinnedHub struct {
 	*transparency.Trust
 	id identity.ID
 }
+
+// A Holder keeps a Client inside a public type, and adds nothing to that type's API.
+type Holder struct{ client *Client }
+
+// Hold returns the Holder to embed.
+func Hold(c *Client) Holder { return Holder{c} }
+
+func (h Holder) held() *Client { return h.client }
+
+// Of returns the Client in whatever embeds a [Holder].
+func Of(h interface{ held() *Client }) *Client { return h.held() }
 
 // Dial takes a hub's URL, with or without '#' and its fingerprint, or the
 // address of one of its vaults. It sends nothing.

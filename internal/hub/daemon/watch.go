@@ -65,7 +65,7 @@ func (s source) Leaves(ctx context.Context, from, size int64) ([]byte, error) {
 // shown. It calls checked whenever the log has grown. With an interval, it ends
 // only with ctx or with a hub that is proved dishonest.
 func Monitor(ctx context.Context, client *hub.Client, c launch.Monitor, checked func(launch.Monitored)) (err error) {
-	log, err := client.Conn(c.URL)
+	log, err := conn.Of(client).Dial(c.URL)
 	if err != nil {
 		return err
 	}

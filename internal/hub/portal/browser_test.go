@@ -138,7 +138,7 @@ func TestABrowserSignsUpAndReads(t *testing.T) {
 	owner.create("team/'" + markup)
 	p.agent("coder", markup+"\x1b[31m", "one\n2\n")
 	p.push("Reword the notes", "one\nthe second\n")
-	must(p.vault.RegisterRole(s.ctx, "reviewer", oxygen.RegisterOptions{Agent: "coder", Label: "first session"}))
+	must(p.vault.RegisterRole(s.ctx, "reviewer", oxygen.RegisterRoleOptions{Agent: "coder", Label: "first session"}))
 	must(p.repo.Proposals(oxygen.ProposalsOptions{}).Open(s.ctx, "coder", oxygen.ProposalOptions{Message: "Use a digit"}))
 	foreign := s.signup("teammate").create("theirs").addHub()
 

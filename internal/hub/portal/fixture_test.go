@@ -149,7 +149,7 @@ type project struct {
 func (p *person) create(name string) *project {
 	repo := must(oxygen.Init(p.ctx, p.TempDir(), oxygen.InitOptions{Options: p.options}))
 	p.Cleanup(func() { require.NoError(p, repo.Close()) })
-	remote := must(repo.InitVault(p.ctx, p.url+"/"+name, oxygen.VaultOptions{}))
+	remote := must(repo.InitVault(p.ctx, p.url+"/"+name, oxygen.InitVaultOptions{}))
 	made := &project{p, repo, must(repo.Vault(p.ctx, "")), "/r/" + must(vault.ParseAddress(remote.URL)).Vault.String()}
 	made.push("Start", "one\ntwo\n")
 	return made
@@ -167,8 +167,8 @@ func (p *project) addHub() *project {
 }
 
 func (p *project) admit(other *person) {
-	request := must(must(oxygen.OpenVault(p.ctx, p.vault.URL(), other.options)).Request(p.ctx, oxygen.JoinOptions{}))
-	must(p.vault.AddDevice(p.ctx, request.Text, oxygen.AdmitOptions{}))
+	request := must(must(oxygen.OpenVault(p.ctx, p.vault.URL(), other.options)).RequestToJoin(p.ctx, oxygen.JoinOptions{}))
+	must(p.vault.AddDevice(p.ctx, request.Text, oxygen.AddDeviceOptions{}))
 }
 
 // agent has one push a change of notes.txt, with a token, which it returns.
@@ -176,7 +176,7 @@ func (p *project) agent(name, message, notes string) string {
 	session := must(p.repo.StartAgent(p.ctx, name, oxygen.AgentOptions{InMemory: true}))
 	require.NoError(p, session.WriteFile(p.ctx, "notes.txt", []byte(notes), 0o644))
 	must(session.Commit(p.ctx, oxygen.CommitOptions{Message: message}))
-	token := must(p.vault.CreateToken(p.ctx, name, oxygen.TokenOptions{}))
+	token := must(p.vault.CreateToken(p.ctx, name, oxygen.CreateTokenOptions{}))
 	must(session.Push(p.ctx, oxygen.PushOptions{}))
 	return token.Secret
 }

@@ -86,7 +86,7 @@ func TestACookieOnlyReadsPages(t *testing.T) {
 	assert.Equal(t, http.SameSiteLaxMode, cookie.SameSite)
 	assert.Regexp(t, `^/s/[0-9a-f]{24}/$`, cookie.Path, "no other server on this machine is sent it")
 
-	_, err := conn.Call(s.ctx, must(owner.options.Hub.Conn(s.url)), wire.Invite, conn.Caller{Token: cookie.Value}, wire.SecretID("code"), nil)
+	_, err := conn.Call(s.ctx, must(conn.Of(owner.options.Hub).Dial(s.url)), wire.Invite, conn.Caller{Token: cookie.Value}, wire.SecretID("code"), nil)
 	require.ErrorIs(t, err, hub.ErrNeedsLogin)
 
 	v.header.Set("Sec-Fetch-Site", "same-site")

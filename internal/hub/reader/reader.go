@@ -98,7 +98,7 @@ func (*Reader) Request(ctx context.Context, address vault.Address, key *identity
 	if err != nil {
 		return "", err
 	}
-	request, err := v.Request(ctx, oxygen.JoinOptions{Name: "The hub", Label: client.ReaderLabel})
+	request, err := v.RequestToJoin(ctx, oxygen.JoinOptions{Name: "The hub", Label: client.ReaderLabel})
 	return request.Text, err
 }
 

@@ -18,7 +18,7 @@ func TestOnlyAFewMirrorsStayOpen(t *testing.T) {
 	repo, err := oxygen.Init(ctx, t.TempDir(), oxygen.InitOptions{Name: "Owner", Options: options})
 	require.NoError(t, err)
 	defer repo.Close()
-	remote, err := repo.InitVault(ctx, t.TempDir(), oxygen.VaultOptions{})
+	remote, err := repo.InitVault(ctx, t.TempDir(), oxygen.InitVaultOptions{})
 	require.NoError(t, err)
 	address, err := vault.ParseAddress(remote.URL)
 	require.NoError(t, err)

@@ -30,7 +30,7 @@ func begin(ctx context.Context, client *hub.Client, url string, options hub.Logi
 	if err := wire.CheckAccountName(options.Name); err != nil {
 		return nil, conn.Errorf(hub.ErrInvalid, "%v", err)
 	}
-	c, err := client.Conn(url)
+	c, err := conn.Of(client).Dial(url)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +42,12 @@ func begin(ctx context.Context, client *hub.Client, url string, options hub.Logi
 }
 
 func (a *attempt) asked() wire.Session {
-	return wire.Session{ID: wire.SecretID(a.session.Secret), Native: !a.Browser}
+	return wire.Session{ID: wire.SecretID(a.session.Secret), Native: true}
 }
 
 // finish keeps the session, and enrols the device.
 func (a *attempt) finish(ctx context.Context, code string) (account hub.Account, err error) {
-	if a.Device == nil || a.Browser {
+	if a.Device == nil {
 		err = a.hub.SaveSession(a.session)
 	} else {
 		a.proven, err = a.hub.Enrol(ctx, a.session, a.Device)
