@@ -15,12 +15,12 @@ import (
 
 // scalars describes the types whose JSON does not follow from their definition.
 var scalars = map[string]string{
-	module + "/oxygen.ChangeID": "change ID",
-	module + "/oxygen.Name":     "string or null",
-	module + "/oxygen.Path":     "path",
-	module + "/identity.KeyID":  "key ID",
-	module + "/identity.Time":   "time",
-	"time.Time":                 "time",
+	module + "/oxygen.ChangeID":   "change ID",
+	module + "/oxygen.NullString": "string or null",
+	module + "/oxygen.Path":       "path",
+	module + "/identity.KeyID":    "key ID",
+	module + "/identity.Time":     "time",
+	"time.Time":                   "time",
 }
 
 // objects collects the JSON objects that results are made of.
