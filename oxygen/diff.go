@@ -31,6 +31,9 @@ type FileDiff struct {
 type DiffOptions struct {
 	// Revset selects changes, whose combined effect is shown. By default, the uncommitted edits are.
 	Revset string
+	// Landing, in place of Revset, names an agent or a bookmark, and shows what [Workspace.Land] would
+	// change with it. A conflict that would stop that shows as markers.
+	Landing string
 	// Paths limits the diff to these files and directories.
 	Paths []string
 	// Stat leaves the patches out.
@@ -42,21 +45,37 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
 		return nil, err
 	}
-	if options.Revset == "" {
+	if options.Revset != "" && options.Landing != "" {
+		return nil, errorf(ErrInvalid, "a diff is of a revset or of a landing: set only one")
+	} else if options.Revset+options.Landing == "" {
 		return inspect(ctx, w, func(k *work) ([]FileDiff, error) { return k.diffWorking(options) })
 	}
 	return view(ctx, w, func(k *work) ([]FileDiff, error) {
-		set, err := k.choose(options.Revset)
-		if err != nil || set.None() {
-			return []FileDiff{}, err
-		}
-		before, after, err := k.effect(set)
+		before, after, err := k.compared(options)
 		if err != nil {
 			return nil, err
 		}
 		diff, _, err := k.diffTrees(before, after, ShowOptions{Paths: options.Paths, Stat: options.Stat})
 		return diff, err
 	})
+}
+
+func (k *work) compared(options DiffOptions) (before, after tree.Tree, err error) {
+	if options.Landing != "" {
+		k.trial = true
+		_, from, err := k.source(options.Landing)
+		if err != nil {
+			return before, after, err
+		}
+		return k.bothTrees(k.tryLanding(options.Landing, from.State))
+	}
+	set, err := k.choose(options.Revset)
+	if err != nil {
+		return before, after, err
+	} else if set.None() {
+		return k.bothTrees(k.current().State, k.current().State, nil)
+	}
+	return k.effect(set)
 }
 
 // ShowOptions say how much of a diff to show. No other file's content is read.

@@ -141,11 +141,7 @@ func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a
 		a.Files = append(a.Files, paths...)
 	}
 	a.Files = sortedSet(a.Files)
-	m := merging{into: k.bookmarks[k.landingPlace()].After.State, from: own}
-	var state history.StateID
-	if m.from, err = k.ownWork(rec.Name, k.landingPlace(), m); err == nil {
-		state, err = k.union(m)
-	}
+	_, state, err := k.tryLanding(rec.Name, own)
 	if isBlocked(err) {
 		a.Blocked = err.Error()
 		return a, nil
@@ -156,6 +152,19 @@ func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a
 		a.merged = state
 	}
 	return a, err
+}
+
+// tryLanding returns where work lands by default, as it stands and with a source's state merged in.
+func (k *work) tryLanding(source string, state history.StateID) (before, after history.StateID, err error) {
+	target, err := k.bookmark(k.landingPlace())
+	m := merging{into: target.State, from: state}
+	if err == nil {
+		m.from, err = k.ownWork(source, k.landingPlace(), m)
+	}
+	if err == nil {
+		after, err = k.union(m)
+	}
+	return target.State, after, err
 }
 
 // baseOf returns the bookmark that a session started from or, if that is gone, the first.

@@ -170,7 +170,7 @@ func (k *keyring) explain(what string, err error) error {
 		return errorf(ErrRefused, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key: %w", k.home, identity.ErrNoKey)
 	}
 	if errors.Is(err, identity.ErrNoKey) {
-		return errorf(ErrRefused, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with: %w", k.home, what, err)
+		return errorf(ErrRefused, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with: %w", k.home, what, identity.ErrNoKey)
 	}
 	return fmt.Errorf("read the %s key: %w", what, err)
 }

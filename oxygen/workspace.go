@@ -195,7 +195,11 @@ func (w *Workspace) checkDir(err error) error {
 		return err
 	}
 	if _, missing := os.Stat(w.dir); errors.Is(missing, os.ErrNotExist) {
-		return errorf(ErrNotFound, "the directory of workspace %q, %s, is gone: drop the workspace, and restore it to get the committed files back", w.name, w.dir)
+		next := "`oxy workspace remove %[1]s` forgets it, and its bookmark stays"
+		if w.IsAgent() {
+			next = "`oxy agent drop %[1]s` and `oxy agent restore %[1]s` bring its committed files back"
+		}
+		return errorf(ErrNotFound, "the directory of workspace %q, %s, is gone: "+next, w.name, w.dir)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ type agentCmd struct {
 	Start   agentStartCmd   `cmd:"" help:"Give an agent its own key, workspace and bookmark."`
 	Run     agentRunCmd     `cmd:"" help:"Run a command as an agent, confined to its workspace, and commit when it ends."`
 	List    agentListCmd    `cmd:"" default:"1" help:"Show each agent's work, whether it would land cleanly, and whom it overlaps."`
+	Diff    agentDiffCmd    `cmd:"" help:"Show what landing an agent's committed work would change, as a patch."`
 	Sync    agentSyncCmd    `cmd:"" help:"Merge into an agent's workspace what has arrived since it started."`
 	Drop    agentDropCmd    `cmd:"" help:"Remove an agent's workspace and bookmark, after saving them."`
 	Restore agentRestoreCmd `cmd:"" help:"Bring back a dropped or archived agent, uncommitted files included."`
@@ -53,7 +54,7 @@ func (a *app) showSession(verb string, s *oxygen.Session) {
 	a.chat.line("%s agent %s on %s, with key %s, in", verb, bold.of(s.Name()), s.Bookmark(), s.Key().Short())
 	a.chat.line("  %s", s.Dir())
 	a.chat.hint("Run the agent in that directory, and have it record its work with `oxy commit -m MSG`.")
-	a.chat.hint("Then, from here: `oxy agent list` to see how it stands, and `oxy land %s` to take its work.", s.Name())
+	a.chat.hint("Then, from here: `oxy agent diff %s` to see its work, and `oxy land %[1]s` to take it.", s.Name())
 }
 
 type agentListCmd struct{}

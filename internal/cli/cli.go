@@ -65,7 +65,9 @@ func (a *app) main(args []string) int {
 
 func (a *app) exitCode(args []string) int {
 	err := a.run(args)
-	a.progress.clear()
+	if a.progress.clear(); err != nil {
+		err = a.withAdvice(err, args)
+	}
 	if err != nil && a.JSON && a.describe(err).message != "" {
 		a.printJSON(a.describe(err).asJSON())
 	}

@@ -9,13 +9,27 @@ import (
 )
 
 type diffCmd struct {
-	Revset string   `short:"r" placeholder:"REVSET" complete:"bookmark" help:"Show the combined effect of these changes."`
-	Stat   bool     `help:"Count the lines of each file, and leave the patch out."`
-	Paths  []string `arg:"" optional:"" name:"path" help:"Only these files and directories."`
+	Revset string `short:"r" placeholder:"REVSET" complete:"bookmark" help:"Show the combined effect of these changes."`
+	diffArgs
 }
 
-func (c *diffCmd) run(a *app) error {
-	diff, err := a.repo.Diff(a.ctx, oxygen.DiffOptions{Revset: c.Revset, Paths: a.paths(c.Paths), Stat: c.Stat})
+func (c *diffCmd) run(a *app) error { return c.show(a, oxygen.DiffOptions{Revset: c.Revset}) }
+
+type agentDiffCmd struct {
+	Name string `arg:"" complete:"agent" help:"The agent."`
+	diffArgs
+}
+
+func (c *agentDiffCmd) run(a *app) error { return c.show(a, oxygen.DiffOptions{Landing: c.Name}) }
+
+type diffArgs struct {
+	Stat  bool     `help:"Count the lines of each file, and leave the patch out."`
+	Paths []string `arg:"" optional:"" name:"path" help:"Only these files and directories."`
+}
+
+func (c *diffArgs) show(a *app, options oxygen.DiffOptions) error {
+	options.Paths, options.Stat = a.paths(c.Paths), c.Stat
+	diff, err := a.repo.Diff(a.ctx, options)
 	if c.Stat {
 		return report(a, diff, err, a.showStat)
 	}

@@ -62,31 +62,6 @@ func usageFailure(err error, trace *kong.Context, args []string) error {
 	return f
 }
 
-// adviceForHabit answers a command of git's.
-func adviceForHabit(name string) string {
-	switch name {
-	case "add", "rm", "mv":
-		return "nothing is staged; edit, move or delete the files, and `oxy commit -m MSG` records that"
-	case "checkout":
-		return "`oxy switch` changes bookmark, and `oxy restore` puts files back"
-	case "branch":
-		return "branches are bookmarks here; see `oxy bookmark`"
-	case "reset":
-		return "`oxy undo` reverses a command, and `oxy restore` puts files back"
-	case "stash":
-		return "`oxy switch` carries uncommitted edits along"
-	case "cherry-pick":
-		return "use `oxy pick`"
-	case "rebase":
-		return "changes need no rebasing; `oxy merge` and `oxy agent sync` bring in others' work"
-	case "reflog":
-		return "use `oxy op log`"
-	case "worktree":
-		return "use `oxy workspace`"
-	}
-	return ""
-}
-
 type versionCmd struct{}
 
 func (*versionCmd) run(a *app) error {

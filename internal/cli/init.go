@@ -84,7 +84,7 @@ func (a *app) warnIfUnlocked(home identity.Home) {
 	a.errOut.line("%s the owner key has no passphrase. Any program that can read %s, an agent included, can land work as you.",
 		yellow.of("Warning:"), home.PersonDir())
 	if !a.canPrompt() {
-		a.errOut.line("A key is locked if %s is set when it is made.", passphraseVariable)
+		a.errOut.line("`oxy identity rotate` replaces it with a locked one: on a terminal, or with %s set.", passphraseVariable)
 	}
 	a.errOut.flush()
 }

@@ -36,6 +36,9 @@ func (c *landCmd) run(a *app) error {
 			c.showDryRun(a, r)
 		default:
 			a.chat.line("Nothing to land: %s has everything that %s has committed.", r.Into, c.Source)
+			if c.fromAgent(r) {
+				a.chat.hint("Uncommitted edits do not land: `oxy commit -m MSG` in the agent's workspace records them.")
+			}
 		}
 	})
 }

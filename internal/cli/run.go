@@ -97,5 +97,5 @@ func (a *app) showRun(r oxygen.RunResult) {
 		a.chat.line("The command exited with %d.", r.ExitCode)
 	}
 	a.showCommit(r.CommitResult, r.Bookmark, r.Message)
-	a.chat.hint("`oxy agent list` shows how %s stands, and `oxy land %[1]s` takes its work.", r.Name)
+	a.chat.hint("`oxy agent diff %s` shows its work, and `oxy land %[1]s` takes it.", r.Name)
 }

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
+
+// adviceForHabit answers a command of git's.
+func adviceForHabit(name string) string {
+	switch name {
+	case "add", "rm", "mv":
+		return "nothing is staged; edit, move or delete the files, and `oxy commit -m MSG` records that"
+	case "checkout":
+		return "`oxy switch` changes bookmark, and `oxy restore` puts files back"
+	case "branch":
+		return "branches are bookmarks here; see `oxy bookmark`"
+	case "reset":
+		return "`oxy undo` reverses a command, and `oxy restore` puts files back"
+	case "stash":
+		return "`oxy switch` carries uncommitted edits along"
+	case "cherry-pick":
+		return "use `oxy pick`"
+	case "rebase":
+		return "changes need no rebasing; `oxy merge` and `oxy agent sync` bring in others' work"
+	case "reflog":
+		return "use `oxy op log`"
+	case "config":
+		return "names and ignore rules come from git's config, and revset aliases from config.toml in $OXY_HOME or .oxy"
+	case "uninit", "deinit", "uninstall":
+		return "to leave, drop the agents, run `oxy hook uninstall` for each tool, and delete .oxy"
+	case "worktree":
+		return "use `oxy workspace`"
+	}
+	return ""
+}
+
+// withAdvice adds to a failure what to do instead, if the arguments are those that git would take.
+func (a *app) withAdvice(err error, args []string) error {
+	f, args := a.describe(err), args[commandIndex(args):]
+	if len(args) < 2 || !slices.Contains([]code{codeUsage, codeNotFound, codeInvalid}, f.code) {
+		return err
+	}
+	if advice := a.adviceForArguments(args[0], args[1:], f.code); advice != "" {
+		f.detail = append([]string{advice}, f.detail...)
+		return f
+	}
+	return err
+}
+
+func (a *app) adviceForArguments(command string, args []string, kind code) string {
+	has := func(pattern string) bool {
+		return slices.ContainsFunc(args, regexp.MustCompile("^("+pattern+")$").MatchString)
+	}
+	switch {
+	case command == "switch" && has("-c|-b|--create"):
+		return "`oxy bookmark create NAME` makes a bookmark, and `oxy switch NAME` moves to it."
+	case command == "log" && has("--oneline|--graph|-[0-9]+"):
+		return "Each change takes one line. `-n N` limits them, and `oxy web` draws their dependencies."
+	case command == "diff" && has("--cached|--staged"):
+		return "Nothing is staged: `oxy diff` shows all that `oxy commit` would record."
+	case command == "diff" && kind == codeNotFound:
+		return "`oxy agent diff NAME` shows what an agent would land, and `oxy show` the latest change."
+	case command == "remote" && has("-v"):
+		return "`oxy remote list` shows the remotes."
+	case (command == "push" || command == "pull" || command == "fetch") && args[0] == oxygen.DefaultRemote:
+		return "A remote is named with --remote, and " + oxygen.DefaultRemote + " is the default. Git's remotes are still for `git " + command + "`."
+	case (command == "clone" || command == "vault" || command == "remote") && kind != codeUsage && slices.ContainsFunc(args, a.isGitLocation):
+		return "That is a git repository, and a remote here is a directory or a hub. To work beside git, run `oxy init` in a git clone."
+	}
+	return ""
+}
+
+func (a *app) isGitLocation(text string) bool {
+	if strings.HasPrefix(text, "git@") || strings.HasSuffix(text, ".git") {
+		return true
+	}
+	return slices.ContainsFunc([]string{".git", "objects/info"}, func(sign string) bool {
+		_, err := os.Stat(filepath.Join(a.location(text), sign))
+		return err == nil && a.repo == nil // in a repository, "." is no such mistake
+	})
+}
