@@ -16,6 +16,7 @@ func TestWhatIsRememberedOfDescentAgreesWithAWalk(t *testing.T) {
 			l.numbers = append(l.numbers, n-1-Number(random.IntN(min(int(n)-1, 12))))
 		}
 		h.lineages.Store(n, l)
+		h.lineagePages.Store(n/pageRows*pageRows, &[pageRows]*lineage{})
 	}
 	answers := map[bool]int{}
 	for _, i := range random.Perm(commits * commits) {
