@@ -65,6 +65,18 @@ func (k *work) policyFor(j job) (sandbox.Policy, error) {
 			p.Protected = append(p.Protected, dir)
 		}
 	}
+	// A remote may lie in a cache, or in /dev/shm.
+	remotes, err := k.remotes()
+	if err != nil {
+		return p, err
+	}
+	for _, r := range remotes {
+		target := sandbox.Real(r.Location)
+		overlaps := func(path string) bool { return sandbox.Within(target, path) || sandbox.Within(path, target) }
+		if !r.address().IsURL() && !overlaps(sandbox.Real(j.dir)) && !slices.ContainsFunc(p.Shared, func(path string) bool { return sandbox.Within(target, path) }) {
+			p.Protected = append(p.Protected, r.Location)
+		}
+	}
 	return p, overlapError(p.Check())
 }
 

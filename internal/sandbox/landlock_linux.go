@@ -91,8 +91,8 @@ func New(p Policy) (*Domain, error) {
 
 func (d *Domain) fill(p Policy) error {
 	unreadable, unwritable := p.unreadable(), p.unwritable()
-	// Root could read keys from a disk's device, so devices are allowed one by one.
-	errs := []error{d.allow("/", read, append(slices.Clone(unreadable), "/dev"))}
+	// Root could read keys from a disk's device, so devices are allowed one by one. /dev/shm has only files.
+	errs := []error{d.allow("/", read, append(slices.Clone(unreadable), "/dev")), d.allow(Real("/dev/shm"), read, unreadable)}
 	for _, path := range p.Readable {
 		path = Real(path)
 		errs = append(errs, d.allow(path, read, slices.DeleteFunc(slices.Clone(unreadable), func(hidden string) bool { return Within(hidden, path) })))
