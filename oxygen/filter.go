@@ -12,6 +12,7 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/revset"
@@ -73,7 +74,7 @@ func (v *graphView) Filter(_ context.Context, candidates *bitset.BitSet, p revse
 	case revset.Empty:
 		return v.byChange(candidates, v.Change, func(c *history.Change) (bool, error) { return len(c.Edits) == 0, nil })
 	case revset.Files:
-		return v.byFiles(candidates, p.Match, func(*history.Change) (bool, error) { return true, nil })
+		return v.byPaths(candidates, p)
 	case revset.DiffLines:
 		return v.byLines(candidates, p)
 	}
@@ -137,6 +138,62 @@ func (v *graphView) byChange(candidates *bitset.BitSet, read func(history.Number
 		return err
 	})
 	return history.SetOf(numbers).Clear(0), err
+}
+
+// byPaths answers from the files' own histories, and reads only the changes that those leave open.
+func (v *graphView) byPaths(candidates *bitset.BitSet, p revset.Files) (*bitset.BitSet, error) {
+	const few = 512 // are read sooner than the history of a busy directory
+	certain := &bitset.BitSet{}
+	if candidates.Count() > few {
+		members, err := v.Members(v.current().State)
+		if err != nil {
+			return nil, err
+		}
+		var suspects *bitset.BitSet
+		if certain, suspects, err = v.narrowPaths(p); err != nil {
+			return nil, err
+		}
+		candidates = candidates.Difference(members.Difference(suspects)).Difference(certain)
+	}
+	read, err := v.byFiles(candidates, p.Match, func(*history.Change) (bool, error) { return true, nil })
+	if err != nil {
+		return nil, err
+	}
+	return read.Union(certain), nil
+}
+
+// narrowPaths finds the current bookmark's changes that touch a matching path, and those that may, as their file has had several.
+func (v *graphView) narrowPaths(p revset.Files) (certain, suspects *bitset.BitSet, err error) {
+	names, err := v.newNamer(v.current().State)
+	if err != nil {
+		return nil, nil, err
+	}
+	under, err := names.near.NodesEverUnder([]string{p.Under})
+	if err != nil {
+		return nil, nil, err
+	}
+	always, sometimes := map[change.NodeID]bool{}, map[change.NodeID]bool{}
+	for node := range under {
+		paths, err := names.near.PathsGiven(node)
+		if err != nil {
+			return nil, nil, err
+		}
+		matches := 0
+		for _, path := range paths {
+			if p.Match(path) {
+				matches++
+			}
+		}
+		if matches > 0 && matches == len(paths) {
+			always[node] = true
+		} else if matches > 0 {
+			sometimes[node] = true
+		}
+	}
+	if certain, err = names.touching(always); err == nil {
+		suspects, err = names.touching(sometimes)
+	}
+	return certain, suspects, err
 }
 
 // byFiles keeps the changes that touch a matching path, and then pass a further test.

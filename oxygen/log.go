@@ -226,24 +226,32 @@ func (l *logging) prepare() (err error) {
 func (l *logging) narrow() (err error) {
 	former := maps.Clone(l.ever)
 	maps.DeleteFunc(former, func(node change.NodeID, _ bool) bool { return l.nodes[node] })
-	if l.certain, err = l.touching(l.nodes); err != nil {
+	if l.certain, err = l.names.touching(l.nodes); err != nil {
 		return err
 	}
-	if l.suspects, err = l.touching(former); err == nil {
+	if l.suspects, err = l.names.touching(former); err == nil {
 		l.suspects.InPlaceUnion(l.certain)
 	}
 	return err
 }
 
-func (l *logging) touching(nodes map[change.NodeID]bool) (*bitset.BitSet, error) {
-	found, err := l.names.near.Touching(nodes)
+// touching returns the changes to some files, among those of the near tree.
+func (n *namer) touching(nodes map[change.NodeID]bool) (*bitset.BitSet, error) {
+	files := slices.Collect(maps.Keys(nodes))
+	found := make([][]change.ID, len(files))
+	err := parallel.For(n.ctx, len(files), func(i int) (err error) {
+		found[i], err = n.near.Touching(files[i])
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	ids := slices.SortedFunc(maps.Keys(found), change.ID.Compare)
+	ids := slices.Concat(found...)
+	slices.SortFunc(ids, change.ID.Compare)
+	ids = slices.Compact(ids)
 	numbers := make([]history.Number, len(ids))
-	err = parallel.For(l.ctx, len(ids), func(i int) (err error) {
-		numbers[i], err = l.Number(ids[i])
+	err = parallel.For(n.ctx, len(ids), func(i int) (err error) {
+		numbers[i], err = n.Number(ids[i])
 		return err
 	})
 	return history.SetOf(numbers), err
@@ -261,8 +269,8 @@ func (l *logging) collect(order iter.Seq2[logged, error]) error {
 			}
 			continue
 		}
-		// A limit may be met sooner than the history of a busy directory is read.
-		if seen++; err == nil && len(l.Paths) > 0 && l.suspects == nil && (l.Limit == 0 || seen > pageSize || len(l.ever) < fewFiles) {
+		// A limit may be met sooner than the history of a busy directory is read, which costs about a change for each file.
+		if seen++; err == nil && len(l.Paths) > 0 && l.suspects == nil && (l.Limit == 0 || seen > pageSize+len(l.ever) || len(l.ever) < fewFiles) {
 			err = l.narrow()
 		}
 		if err != nil {

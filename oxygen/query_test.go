@@ -2,6 +2,9 @@ package oxygen_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -78,4 +81,25 @@ func TestLongHistory(t *testing.T) {
 	check()
 	require.True(t, must(oxygen.Fsck(f.ctx, f.Dir(), oxygen.FsckOptions{Rebuild: true}))(f).OK)
 	check()
+}
+
+// With many candidates, files() answers from an index. With few, it reads each.
+func TestFilesAgreesWithTheChangesThemselves(t *testing.T) {
+	g, _ := tangledHistory(t, rand.New(rand.NewPCG(1, 2)), 520)
+	f := newFixture(t, nil)
+	f.importGit(g.Dir)
+	f.commit(f.agent("unlanded"), files{"d/new": "new\n"})
+	all := must(f.Log(f.ctx, oxygen.LogOptions{Revset: "all()"}))(f)
+	require.Greater(t, len(f.log("@")), 512)
+	for pattern, expression := range map[string]string{
+		"a": "^a$", "d": "^d/", "d/moved0": "^d/moved0$", "d/*": "^d/", "**/a": "(^|/)a$", "~d": "^[^d]", "a | f": "^(a$|f/)", "glob-i:D/A": "^d/a$", "none": "^$",
+	} {
+		var want []oxygen.ChangeID
+		for _, c := range all {
+			if slices.ContainsFunc(c.Files, func(p oxygen.Path) bool { return must(regexp.MatchString(expression, string(p)))(f) }) {
+				want = append(want, c.ID)
+			}
+		}
+		require.ElementsMatch(t, want, f.log("files("+pattern+")"), pattern)
+	}
 }

@@ -38,7 +38,7 @@ func builtins() []builtin {
 		{"date(when)", func(c *call) *plan { return c.filter(Date{matcher(c, 0, c.opts.datePattern)}) }},
 		{"description(text)", func(c *call) *plan { return c.filter(Description{matcher(c, 0, descriptionPattern)}) }},
 		{"empty()", func(c *call) *plan { return c.filter(Empty{}) }},
-		{"files(path)", func(c *call) *plan { return c.filter(Files{matcher(c, 0, c.opts.pathPattern)}) }},
+		{"files(path)", func(c *call) *plan { return c.filter(c.files()) }},
 		{"conflicts()", func(c *call) *plan { return c.filter(Conflicts{}) }},
 		{"diff_lines(text, [path])", func(c *call) *plan {
 			return c.filter(DiffLines{matcher(c, 0, linePattern), matcher(c, 1, c.opts.pathPattern)})

@@ -121,7 +121,7 @@ func (c *change) satisfies(p revset.Predicate) bool {
 	case revset.Empty:
 		return c.path == ""
 	case revset.Files:
-		return c.path != "" && p.Match(c.path)
+		return c.path != "" && p.Match(c.path) && (p.Under == "" || strings.HasPrefix(c.path+"/", p.Under+"/"))
 	case revset.Conflicts:
 		return c.conflicted
 	case revset.DiffLines:

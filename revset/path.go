@@ -10,12 +10,8 @@ const pathKinds = "cwd file prefix-glob root root-file root-glob root-prefix-glo
 // pathPattern compiles a pattern for paths from the root.
 func (o Options) pathPattern(p pattern) (func(string) bool, error) {
 	kind, fold := p.caseRule()
-	dir := o.Dir
-	switch kind {
-	case "root", "root-file", "root-glob", "root-prefix-glob":
-		dir = ""
-	case "", "cwd", "exact", "file", "glob", "prefix-glob", "cwd-file", "cwd-glob", "cwd-prefix-glob":
-	default:
+	dir, known := o.pathBase(kind)
+	if !known {
 		return textPattern(p, pathKinds)
 	}
 	target := fold(path.Join(".", dir, p.value))
@@ -39,6 +35,46 @@ func (o Options) pathPattern(p pattern) (func(string) bool, error) {
 		match, err = orParent(func(file string) bool { return target == "." || isTarget(file) || alsoGlob && isGlob(file) }), nil
 	}
 	return func(file string) bool { return match(fold(file)) }, err
+}
+
+func (c *call) files() Files {
+	var patterns []pattern
+	match := matcher(c, 0, func(p pattern) (func(string) bool, error) {
+		patterns = append(patterns, p)
+		return c.opts.pathPattern(p)
+	})
+	// A negation matches what lies elsewhere.
+	if len(patterns) != 1 || c.args[0].kind == nodeNot {
+		return Files{Match: match}
+	}
+	return Files{match, c.opts.pathBound(patterns[0])}
+}
+
+// pathBound returns the part of a pattern that every match begins with, in whole names.
+func (o Options) pathBound(p pattern) string {
+	dir, known := o.pathBase(p.kind) // a kind with -i is not
+	if !known {
+		return ""
+	}
+	bound := path.Join(".", dir, p.value)
+	if i := strings.IndexAny(bound, globOperators); i >= 0 {
+		bound = path.Dir(bound[:i] + "*")
+	}
+	if bound == "." {
+		return ""
+	}
+	return bound
+}
+
+// pathBase returns what a kind of pattern is relative to, unless it is no kind for paths.
+func (o Options) pathBase(kind string) (dir string, known bool) {
+	switch kind {
+	case "root", "root-file", "root-glob", "root-prefix-glob":
+		return "", true
+	case "", "cwd", "exact", "file", "glob", "prefix-glob", "cwd-file", "cwd-glob", "cwd-prefix-glob":
+		return o.Dir, true
+	}
+	return "", false
 }
 
 // orParent extends a match of a directory to everything under it.

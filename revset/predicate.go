@@ -38,7 +38,11 @@ type (
 	Empty struct{}
 	// Files holds when the change touches a matching path. Paths have forward
 	// slashes and are relative to the root.
-	Files struct{ Match func(path string) bool }
+	Files struct {
+		Match func(path string) bool
+		// Under is a path that all matches are at or below. Empty is the root.
+		Under string
+	}
 	// Conflicts holds when the change takes part in a conflict of the current
 	// bookmark.
 	Conflicts struct{}

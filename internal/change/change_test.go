@@ -70,6 +70,9 @@ func TestAChangeReadsBack(t *testing.T) {
 	decoded, err := DecodeEntries(EncodeEntries(entries))
 	require.NoError(t, err)
 	assert.Equal(t, entries, decoded)
+	changes, err := EntryChanges(EncodeEntries(entries))
+	require.NoError(t, err)
+	assert.Equal(t, slices.Repeat([]ID{got.ID}, len(entries)), changes)
 }
 
 func TestOtherEncodingsAreRefused(t *testing.T) {

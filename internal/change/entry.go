@@ -85,6 +85,22 @@ func DecodeEntries(data []byte) ([]Entry, error) {
 	return entries, r.End()
 }
 
+// EntryChanges returns the Change of each entry that DecodeEntries would, in a fraction of its time.
+func EntryChanges(data []byte) ([]ID, error) {
+	r := codec.NewReader(data)
+	r.Tuple(3)
+	changes := readIDs(r)
+	r.Skip()
+	own := codec.List(r, func(id *ID) {
+		r.Tuple(4)
+		*id = listed(r, changes, r.Uint32())
+		for range 3 {
+			r.Skip()
+		}
+	})
+	return own, r.End()
+}
+
 func listed(r *codec.Reader, list []ID, place uint32) ID {
 	if uint64(place) >= uint64(len(list)) {
 		r.Fail()

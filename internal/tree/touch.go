@@ -49,20 +49,25 @@ func (t Tree) NodesEverUnder(paths []string) (map[change.NodeID]bool, error) {
 	return nodes, nil
 }
 
-// Touching returns the changes to some files.
-func (t Tree) Touching(nodes map[change.NodeID]bool) (map[change.ID]bool, error) {
-	changes := map[change.ID]bool{}
-	for id := range nodes {
-		n, err := t.node(id)
-		if err == nil {
-			err = t.walk(n, func(e change.Entry) bool {
-				changes[e.Change] = true
-				return true
-			})
-		}
+// Touching returns the changes to a file.
+func (t Tree) Touching(id change.NodeID) (changes []change.ID, _ error) {
+	n, err := t.node(id)
+	if err != nil {
+		return nil, err
+	}
+	if n.Origin != nil {
+		changes = append(changes, n.firstEntry().Change)
+	}
+	for ref := n.History; !ref.IsZero(); {
+		data, err := t.Read(record.Source{Ref: ref})
 		if err != nil {
 			return nil, err
 		}
+		some, err := change.EntryChanges(data[min(len(ref), len(data)):])
+		if err != nil {
+			return nil, store.Corrupt("the index of a file's history: %w", err)
+		}
+		changes, ref = append(changes, some...), record.Ref(data)
 	}
 	return changes, nil
 }
