@@ -197,7 +197,11 @@ func (k *work) explained(e *PolicyExplanation) (*motion, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(sessions, func(rec *workspaceRecord) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
+	fetched, err := k.remoteTarget(cutRemote(e.Bookmark))
+	if err != nil {
+		return nil, err
+	}
+	if fetched != nil || slices.ContainsFunc(sessions, func(rec *workspaceRecord) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
 		l := k.newLanding(LandOptions{})
 		p, err := l.prepare(e.Bookmark)
 		e.Bookmark, e.Source, e.Conflicts = l.Into, NullString(l.result.From), l.result.Conflicts

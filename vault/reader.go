@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 var decompressor = sync.OnceValue(func() *zstd.Decoder {
@@ -107,7 +108,11 @@ func (r *Reader) next() ([]byte, error) {
 		index, result := r.started, make(chan fetched, 1)
 		r.ahead = append(r.ahead, result)
 		r.fetching.Go(func() {
-			data, err := r.chunk(index)
+			var data []byte
+			err := parallel.Catch(func() (err error) {
+				data, err = r.chunk(index)
+				return err
+			})
 			result <- fetched{data, err}
 		})
 	}

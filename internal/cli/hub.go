@@ -89,6 +89,7 @@ type hubServeCmd struct {
 	MaxAge          duration `placeholder:"TIME" help:"How long a cosignature counts. The default is 10m."`
 	ChangeWitnesses bool     `help:"Accept other witnesses, quorum or age than at the last start. Clients must then pin them anew."`
 	NoReader        bool     `help:"Read no repository, and so hold no plaintext and serve no pages of one."`
+	ReaderMemory    *float64 `placeholder:"GB" help:"How large the heap may grow while the hub reads repositories. The default is 4."`
 	Metrics         string   `placeholder:"ADDR" help:"Also serve Prometheus metrics here, in plain HTTP."`
 	Verbose         bool     `help:"Log reads too."`
 }
@@ -118,6 +119,9 @@ func (c *hubServeCmd) run(a *app) error {
 			return err
 		}
 		if serve.Capacity, err = gigabytes("--capacity", c.Capacity); err != nil {
+			return err
+		}
+		if serve.ReaderMemory, err = gigabytes("--reader-memory", c.ReaderMemory); err != nil {
 			return err
 		}
 		if serve.Storage, err = c.storage(a); err != nil {

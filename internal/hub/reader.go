@@ -25,6 +25,9 @@ const (
 // ErrBusy means that a [Reader] has not finished yet, and goes on.
 var ErrBusy = errors.New("it is still verifying this repository")
 
+// ErrLimit means that a repository or an event takes more than a [Reader] has. Its text quotes no plaintext.
+var ErrLimit = errors.New("this is too large for the hub to read")
+
 // A Reader has the plaintext of the repositories that have admitted the hub. Package reader implements it.
 type Reader interface {
 	// Request returns a key's request to join a vault.
@@ -169,6 +172,8 @@ func (c *call) judgeContent(header vault.Header, event []byte) error {
 		return err
 	case errors.Is(err, ErrBusy):
 		return fail(wire.Unavailable, "%v: try again in a while", err)
+	case errors.Is(err, ErrLimit):
+		return fail(wire.Refused, "%v; %s", err, wayOut)
 	case err != nil:
 		c.Logger.Error("cannot judge an event", "vault", c.Vault.Short(), "error", err)
 		return fail(wire.Unavailable, "it is a reader of this repository, and could not judge the event. Its operator's log says why. Try again later, or else %s", wayOut)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -37,4 +38,20 @@ func TestAnErrorOrCancellationStopsTheLoop(t *testing.T) {
 	cancel()
 	require.ErrorIs(t, For(ctx, 10, fail), context.Canceled)
 	assert.Zero(t, calls.Load())
+}
+
+func TestAPanicOnAnyCoreReachesTheCaller(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	var started sync.WaitGroup
+	started.Add(4)
+	err := Catch(func() error {
+		_ = For(t.Context(), 100, func(int) error {
+			started.Done()
+			started.Wait() // so that each worker has one
+			panic("out of range")
+		})
+		return nil
+	})
+	require.ErrorContains(t, err, "panic: out of range")
+	assert.ErrorContains(t, err, "parallel_test.go", "the stack is kept")
 }

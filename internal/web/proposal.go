@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -75,6 +76,17 @@ type proposalView struct {
 }
 
 func (v proposalView) title() string { return v.Title }
+
+// Pinned ties a requirement's command to this page's remote, and to the revision that it shows.
+func (v proposalView) Pinned(command string) string {
+	switch {
+	case strings.HasPrefix(command, "oxy proposal "):
+		return fmt.Sprint(command, " --revision ", v.Revision, v.Remotes.Flag())
+	case strings.HasPrefix(command, "oxy runner "):
+		return command + v.Remotes.Flag()
+	}
+	return command
+}
 
 func (s *site) showProposal(r *http.Request, options oxygen.ShowProposalOptions) (v proposalView, err error) {
 	if v.Remotes, err = s.chosenRemote(r, "/proposals"); err != nil {

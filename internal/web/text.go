@@ -27,6 +27,7 @@ func (s *site) functions() template.FuncMap {
 		},
 		"subject": subject, "body": body, "clip": clip, "path": pathText, "count": count, "size": byteSize, "word": shellWord,
 		"stamp": stamp, "ago": ago, "credit": changeCredit, "actor": actorCredit, "standing": standing,
+		"onHub": func() bool { return s.hub != nil }, "inClone": s.inClone,
 		"inc": func(n int) int { return n + 1 },
 	}
 }
@@ -99,6 +100,14 @@ func byteSize(n int64) string {
 	return fmt.Sprintf("%.1f MB", float64(n)/1e6)
 }
 
+// inClone has a command begin by getting what a hub's page shows, which the visitor's clone may lack.
+func (s *site) inClone(command string) string {
+	if s.hub == nil {
+		return command
+	}
+	return "oxy pull && " + command
+}
+
 // shellWord quotes an argument, if need be, for a command that people will paste.
 func shellWord(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool {
@@ -106,7 +115,19 @@ func shellWord(text string) string {
 	}) {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	if string(spellOut([]byte(text))) == text && !strings.ContainsAny(text, "\n\t") && !strings.Contains(text, "  ") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	// A page would show other characters than these, or fewer.
+	quoted := []byte("$'")
+	for _, b := range []byte(text) {
+		if b <= ' ' || b > '~' || b == '\'' || b == '\\' || b == '!' {
+			quoted = fmt.Appendf(quoted, `\%03o`, b)
+		} else {
+			quoted = append(quoted, b)
+		}
+	}
+	return string(quoted) + "'"
 }
 
 func stamp(t identity.Time) string { return t.Time().Local().Format("2006-01-02 15:04 MST") }

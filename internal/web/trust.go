@@ -42,7 +42,7 @@ func (s *site) people(r *http.Request) (v peopleView, err error) {
 	}
 	var delegates []oxygen.Delegate
 	for i, person := range v.People {
-		v.People[i].Mine = person.Mine && s.home == "" // a hub's keys are not its visitor's
+		v.People[i].Mine = person.Mine && s.hub == nil // a hub's keys are not its visitor's
 		delegates = append(delegates, person.Delegates...)
 	}
 	slices.SortStableFunc(delegates, func(a, b oxygen.Delegate) int {
@@ -93,7 +93,7 @@ func (s *site) moves(r *http.Request) (v movesView, err error) {
 		return v, err
 	}
 	if query := r.URL.Query(); query.Has("verify") {
-		run := s.verifier.await(r.Context(), s.repo, query.Get("verify"))
+		run := s.verifier.await(r.Context(), s, query.Get("verify"))
 		// Its other pages show this verification, and start no other.
 		r = r.Clone(r.Context())
 		r.URL.RawQuery = withParameters(query, "verify", run.id)[1:]

@@ -45,10 +45,10 @@ type verifier struct {
 }
 
 // await returns the verification with an ID, or else one that is under way or new. It may not have ended.
-func (r *verifier) await(ctx context.Context, repo *oxygen.Repo, id string) *verification {
+func (r *verifier) await(ctx context.Context, s *site, id string) *verification {
 	r.mu.Lock()
 	if v := r.last; v == nil || v.ended() && (v.id != id || v.abandoned) {
-		r.last = startVerification(context.WithoutCancel(ctx), repo)
+		r.last = s.startVerification(context.WithoutCancel(ctx))
 	}
 	v := r.last
 	v.abandon.Reset(neglect)
@@ -60,14 +60,22 @@ func (r *verifier) await(ctx context.Context, repo *oxygen.Repo, id string) *ver
 	return v
 }
 
-func startVerification(ctx context.Context, repo *oxygen.Repo) *verification {
+func (s *site) startVerification(ctx context.Context) *verification {
 	ctx, cancel := context.WithCancel(ctx)
 	v := &verification{id: rand.Text(), started: identity.At(time.Now()), abandon: time.AfterFunc(neglect, cancel), done: make(chan struct{})}
-	go func() {
-		defer close(v.done)
-		defer cancel()
-		v.found, v.err = repo.Verify(ctx, oxygen.VerifyOptions{Revset: "none()"})
-		v.abandoned = v.err != nil && ctx.Err() != nil
-	}()
+	verify := func(ctx context.Context) (err error) {
+		v.found, err = s.repo.Verify(ctx, oxygen.VerifyOptions{Revset: "none()"})
+		return err
+	}
+	done := func(err error) {
+		v.err, v.abandoned = err, err != nil && ctx.Err() != nil
+		cancel()
+		close(v.done)
+	}
+	if s.hub != nil {
+		s.hub.Go(ctx, verify, done)
+	} else {
+		go func() { done(verify(ctx)) }()
+	}
 	return v
 }

@@ -8,6 +8,7 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"embed"
 	"errors"
 	"fmt"
@@ -36,6 +37,16 @@ type Options struct {
 	Name string
 	// Home, if it is set, is the path of the page that lists a hub's repositories.
 	Home string
+	// Hub is set if the repository is a hub's mirror, and not the visitor's own.
+	Hub Hub
+}
+
+// A Hub serves pages to people who are elsewhere.
+type Hub interface {
+	// Go starts work that outlasts a request, within the hub's limits, and then calls done.
+	Go(ctx context.Context, work func(context.Context) error, done func(error))
+	// Explain returns what a visitor may be told of a failure that is the hub's own.
+	Explain(err error) string
 }
 
 type site struct {
@@ -43,13 +54,14 @@ type site struct {
 	base      string
 	name      string
 	home      string
+	hub       Hub
 	templates *template.Template
 	verifier  verifier
 }
 
 // New returns a repository's pages. It checks no credential.
 func New(repo *oxygen.Repo, options Options) http.Handler {
-	s := &site{repo: repo, home: options.Home, base: strings.TrimSuffix(options.Base, "/"), name: cmp.Or(options.Name, filepath.Base(repo.Root()))}
+	s := &site{repo: repo, home: options.Home, hub: options.Hub, base: strings.TrimSuffix(options.Base, "/"), name: cmp.Or(options.Name, filepath.Base(repo.Root()))}
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(embedded, "templates/*.html"))
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(http.ResponseWriter, *http.Request) error{
@@ -74,7 +86,7 @@ func New(repo *oxygen.Repo, options Options) http.Handler {
 	} {
 		mux.HandleFunc(s.base+pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {
-				s.fail(w, err)
+				s.fail(w, r, err)
 			}
 		})
 	}
@@ -153,9 +165,11 @@ type failure struct{ Title, Message string }
 
 func (f failure) title() string { return f.Title }
 
-func (s *site) fail(w http.ResponseWriter, err error) {
+func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusInternalServerError
 	switch {
+	case r.Context().Err() != nil:
+		status, err = http.StatusServiceUnavailable, context.Cause(r.Context())
 	case errors.Is(err, oxygen.ErrNotFound):
 		status = http.StatusNotFound
 	case errors.Is(err, oxygen.ErrInvalid):
@@ -163,7 +177,11 @@ func (s *site) fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, oxygen.ErrRefused):
 		status = http.StatusForbidden
 	}
-	if err := s.render(w, status, "failure", "", failure{http.StatusText(status), err.Error()}); err != nil {
+	message := err.Error()
+	if s.hub != nil && status >= http.StatusInternalServerError {
+		message = s.hub.Explain(err)
+	}
+	if err := s.render(w, status, "failure", "", failure{http.StatusText(status), message}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }

@@ -165,7 +165,7 @@ func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err
 	defer server.Close()
 	var mirrors *reader.Reader
 	if dir := filepath.Join(c.Data, "plaintext"); !c.NoReader {
-		if mirrors, err = reader.New(server, reader.Options{Dir: dir, Free: func() (int64, error) { return freeBytes(dir) }}); err == nil {
+		if mirrors, err = reader.New(server, reader.Options{Dir: dir, Memory: c.ReaderMemory, Free: func() (int64, error) { return freeBytes(dir) }}); err == nil {
 			defer mirrors.Close()
 		}
 	} else if c.Data != "" {

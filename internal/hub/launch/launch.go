@@ -29,6 +29,8 @@ type Serve struct {
 	Metrics string
 	// NoReader says that it reads no repository. Otherwise their plaintext is under Data, whatever the database.
 	NoReader bool
+	// ReaderMemory is how large its heap may grow while it reads one, in bytes. Zero is the default.
+	ReaderMemory int64
 	// Signup is open, invite, closed, or empty for the default.
 	Signup string
 	// Quota is in bytes for each account, and Capacity for all. Zero is the default.

@@ -57,6 +57,7 @@ type site struct {
 	url       string
 	options   server.Options
 	plaintext string
+	memory    int64
 	serving   atomic.Pointer[replica]
 	// withhold names a path that is answered with an error.
 	withhold atomic.Pointer[string]
@@ -99,7 +100,7 @@ func (s *site) replica(db *kv.DB) *replica {
 	options := s.options
 	options.DB = db
 	r := &replica{Server: must(server.New(s.ctx, options))}
-	r.reader = must(reader.New(r.Server, reader.Options{Dir: s.plaintext}))
+	r.reader = must(reader.New(r.Server, reader.Options{Dir: s.plaintext, Memory: s.memory}))
 	r.handler, r.stop = New(r.Server, r.reader), sync.OnceFunc(func() { r.reader.Close(); r.Close() })
 	s.Cleanup(r.stop)
 	return r

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -24,6 +25,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/kv/postgres"
 	"github.com/oxygen-vcs/oxy/internal/opaque"
 	"github.com/oxygen-vcs/oxy/internal/testserver"
+	"github.com/oxygen-vcs/oxy/internal/web"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubaccount"
@@ -305,4 +307,93 @@ func TestOneRepositorysTroubleIsItsOwn(t *testing.T) {
 	require.ErrorContains(t, err, "could not judge the event")
 	must(troubled.vault.RemoveHubReader(s.ctx))
 	must(troubled.repo.Push(s.ctx, oxygen.PushOptions{}))
+}
+
+// chunked returns a repository that the hub reads, and that has an event to push whose chunks are meddled with.
+func chunked(t *testing.T, memory int64, get func(context.Context) error) *project {
+	t.Helper()
+	blobs := &meddling{Store: must(blob.OpenDir(t.TempDir())), get: get}
+	s := newSite(t, server.Options{Blobs: blobs})
+	owner := s.signup("owner")
+	p := owner.create("app").addHub()
+	owner.visit().page(p.path + "/")
+	s.serving.Load().stop()
+	s.memory = memory
+	s.serving.Store(s.replica(s.options.DB))
+	large := make([]byte, 1<<20)
+	rand.Read(large)
+	require.NoError(t, os.WriteFile(filepath.Join(p.repo.Dir(), "large"), large, 0o644))
+	must(p.repo.Commit(s.ctx, oxygen.CommitOptions{Message: "Fill a chunk"}))
+	blobs.vault.Store(new(strings.TrimPrefix(p.path, "/r/")))
+	return p
+}
+
+func TestAPanicEndsOnlyItsJob(t *testing.T) {
+	t.Parallel()
+	p := chunked(t, 0, func(context.Context) error { panic("on a goroutine that fetches ahead") })
+	_, err := p.repo.Push(p.ctx, oxygen.PushOptions{})
+	require.ErrorContains(t, err, "could not judge the event")
+	assert.NotContains(t, p.visit().page(p.path+"/"), "Fill a chunk")
+}
+
+func TestAnEventPastTheLimitOfMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	p := chunked(t, 1e6, func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	_, err := p.repo.Push(p.ctx, oxygen.PushOptions{})
+	require.ErrorIs(t, err, hub.ErrRefused)
+	require.ErrorContains(t, err, "more than 0.001 GB of memory")
+	must(p.vault.RemoveHubReader(p.ctx))
+	must(p.repo.Push(p.ctx, oxygen.PushOptions{}))
+}
+
+type timedWriter struct {
+	*httptest.ResponseRecorder
+	deadline time.Time
+}
+
+func (w *timedWriter) SetWriteDeadline(deadline time.Time) error {
+	w.deadline = deadline
+	return nil
+}
+
+func TestStoredMarkupStaysTextAndFailuresStayTheHubs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, server.Options{})
+	owner := s.signup("owner")
+	p, v := owner.create("app").addHub(), owner.visit()
+	const drawing = `<svg xmlns="http://www.w3.org/2000/svg" onload="alert(1)"/>`
+	require.NoError(t, os.WriteFile(filepath.Join(p.repo.Dir(), "a.svg"), []byte(drawing), 0o644))
+	p.push(markup+"\x1b[31m", markup)
+	id := string(must(p.repo.Log(s.ctx, oxygen.LogOptions{Limit: 1}))[0].ID)
+	for _, path := range []string{"/raw?path=a.svg", "/raw?path=notes.txt", "/change/" + id + "/patch"} {
+		a := v.get(p.path + path)
+		assert.Contains(t, a.body, "alert(1)")
+		assert.Equal(t, "text/plain; charset=utf-8", a.header.Get("Content-Type"))
+		assert.Equal(t, "nosniff", a.header.Get("X-Content-Type-Options"))
+		assert.Contains(t, a.header.Get("Content-Security-Policy"), "sandbox")
+	}
+	for _, path := range []string{"/", "/change/" + id, "/files?path=notes.txt", "/?q=" + markup, "/files?path=" + markup} {
+		a := v.get(p.path + path)
+		assert.Contains(t, a.body, "&lt;img", path)
+		assert.NotRegexp(t, "<img/|<svg xmlns|\x1b", a.body, path)
+		assert.NotContains(t, a.header.Get("Content-Security-Policy"), "script")
+	}
+
+	w := &timedWriter{ResponseRecorder: httptest.NewRecorder()}
+	reading := must(s.serving.Load().Readings(s.ctx))[0]
+	require.NoError(t, s.serving.Load().reader.Serve(w, httptest.NewRequest(http.MethodGet, "/raw?path=a.svg", nil), "owner", reading, web.Options{}))
+	assert.WithinDuration(t, time.Now(), w.deadline, 2*time.Minute, "a browser that does not read loses its slot")
+
+	if runtime.GOOS != "windows" {
+		database := filepath.Join(s.mirrors()[0], "store.db")
+		require.Eventually(t, func() bool {
+			_, _ = os.Remove(database), os.Mkdir(database, 0o700)
+			a := v.get(p.path + "/")
+			assert.NotContains(t, a.body, s.plaintext)
+			return strings.Contains(a.body, "log says")
+		}, time.Minute, 10*time.Millisecond)
+	}
 }

@@ -76,6 +76,8 @@ func (p *portal) repository(w http.ResponseWriter, r *http.Request, s *session) 
 	case errors.Is(err, hub.ErrBusy):
 		w.Header().Set("Refresh", "2")
 		n.Message = "The hub is verifying this repository. This page will load by itself."
+	case errors.Is(err, hub.ErrLimit):
+		n.Message, n.Command = "The hub has no pages of this repository, for "+err.Error()+". In any clone, this shows them:", "oxy web"
 	case errors.Is(err, oxygen.ErrUnverified):
 		n.Message, n.Command = "The hub cannot verify this repository, and so shows none of it. In any clone, this checks it:", "oxy vault status --check"
 	default:

@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -28,7 +29,7 @@ const (
 )
 
 var (
-	errTooLarge = errors.New("the repository's plaintext is out of all proportion to its ciphertext")
+	errTooLarge = fmt.Errorf("%w: its plaintext is out of all proportion to its ciphertext", hub.ErrLimit)
 	errDiskFull = errors.New("the disk for plaintext is nearly full")
 )
 
@@ -66,7 +67,7 @@ func (r *Reader) every(do func(context.Context) error) {
 func (r *Reader) catchUpAll(ctx context.Context) error {
 	readings, err := r.server.Readings(ctx)
 	for _, reading := range readings {
-		_ = r.mirrorOf(reading.Key).await(ctx, reading) // a failure has been logged
+		r.mirrorOf(reading.Key).catchUp(ctx, reading)
 	}
 	return err
 }

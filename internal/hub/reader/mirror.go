@@ -47,18 +47,11 @@ type mirror struct {
 // An opened mirror has files open, and caches.
 type opened struct {
 	*oxygen.Mirror
-	of    *mirror
-	users int
-	sites *lru.Cache[web.Options, http.Handler]
-}
-
-func (o *opened) pagesAt(options web.Options) http.Handler {
-	site, found := o.sites.Get(options)
-	if !found {
-		site = web.New(o.Repo(), options)
-		o.sites.Add(options, site)
-	}
-	return site
+	of *mirror
+	// reading is as it was at the opening.
+	reading hub.Reading
+	users   int
+	sites   *lru.Cache[web.Options, http.Handler]
 }
 
 func (r *Reader) mirrorOf(key identity.KeyID) *mirror {
@@ -85,7 +78,7 @@ func (m *mirror) use(ctx context.Context, reading hub.Reading) (*opened, error) 
 	}
 	const sitesKept = 4
 	sites, _ := lru.New[web.Options, http.Handler](sitesKept) // it fails only for no room
-	return m.share(&opened{Mirror: copied, of: m, sites: sites}), nil
+	return m.share(&opened{Mirror: copied, of: m, reading: reading, sites: sites}), nil
 }
 
 // reopen is use for a page.
@@ -182,6 +175,15 @@ func (m *mirror) due(reading hub.Reading) (bool, error) {
 	return true, nil
 }
 
+// catchUp leaves what has failed until someone asks for it, or it would be tried for ever.
+func (m *mirror) catchUp(ctx context.Context, reading hub.Reading) {
+	m.mu.Lock()
+	failed := m.failure != nil && m.failedOn >= reading.Events
+	if m.mu.Unlock(); !failed {
+		_ = m.await(ctx, reading) // a failure has been logged
+	}
+}
+
 // startUpdate returns what to wait for, or nil if there is nothing to do.
 func (m *mirror) startUpdate(reading hub.Reading) <-chan struct{} {
 	m.mu.Lock()
@@ -267,7 +269,7 @@ func (m *mirror) update(reading hub.Reading) error {
 		}
 	}
 	if errors.Is(err, errTooLarge) {
-		err = errors.Join(err, m.wipe())
+		err = cmp.Or(m.wipe(), err)
 	} else if err == nil && events < reading.Events {
 		err = fmt.Errorf("the ledger has %d events, and only %d could be read", reading.Events, events)
 	}
@@ -303,23 +305,20 @@ func (m *mirror) judge(reading hub.Reading, event []byte) (void string, err erro
 	return void, err
 }
 
-// run does a job's work within its limits of time and room.
-func (m *mirror) run(reading hub.Reading, work func(context.Context, *opened) error) (err error) {
+// run does a job's work within its limits of time, room and memory.
+func (m *mirror) run(reading hub.Reading, work func(context.Context, *opened) error) error {
 	ctx, cancel := context.WithTimeout(m.ctx, jobTimeout)
 	defer cancel()
 	ctx, finish := m.watchRoom(ctx, reading)
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
+	err := m.memory.persist(ctx, func(ctx context.Context) error {
+		o, err := m.use(ctx, reading)
+		if err != nil {
+			return err
 		}
-		err = cmp.Or(finish(), err)
-	}()
-	o, err := m.use(ctx, reading)
-	if err != nil {
-		return err
-	}
-	defer m.release(o)
-	return work(ctx, o)
+		defer m.release(o)
+		return work(ctx, o)
+	})
+	return cmp.Or(finish(), err)
 }
 
 // wipe deletes the directory, during a turn. A page that is under way may fail.

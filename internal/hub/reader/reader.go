@@ -6,9 +6,8 @@
 package reader
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -17,7 +16,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/hub"
 	"github.com/oxygen-vcs/oxy/internal/hub/pool"
 	"github.com/oxygen-vcs/oxy/internal/lock"
-	"github.com/oxygen-vcs/oxy/internal/web"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault"
 	client "github.com/oxygen-vcs/oxy/vault/hub"
@@ -28,6 +26,8 @@ const (
 	// created the repository, and pages against the one that asks for them.
 	maxJobs, jobsOfAccount   = 8, 2
 	maxPages, pagesOfAccount = 32, 8
+	// Checks are the verifications that a page starts. They count as jobs do.
+	maxChecks, checksOfAccount = 2, 1
 	// maxIdle is how many mirrors stay open, with their caches, while nobody uses them.
 	maxIdle = 16
 
@@ -46,6 +46,8 @@ type Options struct {
 	Dir string
 	// Free, if it is set, returns the bytes that are left on its disk.
 	Free func() (int64, error)
+	// Memory is how large the process's heap may grow while it reads, in bytes. The default is 4 GB.
+	Memory int64
 }
 
 // A Reader implements [hub.Reader].
@@ -56,10 +58,11 @@ type Reader struct {
 	own  string
 	held *lock.Lock
 
-	jobs, pages *pool.Pool
-	ctx         context.Context
-	stop        context.CancelFunc
-	running     sync.WaitGroup
+	jobs, pages, checks *pool.Pool
+	memory              heapGuard
+	ctx                 context.Context
+	stop                context.CancelFunc
+	running             sync.WaitGroup
 
 	mu      sync.Mutex
 	mirrors map[identity.KeyID]*mirror
@@ -70,8 +73,9 @@ type Reader struct {
 func New(server *hub.Server, options Options) (*Reader, error) {
 	r := &Reader{
 		Options: options, server: server, mirrors: map[identity.KeyID]*mirror{},
-		jobs: pool.New(maxJobs, jobsOfAccount), pages: pool.New(maxPages, pagesOfAccount),
+		jobs: pool.New(maxJobs, jobsOfAccount), pages: pool.New(maxPages, pagesOfAccount), checks: pool.New(maxChecks, checksOfAccount),
 	}
+	r.memory = heapGuard{limit: cmp.Or(options.Memory, defaultMemory), heap: heapBytes, shed: r.closeIdle}
 	if err := r.claim(); err != nil {
 		return nil, err
 	}
@@ -79,6 +83,7 @@ func New(server *hub.Server, options Options) (*Reader, error) {
 	server.SetReader(r)
 	r.running.Go(func() { r.every(r.Sweep) })
 	r.running.Go(func() { r.every(r.catchUpAll) })
+	r.running.Go(func() { r.memory.watch(r.ctx) })
 	return r, nil
 }
 
@@ -86,10 +91,21 @@ func New(server *hub.Server, options Options) (*Reader, error) {
 func (r *Reader) Close() {
 	r.stop()
 	r.running.Wait()
-	for _, o := range r.idle {
+	r.closeIdle()
+	r.held.Release()
+}
+
+func (r *Reader) closeIdle() {
+	r.mu.Lock()
+	idle := r.idle
+	for _, o := range idle {
+		o.of.open = nil
+	}
+	r.idle = nil
+	r.mu.Unlock()
+	for _, o := range idle {
 		_ = o.Close() // every write was synced by its transaction
 	}
-	r.held.Release()
 }
 
 // Request implements [hub.Reader]. The owner key signs once and is kept nowhere, so the hub can never edit a keyring.
@@ -156,28 +172,4 @@ func (r *Reader) Judge(ctx context.Context, reading hub.Reading, event []byte) (
 		m.judging = nil
 	}
 	return v.void, v.err
-}
-
-// Serve answers with one of a repository's pages, as of all of the reading's
-// events, for an account that the caller has found to be a member. After an error it has written nothing.
-func (r *Reader) Serve(w http.ResponseWriter, request *http.Request, account string, reading hub.Reading, options web.Options) error {
-	ctx, cancel := context.WithTimeoutCause(request.Context(), pageTimeout, hub.ErrBusy)
-	defer cancel()
-	m := r.mirrorOf(reading.Key)
-	defer context.AfterFunc(m.ctx, cancel)()
-	if err := m.await(ctx, reading); err != nil {
-		return err
-	}
-	leave := r.pages.Wait(ctx, account, 1)
-	if leave == nil {
-		return context.Cause(ctx)
-	}
-	defer leave()
-	o, err := m.reopen(ctx, reading)
-	if err != nil {
-		return fmt.Errorf("open the mirror: %w", err)
-	}
-	defer m.release(o)
-	o.pagesAt(options).ServeHTTP(w, request.WithContext(ctx))
-	return nil
 }

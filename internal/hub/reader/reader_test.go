@@ -1,14 +1,17 @@
 package reader
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/hub"
+	"github.com/oxygen-vcs/oxy/internal/hub/pool"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -54,4 +57,39 @@ func TestAJobKeepsWithinItsRoom(t *testing.T) {
 	require.NoError(t, job(2<<20))
 	free--
 	require.ErrorIs(t, job(2<<20), errDiskFull)
+}
+
+func TestAFailureIsNotRetriedUnasked(t *testing.T) {
+	m := (&Reader{ctx: t.Context(), mirrors: map[identity.KeyID]*mirror{}}).mirrorOf(identity.KeyID{})
+	m.takeTurn(t.Context()) // so that an update would stay in sight
+	m.failure, m.failedOn, m.failedAt = errTooLarge, 7, time.Now().Add(-2*retryAfter)
+	m.catchUp(t.Context(), hub.Reading{Events: 7})
+	require.Nil(t, m.updating)
+	require.NotNil(t, m.startUpdate(hub.Reading{Events: 7}))
+}
+
+func TestAPagesBackgroundWorkWaitsItsTurnAndEndsWithTheReading(t *testing.T) {
+	r := &Reader{ctx: t.Context(), mirrors: map[identity.KeyID]*mirror{}, checks: pool.New(maxChecks, checksOfAccount)}
+	m := r.mirrorOf(identity.KeyID{})
+	o := m.share(&opened{of: m})
+	started, ended := make(chan struct{}, 2), make(chan error, 2)
+	work := func(ctx context.Context) error {
+		started <- struct{}{}
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	o.Go(t.Context(), work, func(err error) { ended <- err })
+	<-started
+	brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	o.Go(brief, work, func(err error) { ended <- err })
+	require.ErrorIs(t, <-ended, context.DeadlineExceeded)
+	require.Empty(t, started, "one account has one at a time")
+	m.stop()
+	require.ErrorIs(t, <-ended, context.Canceled)
+
+	m = r.mirrorOf(identity.KeyID{1})
+	m.share(&opened{of: m}).Go(t.Context(), func(context.Context) error { panic("out of range") }, func(err error) { ended <- err })
+	require.ErrorContains(t, <-ended, "out of range")
+	r.running.Wait()
 }
