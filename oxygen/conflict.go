@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
@@ -67,7 +66,7 @@ type ConflictSide struct {
 	Path    Path   `json:"path,omitempty"`
 	Mode    string `json:"mode,omitempty"`
 	Text    string `json:"text"`
-	// Binary says that the side is not UTF-8 text, so that JSON cannot carry it.
+	// Binary says that the side is a whole file that has no lines, so Text is empty.
 	Binary bool `json:"binary"`
 }
 
@@ -105,7 +104,7 @@ func (k *work) side(s tree.Side) (ConflictSide, error) {
 	signer, err := k.signer(s.Signer)
 	side := ConflictSide{
 		Change: changeID(s.Change), Signer: s.Signer, SignerName: signer.Label, Agent: agentName(signer),
-		Deleted: s.Path == "", Path: Path(s.Path), Text: s.Text, Binary: s.Opaque != nil || !utf8.ValidString(s.Text),
+		Deleted: s.Path == "", Path: Path(s.Path), Text: s.Text, Binary: s.Opaque != nil,
 	}
 	if !side.Deleted {
 		side.Mode = s.Mode.String()

@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -173,9 +174,26 @@ func report[T any](a *app, result T, err error, show func(T)) error {
 }
 
 func (a *app) printJSON(value any) {
+	if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Len() > 0 && list.Type().Elem().Implements(reflect.TypeFor[json.Marshaler]()) {
+		a.printJSONList(list)
+		return
+	}
 	encoder := json.NewEncoder(a.out)
 	encoder.SetEscapeHTML(false)
 	a.out.remember(encoder.Encode(value))
+}
+
+// printJSONList writes each element as it encodes itself. An encoder would scan that again, and hold the whole list.
+func (a *app) printJSONList(list reflect.Value) {
+	separator := "["
+	for i := 0; i < list.Len() && !a.out.failed(); i++ {
+		data, err := list.Index(i).Addr().Interface().(json.Marshaler).MarshalJSON()
+		a.out.remember(err)
+		a.out.raw(separator)
+		_, _ = a.out.Write(data) // the printer remembers a failure
+		separator = ","
+	}
+	a.out.raw("]\n")
 }
 
 func mapped[A, B any](in []A, f func(A) B) []B {

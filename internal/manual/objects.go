@@ -40,7 +40,7 @@ func (o *objects) fail(err error) { o.err = errors.Join(o.err, err) }
 func (o *objects) page() (string, error) {
 	text := generatedNote + "# JSON objects\n\n" +
 		"[Commands](commands.md) says which object each command prints with `--json`, and\n" +
-		"[the command line](cli.md#json) how IDs, times and paths are written. A name with a package is also\n" +
+		"[the command line](cli.md#json) how IDs, times, paths and text that is not UTF-8 are written. A name with a package is also\n" +
 		"the Go type that the library returns. A field marked ? is left out when it is empty.\n\n"
 	for _, title := range slices.Sorted(maps.Keys(o.sections)) {
 		text += o.sections[title]
@@ -122,7 +122,8 @@ func (o *objects) add(t *types.Named) string {
 	o.types[title] = t.String()
 
 	definition, _ := t.Underlying().(*types.Struct)
-	if hasMethod(t, "MarshalJSON") {
+	// A type that reads its JSON back writes its own fields.
+	if hasMethod(t, "MarshalJSON") && !hasMethod(t, "UnmarshalJSON") {
 		var err error
 		if definition, err = o.code.marshalledAs(name); err != nil {
 			o.fail(err)

@@ -37,7 +37,7 @@ type side struct {
 	Deleted bool        `json:"deleted,omitempty"`
 	Path    oxygen.Path `json:"path,omitempty"`
 	Mode    string      `json:"mode,omitempty"`
-	Binary  bool        `json:"binary,omitempty" jsonschema:"It is not UTF-8 text. If text is empty, read it with cat."`
+	Binary  bool        `json:"binary,omitempty" jsonschema:"It is a whole file that has no lines, so text is empty: read it with cat."`
 	excerpt
 }
 
