@@ -53,7 +53,7 @@ func (k *work) roles(key identity.KeyID) ([]identity.Member, error) {
 	if len(roles) > 1 && k.ws.agentKey == nil {
 		own := slices.IndexFunc(roles, func(m identity.Member) bool {
 			person, _ := view.People.Person(m.Person)
-			owner, err := k.ws.keys.ownerKey(person.OwnerKey)
+			owner, err := k.ws.keys.OwnerKey(person.OwnerKey)
 			return err == nil && owner.Public().ID() == person.OwnerKey
 		})
 		if own > 0 {
@@ -97,7 +97,7 @@ func (k *work) person() (identity.KeyID, error) {
 		signer, err := k.signer(k.record.Agent)
 		return signer.Person, err
 	}
-	device, err := k.ws.keys.deviceKey()
+	device, err := k.ws.keys.DeviceKey()
 	if device != nil {
 		if roles, err := k.roles(device.Public().ID()); err != nil {
 			return identity.KeyID{}, err
@@ -108,16 +108,16 @@ func (k *work) person() (identity.KeyID, error) {
 		return identity.KeyID{}, err
 	}
 	// Losing the device key must not lock the owner out.
-	owner, err := k.ws.keys.ownerKey(identity.KeyID{})
+	owner, err := k.ws.keys.OwnerKey(identity.KeyID{})
 	if err != nil {
 		return identity.KeyID{}, err
 	}
 	signer, err := k.signer(owner.Public().ID())
-	if err != nil || signer.Kind != "" || k.ws.keys.given {
+	if err != nil || signer.Kind != "" || k.ws.keys.Given {
 		return signer.Person, err
 	}
 	// The newest owner key may be one that this repository has yet to hear of.
-	if id, err := k.ws.keys.home.Person(); err == nil {
+	if id, err := k.ws.keys.Home.Person(); err == nil {
 		signer, err = k.signer(id)
 		return signer.Person, err
 	}
@@ -135,12 +135,12 @@ func (k *work) ownerKey() (identity.Signer, error) {
 		return nil, err
 	}
 	person, _ := view.People.Person(id)
-	return k.ws.keys.ownerKey(person.OwnerKey)
+	return k.ws.keys.OwnerKey(person.OwnerKey)
 }
 
 // everydayKey returns the device key or, if there is none, the owner key.
 func (k *work) everydayKey() (identity.Signer, error) {
-	if device, err := k.ws.keys.deviceKey(); device != nil || err != nil {
+	if device, err := k.ws.keys.DeviceKey(); device != nil || err != nil {
 		return device, err
 	}
 	return k.ownerKey()
@@ -186,43 +186,20 @@ func (w *Workspace) personOnly(action string) error {
 	return nil
 }
 
-// signingError gives a failure to unlock a key the kind of a refusal.
-func signingError(err error) error {
-	if errors.Is(err, identity.ErrNoPassphrase) || errors.Is(err, identity.ErrWrongPassphrase) {
-		return errorf(ErrRefused, "this needs the owner key: %w", err)
+// readyKey expands the key that will sign, on another core and only once.
+// That takes as long as the rest of a small commit. Signing reports any failure.
+func (w *Workspace) readyKey() {
+	if w.keyReady.Swap(true) {
+		return
 	}
-	return err
-}
-
-// identityError gives the identity package's errors their kinds.
-func identityError(err error) error {
-	if _, name := errors.AsType[*identity.NameError](err); name || errors.Is(err, identity.ErrInvalidEdit) {
-		return withKind(ErrInvalid, err)
+	load := w.agentKey
+	if load == nil {
+		load = w.keys.DeviceKey
 	}
-	if errors.Is(err, identity.ErrNotAuthorized) {
-		return withKind(ErrRefused, err)
-	}
-	return signingError(err)
-}
-
-// delegate signs a person's next identity and, for a key that is new, its
-// introduction. It loads both into the directory.
-func delegate(people *identity.Directory, person identity.KeyID, owner identity.Signer, edit identity.Edit, newcomer identity.Signer) ([]identity.Record, error) {
-	next, err := people.Next(person, owner, edit)
-	if err != nil {
-		return nil, identityError(err)
-	}
-	records := []identity.Record{next}
-	if newcomer != nil {
-		as := identity.Introduction{Person: person, Kind: identity.KindOwner}
-		if edit.NewOwner == nil {
-			as.Kind, as.Name = edit.Grant[0].Kind, edit.Grant[0].Name
+	go func() {
+		key, _ := load()
+		if stored, ok := key.(*identity.StoredKey); ok && !stored.Protected() {
+			_ = stored.Unlock()
 		}
-		introduction, err := people.Introduce(newcomer, as)
-		if err != nil {
-			return nil, identityError(err)
-		}
-		records = append(records, introduction)
-	}
-	return records, people.Restore(convert(records, func(r identity.Record) []byte { return r.Data })...)
+	}()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -100,7 +101,7 @@ func (k *work) startAgent(name string, options AgentOptions) (_ *workspaceRecord
 		return nil, err
 	}
 	if g.fresh != nil {
-		forget, keepErr := k.ws.keys.keep(g.fresh)
+		forget, keepErr := k.ws.keys.Keep(g.fresh)
 		if keepErr != nil {
 			return nil, keepErr
 		}
@@ -135,7 +136,7 @@ func (k *work) findGrant(name string, options AgentOptions) (g grant, err error)
 	g.person = me.Person
 	live := view.People.Named(g.person, name, k.now)
 	i := slices.IndexFunc(live, func(g identity.Grant) bool {
-		_, err := k.ws.keys.agentKey(g.Key)()
+		_, err := k.ws.keys.AgentKey(g.Key)()
 		return g.Kind == identity.KindAgent && err == nil
 	})
 	switch {
@@ -174,7 +175,7 @@ func (k *work) grant(g grant) error {
 	if g.fresh != nil {
 		newcomer = g.fresh
 	}
-	records, err := delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.now, Grant: []identity.Grant{g.Grant}}, newcomer)
+	records, err := keychain.Delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.now, Grant: []identity.Grant{g.Grant}}, newcomer)
 	k.also = append(k.also, func(tx *store.Tx) error { return trust.Save(tx, view.People, records...) })
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
@@ -47,7 +48,7 @@ func Clone(ctx context.Context, url, dir string, options CloneOptions) (*Repo, e
 	if err != nil {
 		return nil, vaultError(err)
 	}
-	key, err := (&Workspace{keys: newKeyring(options.Options)}).memberKey()
+	key, err := (&Workspace{keys: options.keys()}).memberKey()
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(
 	if err := atomicfile.MakeDir(filepath.Join(dir, stagingDir), 0o777); err != nil {
 		return nil, err
 	}
-	if dir, err = resolveDir(dir); err != nil {
+	if dir, err = layout.ResolveDir(dir); err != nil {
 		return nil, err
 	}
 	c := &cloning{ctx: ctx, options: options, core: newCore(filepath.Join(dir, stagingDir), options.Options), bookmarks: map[string]oplog.Target{}}

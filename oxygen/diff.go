@@ -116,7 +116,7 @@ func (w *Workspace) Show(ctx context.Context, revset string, options ShowOptions
 		if err != nil {
 			return s, err
 		}
-		if s.Change, err = k.describe(c, &namer{work: k, near: after}); err != nil {
+		if s.Change, err = k.describe(c, k.NamerNear(after)); err != nil {
 			return s, err
 		}
 		s.Elsewhere = !here

@@ -2,51 +2,43 @@ package oxygen
 
 import (
 	"errors"
-	"fmt"
+	"io/fs"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
 // Kinds of error. Test for them with errors.Is.
 var (
 	// ErrNoRepository means that a directory is not in a workspace.
-	ErrNoRepository = errors.New("not an Oxygen repository")
+	ErrNoRepository = errkind.NoRepository
 	// ErrNotFound means that a named bookmark, agent, change or path does not exist.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = errkind.NotFound
 	// ErrExists means that a name or directory is taken.
-	ErrExists = errors.New("already exists")
+	ErrExists = errkind.Exists
 	// ErrInvalid means that an argument is malformed, or asks for the impossible.
-	ErrInvalid = errors.New("invalid argument")
+	ErrInvalid = errkind.Invalid
 	// ErrRefused means that policy, or a key's scope or expiry, forbids the action.
 	// If policy refused, the error is also a *policy.RefusedError.
-	ErrRefused = errors.New("refused")
+	ErrRefused = errkind.Refused
 	// ErrBlocked means that other work is in the way: uncommitted files, a
 	// workspace that uses a bookmark, or changes that depend on one to remove.
-	ErrBlocked = errors.New("blocked")
+	ErrBlocked = errkind.Blocked
 	// ErrUnverified means that a change or its signature is not what it claims to be.
 	ErrUnverified = change.ErrInvalid
 	// ErrCorrupt means that stored data is damaged or missing.
 	ErrCorrupt = store.ErrCorrupt
 )
 
-// A kindError adds a kind to an error, and nothing to its text.
-type kindError struct {
-	error
-	kind error
-}
+func errorf(kind error, format string, args ...any) error { return errkind.New(kind, format, args...) }
 
-func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
+func withKind(kind, err error) error { return errkind.With(kind, err) }
 
-func errorf(kind error, format string, args ...any) error {
-	return kindError{fmt.Errorf(format, args...), kind}
-}
-
-func withKind(kind, err error) error {
-	if err == nil {
-		return nil
-	}
-	return kindError{err, kind}
+// hasKind reports whether err itself has been given one of this package's kinds.
+func hasKind(err error) bool {
+	return slices.Contains([]error{ErrNoRepository, ErrNotFound, ErrExists, ErrInvalid, ErrRefused, ErrBlocked, ErrUnverified, ErrCorrupt}, errkind.Of(err))
 }
 
 func isBlocked(err error) bool { return errors.Is(err, ErrBlocked) }
@@ -54,3 +46,10 @@ func isBlocked(err error) bool { return errors.Is(err, ErrBlocked) }
 func isNotFound(err error) bool { return errors.Is(err, ErrNotFound) }
 
 func isDamage(err error) bool { return errors.Is(err, ErrCorrupt) }
+
+func unlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

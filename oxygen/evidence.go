@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
@@ -66,7 +67,7 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		}
 		envelope, err := policy.Approval{Candidate: candidate, Time: k.now}.Sign(by.Signer)
 		if err != nil {
-			return a, signingError(err)
+			return a, keychain.SigningError(err)
 		}
 		a.Signer = by.Key
 		return a, k.commitObject(trust.ApprovalKey(candidate, by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
@@ -171,7 +172,7 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 		receipt.Time = k.now
 		envelope, err := receipt.Sign(by.Signer)
 		if err != nil {
-			return by.Key, signingError(err)
+			return by.Key, keychain.SigningError(err)
 		}
 		return by.Key, k.commitObject(trust.ReceiptKey(receipt.Candidate, by.Key, name), envelope.Encode(), "receipt "+subject(name)+" for "+result.From)
 	})

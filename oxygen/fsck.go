@@ -15,6 +15,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -44,11 +45,11 @@ type FsckResult struct {
 // needs no key, and works where Open does not. Signatures are for [Workspace.Verify].
 func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, error) {
 	result := FsckResult{Problems: []string{}, Repairs: []string{}}
-	at, err := locate(dir)
+	at, err := layout.Locate(dir)
 	if err != nil {
 		return result, err
 	}
-	c := newCore(at.root, Options{Progress: options.Progress})
+	c := newCore(at.Root, Options{Progress: options.Progress})
 	defer c.db.Close()
 	if options.Rebuild {
 		if result.Repairs, err = c.rebuild(ctx); err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrUnverified) {
@@ -56,7 +57,7 @@ func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, err
 		}
 	}
 	// What stops a rebuild is damage that the check finds too.
-	c = newCore(at.root, Options{Progress: options.Progress})
+	c = newCore(at.Root, Options{Progress: options.Progress})
 	defer c.db.Close()
 	defer c.records.Widen()()
 	f := &checking{}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -127,7 +128,7 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 		if err != nil {
 			return Identity{}, err
 		}
-		records, err := delegate(e.view.People, id, owner, e.Edit, e.newcomer)
+		records, err := keychain.Delegate(e.view.People, id, owner, e.Edit, e.newcomer)
 		if err != nil {
 			return Identity{}, err
 		}
@@ -180,7 +181,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
 			used := func(key identity.KeyID) bool { return e.view.People.PublicKey(key) != nil }
-			if options.NewOwner, err = r.keys.nextOwnerKey(e.me.OwnerKey, used, options.Passphrase); err != nil {
+			if options.NewOwner, err = r.keys.NextOwnerKey(e.me.OwnerKey, used, options.Passphrase); err != nil {
 				return err
 			}
 		}
@@ -190,7 +191,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	if err != nil {
 		return result, err
 	}
-	r.keys.addOwner(options.NewOwner)
+	r.keys.AddOwner(options.NewOwner)
 	if _, err = r.updateKeyrings(ctx, nil); err != nil {
 		err = fmt.Errorf("your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}

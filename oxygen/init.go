@@ -11,6 +11,8 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -45,13 +47,13 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	} else if isTag(options.Bookmark) {
 		return nil, errTag(options.Bookmark)
 	}
-	if at, err := locate(dir); err == nil && at.name != rootName && sameDir(at.dir, dir) {
-		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.dir, at.root)
+	if at, err := layout.Locate(dir); err == nil && at.Name != rootName && sameDir(at.Dir, dir) {
+		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.Dir, at.Root)
 	}
 	if made, err := isRepository(ctx, dir); made || err != nil {
 		return nil, cmp.Or(err, errAlreadyMade(dir))
 	}
-	keys := newKeyring(options.Options)
+	keys := options.keys()
 	founding, err := found(keys, options)
 	if err != nil {
 		return nil, err
@@ -59,7 +61,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	if err := atomicfile.MakeDir(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if dir, err = resolveDir(dir); err != nil {
+	if dir, err = layout.ResolveDir(dir); err != nil {
 		return nil, err
 	}
 	c := newCore(dir, options.Options)
@@ -96,7 +98,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 }
 
 func sameDir(resolved, dir string) bool {
-	other, err := resolveDir(dir)
+	other, err := layout.ResolveDir(dir)
 	return err == nil && other == resolved
 }
 
@@ -188,12 +190,12 @@ type founding struct {
 	view    *trust.View
 }
 
-func found(keys *keyring, options InitOptions) (*founding, error) {
-	profile, err := keys.profile(identity.Profile{Name: options.Name, Email: options.Email})
+func found(keys *keychain.Chain, options InitOptions) (*founding, error) {
+	profile, err := keys.Profile(identity.Profile{Name: options.Name, Email: options.Email})
 	if err != nil {
 		return nil, err
 	}
-	owner, err := keys.ownerKey(identity.KeyID{})
+	owner, err := keys.OwnerKey(identity.KeyID{})
 	if err != nil {
 		return nil, err
 	}
@@ -204,6 +206,6 @@ func found(keys *keyring, options InitOptions) (*founding, error) {
 		return nil, err
 	}
 	f := &founding{genesis: genesis, view: &trust.View{Policy: genesis.First, People: identity.NewDirectory(genesis.Repo)}}
-	_, f.records, err = keys.introduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).clock()))
+	_, f.records, err = keys.IntroduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).clock()))
 	return f, err
 }

@@ -197,7 +197,7 @@ func (k *work) allUnlanded() (*bitset.BitSet, error) {
 type logging struct {
 	*work
 	LogOptions
-	names *namer
+	names *history.Namer
 	// after is the number of After, until it has been passed.
 	after history.Number
 	// nodes are the files now at Paths, and ever all that the bookmark has had there.
@@ -213,11 +213,11 @@ func (l *logging) prepare() (err error) {
 			return err
 		}
 	}
-	if l.names, err = l.newNamer(l.current().State); err != nil || len(l.Paths) == 0 {
+	if l.names, err = l.NewNamer(l.current().State); err != nil || len(l.Paths) == 0 {
 		return err
 	}
-	if l.nodes, err = l.names.near.NodesUnder(l.Paths); err == nil {
-		l.ever, err = l.names.near.NodesEverUnder(l.Paths)
+	if l.nodes, err = l.names.Near.NodesUnder(l.Paths); err == nil {
+		l.ever, err = l.names.Near.NodesEverUnder(l.Paths)
 	}
 	return err
 }
@@ -226,35 +226,13 @@ func (l *logging) prepare() (err error) {
 func (l *logging) narrow() (err error) {
 	former := maps.Clone(l.ever)
 	maps.DeleteFunc(former, func(node change.NodeID, _ bool) bool { return l.nodes[node] })
-	if l.certain, err = l.names.touching(l.nodes); err != nil {
+	if l.certain, err = l.names.Touching(l.ctx, l.nodes); err != nil {
 		return err
 	}
-	if l.suspects, err = l.names.touching(former); err == nil {
+	if l.suspects, err = l.names.Touching(l.ctx, former); err == nil {
 		l.suspects.InPlaceUnion(l.certain)
 	}
 	return err
-}
-
-// touching returns the changes to some files, among those of the near tree.
-func (n *namer) touching(nodes map[change.NodeID]bool) (*bitset.BitSet, error) {
-	files := slices.Collect(maps.Keys(nodes))
-	found := make([][]change.ID, len(files))
-	err := parallel.For(n.ctx, len(files), func(i int) (err error) {
-		found[i], err = n.near.Touching(files[i])
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	ids := slices.Concat(found...)
-	slices.SortFunc(ids, change.ID.Compare)
-	ids = slices.Compact(ids)
-	numbers := make([]history.Number, len(ids))
-	err = parallel.For(n.ctx, len(ids), func(i int) (err error) {
-		numbers[i], err = n.Number(ids[i])
-		return err
-	})
-	return history.SetOf(numbers), err
 }
 
 // collect lists changes a page at a time.
@@ -341,7 +319,7 @@ func (l *logging) entry(e logged) (d Change, err error) {
 			return d, err
 		}
 	}
-	d.Files, err = l.names.paths(c)
+	d.Files, err = pathsOf(l.names, c)
 	return d, err
 }
 
@@ -351,7 +329,7 @@ func (l *logging) touches(c *history.Change, elsewhere bool) (bool, error) {
 	}
 	for i := range c.Edits {
 		if e := &c.Edits[i]; elsewhere || l.ever[e.Node] {
-			if path, err := l.names.path(c, e); err != nil || selects(l.Paths, path) {
+			if path, err := l.names.Path(c, e); err != nil || selects(l.Paths, path) {
 				return err == nil, err
 			}
 		}
@@ -359,10 +337,10 @@ func (l *logging) touches(c *history.Change, elsewhere bool) (bool, error) {
 	return false, nil
 }
 
-func (k *work) describe(c *history.Change, names *namer) (Change, error) {
+func (k *work) describe(c *history.Change, names *history.Namer) (Change, error) {
 	d, err := k.attribute(c)
 	if err == nil {
-		d.Files, err = names.paths(c)
+		d.Files, err = pathsOf(names, c)
 	}
 	return d, err
 }
@@ -452,4 +430,16 @@ func GroupChanges(log []Change) []ChangeGroup {
 		runs[i].Files = sortedSet(runs[i].Files)
 	}
 	return runs
+}
+
+func pathsOf(names *history.Namer, c *history.Change) ([]Path, error) {
+	paths := make([]Path, len(c.Edits))
+	for i := range c.Edits {
+		path, err := names.Path(c, &c.Edits[i])
+		if err != nil {
+			return nil, err
+		}
+		paths[i] = Path(path)
+	}
+	return sortedSet(paths), nil
 }

@@ -47,7 +47,7 @@ func OpenMirror(ctx context.Context, address vault.Address, dir string, options 
 }
 
 func makeMirror(ctx context.Context, address vault.Address, dir string, options Options) error {
-	key, err := newKeyring(options).memberKey()
+	key, err := deviceMemberKey(options.keys())
 	if err != nil {
 		return err
 	}

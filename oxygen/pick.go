@@ -99,7 +99,7 @@ func (k *work) dependency(n, by history.Number, state history.StateID) (d PickDe
 	if err != nil {
 		return d, err
 	}
-	names, err := k.newNamer(state)
+	names, err := k.NewNamer(state)
 	if err != nil {
 		return d, err
 	}
@@ -108,7 +108,7 @@ func (k *work) dependency(n, by history.Number, state history.StateID) (d PickDe
 	for i := range needing.Edits {
 		e, refers := &needing.Edits[i], false
 		if e.Refs(func(id change.ID) { refers = refers || id == needed.ID }); refers {
-			path, err := names.path(needing, e)
+			path, err := names.Path(needing, e)
 			if err != nil {
 				return d, err
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -113,7 +114,7 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 			return s, err
 		}
 		if envelope, err = envelope.Cosign(by.Signer, policy.RevisionDomain); err != nil {
-			return s, signingError(err)
+			return s, keychain.SigningError(err)
 		}
 		next, err := view.Policy.Accept(envelope, view.People, k.now)
 		if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && lacksOnlySignatures(refusal.Decision) {

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
@@ -48,7 +49,7 @@ func loadMeta(from history.Getter) (m meta, err error) {
 func saveMeta(tx *store.Tx, m meta) { tx.Put(store.Meta, []byte(metaKey), codec.Encode(&m)) }
 
 // rootName is the name of the first workspace.
-const rootName = "default"
+const rootName = layout.RootName
 
 // A workspaceRecord is written only under its workspace's lock, apart from Head.
 type workspaceRecord struct {

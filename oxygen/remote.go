@@ -11,6 +11,8 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -143,7 +145,7 @@ func (r *Repo) InitVault(ctx context.Context, location string, options InitVault
 		return Remote{}, vaultError(err)
 	}
 	if _, err := r.core.addRemote(ctx, name, v.Address()); err != nil {
-		return Remote{}, fmt.Errorf("the vault is made, and `oxy remote add NAME %s` adds it: %w", shellWord(v.Address().String()), err)
+		return Remote{}, fmt.Errorf("the vault is made, and `oxy remote add NAME %s` adds it: %w", shellword.Quote(v.Address().String()), err)
 	}
 	return withLedger(ctx, r.Workspace, name, func(l *ledger) (Remote, error) {
 		err := l.replay()
@@ -265,11 +267,16 @@ func (c *core) storeAt(ctx context.Context, address vault.Address) (vault.Store,
 	return storage, vaultError(err)
 }
 
+// deviceMemberKey returns the device key, as a vault needs it.
+func deviceMemberKey(keys *keychain.Chain) (vault.Key, error) {
+	return (&Workspace{keys: keys}).memberKey()
+}
+
 // memberKey returns the key that reads and signs a ledger: the device's or, in an agent's workspace, only the agent's.
 func (w *Workspace) memberKey() (vault.Key, error) {
 	load := w.agentKey
 	if load == nil {
-		load = w.keys.deviceKey
+		load = w.keys.DeviceKey
 	}
 	signer, err := load()
 	if errors.Is(err, identity.ErrNoKey) && w.agentKey == nil {
@@ -286,7 +293,7 @@ func (w *Workspace) memberKey() (vault.Key, error) {
 
 // vaultError gives the vault's errors their kinds, and says what to do next.
 func vaultError(err error) error {
-	if _, done := err.(kindError); done || err == nil { //nolint:errorlint // only the outermost has had its advice
+	if hasKind(err) || err == nil { // only the outermost has had its advice
 		return err
 	}
 	is := func(kind error) bool { return errors.Is(err, kind) }
@@ -319,5 +326,5 @@ func vaultError(err error) error {
 	if _, bad := errors.AsType[*vault.BadWrapError](err); bad {
 		return errorf(ErrUnverified, "%w (`oxy vault rotate`, `oxy vault repair`)", err)
 	}
-	return signingError(err)
+	return keychain.SigningError(err)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -88,11 +90,13 @@ type core struct {
 
 // Names in and of the repository's own directory.
 const (
-	storeDir   = ".oxy"
-	agentsDir  = "agents"
+	storeDir   = layout.StoreDir
+	agentsDir  = layout.AgentsDir
 	droppedDir = "dropped"
-	workDir    = "work"
+	workDir    = layout.WorkDir
 )
+
+func (o Options) keys() *keychain.Chain { return keychain.New(o.Home, o.Passphrase, o.Owner, o.Device) }
 
 func newCore(root string, options Options) *core {
 	c := &core{
@@ -126,19 +130,19 @@ func (c *core) counter(step string) func(total int) {
 // Open opens the repository that dir lies in. In an agent's workspace, the
 // Repo acts with that agent's key and can reach no other.
 func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
-	at, err := locate(dir)
+	at, err := layout.Locate(dir)
 	if err == nil {
 		err = options.OnlyWorkspace.admit(at)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := newCore(at.root, options)
+	c := newCore(at.Root, options)
 	var rec *workspaceRecord
 	var m meta
 	err = c.db.View(ctx, func(tx *store.Tx) (err error) {
 		if m, err = loadMeta(tx); err == nil {
-			rec, err = loadWorkspace(tx, at.name)
+			rec, err = loadWorkspace(tx, at.Name)
 		}
 		return err
 	})
@@ -147,11 +151,11 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if rec == nil || c.dirOf(rec) != at.dir {
-		return nil, errorf(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.dir, at.root)
+	if rec == nil || c.dirOf(rec) != at.Dir {
+		return nil, errorf(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.Dir, at.Root)
 	}
-	w := c.workspace(rec, m, newKeyring(options))
-	w.subdir = at.subdir
+	w := c.workspace(rec, m, options.keys())
+	w.subdir = at.Subdir
 	return newRepo(w), nil
 }
 

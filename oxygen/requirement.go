@@ -3,6 +3,7 @@ package oxygen
 import (
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -15,18 +16,18 @@ type Requirement struct {
 
 // requirements adds to a decision the commands that would meet it.
 func (p *motion) requirements(d policy.Decision) []Requirement {
-	bookmark, source := shellWord(p.move.Bookmark), "SOURCE"
+	bookmark, source := shellword.Quote(p.move.Bookmark), "SOURCE"
 	if p.source != "" {
-		source = shellWord(p.source)
+		source = shellword.Quote(p.source)
 	}
 	if p.move.Bookmark != p.meta.Trunk {
 		source += " --into " + bookmark
 	}
 	land := "oxy land " + source
 	if tag, ok := strings.CutPrefix(p.move.Bookmark, policy.TagPrefix); ok {
-		land = "oxy tag " + shellWord(tag)
+		land = "oxy tag " + shellword.Quote(tag)
 		if p.source != "" && p.source != p.record.Bookmark {
-			land += " --at " + shellWord(p.source)
+			land += " --at " + shellword.Quote(p.source)
 		}
 	}
 	return convert(d.Requirements, func(r policy.Requirement) Requirement {
@@ -40,11 +41,11 @@ func (p *motion) requirements(d policy.Decision) []Requirement {
 		case r.Kind == policy.KindApprovals:
 			out.Command = "oxy approve " + source
 		case r.Kind == policy.KindReceipt:
-			out.Command = "oxy receipt " + shellWord(r.Receipt) + " " + source + " -- COMMAND"
+			out.Command = "oxy receipt " + shellword.Quote(r.Receipt) + " " + source + " -- COMMAND"
 		case r.Kind == policy.KindChanges && !isTag(p.move.Bookmark) && !p.addsInvalid():
 			out.Command = land + " --fold"
 		case r.Kind == policy.KindAccepted:
-			out.Command = land + " --accept " + shellWord(strings.Join(p.doubtedChanges(), "|"))
+			out.Command = land + " --accept " + shellword.Quote(strings.Join(p.doubtedChanges(), "|"))
 		case r.Kind == policy.KindRule || r.Kind == policy.KindRewrite:
 			out.Command = "oxy policy set FILE"
 		}
@@ -59,13 +60,4 @@ func (j *judge) doubtedChanges() (ids []string) {
 		}
 	}
 	return sortedSet(ids)
-}
-
-// shellWord quotes a name for a command that someone may paste.
-func shellWord(word string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
-	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return !strings.ContainsRune(plain, r) }) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

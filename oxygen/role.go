@@ -61,7 +61,7 @@ func (v *Vault) sessionKey(s role.Session) (vault.Key, error) {
 	if v.inAgent() {
 		return vaultKey(v.ws.agentKey())
 	}
-	key, err := vaultKey(v.keys.agentKey(s.Key)())
+	key, err := vaultKey(v.keys.AgentKey(s.Key)())
 	if errors.Is(err, identity.ErrNoKey) {
 		err = errorf(ErrRefused, "the key of session %s (%s) of %s is not here: run this where that session was registered", s.ID.Short(), s.Label, s.Role)
 	}
@@ -103,7 +103,7 @@ func (v *Vault) RegisterRole(ctx context.Context, name string, options RegisterR
 	default:
 		fresh := identity.GenerateKey()
 		r.Key = fresh
-		forget, err = v.keys.keep(fresh)
+		forget, err = v.keys.Keep(fresh)
 	}
 	if err != nil {
 		return result, err

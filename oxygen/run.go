@@ -6,15 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"syscall"
-	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
-	"github.com/oxygen-vcs/oxy/internal/secretenv"
 )
 
 // ErrCannotConfine means that this system cannot confine a command. See [CommandOptions.Unconfined].
@@ -93,36 +90,21 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 		return RunResult{}, s.checkDir(err)
 	}
 	result := RunResult{Name: s.name, Dir: s.dir, Confined: !options.Unconfined}
-	ended, err := s.execute(ctx, job{dir: s.dir, command: command, CommandOptions: options.CommandOptions, session: s, oxy: options.Oxy})
+	ended, err := s.site().Run(ctx, confine.Job{
+		Options: confine.Options(options.CommandOptions), Dir: s.dir, Command: command, Agent: &confine.Agent{Name: s.name, Key: s.key}, Oxy: options.Oxy,
+	})
 	if ended == nil {
 		return RunResult{}, err
 	}
-	result.ExitCode, result.Signal = exitStatus(ended)
+	result.ExitCode, result.Signal = confine.ExitStatus(ended)
 	result.Message = cmp.Or(options.Message, "Run "+filepath.Base(command[0]))
 	var commitErr error
 	result.CommitResult, commitErr = s.Commit(context.WithoutCancel(ctx), CommitOptions{Message: result.Message})
 	result.Bookmark = s.Bookmark()
-	if err = errors.Join(err, s.mendMarker()); commitErr != nil {
+	if err = errors.Join(err, layout.MendMarker(s.dir, s.name, s.core.root)); commitErr != nil {
 		return result, &UncommittedError{result.ExitCode, commitErr}
 	}
 	return result, err
-}
-
-// mendMarker puts back the file that leads from a workspace elsewhere to its
-// repository. The command may have changed it, or removed it with `git clean`.
-func (s *Session) mendMarker() error {
-	if at, _, err := workspaceAt(s.dir); err == nil && (WorkspaceRef{s.core.root, s.name}).admit(at) == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(s.dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.Remove(storeDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return root.WriteFile(storeDir, fmt.Appendf(nil, markerFormat, s.name, s.core.root), 0o666)
 }
 
 func errInMemoryRun() error {
@@ -133,7 +115,7 @@ func errInMemoryRun() error {
 // files that it tests are somebody else's code, so it is confined like an agent.
 func (w *Workspace) CommandCheck(command []string, options CommandOptions) ReceiptCheck {
 	return func(ctx context.Context, dir string) (bool, error) {
-		ended, err := w.execute(ctx, job{dir: dir, command: command, CommandOptions: options})
+		ended, err := w.site().Run(ctx, confine.Job{Options: confine.Options(options), Dir: dir, Command: command})
 		if ended == nil {
 			return false, fmt.Errorf("%w; nothing was signed", err)
 		}
@@ -141,129 +123,29 @@ func (w *Workspace) CommandCheck(command []string, options CommandOptions) Recei
 	}
 }
 
-// A job is one run of a program.
-type job struct {
-	CommandOptions
-	dir     string
-	command []string
-	// session is set if the program is an agent, for which oxy acts.
-	session *Session
-	oxy     string
+func (w *Workspace) site() confine.Site {
+	return w.core.site(func(ctx context.Context) (confine.Places, error) { return query(ctx, w, (*work).places) })
 }
 
-func (j job) env() sandbox.Env {
-	return sandbox.Env(secretenv.Without(j.Env)).Without(
-		// These tie git to one repository, as when oxy runs from a git hook.
-		"GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE", "GIT_CONFIG",
-		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE",
-		"GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE",
-	).With("PWD", j.dir)
+func (c *core) site(places func(context.Context) (confine.Places, error)) confine.Site {
+	return confine.Site{Root: c.root, Home: c.home, Places: places}
 }
 
-// check refuses a job that this system could not run, whatever its program.
-func (j job) check() error {
-	if len(j.command) == 0 || j.command[0] == "" {
-		return errorf(ErrInvalid, "name a program to run")
-	}
-	if j.Unconfined {
-		return nil
-	}
-	return sandbox.Available()
-}
-
-// program returns the file to run.
-func (j job) program() (string, error) {
-	path, err := j.env().Find(j.dir, j.command[0])
+func (k *work) places() (p confine.Places, err error) {
+	records, err := k.workspaces()
 	if err != nil {
-		return "", errCannotStart(err)
+		return p, err
 	}
-	if file, err := os.Open(path); err == nil { // a program need not be readable
-		defer file.Close()
-		return path, errCannotStart(sandbox.CheckScript(j.command[0], file))
-	}
-	return path, nil
-}
-
-func errCannotStart(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the command could not start: %w", err)
-}
-
-// killDelay is how long a program has to end, once it is asked to.
-const killDelay = 10 * time.Second
-
-func newProcess(ctx context.Context, path string, args []string, env sandbox.Env) *exec.Cmd {
-	process := exec.CommandContext(ctx, path)
-	process.Args, process.Env, process.WaitDelay = args, env, killDelay
-	process.Cancel = func() error {
-		if process.Process.Signal(syscall.SIGTERM) != nil { // Windows has no such signal
-			return process.Process.Kill()
-		}
-		return nil
-	}
-	return process
-}
-
-// execute returns how the program ended, or nil if it did not start.
-func (w *Workspace) execute(ctx context.Context, j job) (*os.ProcessState, error) {
-	if err := j.check(); err != nil {
-		return nil, err
-	}
-	path, err := j.program()
-	if err != nil {
-		return nil, err
-	}
-	process := newProcess(ctx, path, j.command, j.env())
-	process.Dir, process.Stdin, process.Stdout, process.Stderr = j.dir, j.Stdin, j.Stdout, j.Stderr
-	start := (*exec.Cmd).Start
-	if !j.Unconfined {
-		c := &confinement{job: j, core: w.core}
-		defer c.close()
-		if process.Env, err = c.prepare(ctx, w, path); err != nil {
-			return nil, err
-		}
-		start = c.domain.Start
-	}
-	if j.Starting != nil {
-		j.Starting()
-	}
-	if j.Detached {
-		sandbox.Detach(process)
-	}
-	if err := start(process); err != nil {
-		return nil, errCannotStart(err)
-	}
-	ended := make(chan error)
-	go func() {
-		if j.Detached {
-			sandbox.EndGroupWith(process.Process)
-		}
-		ended <- process.Wait()
-	}()
-	for signals := j.Signals; ; {
-		select {
-		case signal, open := <-signals:
-			if !open {
-				signals = nil
-				continue
-			}
-			_ = process.Process.Signal(signal) // it may just have ended
-		case err := <-ended:
-			// What remains of Wait's errors are those of the caller's streams.
-			if _, exited := errors.AsType[*exec.ExitError](err); process.ProcessState != nil && (exited || ctx.Err() != nil || errors.Is(err, exec.ErrWaitDelay)) {
-				err = nil
-			}
-			return process.ProcessState, err
+	for _, rec := range records {
+		if rec.Dir != "" {
+			p.Workspaces = append(p.Workspaces, rec.Dir)
 		}
 	}
-}
-
-// exitStatus numbers an ending as shells do.
-func exitStatus(ended *os.ProcessState) (code, signal int) {
-	if status, ok := ended.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal()), int(status.Signal())
+	remotes, err := k.remotes()
+	for _, r := range remotes {
+		if !r.address().IsURL() {
+			p.Remotes = append(p.Remotes, r.Location)
+		}
 	}
-	return ended.ExitCode(), 0
+	return p, err
 }

@@ -49,13 +49,13 @@ type RunnerPairing struct {
 // PairRunner runs on the runner. It makes a key there, if Home has none, and no owner key, and
 // leaves the key's request to join in the vault's store for [Vault.AdmitRunner].
 func (v *Vault) PairRunner(ctx context.Context, options PairRunnerOptions) (_ RunnerPairing, err error) {
-	if options.For, err = v.keys.servedPerson(options.For); err != nil {
+	if options.For, err = v.keys.ServedPerson(options.For); err != nil {
 		return RunnerPairing{}, err
 	} else if options.For == (identity.KeyID{}) {
 		return RunnerPairing{}, errorf(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
 	}
-	if _, err := v.keys.home.Owner(nil); err == nil && !v.keys.given {
-		return RunnerPairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.home)
+	if _, err := v.keys.Home.Owner(nil); err == nil && !v.keys.Given {
+		return RunnerPairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.Home)
 	}
 	mailbox, err := v.mailbox(ctx, nil)
 	if err != nil {
@@ -102,7 +102,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	if !ok || lettersOf(fingerprint) == "" {
 		return Runner{}, errorf(ErrInvalid, "give the code, such as ABCD-EFGH, and the fingerprint that `oxy runner pair` printed on the runner")
 	}
-	key, err := v.keys.memberKey()
+	key, err := deviceMemberKey(v.keys)
 	if err != nil {
 		return Runner{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -69,7 +70,7 @@ func (k *work) addSeal(by actor, numbers []history.Number, ids []identity.ID) (N
 	}
 	stored := &trust.Seal{Seen: k.now, Numbers: numbers}
 	if stored.Envelope, err = (policy.Seal{Repo: view.Policy.Repo, Time: k.now, Changes: ids}).Sign(by.Signer); err != nil {
-		return "", signingError(err)
+		return "", keychain.SigningError(err)
 	}
 	return NullString(trust.SaveSeal(k.Batch, stored).String()), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/memfs"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -32,7 +33,7 @@ type Workspace struct {
 	seeded atomic.Bool
 
 	// A person's workspace has keys, and an agent's has agentKey. None has both.
-	keys     *keyring
+	keys     *keychain.Chain
 	agentKey func() (identity.Signer, error)
 	keyReady atomic.Bool
 
@@ -42,10 +43,10 @@ type Workspace struct {
 	bookmark atomic.Pointer[string]
 }
 
-func (c *core) workspace(rec *workspaceRecord, m meta, keys *keyring) *Workspace {
+func (c *core) workspace(rec *workspaceRecord, m meta, keys *keychain.Chain) *Workspace {
 	w := &Workspace{core: c, name: rec.Name, serial: rec.Serial, dir: c.dirOf(rec), keys: keys}
 	if rec.isAgent() {
-		w.keys, w.agentKey = nil, keys.agentKey(rec.Agent)
+		w.keys, w.agentKey = nil, keys.AgentKey(rec.Agent)
 	}
 	if rec.InMemory {
 		w.memory = memfs.New(c.openTree, rec.State, c.excludeFiles)

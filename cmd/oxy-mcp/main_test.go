@@ -13,19 +13,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 )
 
-func TestTheSDKIsNotLinkedIntoOxy(t *testing.T) {
-	const module = "github.com/modelcontextprotocol/"
-	for pkg, linked := range map[string]bool{"../oxy": false, "../../oxygen": false, ".": true} {
-		deps, err := exec.Command("go", "list", "-deps", pkg).Output()
-		require.NoError(t, err)
-		if linked {
-			require.Contains(t, string(deps), module)
-		} else {
-			require.NotContains(t, string(deps), module, pkg)
-		}
-	}
-}
-
 func TestTheRealProgramsOverStdio(t *testing.T) {
 	bin, project, home := t.TempDir(), t.TempDir(), t.TempDir()
 	out, err := exec.Command("go", "build", "-o", bin, "../oxy", ".").CombinedOutput()

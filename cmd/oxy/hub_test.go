@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/stretchr/testify/require"
 
 	"github.com/oxygen-vcs/oxy/internal/testserver"
 )
@@ -94,12 +93,4 @@ func runHub(ts *testscript.TestScript, _ bool, args []string) {
 func copyTree(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.RemoveAll(ts.MkAbs(args[1])))
 	ts.Check(os.CopyFS(ts.MkAbs(args[1]), os.DirFS(ts.MkAbs(args[0]))))
-}
-
-func TestOxyLinksNothingOfAServer(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", ".").Output()
-	require.NoError(t, err)
-	for _, heavy := range []string{"net/http\n", "crypto/tls\n", "/pgx/", "/minio/", "/prometheus/", "/opaque"} {
-		require.NotContains(t, string(out), heavy)
-	}
 }

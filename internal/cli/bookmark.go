@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -42,7 +43,7 @@ func (c *bookmarkCreateCmd) run(a *app) error {
 	bookmark, err := a.repo.CreateBookmark(a.ctx, c.Name, oxygen.CreateBookmarkOptions{At: c.At})
 	return report(a, bookmark, err, func(b oxygen.Bookmark) {
 		a.chat.line("Made bookmark %s, with %s.", bold.of(b.Name), count(b.Changes, "change"))
-		a.chat.hint("`oxy switch %s` moves you to it.", shellWord(b.Name))
+		a.chat.hint("`oxy switch %s` moves you to it.", shellword.Quote(b.Name))
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/gitremote"
 )
@@ -126,7 +127,7 @@ func promptingTerminal() *os.File {
 func (h *gitHelper) announce() {
 	address := h.remote.Address()
 	h.errOut.line("Made a vault in %s. Members clone it with:", address.Location)
-	h.errOut.line("  git clone %s %s", shellWord(gitURLPrefix+address.String()), shellWord(filepath.Base(address.Location)))
+	h.errOut.line("  git clone %s %s", shellword.Quote(gitURLPrefix+address.String()), shellword.Quote(filepath.Base(address.Location)))
 }
 
 // pinURL gives a clone the vault's whole address. Git would keep a relative path

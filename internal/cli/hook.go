@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/hook"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -43,9 +44,9 @@ func (c *hookInstallCmd) run(a *app) error {
 		return err
 	}
 	defer a.repo.Close()
-	options := hook.InstallOptions{Program: shellWord(program), Shared: c.Shared}
+	options := hook.InstallOptions{Program: shellword.Quote(program), Shared: c.Shared}
 	if os.Getenv("OXY_HOME") != "" {
-		options.Home = shellWord(string(keyHome()))
+		options.Home = shellword.Quote(string(keyHome()))
 	}
 	result, err := hook.Install(a.ctx, a.repo, hook.Tool(c.Tool), options)
 	return report(a, result, err, func(r hook.Installation) {

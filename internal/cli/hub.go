@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
@@ -137,7 +138,7 @@ func (c *hubServeCmd) run(a *app) error {
 		return program.Serve(a.ctx, serve, announce(a, func(s launch.Serving) {
 			a.out.line("%s", s.URL)
 			a.out.line("Its fingerprint is %s.", s.Fingerprint)
-			signup := "oxy account signup " + shellWord(s.URL+"#"+s.Fingerprint) + " NAME"
+			signup := "oxy account signup " + shellword.Quote(s.URL+"#"+s.Fingerprint) + " NAME"
 			if s.Invitation != "" {
 				a.out.line("The first account needs this invitation: %s --invitation %s", signup, s.Invitation)
 			} else if s.Signup == "open" && a.errOut.terminal {
@@ -181,7 +182,7 @@ func (c *hubWitnessCmd) run(a *app) error {
 		witness := launch.Witness{Listener: c.listener(a, c.Listen), Data: dir, Name: c.Name, LogKeys: mapped(c.Log, strings.TrimSpace)}
 		return program.Witness(a.ctx, witness, announce(a, func(w launch.Witnessing) {
 			a.out.line("%s", w.URL)
-			a.out.line("Give the hub: --witness %s", shellWord(w.Key+"@"+w.URL))
+			a.out.line("Give the hub: --witness %s", shellword.Quote(w.Key+"@"+w.URL))
 		}))
 	})
 }

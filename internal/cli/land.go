@@ -3,6 +3,7 @@ package cli
 import (
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -67,7 +68,7 @@ func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
 	if c.fromAgent(r) {
 		a.chat.hint("Run `oxy agent sync %s`, resolve and commit in the agent's workspace, then land again.", c.Source)
 	} else {
-		a.chat.hint("On %s, run `oxy merge %s`, resolve and commit, then land again.", r.From, shellWord(r.Into))
+		a.chat.hint("On %s, run `oxy merge %s`, resolve and commit, then land again.", r.From, shellword.Quote(r.Into))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -55,7 +56,7 @@ func (c *pushCmd) show(p *printer, remote string, b oxygen.PushedBookmark) (move
 		p.line("%s is %s behind %s: `oxy pull` catches up.", bold.of(b.Name), count(b.Behind, "change"), remote)
 	}
 	if b.Waiting {
-		p.line("A move of %s waits in %s: the others can pull, and run `oxy cosign %s`.", bold.of(b.Name), remote, shellWord(b.Name))
+		p.line("A move of %s waits in %s: the others can pull, and run `oxy cosign %s`.", bold.of(b.Name), remote, shellword.Quote(b.Name))
 	}
 	return moved
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -33,7 +34,7 @@ func (c *runnerPairCmd) run(a *app) error {
 	case c.Target == "":
 		return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RunnerInvitation, error) { return v.InviteRunner(a.ctx) }, func(i oxygen.RunnerInvitation) {
 			a.chat.line("On the runner, with an empty OXY_HOME, run:")
-			a.out.line("  oxy runner pair %s --for %s", shellWord(i.URL), i.For.String())
+			a.out.line("  oxy runner pair %s --for %s", shellword.Quote(i.URL), i.For.String())
 		})
 	case strings.ContainsAny(c.Target, `#/\`):
 		return c.ask(a)
@@ -63,7 +64,7 @@ func (c *runnerPairCmd) ask(a *app) error {
 	return report(a, pairing, err, func(p oxygen.RunnerPairing) {
 		a.chat.line("In the repository of the person whom %s serves, run:", bold.of(p.Name))
 		a.out.line("  oxy runner pair %s --fingerprint %s", bold.of(p.Code), bold.of(p.Fingerprint))
-		a.chat.hint("Read the fingerprint from this screen. Afterwards, run here: oxy clone %s DIR && oxy -C DIR runner run", shellWord(v.URL()))
+		a.chat.hint("Read the fingerprint from this screen. Afterwards, run here: oxy clone %s DIR && oxy -C DIR runner run", shellword.Quote(v.URL()))
 	})
 }
 

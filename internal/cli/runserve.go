@@ -48,7 +48,7 @@ func (a *app) delegate(c call, args []string) (done bool, err error) {
 	if a.startDir != "" {
 		args = append([]string{"-C", a.startDir}, args...)
 	}
-	status, forwarded, err := oxygen.ForwardToSupervisor(a.dir, args, os.Stdin, os.Stdout, os.Stderr)
+	status, forwarded, err := oxygen.ForwardToSupervisor(a.dir, args, oxygen.ForwardOptions{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
 	if err == nil && status != exitDone {
 		err = exitWith(status)
 	}

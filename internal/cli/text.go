@@ -84,14 +84,3 @@ func byteSize(n int64) string {
 	}
 	return fmt.Sprintf("%.1f GB", size)
 }
-
-// shellWord quotes text, if need be, for a command that people will paste.
-func shellWord(text string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-:+@", r)
-	}
-	if !strings.ContainsFunc(text, special) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -6,7 +6,6 @@ package review
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -43,16 +43,8 @@ var (
 	ErrOvertaken = errors.New("overtaken")
 )
 
-type kindError struct {
-	text string
-	kind error
-}
-
-func (e kindError) Error() string { return e.text }
-func (e kindError) Unwrap() error { return e.kind }
-
 func because(kind error, format string, args ...any) error {
-	return kindError{fmt.Sprintf(format, args...), kind}
+	return errkind.New(kind, format, args...)
 }
 
 // A Message is the body of one event. Exactly one field after Revision is set.

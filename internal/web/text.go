@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -108,15 +109,10 @@ func (s *site) inClone(command string) string {
 	return "oxy pull && " + command
 }
 
-// shellWord quotes an argument, if need be, for a command that people will paste.
+// shellWord quotes an argument so that it can be copied from a page.
 func shellWord(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-:+@", r)
-	}) {
-		return text
-	}
 	if string(spellOut([]byte(text))) == text && !strings.ContainsAny(text, "\n\t") && !strings.Contains(text, "  ") {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		return shellword.Quote(text)
 	}
 	// A page would show other characters than these, or fewer.
 	quoted := []byte("$'")

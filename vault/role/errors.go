@@ -3,6 +3,8 @@ package role
 import (
 	"errors"
 	"fmt"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // Kinds of error. Test for them with [errors.Is].
@@ -29,12 +31,6 @@ func (e *LostError) Error() string {
 		e.Winner.ID.Short(), e.Winner.Label, e.Winner.Role, e.Winner.From.Event)
 }
 
-// A kindError adds a kind to an error, and nothing to its text.
-type kindError struct{ error, kind error }
-
-func (e kindError) Error() string   { return e.error.Error() }
-func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
-
 func errorf(kind error, format string, args ...any) error {
-	return kindError{fmt.Errorf(format, args...), kind}
+	return errkind.New(kind, format, args...)
 }

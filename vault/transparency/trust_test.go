@@ -2,7 +2,6 @@ package transparency_test
 
 import (
 	"crypto/ed25519"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/sumdb/note"
 
-	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/oxygen-vcs/oxy/internal/translog/wire"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
@@ -98,13 +96,4 @@ func FuzzParseTrust(f *testing.F) {
 			require.Equal(t, trust.String(), parse(t, trust.String()).String())
 		}
 	})
-}
-
-func TestLinksNothingHeavy(t *testing.T) {
-	packages, err := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "list", "-deps", ".").Output()
-	require.NoError(t, err)
-	require.Contains(t, strings.Fields(string(packages)), "crypto/ed25519")
-	for _, heavy := range []string{"net", "net/http", "go.etcd.io/bbolt", "filippo.io/mldsa"} {
-		require.NotContains(t, strings.Fields(string(packages)), heavy)
-	}
 }

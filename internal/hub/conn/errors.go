@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
@@ -18,21 +19,13 @@ var (
 	ErrUnavailable = errors.New("the hub is unavailable")
 )
 
-type kindError struct {
-	message string
-	kinds   []error
-}
-
-func (e *kindError) Error() string   { return e.message }
-func (e *kindError) Unwrap() []error { return e.kinds }
-
 // Errorf returns an error that matches kind, and does not say so in its text.
 func Errorf(kind error, format string, args ...any) error {
-	e := &kindError{fmt.Sprintf(format, args...), []error{kind}}
+	err := errkind.New(kind, format, args...)
 	if errors.Is(kind, ErrNeedsLogin) {
-		e.kinds = append(e.kinds, ErrRefused)
+		return errkind.With(ErrRefused, err)
 	}
-	return e
+	return err
 }
 
 // An UnverifiedError refuses a hub's answer.
@@ -70,7 +63,7 @@ func (c *Conn) failure(r *wire.Response) error {
 	case wire.NeedsLogin:
 		return Errorf(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account", message, c.Origin)
 	case wire.Refused:
-		return &kindError{"the hub refuses: " + message, []error{ErrRefused, vault.ErrNotAllowed}}
+		return errkind.With(vault.ErrNotAllowed, Errorf(ErrRefused, "the hub refuses: %s", message))
 	case wire.TooOften, wire.Full:
 		return Errorf(ErrRefused, "the hub refuses: %s", message)
 	case wire.Invalid, wire.TooLarge:

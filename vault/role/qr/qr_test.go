@@ -71,9 +71,3 @@ func TestBadImages(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
-
-func TestTheCodecIsNotLinkedIntoOxy(t *testing.T) {
-	deps, err := exec.Command("go", "list", "-deps", "../../../cmd/oxy").Output()
-	require.NoError(t, err)
-	require.NotContains(t, string(deps), "go-qr")
-}

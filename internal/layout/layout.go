@@ -1,0 +1,129 @@
+// Package layout finds workspaces on disk, and the repositories that they belong to.
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/gitdir"
+)
+
+// Names in and of a repository's own directory.
+const (
+	StoreDir  = ".oxy"
+	AgentsDir = "agents"
+	WorkDir   = "work"
+)
+
+// RootName is the name of the first workspace.
+const RootName = "default"
+
+// A Location is a workspace on disk, and the repository that it belongs to.
+type Location struct {
+	// Root is the first workspace, which holds the store.
+	Root, Dir, Name string
+	// Subdir is where in the workspace the search began.
+	Subdir string
+}
+
+// A workspace outside .oxy/agents has a file named .oxy that leads back to its repository.
+const markerFormat = "oxy workspace %q of %q\n"
+
+// WriteMarker makes a directory lead to its repository.
+func WriteMarker(dir, name, root string) error {
+	return atomicfile.Write(filepath.Join(dir, StoreDir), fmt.Appendf(nil, markerFormat, name, root))
+}
+
+// ResolveDir returns an absolute path without links.
+func ResolveDir(dir string) (string, error) {
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(abs)
+}
+
+// Locate finds the innermost workspace around a directory.
+func Locate(start string) (Location, error) {
+	start, err := ResolveDir(start)
+	if err != nil {
+		return Location{}, errkind.With(errkind.NoRepository, err)
+	}
+	worktree := ""
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if at, found, err := WorkspaceAt(dir); found && worktree != "" {
+			// A command here would leave these files out, and act on the ones outside.
+			return Location{}, errkind.New(errkind.NoRepository, "%s is a git worktree, whose files are no part of the repository in %s: work there, or in a workspace from `oxy agent start` or `oxy workspace add`", worktree, dir)
+		} else if found || err != nil {
+			at.Subdir = strings.TrimPrefix(filepath.ToSlash(start[len(dir):]), "/")
+			return at, err
+		}
+		if git, found := gitdir.Find(dir); found && git.Git != git.Common {
+			worktree = dir
+		}
+		// From here the search would arrive at the owner's workspace, and use the owner's keys.
+		if filepath.Base(dir) == StoreDir {
+			return Location{}, errkind.New(errkind.NoRepository, "%s is inside %s, and not in a workspace", start, StoreDir)
+		}
+		if dir == filepath.Dir(dir) {
+			return Location{}, errkind.New(errkind.NoRepository, "%s is not in an Oxygen repository: run `oxy init` to make one", start)
+		}
+	}
+}
+
+// WorkspaceAt looks only at dir itself.
+func WorkspaceAt(dir string) (at Location, found bool, err error) {
+	// An agent's workspace is known by its place, which nothing inside it can change.
+	if agents := filepath.Dir(dir); filepath.Base(agents) == AgentsDir && filepath.Base(filepath.Dir(agents)) == StoreDir {
+		return Location{Root: filepath.Dir(filepath.Dir(agents)), Dir: dir, Name: filepath.Base(dir)}, true, nil
+	}
+	marker := filepath.Join(dir, StoreDir)
+	info, err := os.Stat(marker)
+	if err != nil {
+		return at, false, nil //nolint:nilerr // no .oxy here, or none that may be read
+	}
+	if info.IsDir() {
+		// A key directory may have the same name, so look for the store.
+		_, err := os.Stat(filepath.Join(marker, WorkDir))
+		return Location{Root: dir, Dir: dir, Name: RootName}, err == nil, nil
+	}
+	at.Dir = dir
+	var text []byte
+	if info.Mode().IsRegular() && info.Size() < 1<<16 {
+		if text, err = os.ReadFile(marker); err != nil {
+			return at, false, err
+		}
+	}
+	if _, err := fmt.Sscanf(string(text), markerFormat, &at.Name, &at.Root); err != nil {
+		return at, false, errkind.New(errkind.NoRepository, "%s is not a workspace's marker, which reads: oxy workspace %s of %s",
+			marker, strconv.Quote("NAME"), strconv.Quote("DIRECTORY"))
+	}
+	if _, err := os.Stat(filepath.Join(at.Root, StoreDir, WorkDir)); err != nil {
+		return at, false, errkind.New(errkind.NoRepository, "%s names the repository %s, which is not there: if it has moved, correct that file", marker, at.Root)
+	}
+	return at, true, nil
+}
+
+// MendMarker puts back the file that leads from a workspace elsewhere to its
+// repository. A command may have changed it, or removed it with `git clean`.
+func MendMarker(dir, name, root string) error {
+	if at, _, err := WorkspaceAt(dir); err == nil && at.Root == root && at.Name == name {
+		return nil
+	}
+	inside, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer inside.Close()
+	if err := inside.Remove(StoreDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return inside.WriteFile(StoreDir, fmt.Appendf(nil, markerFormat, name, root), 0o666)
+}

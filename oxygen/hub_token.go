@@ -1,0 +1,183 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/vault/hub"
+)
+
+const (
+	defaultTokenLife = 30 * 24 * time.Hour
+	maxTokenLife     = 365 * 24 * time.Hour
+	// minIDPrefix keeps a short name from being taken for the start of an ID.
+	minIDPrefix = 6
+)
+
+// CreateTokenOptions describe an agent's token.
+type CreateTokenOptions struct {
+	// Expires is how long it lasts, up to a year. It never outlasts the key's grant,
+	// and that is the default. For a grant without an end, the default is 30 days.
+	Expires time.Duration
+}
+
+// A CreateTokenResult has its secret.
+type CreateTokenResult struct {
+	hub.Token
+	// Kept says that it lies beside the agent's key, where the agent's workspace finds it.
+	Kept bool `json:"kept"`
+}
+
+// onHub runs fn on the vault's store, as the workspace's key or the device sees it.
+func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error)) (result T, err error) {
+	storage, err := v.core.storeAt(ctx, v.address)
+	if err != nil {
+		return result, err
+	}
+	hosted, ok := storage.(*hub.Store)
+	if !ok {
+		return result, errorf(ErrInvalid, "only a hub has tokens and an audit log, and %s is none: in a directory, the keyring alone says who takes part", v.address.Location)
+	}
+	load := func() (vault.Key, error) { return deviceMemberKey(v.keys) }
+	if v.ws != nil {
+		load = v.ws.memberKey
+	}
+	key, err := load()
+	if err == nil {
+		result, err = fn(hosted.For(key))
+	}
+	return result, vaultError(err)
+}
+
+// CreateToken lets an agent use a hub on its owner's behalf: to fetch, push its
+// own bookmarks, propose and comment. The agent is one on this machine, whose
+// key is admitted to the vault if need be, or else the label or key of a member.
+func (v *Vault) CreateToken(ctx context.Context, agent string, options CreateTokenOptions) (CreateTokenResult, error) {
+	if options.Expires < 0 || options.Expires > maxTokenLife {
+		return CreateTokenResult{}, errorf(ErrInvalid, "a token must expire, within a year")
+	}
+	return onHub(ctx, v, func(store *hub.Store) (CreateTokenResult, error) {
+		// An agent is refused here, by the hub, which notes it. So is a missing login, before any key is admitted.
+		if err := store.CheckCreateToken(ctx); err != nil {
+			return CreateTokenResult{}, err
+		}
+		grant, err := v.admitForToken(ctx, agent)
+		if err != nil {
+			return CreateTokenResult{}, err
+		}
+		now, life := identity.At(v.core.clock()), cmp.Or(options.Expires, maxTokenLife)
+		if grant.Expires == 0 {
+			grant.Expires = now.Add(cmp.Or(options.Expires, defaultTokenLife))
+		}
+		grant.Expires = min(grant.Expires, now.Add(life))
+		token, err := store.CreateToken(ctx, grant)
+		return CreateTokenResult{token, grant.Keep}, err
+	})
+}
+
+// admitForToken describes an agent's token, with its grant's expiry.
+func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.TokenOptions, _ error) {
+	local, localErr := v.namedAgentKey(ctx, agent)
+	if localErr == nil {
+		grant = hub.TokenOptions{Agent: agent, Key: local.Public().ID(), Keep: true}
+		if _, err := v.AddAgent(ctx, agent); err != nil && !errors.Is(err, ErrExists) {
+			return grant, err
+		}
+	}
+	return visit(ctx, v, nil, func(a *access) (hub.TokenOptions, error) {
+		me, err := a.open.Member()
+		if err != nil {
+			return grant, err
+		}
+		if localErr != nil {
+			named := slices.DeleteFunc(a.open.Keyring().Members, func(m vault.Member) bool {
+				return !m.Delegated || m.Person != me.Person || m.Label != agent && !hasIDPrefix(m.Key.String(), agent)
+			})
+			switch {
+			case len(named) > 1:
+				return grant, errorf(ErrInvalid, "%q names several of your keys in the vault: give one's ID, from `oxy vault status`", agent)
+			case len(named) == 0 && (isNotFound(localErr) || v.ws == nil):
+				return grant, errorf(ErrNotFound, "you have no agent %q, here or in the vault: `oxy agent start` makes one, and `oxy vault device add --role agent` admits one from elsewhere", agent)
+			case len(named) == 0:
+				return grant, localErr
+			}
+			if grant.Key, grant.Agent = named[0].Key, named[0].Label; identity.CheckAgentName(grant.Agent) != nil {
+				grant.Agent = grant.Key.Short()
+			}
+		}
+		if a.ledger == nil {
+			return grant, nil
+		}
+		// The repository's own identities may be ahead of the ledger's.
+		roles, err := query(ctx, a.ledger.ws, func(k *work) ([]identity.Member, error) { return k.roles(grant.Key) })
+		if i := slices.IndexFunc(roles, func(m identity.Member) bool { return m.Person == me.Person }); i >= 0 {
+			if grant.Expires = roles[i].Expires; !roles[i].Live(identity.At(v.core.clock())) {
+				return grant, errorf(ErrRefused, "the grant of agent %q has ended: `oxy identity delegate add %s` renews it", agent, grant.Key.Short())
+			}
+		}
+		return grant, err
+	})
+}
+
+func hasIDPrefix(id, text string) bool {
+	return len(text) >= minIDPrefix && strings.HasPrefix(id, strings.ToLower(text))
+}
+
+// Tokens lists the repository's tokens on its hub, oldest first.
+func (v *Vault) Tokens(ctx context.Context) ([]hub.Token, error) {
+	return onHub(ctx, v, func(store *hub.Store) ([]hub.Token, error) { return store.Tokens(ctx) })
+}
+
+// RevokeTokens ends the token with an ID, or all those of an agent's name or key.
+// It returns at least one. The key stays in the vault.
+func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, error) {
+	return onHub(ctx, v, func(store *hub.Store) ([]hub.Token, error) {
+		tokens, err := store.Tokens(ctx)
+		if err != nil {
+			return nil, err
+		}
+		tokens = slices.DeleteFunc(tokens, func(t hub.Token) bool {
+			return t.Agent != name && !hasIDPrefix(t.ID.String(), name) && !hasIDPrefix(t.Key.String(), name)
+		})
+		if live := slices.DeleteFunc(slices.Clone(tokens), func(t hub.Token) bool { return !t.Live }); len(live) > 0 {
+			tokens = live
+		}
+		if len(tokens) == 0 {
+			return nil, errorf(ErrNotFound, "no token has that ID, agent or key: `oxy token list` shows them")
+		} else if slices.ContainsFunc(tokens, func(t hub.Token) bool { return t.Person != tokens[0].Person }) {
+			return nil, errorf(ErrInvalid, "several people have an agent %q: give a key or a token's ID, from `oxy token list`", name)
+		}
+		for i, t := range tokens {
+			if tokens[i], err = store.RevokeToken(ctx, t.ID); err != nil {
+				return nil, err
+			}
+		}
+		return tokens, nil
+	})
+}
+
+// Audit returns the hub's record of what was done to the repository, and refused, newest first.
+func (v *Vault) Audit(ctx context.Context, options hub.AuditOptions) ([]hub.AuditEntry, error) {
+	return onHub(ctx, v, func(store *hub.Store) ([]hub.AuditEntry, error) { return store.Audit(ctx, options) })
+}
+
+// reportRefusal has a hub's audit log show what an agent was stopped from sending.
+func (l *ledger) reportRefusal(key vault.Key, refusal error) {
+	if l == nil || l.attempted == "" || errors.Is(refusal, hub.ErrRefused) || !errors.Is(vaultError(refusal), ErrRefused) {
+		return
+	}
+	if me, err := l.vault.Member(); err != nil || !me.Delegated {
+		return
+	}
+	if storage, _ := l.ws.core.storeAt(l.ctx, l.remote.address()); storage != nil {
+		if hosted, ok := storage.(*hub.Store); ok {
+			_ = hosted.For(key).ReportRefusal(l.ctx, l.attempted) // the refusal is what the caller must hear
+		}
+	}
+}

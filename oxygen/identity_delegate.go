@@ -1,0 +1,227 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+)
+
+// AddDelegateOptions describe a grant. What is zero stays as it is or, for a new
+// grant, is identity.ScopeChanges, and DefaultExpiry for an agent.
+type AddDelegateOptions struct {
+	Scope identity.Scope
+	// Expires is how long from now the key may sign. Anything negative means for ever.
+	Expires time.Duration
+	// Kind must be what the key says of itself. A key that is made here is an agent's.
+	Kind identity.Kind
+}
+
+// AddDelegate lets a key sign for the owner, or changes what it may. The key is
+// a delegate's name, or the ID of a key whose introduction has been imported.
+// Any other name makes an agent key. A delegate cannot delegate.
+func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateOptions) (Delegate, error) {
+	var grant identity.Grant
+	var fresh *identity.PrivateKey
+	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
+		if grant, err = e.grantOf(key); isNotFound(err) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
+			if err = withKind(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
+				fresh = identity.GenerateKey()
+				_, err = r.keys.Keep(fresh)
+			}
+			if err == nil {
+				e.newcomer, grant = fresh, identity.Grant{Key: fresh.Public().ID(), Name: key, Kind: identity.KindAgent}
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if options.Kind != "" && options.Kind != grant.Kind {
+			return errorf(ErrInvalid, "key %s is the %s %q, and a key keeps its kind", grant.Key.Short(), grant.Kind, grant.Name)
+		}
+		if grant.Scope == 0 && grant.Kind == identity.KindAgent {
+			grant.Expires = e.now.Add(DefaultExpiry)
+		}
+		grant.Scope, grant.Expires = cmp.Or(options.Scope, grant.Scope, identity.ScopeChanges), e.expiry(options.Expires, grant.Expires)
+		e.Grant, e.description = []identity.Grant{grant}, "delegate to "+grant.Name
+		return nil
+	})
+	return me.delegate(grant.Key), err
+}
+
+func (i Identity) delegate(key identity.KeyID) Delegate {
+	if at := slices.IndexFunc(i.Delegates, func(d Delegate) bool { return d.Key == key }); at >= 0 {
+		return i.Delegates[at]
+	}
+	return Delegate{}
+}
+
+// grantOf returns what a key that names this person may do now: without a live grant, nothing.
+func (e *editing) grantOf(text string) (identity.Grant, error) {
+	key, err := e.findKey(e.view, text)
+	if err != nil {
+		return identity.Grant{}, err
+	}
+	m, _ := e.view.People.Member(e.me.ID, key)
+	switch {
+	case m.Revoked != 0 && m.Name == text:
+		return identity.Grant{}, errorf(ErrNotFound, "the key named %q has been revoked", text)
+	case m.Revoked != 0:
+		return identity.Grant{}, errorf(ErrRefused, "key %s has been revoked: use a new one", key.Short())
+	case m.Live(e.now) && m.Kind != identity.KindOwner:
+		return identity.Grant{Key: key, Name: m.Name, Kind: m.Kind, Scope: m.Scope, Expires: m.Expires}, nil
+	case m.Kind != "" && m.Kind != identity.KindOwner:
+		return identity.Grant{Key: key, Name: m.Name, Kind: m.Kind}, nil
+	}
+	for _, as := range e.view.People.Introductions(key) {
+		if as.Person == e.me.ID && as.Kind != identity.KindOwner {
+			return identity.Grant{Key: key, Name: as.Name, Kind: as.Kind}, nil
+		}
+	}
+	return identity.Grant{}, errorf(ErrRefused, "key %s has not said that it acts for you: import what `oxy identity export --for %s` prints where that key is",
+		key.Short(), e.me.ID.Short())
+}
+
+// RemoveDelegate ends a key's grant. What it signed before stays valid. Unless it
+// is this device's, it also leaves each remote, as by [Workspace.Revoke].
+func (r *Repo) RemoveDelegate(ctx context.Context, key string) (Delegate, error) {
+	removed, err := r.removeDelegate(ctx, key)
+	if err != nil {
+		return removed, err
+	}
+	if device, _ := r.keys.DeviceKey(); device != nil && device.Public().ID() == removed.Key {
+		return removed, nil
+	}
+	if _, err = r.updateKeyrings(ctx, []identity.Member{removed.Member}); err != nil {
+		err = fmt.Errorf("key %s has lost its grant here, but %w", removed.Key.Short(), err)
+	}
+	return removed, err
+}
+
+// removeDelegate tells no remote.
+func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error) {
+	var id identity.KeyID
+	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
+		if id, err = e.findKey(e.view, key); err != nil {
+			return err
+		}
+		m, _ := e.view.People.Member(e.me.ID, id)
+		if m.Kind == identity.KindOwner || m.Kind == "" || m.Removed != 0 {
+			return errorf(ErrNotFound, "key %s is not one of your delegates: `oxy identity delegate list` shows them", id.Short())
+		}
+		e.Remove, e.description = []identity.KeyID{id}, "remove the delegate "+m.Name
+		return nil
+	})
+	return me.delegate(id), err
+}
+
+// A RevokeResult is a key that is no longer trusted.
+type RevokeResult struct {
+	Key identity.KeyID `json:"key"`
+	// Roles is what the key was, and to whom.
+	Roles []identity.Member `json:"roles"`
+	// Remotes lists the keyrings that lost a member by it.
+	Remotes []KeyringResult `json:"remotes"`
+}
+
+// RevokeOptions adjust [Workspace.Revoke]. There are none yet.
+type RevokeOptions struct{}
+
+// Revoke ends a key for good, and marks what it signed as revoked: that lands
+// only if an owner accepts it, though what has landed stays. The key itself, its
+// delegator or a policy root may revoke it.
+//
+// Each remote that has the key as a member loses it, and starts a new epoch. If
+// that fails, the revocation stands, and nothing more is encrypted for that remote from here.
+func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (RevokeResult, error) {
+	result, err := w.revoke(ctx, key)
+	if err != nil || w.agentKey != nil {
+		return result, err
+	}
+	if result.Remotes, err = w.updateKeyrings(ctx, result.Roles); err != nil {
+		err = fmt.Errorf("key %s is revoked here, but %w", result.Key.Short(), err)
+	}
+	return result, err
+}
+
+// revoke stores a revocation, and tells no remote.
+func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error) {
+	return update(ctx, w, func(k *work) (result RevokeResult, err error) {
+		view, err := k.verified()
+		if err != nil {
+			return result, err
+		}
+		if result.Key, err = k.findKey(view, key); err != nil {
+			return result, err
+		}
+		signer, err := k.revoker(result.Key)
+		if err != nil {
+			return result, err
+		}
+		record, err := view.People.Revoke(signer, result.Key, k.now)
+		if err == nil {
+			err = view.People.Add(record.Data)
+		}
+		if err != nil {
+			return result, keychain.IdentityError(err)
+		}
+		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return k.describeIdentity(view, id).Revoked != 0 })
+		if len(able) < view.Policy.RootThreshold {
+			return result, errorf(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
+		}
+		if err := k.checkStaysMember(view); err != nil {
+			return result, err
+		}
+		result.Roles, result.Remotes = append([]identity.Member{}, view.People.Lookup(result.Key)...), []KeyringResult{}
+		return result, k.commitRecords(view, "revoke key "+result.Key.Short(), record)
+	})
+}
+
+// revoker returns the key that signs a revocation: the revoked one itself, if that is the everyday key here.
+func (k *work) revoker(key identity.KeyID) (identity.Signer, error) {
+	if k.ws.agentKey != nil {
+		return k.ws.agentKey()
+	}
+	if own, err := k.ws.keys.DeviceKey(); err == nil && own != nil && own.Public().ID() == key {
+		return own, nil
+	}
+	return k.ownerKey()
+}
+
+const shortestKeyPrefix = 6
+
+func hasPrefix(key identity.KeyID, text string) bool {
+	return len(text) >= shortestKeyPrefix && strings.HasPrefix(key.String(), strings.ToLower(text))
+}
+
+func looksLikeKey(text string) bool {
+	return len(text) >= 2*shortestKeyPrefix && strings.Trim(strings.ToLower(text), "0123456789abcdef") == ""
+}
+
+// findKey takes the name of one of the owner's delegates, the latest with that name; or a prefix of any key's ID.
+func (k *work) findKey(view *trust.View, text string) (identity.KeyID, error) {
+	me, _ := k.person() // without keys, only an ID will do
+	named := slices.DeleteFunc(view.People.Delegates(me), func(m identity.Member) bool { return m.Name != text })
+	if live := slices.DeleteFunc(slices.Clone(named), func(m identity.Member) bool { return !m.Live(k.now) }); len(live) > 0 {
+		named = live
+	} else if len(named) > 0 {
+		named = named[len(named)-1:]
+	}
+	keys := convert(named, func(m identity.Member) identity.KeyID { return m.Key })
+	if len(keys) == 0 {
+		keys = slices.DeleteFunc(view.Keys(), func(key identity.KeyID) bool { return !hasPrefix(key, text) })
+	}
+	switch len(keys) {
+	case 0:
+		return identity.KeyID{}, errorf(ErrNotFound, "%q is neither the name of a delegate of yours nor the ID of a key here: `oxy identity show` lists them", text)
+	case 1:
+		return keys[0], nil
+	}
+	return identity.KeyID{}, errorf(ErrInvalid, "%q names several keys: give one of %s", text, strings.Join(convert(keys, identity.KeyID.Short), ", "))
+}

@@ -1,0 +1,384 @@
+package oxygen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// A ProposalDetail is all that is known of a proposal. One that has ended is shown as it then stood.
+type ProposalDetail struct {
+	Proposal
+	Description string `json:"description"`
+	// Changes is newest first, and Diff what landing them does. DiffTotal counts those that Diff would list without a limit.
+	DiffTotal int        `json:"diff_total"`
+	Changes   []Change   `json:"changes"`
+	Diff      []FileDiff `json:"diff"`
+	Conflicts []Conflict `json:"conflicts"`
+	// Requirements are those of the remote's policy, for an open proposal that could land. The
+	// lander's own signature is among them. Ready says that nothing else is missing.
+	Requirements []Requirement `json:"requirements"`
+	Ready        bool          `json:"ready"`
+	// Approvals has each person's latest, and Receipts each runner's latest of each name.
+	Approvals []ProposalApproval `json:"approvals"`
+	Receipts  []ProposalReceipt  `json:"receipts"`
+	// Objections are the people, of those that policy lists, who ask for changes to this revision.
+	Objections []VaultActor `json:"objections"`
+	// Running lists the jobs that are under a live lease.
+	Running []JobLease `json:"running"`
+	// Timeline is oldest first.
+	Timeline []ProposalEntry `json:"timeline"`
+}
+
+// A ReviewStanding says whether an approval or receipt still holds.
+type ReviewStanding string
+
+// The standings.
+const (
+	StandingCurrent ReviewStanding = "current"
+	// StandingStale is for another base, other changes or other files.
+	StandingStale ReviewStanding = "stale"
+	// StandingDiscounted is by a key that has ended, or that policy does not list.
+	StandingDiscounted ReviewStanding = "discounted"
+)
+
+// A ProposalApproval is a person's consent to one revision.
+type ProposalApproval struct {
+	By       VaultActor     `json:"by"`
+	Time     identity.Time  `json:"time"`
+	Revision uint64         `json:"revision"`
+	Standing ReviewStanding `json:"standing"`
+}
+
+// A ProposalReceipt is the outcome of a check on one revision.
+type ProposalReceipt struct {
+	ProposalApproval
+	Name   string `json:"name"`
+	Passed bool   `json:"passed"`
+	// Log is set on request, for the latest receipt of a name that came from a job. It is a program's output: escape it.
+	Log string `json:"log,omitempty"`
+}
+
+// A JobLease says that a runner is at work.
+type JobLease struct {
+	Proposal uint64        `json:"proposal"`
+	Name     string        `json:"name"`
+	By       VaultActor    `json:"by"`
+	Until    identity.Time `json:"until"`
+}
+
+// A ProposalEntry is one thing that happened to a proposal.
+type ProposalEntry struct {
+	// Action is opened, edited, pushed, commented, reviewed, requested-changes,
+	// approved, intended, withdrew, passed, failed, landed or closed.
+	Action string        `json:"action"`
+	By     VaultActor    `json:"by"`
+	Time   identity.Time `json:"time"`
+	// Event is its number in the ledger.
+	Event    uint64 `json:"event"`
+	Revision uint64 `json:"revision"`
+	// Text is what was said. For a receipt it is the name, and for an edit the title.
+	Text string `json:"text"`
+	Path Path   `json:"path,omitempty"`
+	Line uint32 `json:"line,omitempty"`
+}
+
+// ShowProposalOptions say how much to show.
+type ShowProposalOptions struct {
+	// ShowOptions limit the diff.
+	ShowOptions
+	// Logs adds the logs to the receipts.
+	Logs bool
+	// MarkRead notes that the person has read this revision. Their next review, approval, intent or
+	// landing is then refused if a later one has been pushed.
+	MarkRead bool
+}
+
+// Show returns a proposal with its diff, its discussion and how it stands with policy.
+func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposalOptions) (_ ProposalDetail, err error) {
+	if options.Paths, err = ps.ws.cleanPaths(options.Paths); err != nil {
+		return ProposalDetail{}, err
+	}
+	return reading(ctx, ps, func(l *ledger) (ProposalDetail, error) {
+		var p *review.Proposal
+		d, err := query(ctx, ps.ws, func(k *work) (d ProposalDetail, err error) {
+			if p, err = l.findProposal(k, name); err != nil {
+				return d, err
+			}
+			t, err := l.try(k, p)
+			if err != nil {
+				return d, err
+			}
+			if d, err = t.detail(options.Logs); err == nil {
+				d.Changes, err = t.changes()
+			}
+			before, after, err := k.bothTrees(t.base, t.merged, err)
+			if err != nil {
+				return d, err
+			}
+			d.Diff, d.DiffTotal, err = k.diffTrees(before, after, options.ShowOptions)
+			return d, err
+		})
+		if err == nil && options.MarkRead && p.Status == review.IsOpen {
+			err = l.markRead(p, p.Revision)
+		}
+		return d, err
+	})
+}
+
+// A trial is the landing of a proposal, worked out from the ledger alone, so that every member gets the same.
+type trial struct {
+	*work
+	proposal *review.Proposal
+	reviews  review.State
+	view     *trust.View
+	rule     policy.Rule
+
+	base, source, merged history.StateID
+	conflicts            []Conflict
+	// motion is nil if there is a conflict, or nothing to land.
+	motion *motion
+}
+
+// try leaves the work unfit to be saved.
+func (l *ledger) try(k *work, p *review.Proposal) (t *trial, err error) {
+	t = &trial{work: k, proposal: p, reviews: l.reviews(k)}
+	if t.view, err = l.remote.Ledger.View(k.Batch); err != nil {
+		return nil, err
+	}
+	k.trial, k.ledger = true, t.view
+	t.rule, _ = t.view.Policy.Match(p.Into)
+	if t.base, t.source, err = k.sidesOf(p); err != nil {
+		return nil, err
+	}
+	if t.merged, err = k.union(merging{into: t.base, from: t.source, description: "land " + p.Source}); err != nil {
+		return nil, err
+	}
+	if t.conflicts, err = k.conflicts(t.merged); err != nil || len(t.conflicts) > 0 || t.merged == t.base {
+		return t, err
+	}
+	j, err := k.ledgerJudge(l.remote.Ledger, t.view, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Whatever the merge itself records, someone whom the rule lists would sign.
+	if j.landing = true; len(t.rule.Keys) > 0 {
+		j.lander = &identity.Member{Person: t.rule.Keys[0]}
+	}
+	if t.motion, err = j.gather(identity.ID{}, p.Into, p.Base, t.merged); err != nil {
+		return nil, err
+	}
+	if t.motion.envelope, err = t.motion.move.Sign(); err != nil {
+		return nil, err
+	}
+	evidence, err := l.remote.Ledger.Evidence(k.Batch, p.Into, p.Base)
+	evidence = evidence.About(t.motion.candidate())
+	t.motion.facts.Approvals, t.motion.facts.Receipts = evidence.Approvals, evidence.Receipts
+	return t, err
+}
+
+// check refuses a proposal that could not land, whatever policy says.
+func (t *trial) check() error {
+	if p := t.proposal; len(t.conflicts) > 0 {
+		return errorf(ErrBlocked, "%s would land on %s with a conflict in %q: merge %[2]s into it, resolve, and push", p.Source, p.Into, t.conflicts[0].Path)
+	} else if t.motion == nil {
+		return errorf(ErrBlocked, "%s has nothing to land on %s", p.Source, p.Into)
+	}
+	return nil
+}
+
+func (l *ledger) candidateOf(p *review.Proposal) (policy.Candidate, error) {
+	return query(l.ctx, l.ws, func(k *work) (c policy.Candidate, err error) {
+		t, err := l.try(k, p)
+		if err == nil {
+			err = t.check()
+		}
+		if err != nil {
+			return c, err
+		}
+		return t.motion.candidate(), nil
+	})
+}
+
+func (t *trial) changes() ([]Change, error) {
+	landed, err := t.withFolded(t.base)
+	if err != nil {
+		return nil, err
+	}
+	numbers, err := t.Beyond(t.source, t.base)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := t.Changes(slices.DeleteFunc(numbers, func(n history.Number) bool { return landed.Test(uint(n)) }))
+	if err != nil {
+		return nil, err
+	}
+	names, err := t.NewNamer(t.source)
+	described := make([]Change, len(changes))
+	for i := 0; i < len(changes) && err == nil; i++ {
+		described[len(changes)-1-i], err = t.describe(changes[i], names)
+	}
+	return described, err
+}
+
+// detail leaves the changes and the diff out.
+func (t *trial) detail(logs bool) (d ProposalDetail, err error) {
+	p := t.proposal
+	d = ProposalDetail{Proposal: proposalOf(p), Conflicts: t.conflicts, Requirements: []Requirement{}, Objections: []VaultActor{}, Running: []JobLease{}}
+	entries, entriesErr := t.reviews.Entries(p)
+	d.Description, err = t.reviews.Body(p)
+	if err = cmp.Or(err, entriesErr); err != nil {
+		return d, err
+	}
+	d.Timeline = convert(entries, func(e *review.Entry) ProposalEntry {
+		return ProposalEntry{e.Action, actorOf(e.By), e.Time, e.Event, e.Revision, e.Text, Path(e.Path), e.Line}
+	})
+	if d.Approvals, d.Receipts, err = t.evidence(entries, logs); err != nil || p.Status != review.IsOpen {
+		return d, err
+	}
+	for _, e := range review.Objections(p, entries) {
+		if slices.Contains(t.rule.Keys, e.By.Person) {
+			d.Objections = append(d.Objections, actorOf(e.By))
+		}
+	}
+	if d.Running, err = liveLeases(t.reviews, t.view, p, t.now); err != nil || t.motion == nil {
+		return d, err
+	}
+	decision, err := t.motion.decide()
+	d.Requirements = forProposal(p, t.motion.requirements(decision))
+	d.Ready = lacksOnlySignatures(decision) && len(d.Objections) == 0 && !d.outgrewApproval()
+	return d, err
+}
+
+// outgrewApproval reports whether only earlier revisions have been approved.
+func (d *ProposalDetail) outgrewApproval() bool {
+	return len(d.Approvals) > 0 && !slices.ContainsFunc(d.Approvals, func(a ProposalApproval) bool { return a.Revision == d.Revision })
+}
+
+// forProposal rewrites the commands that would meet requirements.
+func forProposal(p *review.Proposal, requirements []Requirement) []Requirement {
+	for i := range requirements {
+		switch r := &requirements[i]; {
+		case r.Command == "":
+		case r.Kind == policy.KindApprovals:
+			r.Command = fmt.Sprint("oxy proposal approve ", p.Number)
+		case r.Kind == policy.KindReceipt:
+			r.Command = "oxy runner run --once --retry"
+		case r.Kind == policy.KindThreshold:
+			r.Command = fmt.Sprint("oxy proposal land ", p.Number)
+		case r.Kind == policy.KindChanges:
+			r.Command = fmt.Sprint("oxy proposal land ", p.Number, " --fold")
+		case r.Kind == policy.KindAccepted:
+			r.Command = fmt.Sprint("oxy proposal land ", p.Number, r.Command[strings.LastIndex(r.Command, " --accept "):])
+		}
+	}
+	return requirements
+}
+
+func liveLeases(state review.State, view *trust.View, p *review.Proposal, now identity.Time) ([]JobLease, error) {
+	leases := []JobLease{}
+	rule, _ := view.Policy.Match(p.Into)
+	for _, name := range review.Jobs(rule) {
+		if lease, err := state.Lease(p, name); err != nil {
+			return nil, err
+		} else if lease.Live(view.Policy, view.People, p, now) {
+			leases = append(leases, JobLease{p.Number, name, actorOf(lease.Holder), lease.Until})
+		}
+	}
+	return leases, nil
+}
+
+// evidence joins the proposal's own approvals and receipts with those that came by a push.
+func (t *trial) evidence(entries []*review.Entry, logs bool) (approvals []ProposalApproval, receipts []ProposalReceipt, err error) {
+	approvals, receipts = []ProposalApproval{}, []ProposalReceipt{}
+	type slot struct {
+		by   identity.KeyID
+		name string
+	}
+	shown, logged := map[slot]bool{}, map[string]bool{}
+	own := len(entries)
+	for i, e := range slices.Backward(append(slices.Clip(entries), t.pushedEvidence(entries)...)) {
+		at := slot{e.Signer, e.Text}
+		if e.Action == review.Approved {
+			at = slot{by: e.By.Person}
+		}
+		if e.About == nil || shown[at] {
+			continue
+		}
+		shown[at] = true
+		a := ProposalApproval{actorOf(e.By), e.Time, e.Revision, t.standingOf(e)}
+		if a.Standing == StandingCurrent {
+			a.Revision = t.proposal.Revision // a push that only folds changes nothing that was signed
+		}
+		if e.Action == review.Approved {
+			approvals = append(approvals, a)
+			continue
+		}
+		var log []byte
+		if logs && i < own && !logged[e.Text] {
+			logged[e.Text] = true
+			if log, err = t.reviews.Log(t.proposal, e.Text); err != nil {
+				return nil, nil, err
+			}
+		}
+		receipts = append(receipts, ProposalReceipt{a, e.Text, e.Action == review.Passed, string(log)})
+	}
+	slices.Reverse(approvals)
+	slices.Reverse(receipts)
+	return approvals, receipts, nil
+}
+
+// pushedEvidence describes, as entries, what the ledger holds for the candidate and no entry tells of.
+func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry) {
+	if t.motion == nil {
+		return nil
+	}
+	candidate := t.motion.candidate()
+	add := func(key identity.KeyID, at identity.Time, action, name string) {
+		told := func(e *review.Entry) bool {
+			return e.Signer == key && e.Action == action && *e.About == candidate && (name == "" || e.Text == name)
+		}
+		if !slices.ContainsFunc(entries, told) {
+			by := review.ActorOf(t.view.People, vault.Member{Key: key, Person: t.view.Signer(key).Person})
+			pushed = append(pushed, &review.Entry{Action: action, By: by, Time: at, Revision: t.proposal.Revision, Text: name, About: &candidate, Signer: key})
+		}
+	}
+	for _, envelope := range t.motion.facts.Approvals {
+		a, _ := policy.ParseApproval(envelope.Body) // About has parsed it
+		add(envelope.Signer, a.Time, review.Approved, "")
+	}
+	for _, envelope := range t.motion.facts.Receipts {
+		if r, _ := policy.ParseReceipt(envelope.Body); r.Passed {
+			add(envelope.Signer, r.Time, review.Passed, r.Name)
+		} else {
+			add(envelope.Signer, r.Time, review.Failed, r.Name)
+		}
+	}
+	return pushed
+}
+
+func (t *trial) standingOf(e *review.Entry) ReviewStanding {
+	if t.motion == nil || *e.About != t.motion.candidate() {
+		return StandingStale
+	}
+	key, _ := t.view.People.Member(e.By.Person, e.Signer)
+	counts := key.Live(t.now) && key.Kind == identity.KindOwner
+	if e.Action == review.Approved {
+		counts = counts && slices.Contains(t.rule.Keys, key.Person)
+	} else {
+		counts = counts && slices.Contains(t.rule.Runners, key.Person) || review.Runs(t.view.Policy, t.view.People, e.By, t.proposal.Into, t.now)
+	}
+	if counts || t.proposal.Status != review.IsOpen {
+		return StandingCurrent
+	}
+	return StandingDiscounted
+}

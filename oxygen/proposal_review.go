@@ -1,0 +1,179 @@
+package oxygen
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// CommentOptions say what a comment is about.
+type CommentOptions struct {
+	// Path names a file, and Line one of its lines, from 1, as the proposal's bookmark has it.
+	Path string
+	Line uint32
+}
+
+// Comment adds to the discussion of a proposal, even one that has ended.
+func (ps *Proposals) Comment(ctx context.Context, name, text string, options CommentOptions) (_ Proposal, err error) {
+	if options.Path != "" {
+		if options.Path, err = ps.ws.cleanPath(options.Path); err != nil {
+			return Proposal{}, err
+		}
+	}
+	return ps.act(ctx, name, vault.KindComment, func(e *event, p *review.Proposal) (*review.Message, error) {
+		return &review.Message{Comment: &review.Comment{Text: text, Path: []byte(options.Path), Line: options.Line}}, e.checkPlace(p, options)
+	})
+}
+
+// checkPlace refuses a file that neither side has, and a line past its end.
+func (k *work) checkPlace(p *review.Proposal, at CommentOptions) error {
+	if at.Path == "" {
+		return nil
+	}
+	base, source, err := k.sidesOf(p)
+	if err != nil {
+		return err
+	}
+	for _, state := range [...]history.StateID{source, base} {
+		t, err := k.Tree(state)
+		if err != nil {
+			return err
+		}
+		e, err := t.Lookup(at.Path)
+		if err == nil && !e.Exists() {
+			continue
+		} else if err != nil || at.Line == 0 || e.Size > content.TextLimit {
+			return err
+		}
+		data, err := k.Bytes(e)
+		if lines := bytes.Count(bytes.TrimSuffix(data, []byte("\n")), []byte("\n")) + 1; err == nil && int64(at.Line) > int64(lines) {
+			return errorf(ErrInvalid, "%q ends at line %d in revision %d of the proposal", at.Path, lines, p.Revision)
+		}
+		return err
+	}
+	return errorf(ErrNotFound, "proposal %d has no file %q", p.Number, at.Path)
+}
+
+func (k *work) sidesOf(p *review.Proposal) (base, source history.StateID, err error) {
+	into, err := trust.LoadMove(k, p.Base)
+	from, fromErr := trust.LoadMove(k, p.Head)
+	return into.State, from.State, cmp.Or(err, fromErr)
+}
+
+// ReviewOptions say what a review finds.
+type ReviewOptions struct {
+	Message string
+	// RequestChanges keeps [Proposals.Land] from this revision, if policy lists the reviewer, until they approve.
+	RequestChanges bool
+	// Revision, if it is not zero, is the one that was read: if there is a later one, nothing is
+	// signed. The default is the one that [Proposals.Show] has marked as read, if any.
+	Revision uint64
+}
+
+// Review gives a person's opinion of a proposal, short of approval.
+func (ps *Proposals) Review(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
+	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(*event, *review.Proposal) (*review.Message, error) {
+		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges}}, nil
+	})
+}
+
+// Approve is a review with the approval that [Workspace.Approve] signs, for the proposal as the
+// remote has it. That holds until its bookmark, or the one that it is to land on, moves.
+func (ps *Proposals) Approve(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
+	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(e *event, p *review.Proposal) (*review.Message, error) {
+		candidate, err := e.from.candidateOf(p)
+		if err = cmp.Or(ps.ws.personOnly("approve"), err); err != nil {
+			return nil, err
+		}
+		by, err := e.act(e.ownerKey, anyScope)
+		if err != nil {
+			return nil, err
+		}
+		envelope, err := policy.Approval{Candidate: candidate, Time: e.now}.Sign(by.Signer)
+		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges, Approval: &envelope}}, keychain.SigningError(err)
+	})
+}
+
+// IntentOptions say how a proposal is to land.
+type IntentOptions struct {
+	// Fold is as in [LandOptions].
+	Fold bool
+	// Withdraw takes the intent back.
+	Withdraw bool
+	// Revision is as in [ReviewOptions].
+	Revision uint64
+}
+
+// Intend asks for a proposal's present revision to land once it meets the requirements. Only
+// someone whom policy lets land may ask, and only such a one's [Proposals.LandIntended] does it.
+func (ps *Proposals) Intend(ctx context.Context, name string, options IntentOptions) (Proposal, error) {
+	return ps.decide(ctx, name, vault.KindMergeIntent, options.Revision, func(*event, *review.Proposal) (*review.Message, error) {
+		return &review.Message{Intent: &review.Intent{Fold: options.Fold, Withdraw: options.Withdraw}}, nil
+	})
+}
+
+// decide is act for a verdict, which must not pass to a revision that is pushed meanwhile.
+func (ps *Proposals) decide(ctx context.Context, name string, kind vault.Kind, revision uint64, do action) (Proposal, error) {
+	return fetched(ctx, ps, func(l *ledger) (Proposal, error) {
+		p, err := l.proposal(name)
+		if err == nil {
+			revision, err = l.revisionRead(p, revision)
+		}
+		if err != nil {
+			return Proposal{}, err
+		}
+		result, err := l.act(p.Number, kind, func(e *event, p *review.Proposal) (*review.Message, error) {
+			if err := cmp.Or(p.CheckOpen(), p.CheckRevision(revision)); err != nil {
+				return nil, err
+			}
+			return do(e, p)
+		})
+		if err == nil {
+			err = l.markRead(p, 0)
+		}
+		return result, err
+	})
+}
+
+// readKey is where this repository notes the revision that its person has read, and has yet to decide on.
+func (l *ledger) readKey(p *review.Proposal) []byte {
+	return l.featureKey("read", strconv.FormatUint(p.Number, 10))
+}
+
+// revisionRead returns the revision that is given, or else the one that is marked, or else the present one.
+func (l *ledger) revisionRead(p *review.Proposal, given uint64) (uint64, error) {
+	return query(l.ctx, l.ws, func(k *work) (marked uint64, err error) {
+		if l.ws.agentKey == nil {
+			_, err = history.Load(k, store.Objects, l.readKey(p), &marked)
+		}
+		return cmp.Or(given, marked, p.Revision), err
+	})
+}
+
+// markRead removes the mark for revision 0.
+func (l *ledger) markRead(p *review.Proposal, revision uint64) error {
+	if l.ws.agentKey != nil {
+		return nil
+	}
+	b := l.ws.core.db.Begin(l.ctx)
+	defer b.Close()
+	return b.Commit(func(tx *store.Tx) error {
+		if revision == 0 {
+			tx.Delete(store.Objects, l.readKey(p))
+		} else {
+			tx.Put(store.Objects, l.readKey(p), codec.Encode(&revision))
+		}
+		return nil
+	})
+}

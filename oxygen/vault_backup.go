@@ -1,0 +1,123 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// Backup returns the owner and device keys in Options.Home, and the vault's
+// address, encrypted under a passphrase. A locked owner key stays locked under its own.
+func (v *Vault) Backup(ctx context.Context, passphrase string) ([]byte, error) {
+	if err := v.personOnly("back up keys"); err != nil {
+		return nil, err
+	} else if passphrase == "" {
+		return nil, errorf(ErrInvalid, "a backup needs a passphrase")
+	}
+	return visit(ctx, v, nil, func(a *access) ([]byte, error) { return a.open.Backup(passphrase) })
+}
+
+// RestoreKeysOptions say where a backup's keys go.
+type RestoreKeysOptions struct {
+	// Options.Home gets the keys.
+	Options
+	// URL is the vault's address. The default is the one in the backup.
+	URL string
+	// Lost, if it is set, says that someone else may have the keys. They are then
+	// used only to make this the person's recovery key, which replaces them as
+	// [Vault.Recover] does. Options.Passphrase unlocks the old owner key and locks the new.
+	Lost *identity.RecoveryKey
+}
+
+// RestoreKeys writes a backup's keys into a Home that has none, if its device is still a member of the vault.
+func RestoreKeys(ctx context.Context, data []byte, passphrase string, options RestoreKeysOptions) (result RecoverResult, err error) {
+	backup, err := identity.OpenBackup(data, passphrase)
+	if errors.Is(err, identity.ErrWrongPassphrase) {
+		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
+	} else if err != nil {
+		return result, errorf(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
+	}
+	if options.Home == "" {
+		return result, errorf(ErrInvalid, "the keys need somewhere to go: set Options.Home")
+	}
+	address, err := vault.BackupAddress(backup)
+	if err == nil && options.URL != "" {
+		noted := address
+		if address, err = vault.ParseAddress(options.URL); address.Vault == (identity.ID{}) {
+			address.Repo, address.Vault = noted.Repo, noted.Vault
+		}
+	}
+	if err != nil {
+		return result, vaultError(err)
+	}
+	old := options.Options
+	if options.Lost != nil {
+		if device, err := old.Home.Device(); err == nil && device.Public().ID() == backup.Device.Public().ID() {
+			return result, errorf(ErrExists, "%s holds the keys that are to be replaced: set OXY_HOME to an empty directory", old.Home)
+		}
+		if err := atomicfile.MakeDir(string(old.Home), 0o700); err != nil {
+			return result, err
+		}
+		dir, err := copyDir(old.Home)
+		if err != nil {
+			return result, err
+		}
+		defer dir.Remove() //nolint:errcheck // the next copy tries again
+		old.Home = identity.Home(dir.Path)
+	}
+	v, err := restoreInto(ctx, address, backup, old)
+	if err != nil {
+		return result, err
+	}
+	if options.Lost == nil {
+		return v.describeRestored(ctx, backup.Device)
+	}
+	if _, err := v.SetRecoveryKey(ctx, options.Lost); err != nil {
+		return result, err
+	}
+	if v, err = OpenVault(ctx, v.URL(), options.Options); err == nil {
+		result, err = v.Recover(ctx, options.Lost)
+	}
+	if err != nil {
+		err = fmt.Errorf("any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)
+	}
+	return result, err
+}
+
+func restoreInto(ctx context.Context, address vault.Address, backup *identity.Backup, options Options) (*Vault, error) {
+	v, err := OpenVault(ctx, address.String(), options)
+	if err != nil {
+		return nil, err
+	}
+	storage, err := v.core.storeAt(ctx, address)
+	if err == nil {
+		err = vault.Restore(ctx, storage, address, options.Home, backup)
+	}
+	switch {
+	case errors.Is(err, identity.ErrHomeInUse):
+		return nil, withKind(ErrExists, err)
+	case errors.Is(err, vault.ErrNotMember):
+		return nil, errorf(ErrRefused, "nothing was restored, and only a recovery key or an admin can help: %w", err)
+	}
+	return v, vaultError(err)
+}
+
+func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result RecoverResult, err error) {
+	open, err := v.openPlain(ctx, device)
+	if err == nil {
+		err = open.Replay(ctx, nil)
+	}
+	if err != nil {
+		return result, vaultError(err)
+	}
+	ring := open.Keyring()
+	me, _ := ring.Member(device.Public().ID())
+	profile, err := v.keys.Home.Profile()
+	result = RecoverResult{KeyringResult{"", ring.Epoch, []vault.Member{}, []string{}}, VaultPerson{Name: profile.Name, Email: profile.Email}, v.URL(), me.Key}
+	result.Person, _ = ring.Person(me.Person)
+	return result, err
+}

@@ -1,0 +1,365 @@
+package oxygen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/vault"
+)
+
+// A KeyringResult says what an edit of a vault's membership left.
+type KeyringResult struct {
+	Remote string `json:"remote"`
+	Epoch  uint32 `json:"epoch"`
+	// Removed lists the members that can read nothing new.
+	Removed []vault.Member `json:"removed"`
+	// Notices say what else is left to do.
+	Notices []string `json:"notices"`
+}
+
+// A keyringEdit is one attempt at an event that edits a keyring, with the identity records that go with it.
+type keyringEdit struct {
+	vault.Edit
+	*access
+	ring *vault.Keyring
+	me   vault.Member
+	now  identity.Time
+
+	// people and rules are the ledger's, and people gains each record of the event. Both are nil without a repository.
+	people  *identity.Directory
+	rules   *policy.Revision
+	records []identity.Record
+	// own is the repository's identities.
+	own *identity.Directory
+	// unshared holds the repository's own records that the ledger lacks, and the event does not carry.
+	unshared []identity.Record
+	// overflows says that the person's own unshared records do not all fit in the event.
+	overflows bool
+	notices   []string
+}
+
+// edit publishes what build describes. Every edit also removes the barred
+// members, and gives the keyring an owner key that it has yet to hear of.
+func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
+	// Records that do not fit go ahead by themselves, but never ahead of a removal.
+	errOverflow := errors.New("the event has no room for the identity")
+	result, err := a.publishEdit(func(c *keyringEdit) error {
+		if err := build(c); err != nil || !c.overflows || len(c.RemoveMembers)+len(c.RemovePeople) > 0 {
+			return err
+		}
+		return errOverflow
+	})
+	if !errors.Is(err, errOverflow) {
+		return result, err
+	}
+	if err := a.ledger.share(); err != nil && !errors.Is(err, vault.ErrNotAllowed) {
+		return result, err
+	}
+	return a.publishEdit(build)
+}
+
+func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, error) {
+	var last *keyringEdit
+	draft := func(e *event) (due bool, err error) {
+		last = &keyringEdit{access: a, ring: a.open.Keyring(), now: identity.At(a.core.clock())}
+		if last.me, err = a.open.Member(); err == nil && e != nil {
+			err = last.loadIdentities(e)
+		}
+		if err == nil {
+			err = build(last)
+		}
+		if err != nil {
+			return false, err
+		}
+		return last.complete()
+	}
+	var err error
+	if a.ledger != nil {
+		err = a.ledger.publish(func(e *event) (*outgoing, error) {
+			if due, err := draft(e); !due || err != nil {
+				return nil, err
+			}
+			return &outgoing{edit: &last.Edit, records: last.records}, nil
+		})
+	} else {
+		_, err = a.open.Publish(a.ctx, nil, func() (*vault.Draft, error) {
+			if due, err := draft(nil); !due || err != nil {
+				return nil, err
+			}
+			return &vault.Draft{Edit: &last.Edit}, nil
+		})
+	}
+	if err != nil {
+		return KeyringResult{}, err
+	}
+	result := a.keyringResult(last.ring, a.open.Keyring())
+	if result.Notices = append(result.Notices, last.notices...); a.ledger != nil {
+		result.Notices = append(result.Notices, a.ledger.report.Notices...)
+	}
+	return result, nil
+}
+
+func (v *Vault) keyringResult(before, after *vault.Keyring) KeyringResult {
+	removed := slices.DeleteFunc(slices.Clone(before.Members), func(m vault.Member) bool { _, stays := after.Member(m.Key); return stays })
+	return KeyringResult{Remote: v.remote, Epoch: after.Epoch, Removed: removed, Notices: []string{}}
+}
+
+// loadIdentities has the event carry the person's own unshared records, so that
+// a successor follows them all. Pushing them first would encrypt for whoever is being removed.
+func (c *keyringEdit) loadIdentities(e *event) error {
+	const room = vault.MaxData / 2
+	view, err := e.remote.Ledger.View(e.Batch)
+	if err != nil {
+		return err
+	}
+	own, err := e.verified()
+	if err != nil {
+		return err
+	}
+	statements, err := own.Beyond(e.Batch, view)
+	c.people, c.rules, c.own = view.People, view.Policy, own.People
+	size := 0
+	for _, s := range statements {
+		var mine []identity.Record
+		for _, data := range s.Records {
+			r, _ := identity.ParseRecord(data) // it is verified
+			introduced := r.Type == identity.TypeIntroduction &&
+				slices.ContainsFunc(own.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == c.me.Person })
+			if introduced || r.Type == identity.TypeIdentity && r.Subject == c.me.Person {
+				mine, size = append(mine, r), size+len(data)
+			} else {
+				c.unshared = append(c.unshared, r)
+			}
+		}
+		if c.overflows = size > room; !c.overflows {
+			c.addAccepted(mine)
+		}
+	}
+	return err
+}
+
+// addAccepted carries those of some records that the ledger will take.
+func (c *keyringEdit) addAccepted(records []identity.Record) {
+	if c.add(records...) != nil {
+		// The directory has kept those that it verified, and takes exactly those again.
+		for _, r := range records {
+			_ = c.add(r)
+		}
+	}
+}
+
+func (c *keyringEdit) add(records ...identity.Record) error {
+	err := c.people.Add(convert(records, func(r identity.Record) []byte { return r.Data })...)
+	if err == nil {
+		c.records = append(c.records, records...)
+	}
+	return err
+}
+
+// ownerKey returns the key that signs for the person's identity.
+func (c *keyringEdit) ownerKey() (identity.Signer, error) {
+	person, known := c.people.Person(c.me.Person)
+	if !known {
+		return nil, errorf(ErrBlocked, "the vault does not have your identity yet: `oxy push` sends it")
+	}
+	return c.keys.ExactOwnerKey(person.OwnerKey)
+}
+
+// editIdentity adds the person's next identity to the event, if the vault has identities.
+func (c *keyringEdit) editIdentity(edit identity.Edit, newcomer identity.Signer) error {
+	if c.people == nil {
+		return nil
+	}
+	owner, err := c.ownerKey()
+	if err != nil {
+		return err
+	}
+	edit.Time = c.now
+	records, err := keychain.Delegate(c.people, c.me.Person, owner, edit, newcomer)
+	c.records = append(c.records, records...)
+	return err
+}
+
+func (c *keyringEdit) notice(format string, args ...any) {
+	c.notices = append(c.notices, fmt.Sprintf(format, args...))
+}
+
+// complete reports whether there is anything to publish.
+func (c *keyringEdit) complete() (due bool, err error) {
+	if c.Recover != nil {
+		return true, nil
+	}
+	barred, err := c.open.Barred(c.ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, m := range barred {
+		// One that this device may not remove makes the vault refuse the edit, and say who can.
+		if mayRemove(c.me, m) == nil && !slices.Contains(c.RemovePeople, m.Person) {
+			c.RemoveMembers = append(c.RemoveMembers, m.Key)
+		}
+	}
+	c.carryRevocations()
+	held, _ := c.ring.Person(c.me.Person)
+	c.NewOwner = c.ownerKeyAfter(held.OwnerKey)
+	if due = c.Admit != nil || c.Rotate || c.AgentsLand != nil || c.NewOwner != nil || c.Recovery != nil ||
+		len(barred)+len(c.Roles)+len(c.RemoveMembers)+len(c.RemovePeople) > 0; due {
+		c.Owner, err = c.keys.ExactOwnerKey(held.OwnerKey)
+	}
+	return due, err
+}
+
+func mayRemove(me, m vault.Member) error {
+	switch {
+	case m.Key == me.Key:
+		return errRemovesItself()
+	case m.Person != me.Person && me.Role != vault.RoleAdmin:
+		return errorf(ErrRefused, "key %s is another person's, and only an admin of the vault removes it", m.Key.Short())
+	}
+	return nil
+}
+
+func errRemovesItself() error {
+	return errorf(ErrRefused, "a device cannot remove itself from a vault, since it would know the new key: do it from another device, ask an admin, or run `oxy vault recovery use` with an empty OXY_HOME")
+}
+
+// carryRevocations adds the repository's revocations of the members that the event removes, or of their owner keys.
+func (c *keyringEdit) carryRevocations() {
+	for _, r := range c.unshared {
+		ends := func(key identity.KeyID) bool {
+			m, _ := c.ring.Member(key)
+			person, _ := c.people.Person(m.Person)
+			return r.Subject == key || r.Subject == person.OwnerKey
+		}
+		if r.Type == identity.TypeRevocation && slices.ContainsFunc(c.RemoveMembers, ends) {
+			_ = c.add(r) // one that the ledger cannot take yet goes with a push
+		}
+	}
+}
+
+// ownerKeyAfter returns the owner key that has replaced the keyring's, or nil.
+func (c *keyringEdit) ownerKeyAfter(held identity.KeyID) *identity.PublicKey {
+	if c.people == nil {
+		if newest, err := c.keys.OwnerKey(identity.KeyID{}); err == nil && newest.Public().ID() != held {
+			return newest.Public()
+		}
+		return nil
+	}
+	if old, _ := c.people.Member(c.me.Person, held); old.Removed == 0 {
+		return nil
+	}
+	person, _ := c.people.Person(c.me.Person)
+	return c.people.PublicKey(person.OwnerKey)
+}
+
+// revokedMembers picks the members of a keyring that the repository has revoked.
+func (w *Workspace) revokedMembers(ctx context.Context, members []vault.Member) ([]identity.KeyID, error) {
+	return query(ctx, w, func(k *work) ([]identity.KeyID, error) {
+		view, err := k.present(keysOf(members)...)
+		if err != nil {
+			return nil, err
+		}
+		return keysOf(revokedAmong(view.People, members)), nil
+	})
+}
+
+func revokedAmong(people *identity.Directory, members []vault.Member) []vault.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m vault.Member) bool {
+		known, _ := people.Member(m.Person, m.Key)
+		return known.Revoked == 0
+	})
+}
+
+func (k *work) remoteNamed(name string) (rec *remoteRecord, err error) {
+	err = k.View(func(tx *store.Tx) (err error) {
+		rec, err = findRemote(tx, name)
+		return err
+	})
+	return rec, err
+}
+
+// pinnedKeyring returns a remote's keyring as far as that has been fetched.
+func (k *work) pinnedKeyring(r *remoteRecord) (*vault.Keyring, error) {
+	keyring, err := k.Get(store.Objects, r.Ledger.Key(keyringTable, nil))
+	if err != nil {
+		return nil, err
+	}
+	at, err := vault.NewVerifier(vault.Pin{Sequence: r.Sequence, Event: r.Event, Keyring: keyring})
+	if err != nil {
+		return nil, store.Corrupt("the pin of remote %q: %v", r.Name, err)
+	}
+	return at.Keyring(), nil
+}
+
+// checkStaysMember refuses a revocation of the device that would have to carry it out.
+func (k *work) checkStaysMember(view *trust.View) error {
+	if k.ws.agentKey != nil {
+		return nil
+	}
+	device, _ := k.ws.keys.DeviceKey() // without one, there is nothing to lose
+	if device == nil {
+		return nil
+	}
+	remotes, err := k.remotes()
+	for _, r := range remotes {
+		ring, err := k.pinnedKeyring(r)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(keysOf(revokedAmong(view.People, ring.Members)), device.Public().ID()) {
+			return errRemovesItself()
+		}
+	}
+	return err
+}
+
+// updateKeyrings tells each remote of keys that have ended, or with none of a rotation.
+func (w *Workspace) updateKeyrings(ctx context.Context, revoked []identity.Member) ([]KeyringResult, error) {
+	vaults, err := query(ctx, w, func(k *work) (vaults []*Vault, err error) {
+		remotes, err := k.remotes()
+		for _, r := range remotes {
+			ring, err := k.pinnedKeyring(r)
+			if err != nil {
+				return nil, err
+			}
+			// Few agents are members, and one that has joined since the last fetch is still barred.
+			concerns := func(m identity.Member) bool {
+				_, member := ring.Member(m.Key)
+				return member || m.Kind != identity.KindAgent
+			}
+			if revoked == nil || slices.ContainsFunc(revoked, concerns) {
+				vaults = append(vaults, w.vaultOf(r))
+			}
+		}
+		return vaults, err
+	})
+	results := []KeyringResult{}
+	for _, v := range vaults {
+		result, failure := v.catchUp(ctx, revoked)
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("remote %s has yet to hear of it, which `oxy vault rotate --remote %[1]s` will see to: %w", v.remote, failure))
+		} else if len(result.Removed) > 0 {
+			results = append(results, result)
+		}
+	}
+	return results, err
+}
+
+func (v *Vault) catchUp(ctx context.Context, revoked []identity.Member) (KeyringResult, error) {
+	for _, m := range revoked {
+		// The bar is for this user's other clones, which know nothing of the revocation.
+		if m.Kind != identity.KindOwner {
+			if err := vault.Bar(v.core.home, v.address, m.Key.String()); err != nil {
+				return KeyringResult{}, err
+			}
+		}
+	}
+	return visit(ctx, v, nil, func(a *access) (KeyringResult, error) { return a.edit(func(*keyringEdit) error { return nil }) })
+}
