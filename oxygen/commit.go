@@ -61,6 +61,9 @@ func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result C
 	if options.As == "" {
 		w.readyKey()
 	}
+	if len(options.Paths) == 1 {
+		defer w.core.db.ExpectCommit()()
+	}
 	return update(ctx, w, func(k *work) (CommitResult, error) {
 		result, err := k.recordFiles(options, nil)
 		if err != nil || result.Change == "" {

@@ -21,11 +21,10 @@ const (
 // writes outside any lock until Commit. Its reads see what it has collected.
 // It is safe for concurrent use, apart from Commit and Close.
 type Batch struct {
-	db        *DB
-	closed    bool
-	expecting bool
-	spills    bool
-	ctx       context.Context
+	db     *DB
+	closed bool
+	spills bool
+	ctx    context.Context
 
 	mu sync.Mutex
 	// staged holds frames. Only blobs go to the pack at once, so that a batch
@@ -56,21 +55,7 @@ func (b *Batch) Close() {
 // Discard drops what has been collected.
 func (b *Batch) Discard() { b.reset() }
 
-// ExpectCommit says that a few quick reads and a Commit will follow, which
-// saves opening the database twice. Until then the reads keep other processes'
-// reads waiting. Call it before the batch is shared.
-func (b *Batch) ExpectCommit() {
-	if !b.expecting {
-		b.expecting = true
-		b.db.gate.expect(1)
-	}
-}
-
 func (b *Batch) reset() {
-	if b.expecting {
-		b.expecting = false
-		b.db.gate.expect(-1)
-	}
 	if b.pack != nil {
 		b.pack.discard()
 	}

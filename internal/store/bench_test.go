@@ -64,10 +64,11 @@ func BenchmarkCommit(b *testing.B) {
 		b.Run(fmt.Sprint("store/", history), func(b *testing.B) {
 			for ; b.Loop(); n++ {
 				batch := db.Begin(background)
-				batch.ExpectCommit()
+				done := db.ExpectCommit()
 				typicalReads(b, batch, n, 30)
 				typicalWrites(n, batch.Put)
 				require.NoError(b, batch.Commit(nothing))
+				done()
 				batch.Close()
 			}
 		})

@@ -26,7 +26,7 @@ type gate struct {
 	opened   time.Time // or when its turn was last renewed
 	released time.Time // set only once a turn has been renewed
 	users    int       // goroutines in a transaction
-	writers  int       // goroutines that wait to write, and batches that expect to
+	writers  int       // goroutines that wait to write, or expect to
 	batches  int       // units of work under way, which will soon read again
 	blocked  bool      // the handle is being opened, or closes when its users leave
 	changed  chan struct{}
@@ -165,7 +165,7 @@ func (g *gate) distrust() {
 	g.drain()
 }
 
-// expect notes that a batch means to write, or no longer does.
+// expect notes that a goroutine means to write, or no longer does.
 func (g *gate) expect(delta int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -189,4 +189,15 @@ func (g *gate) yield() {
 	if g.batches <= 1 {
 		g.drain()
 	}
+}
+
+// ExpectCommit says that a few quick reads and a commit will follow, which saves
+// opening the database twice. Until done is called, those reads would keep other
+// processes' reads waiting, so it does nothing if one waits already.
+func (db *DB) ExpectCommit() (done func()) {
+	if !nobodyWaits(db.gate.dir) {
+		return func() {}
+	}
+	db.gate.expect(1)
+	return func() { db.gate.expect(-1) }
 }

@@ -97,10 +97,10 @@ func TestABatchThatExpectsToCommitOpensForWriting(t *testing.T) {
 		}))
 		return readOnly
 	}
-	b.ExpectCommit()
-	b.ExpectCommit()
+	done := b.db.ExpectCommit()
 	assert.False(t, isReadOnly())
 	require.NoError(t, b.Commit(nothing))
+	done()
 	assert.True(t, isReadOnly())
 }
 

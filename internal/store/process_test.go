@@ -81,7 +81,7 @@ var roles = map[string]func(db *DB, n int) error{
 		if err := b.Commit(nothing); !errors.Is(err, fs.ErrPermission) || errors.Is(err, ErrCorrupt) {
 			return errors.Join(errors.New("writing was not forbidden"), err)
 		}
-		b.ExpectCommit()
+		defer db.ExpectCommit()()
 		_, err := b.Blob(content.Sum(blobOf("first")))
 		return err
 	},
