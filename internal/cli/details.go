@@ -47,7 +47,7 @@ func (*policyShowCmd) Help() string {
 
 func (*policyExplainCmd) Help() string {
 	return "Each unmet requirement comes with the command that would meet it. " +
-		"For a bookmark it judges the move that waits there, or else the bookmark as it stands."
+		"For a bookmark it judges the move that waits there, or else the bookmark as it stands. For an agent or a NAME@REMOTE it judges the landing."
 }
 
 func (*receiptCmd) Help() string {

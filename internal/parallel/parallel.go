@@ -36,7 +36,7 @@ func For(ctx context.Context, n int, fn func(i int) error) error {
 	var next atomic.Int64
 	var failure atomic.Pointer[error]
 	var panicked atomic.Pointer[panicError]
-	loop := func() error {
+	loop := func() error { //nolint:unparam // Catch takes this type, and returns only a panic
 		for failure.Load() == nil {
 			i := int(next.Add(1)) - 1
 			if i >= n {

@@ -100,6 +100,7 @@ func TestCommandsRunAsPasted(t *testing.T) {
 			}
 
 			assert.Contains(t, own.paste("/fleet", "policy explain"), "--accept")
+			assert.Contains(t, words(own.get("/conflicts")), map[string]string{"own": "if rival lands", "hub": "if rival/s1 lands"}[where])
 			own.paste("/proposals/1", "approve")
 			own.paste("/proposals/1", "land")
 			own.paste("/fleet", "oxy land")

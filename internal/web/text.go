@@ -28,7 +28,7 @@ func (s *site) functions() template.FuncMap {
 		},
 		"subject": subject, "body": body, "clip": clip, "path": pathText, "count": count, "size": byteSize, "word": shellWord,
 		"stamp": stamp, "ago": ago, "credit": changeCredit, "actor": actorCredit, "standing": standing,
-		"onHub": func() bool { return s.hub != nil }, "inClone": s.inClone,
+		"onHub": func() bool { return s.hub != nil }, "inClone": s.inClone, "session": s.sessionLabel,
 		"inc": func(n int) int { return n + 1 },
 	}
 }
@@ -99,6 +99,14 @@ func byteSize(n int64) string {
 		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
 	}
 	return fmt.Sprintf("%.1f MB", float64(n)/1e6)
+}
+
+// sessionLabel leaves out what the names of all of a mirror's sessions share.
+func (s *site) sessionLabel(name string) string {
+	if s.hub == nil {
+		return name
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(name, "agents/"), "@"+oxygen.DefaultRemote)
 }
 
 // inClone has a command begin by getting what a hub's page shows, which the visitor's clone may lack.

@@ -178,7 +178,9 @@ func (s *site) fail(w http.ResponseWriter, r *http.Request, err error) {
 		status = http.StatusForbidden
 	}
 	message := err.Error()
-	if s.hub != nil && status >= http.StatusInternalServerError {
+	if errors.Is(err, errNoPage) {
+		message = "There is no such page."
+	} else if s.hub != nil && status >= http.StatusInternalServerError {
 		message = s.hub.Explain(err)
 	}
 	if err := s.render(w, status, "failure", "", failure{http.StatusText(status), message}); err != nil {

@@ -154,7 +154,7 @@ func TestABrowserSignsUpAndReads(t *testing.T) {
 	b.follow(`a[href$="/files"]`, "notes.txt")
 	b.follow(".entries a", "the second")
 	b.follow(`a[href*="view=blame"]`, "owner 2")
-	b.follow(`a[href$="/fleet"]`, "agents/coder/")
+	b.follow(`a[href$="/fleet"]`, "coder/s1")
 	b.picture("fleet")
 	b.follow("a.badge.bad", "Side 2")
 	b.follow(`a[href$="/proposals"]`, "Use a digit")
