@@ -17,6 +17,7 @@ type Marker uint8
 
 // The kinds of line.
 const (
+	// NoMarker is a line of text.
 	NoMarker Marker = iota
 	Open            // <<<<<<<
 	Divider         // =======
@@ -36,7 +37,8 @@ type Style struct {
 // [Start, End), counted from 0 and with the markers included.
 type Block struct {
 	Start, End int
-	Conflict   *Conflict
+	// Conflict is the one that those lines show.
+	Conflict *Conflict
 }
 
 // StyleFor returns the style that suits t: markers of 7 signs, or longer than

@@ -23,7 +23,9 @@ type Text []Line
 
 // A Line is a line of text, with its line ending, or else a conflict.
 type Line struct {
-	Text     string
+	// Text is empty if there is a conflict.
+	Text string
+	// Conflict is nil for a line of text.
 	Conflict *Conflict
 }
 

@@ -82,8 +82,10 @@ func checkedKeyFile(data []byte) ([]byte, error) {
 
 // A Backup is what [Home.Backup] saved, decrypted.
 type Backup struct {
+	// Device is the device key.
 	Device *StoredKey
-	Note   []byte
+	// Note is what the caller of [Home.Backup] gave.
+	Note []byte
 
 	files func() map[string][]byte // a function, so that printing shows no secret
 }

@@ -12,9 +12,12 @@ import (
 // An Introduction is a key's own word on whom it acts for. A grant counts only
 // if it has the same person, kind and name. A new owner key has no name.
 type Introduction struct {
+	// Person is whom the key acts for.
 	Person KeyID
-	Kind   Kind
-	Name   string
+	// Kind says what holds the key.
+	Kind Kind
+	// Name is what the grant will call it.
+	Name string
 }
 
 func (a Introduction) compare(b Introduction) int {

@@ -12,12 +12,17 @@ const keepExpired = 7 * 24 * time.Hour
 
 // A Grant is the right of one key to sign for a person.
 type Grant struct {
-	Key     KeyID  `cbor:"0,keyasint" json:"key"`
-	Scope   Scope  `cbor:"1,keyasint" json:"scope"`
-	Expires Time   `cbor:"2,keyasint,omitempty" json:"expires"`
-	Name    string `cbor:"3,keyasint" json:"name"`
-	Kind    Kind   `cbor:"4,keyasint" json:"kind"`
-	// Since and Removed are set by [Directory.Next].
+	// Key is the delegate.
+	Key KeyID `cbor:"0,keyasint" json:"key"`
+	// Scope is what it may sign.
+	Scope Scope `cbor:"1,keyasint" json:"scope"`
+	// Expires is when that ends, or zero for never.
+	Expires Time `cbor:"2,keyasint,omitempty" json:"expires"`
+	// Name is what people call the key.
+	Name string `cbor:"3,keyasint" json:"name"`
+	// Kind says what holds the key.
+	Kind Kind `cbor:"4,keyasint" json:"kind"`
+	// Since is when the grant began, and Removed when it was ended, or zero. An edit need not give them.
 	Since   Time `cbor:"5,keyasint" json:"since"`
 	Removed Time `cbor:"6,keyasint,omitempty" json:"removed"`
 }

@@ -3,7 +3,8 @@ package identity
 import (
 	"bytes"
 	"encoding/hex"
-	"fmt"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 const (
@@ -68,7 +69,7 @@ func (id ID) MarshalText() ([]byte, error) { return KeyID(id).MarshalText() }
 func (id *ID) UnmarshalText(text []byte) error {
 	raw, err := hex.AppendDecode(nil, text)
 	if err != nil || len(raw) != idSize {
-		return fmt.Errorf("%.80q is not an ID: give all %d hexadecimal digits", text, 2*idSize)
+		return errkind.New(ErrMalformed, "%.80q is not an ID: give all %d hexadecimal digits", text, 2*idSize)
 	}
 	*id = ID(raw)
 	return nil

@@ -11,6 +11,7 @@ type Status string
 
 // The statuses.
 const (
+	// StatusValid means that the key had the right when it signed.
 	StatusValid   Status = "valid"
 	StatusRevoked Status = "revoked" // the key had the right, and has been revoked
 	StatusLate    Status = "late"    // nothing shows that it signed while it had the right
@@ -20,6 +21,7 @@ const (
 
 // An Act is the use of a key on a person's behalf.
 type Act struct {
+	// Key is the one that signed.
 	Key    KeyID
 	Author KeyID // the person
 	Scope  Scope // what the act needs
@@ -32,6 +34,7 @@ type Act struct {
 
 // A Verdict is a status and its grounds.
 type Verdict struct {
+	// Status is the outcome.
 	Status Status `json:"status"`
 	// Member holds the grant that authorised the act, or else the key's latest.
 	// It is zero if the key is nothing to the author.

@@ -19,8 +19,11 @@ import (
 
 // Sizes in bytes. In each, the ML-DSA-65 half comes first.
 const (
-	SeedSize      = mldsa65.SeedSize + ed25519.SeedSize
+	// SeedSize is that of the secret which determines a key.
+	SeedSize = mldsa65.SeedSize + ed25519.SeedSize
+	// PublicKeySize is that of [PublicKey.Bytes].
 	PublicKeySize = mldsa65.PublicKeySize + ed25519.PublicKeySize
+	// SignatureSize is that of both halves of a signature.
 	SignatureSize = mldsa65.SignatureSize + ed25519.SignatureSize
 )
 

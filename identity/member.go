@@ -8,8 +8,10 @@ import (
 
 // A Person is the present state of someone's identity.
 type Person struct {
+	// ID is that of their first owner key, and never changes.
 	ID KeyID `json:"id"`
 	Profile
+	// OwnerKey is the current one.
 	OwnerKey KeyID `json:"owner_key"`
 	Heads    []ID  `json:"heads"` // the identities that have no successor
 }
@@ -17,6 +19,7 @@ type Person struct {
 // A Member is a key in its role for one person. An owner key has every scope,
 // and counts as removed once it is replaced.
 type Member struct {
+	// Person is whom the key acts for.
 	Person KeyID `json:"person"`
 	// Grant is the latest one. Its expiry is no later than the person's.
 	Grant

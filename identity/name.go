@@ -9,13 +9,16 @@ import (
 
 // Limits on names, in bytes.
 const (
-	MaxName      = 256 // a person's, device's or host's name, or an email address
+	MaxName = 256 // a person's, device's or host's name, or an email address
+	// MaxAgentName is the limit of [CheckAgentName].
 	MaxAgentName = 64
 )
 
 // A Profile is what a person says about themselves.
 type Profile struct {
-	Name  string `cbor:"0,keyasint" json:"name"`
+	// Name is one line of text.
+	Name string `cbor:"0,keyasint" json:"name"`
+	// Email may be empty.
 	Email string `cbor:"1,keyasint,omitempty" json:"email"`
 	// Expires ends the rights of the person and of all their delegates.
 	Expires Time `cbor:"2,keyasint,omitempty" json:"expires"`

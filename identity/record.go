@@ -44,7 +44,9 @@ func (t RecordType) domain() string {
 // A Record is a signed statement for a [Directory]: the bytes to store, and
 // what a store needs to index them.
 type Record struct {
-	ID   ID
+	// ID is the record's hash.
+	ID ID
+	// Type says what it states.
 	Type RecordType
 	// Subject is the person of an identity or a pick, and the key of any other record.
 	Subject KeyID
@@ -52,6 +54,7 @@ type Record struct {
 	Predecessors []ID
 	// Base, unless it is zero, is an earlier identity that must be loaded with this one.
 	Base ID
+	// Data is the bytes to store, and to give to [Directory.Add].
 	Data []byte
 }
 

@@ -11,6 +11,7 @@ import (
 
 // A Recovery replaces all of a person's keys.
 type Recovery struct {
+	// Time is now.
 	Time Time
 	// NewOwner needs an introduction as [KindOwner].
 	NewOwner *PublicKey

@@ -1,9 +1,10 @@
 package identity
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // A Scope is a set of things that a delegate may sign for its owner.
@@ -26,7 +27,7 @@ func ParseScope(text string) (Scope, error) {
 	for name := range strings.SplitSeq(text, ",") {
 		bit := slices.Index(scopeNames(), strings.TrimSpace(name))
 		if bit < 0 {
-			return 0, fmt.Errorf("unknown scope %.40q: choose from %s", name, allScopes)
+			return 0, errkind.New(ErrMalformed, "unknown scope %.40q: choose from %s", name, allScopes)
 		}
 		scope |= 1 << bit
 	}
@@ -63,10 +64,13 @@ type Kind string
 
 // The kinds. All but KindOwner are delegates.
 const (
-	KindOwner  Kind = "owner"
+	KindOwner Kind = "owner"
+	// KindDevice is a person's machine.
 	KindDevice Kind = "device"
-	KindAgent  Kind = "agent"
-	KindHost   Kind = "host"
+	// KindAgent is a program that writes changes for a person.
+	KindAgent Kind = "agent"
+	// KindHost is a machine that serves people, such as a runner.
+	KindHost Kind = "host"
 	// KindRecovery has no scope and no expiry. It signs only [Directory.Recover].
 	KindRecovery Kind = "recovery"
 )

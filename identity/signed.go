@@ -10,7 +10,8 @@ import (
 
 // Limits on an envelope.
 const (
-	MaxBody         = 256 << 20 // bytes
+	MaxBody = 256 << 20 // bytes
+	// MaxCosignatures is the most signatures in a [Cosigned].
 	MaxCosignatures = 256
 
 	maxEnvelope = MaxBody + MaxCosignatures*(SignatureSize+2*idSize)
@@ -20,8 +21,10 @@ const (
 // a domain, such as "oxy/change/v1", which is not stored: the reader says what
 // it expects.
 type Signed struct {
-	Body   []byte `cbor:"1,keyasint"`
-	Signer KeyID  `cbor:"2,keyasint"`
+	// Body is the encoded object.
+	Body []byte `cbor:"1,keyasint"`
+	// Signer is the key that signed it.
+	Signer KeyID `cbor:"2,keyasint"`
 	// Signature is empty in an object that a seal covers. That never verifies.
 	Signature []byte `cbor:"3,keyasint"`
 }
@@ -102,13 +105,16 @@ func (s Signed) Verify(domain string, key *PublicKey) error {
 // Cosigned is the envelope of an object that several keys may sign. A domain
 // is used with either Signed or Cosigned, never both.
 type Cosigned struct {
+	// Body is the encoded object.
 	Body       []byte        `cbor:"1,keyasint"`
 	Signatures []Cosignature `cbor:"4,keyasint"` // sorted by signer, one for each
 }
 
 // A Cosignature is one key's signature over a [Cosigned] object's ID.
 type Cosignature struct {
-	Signer    KeyID  `cbor:"0,keyasint"`
+	// Signer is the key.
+	Signer KeyID `cbor:"0,keyasint"`
+	// Signature is over the object's ID.
 	Signature []byte `cbor:"1,keyasint"`
 }
 

@@ -4,6 +4,9 @@
 // that made it. The log only grows: an undo is a new operation whose effects
 // are the inverse of an earlier one's. Start with [Undoable], [Redoable] and
 // [Since], which read a log through a [Loader].
+//
+// The encoding is versioned, and later releases read it. A repository's own
+// log is reached through package oxygen.
 package oplog
 
 import (
@@ -53,34 +56,47 @@ const (
 
 // An Operation is one durable write.
 type Operation struct {
-	Version     uint          `cbor:"0,keyasint"`
-	Number      Number        `cbor:"1,keyasint"`
-	Parent      Number        `cbor:"2,keyasint,omitempty"` // the one before it in its workspace
-	Time        identity.Time `cbor:"3,keyasint"`
-	Description string        `cbor:"4,keyasint"`
-	Kind        Kind          `cbor:"5,keyasint,omitempty"`
-	Reverses    Number        `cbor:"6,keyasint,omitempty"`
+	// Version is that of the encoding.
+	Version uint `cbor:"0,keyasint"`
+	// Number is its place among all of the repository's operations.
+	Number Number `cbor:"1,keyasint"`
+	Parent Number `cbor:"2,keyasint,omitempty"` // the one before it in its workspace
+	// Time is when it was made.
+	Time identity.Time `cbor:"3,keyasint"`
+	// Description is one line, for people.
+	Description string `cbor:"4,keyasint"`
+	// Kind says what undo and redo do with it.
+	Kind Kind `cbor:"5,keyasint,omitempty"`
+	// Reverses is set for an [Undo] or a [Redo].
+	Reverses Number `cbor:"6,keyasint,omitempty"`
 
+	// Bookmarks are those that it made, moved or deleted.
 	Bookmarks []BookmarkEffect `cbor:"7,keyasint,omitempty"`
 	// Before and After say where the workspace stood.
 	Before Position `cbor:"8,keyasint"`
 	After  Position `cbor:"9,keyasint"`
-	Files  Files    `cbor:"10,keyasint,omitempty"`
+	// Files says what it did with the working files.
+	Files Files `cbor:"10,keyasint,omitempty"`
 	// Saved holds the uncommitted edits that the operation had to rewrite.
-	Saved      []SavedFile       `cbor:"11,keyasint,omitempty"`
+	Saved []SavedFile `cbor:"11,keyasint,omitempty"`
+	// Workspaces are the others that it added or removed.
 	Workspaces []WorkspaceEffect `cbor:"12,keyasint,omitempty"`
-	Objects    []ObjectEffect    `cbor:"13,keyasint,omitempty"`
+	// Objects are the statements that it stored or deleted.
+	Objects []ObjectEffect `cbor:"13,keyasint,omitempty"`
 }
 
 // A Position is a workspace's bookmark, and the state that its files are based on.
 type Position struct {
-	_        struct{} `cbor:",toarray"`
+	_ struct{} `cbor:",toarray"`
+	// Bookmark is the current one.
 	Bookmark string
-	State    State
+	// State may lag behind the bookmark's.
+	State State
 }
 
 // A Target is where a bookmark points. A bookmark that does not exist has none.
 type Target struct {
+	// State is the bookmark's set of changes.
 	State State `cbor:"0,keyasint"`
 	// Move is the bookmark's last signed move, if it has one.
 	Move identity.ID `cbor:"1,keyasint,omitzero"`
@@ -88,23 +104,30 @@ type Target struct {
 
 // A BookmarkEffect makes, moves or deletes a bookmark.
 type BookmarkEffect struct {
-	_             struct{} `cbor:",toarray"`
-	Name          string
+	_ struct{} `cbor:",toarray"`
+	// Name is the bookmark's.
+	Name string
+	// Before is nil if it was made, and After if it was deleted.
 	Before, After *Target
 }
 
 // A File is content in the repository's store. The zero File is no file.
 type File struct {
-	_    struct{} `cbor:",toarray"`
+	_ struct{} `cbor:",toarray"`
+	// Mode is the store's code for a regular file, an executable, a link or a submodule.
 	Mode uint8
+	// Size is in bytes.
 	Size int64
-	ID   [32]byte
+	// ID is the content's hash.
+	ID [32]byte
 }
 
 // A SavedFile is what a path held before an operation, and what that left there.
 type SavedFile struct {
-	_             struct{} `cbor:",toarray"`
-	Path          string
+	_ struct{} `cbor:",toarray"`
+	// Path is relative to the workspace's root.
+	Path string
+	// Before is what it held, and After what the operation left.
 	Before, After File
 	// Markers lists the lengths of conflict markers in either, which must not be committed.
 	Markers []int
@@ -112,18 +135,21 @@ type SavedFile struct {
 
 // A WorkspaceEffect adds or removes another workspace.
 type WorkspaceEffect struct {
-	_    struct{} `cbor:",toarray"`
+	_ struct{} `cbor:",toarray"`
+	// Name is the workspace's.
 	Name string
 	// Serial tells workspaces of the same name apart.
 	Serial uint64
 	// Agent is the session's key, or zero for a person's workspace.
 	Agent identity.KeyID
+	// Added is false if it was removed.
 	Added bool
 }
 
 // An ObjectEffect stores, replaces or deletes a signed object that has not yet taken effect, such as an approval.
 type ObjectEffect struct {
-	_             struct{} `cbor:",toarray"`
+	_ struct{} `cbor:",toarray"`
+	// Key names the object in the store.
 	Key           []byte
 	Before, After []byte // empty for none
 }
@@ -209,7 +235,9 @@ func search(load Loader, n Number, skip Kind, accept func(*Operation) bool) (*Op
 
 // Errors of [Since].
 var (
-	ErrUnknown   = errors.New("no operation of this workspace has that ID")
+	// ErrUnknown means that the prefix matches no operation.
+	ErrUnknown = errors.New("no operation of this workspace has that ID")
+	// ErrAmbiguous means that it matches several.
 	ErrAmbiguous = errors.New("several operations have that ID prefix: give more digits")
 )
 

@@ -11,10 +11,13 @@ import (
 
 // An AgentStatus is one session in the fleet view.
 type AgentStatus struct {
-	Name     string         `json:"name"`
-	Dir      string         `json:"dir"`
-	Bookmark string         `json:"bookmark"`
-	Key      identity.KeyID `json:"key"`
+	// Name is the session's.
+	Name string `json:"name"`
+	Dir  string `json:"dir"`
+	// Bookmark is the one that it commits on.
+	Bookmark string `json:"bookmark"`
+	// Key is the agent's.
+	Key identity.KeyID `json:"key"`
 	// Changes are those that have not landed, oldest first, and Files what they touch.
 	Changes []ChangeID `json:"changes"`
 	Files   []Path     `json:"files"`
@@ -27,7 +30,8 @@ type AgentStatus struct {
 	// Scope and Expires are the key's grant.
 	Scope   identity.Scope `json:"scope"`
 	Expires identity.Time  `json:"expires"`
-	Expired bool           `json:"expired"`
+	// Expired says that the key may not sign now.
+	Expired bool `json:"expired"`
 	// Archived says that Dir has been removed until it is needed. Saved lists the
 	// uncommitted files that then come back.
 	Archived bool   `json:"archived"`

@@ -14,7 +14,9 @@ import (
 
 // A BlamedLine is a line of a file, and who wrote it. A conflict marker has no Change.
 type BlamedLine struct {
-	Line int    `json:"line"`
+	// Line counts from 1.
+	Line int `json:"line"`
+	// Text has the line's ending.
 	Text string `json:"text"`
 	// Change first held the line. If it has been folded, Fold is the change that holds it now.
 	Change ChangeID `json:"change"`

@@ -13,8 +13,10 @@ import (
 
 // A Bookmark is a named, ordered log of changes.
 type Bookmark struct {
-	Name    string `json:"name"`
-	Current bool   `json:"current"`
+	// Name is NAME@REMOTE for a remote's.
+	Name string `json:"name"`
+	// Current says that this workspace is on it.
+	Current bool `json:"current"`
 	// Changes counts its changes, and Latest is the last to arrive.
 	Changes int      `json:"changes"`
 	Latest  ChangeID `json:"latest"`
@@ -182,7 +184,9 @@ func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string) er
 
 // A SwitchResult says where a workspace now stands.
 type SwitchResult struct {
-	Bookmark  string     `json:"bookmark"`
+	// Bookmark is the current one.
+	Bookmark string `json:"bookmark"`
+	// Conflicts are all that it has.
 	Conflicts []Conflict `json:"conflicts"`
 	// Unmerged is as in [MergeResult].
 	Unmerged []Path `json:"unmerged"`

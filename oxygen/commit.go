@@ -22,6 +22,7 @@ import (
 
 // CommitOptions say what to commit.
 type CommitOptions struct {
+	// Message says what changed, and why.
 	Message string
 	// Paths limits the commit to these files and directories, and its cost to
 	// theirs. Each is relative to the workspace's root, or absolute.
@@ -36,17 +37,20 @@ type CommitOptions struct {
 // A CommitResult says what was committed, and what was not.
 type CommitResult struct {
 	// Change is empty if nothing changed.
-	Change ChangeID     `json:"change"`
-	Files  []FileStatus `json:"files"`
+	Change ChangeID `json:"change"`
+	// Files are those that the change holds.
+	Files []FileStatus `json:"files"`
 	// Conflicts are those that remain.
 	Conflicts []Conflict `json:"conflicts"`
 	// Held lists files that stay uncommitted, because an edited conflict still has markers.
-	Held    []HeldFile    `json:"held"`
+	Held []HeldFile `json:"held"`
+	// Skipped lists what cannot be committed, and why.
 	Skipped []SkippedFile `json:"skipped"`
 }
 
 // HeldFile is a stretch of a working file in which conflict markers remain.
 type HeldFile struct {
+	// Path is the file's.
 	Path Path `json:"path"`
 	// Lines is zero for an uncommitted conflict that has no markers.
 	Lines LineRange `json:"lines"`

@@ -28,17 +28,20 @@ const (
 // A Conflict is a place where changes disagree. It is part of a state, which
 // can be committed on, switched from and merged like any other.
 type Conflict struct {
+	// Path is where the file shows.
 	Path Path `json:"path"`
 	// Node names the file, whatever its path.
-	Node string       `json:"node"`
+	Node string `json:"node"`
+	// Kind says what is in dispute.
 	Kind ConflictKind `json:"kind"`
 	// Changes are all that take part.
 	Changes []ChangeID `json:"changes"`
 	// Lines holds the markers in the committed file, or is nil if there are none.
 	Lines *LineRange `json:"lines"`
 	// Ancestor is the text that stood there before.
-	Ancestor string         `json:"ancestor"`
-	Sides    []ConflictSide `json:"sides"`
+	Ancestor string `json:"ancestor"`
+	// Sides are the alternatives. [ResolveOptions.Take] counts them from 1.
+	Sides []ConflictSide `json:"sides"`
 	// Uncommitted says that the conflict is only in the working file, between an
 	// uncommitted edit and what came in. It then has no node, changes or sides.
 	// If it has no Lines either, the file is held until a commit names it.
@@ -47,8 +50,10 @@ type Conflict struct {
 
 // LineRange is a range of lines, counted from 1, with both ends included.
 type LineRange struct {
+	// Start is the first line, counted from 1.
 	Start int `json:"start"`
-	End   int `json:"end"`
+	// End is the last line.
+	End int `json:"end"`
 }
 
 func linesOf(l gap.Lines) LineRange { return LineRange{l.Start + 1, l.End} }
@@ -56,16 +61,20 @@ func linesOf(l gap.Lines) LineRange { return LineRange{l.Start + 1, l.End} }
 // A ConflictSide is one alternative of a conflict. [Workspace.Cat] at its Change gives the whole file.
 type ConflictSide struct {
 	// Change is the side's newest.
-	Change ChangeID       `json:"change"`
+	Change ChangeID `json:"change"`
+	// Signer is the key that signed Change.
 	Signer identity.KeyID `json:"signer"`
 	// SignerName is the agent's name or the person's. Agent is set for an agent.
 	SignerName string     `json:"signer_name"`
 	Agent      NullString `json:"agent"`
 
-	Deleted bool   `json:"deleted"`
-	Path    Path   `json:"path,omitempty"`
-	Mode    string `json:"mode,omitempty"`
-	Text    string `json:"text"`
+	// Deleted says that this side removes the file.
+	Deleted bool `json:"deleted"`
+	// Path is where this side has the file.
+	Path Path `json:"path,omitempty"`
+	// Mode is regular, executable, symlink or submodule.
+	Mode string `json:"mode,omitempty"`
+	Text string `json:"text"`
 	// Binary says that the side is a whole file that has no lines, so Text is empty.
 	Binary bool `json:"binary"`
 }

@@ -1,18 +1,46 @@
 // Package oxygen is version control for people who work with many AI coding
 // agents. It is the package that a harness imports.
 //
-// Start with [Init] or [Open], which give a [Repo]. [Repo.StartAgent] gives an
-// agent a [Session]: its own key, workspace and bookmark. The agent edits
-// files, calls [Workspace.Commit], and takes in others' work with
+// Start with [Init], [Open] or [Clone], which give a [Repo]. [Repo.StartAgent]
+// gives an agent a [Session]: its own key, workspace and bookmark. The agent
+// edits files, calls [Workspace.Commit], and takes in others' work with
 // [Session.Sync]. Its owner calls [Workspace.Land].
 //
 // A Repo and a Session are each a [Workspace], and act with different keys: a
 // Session holds the agent's key and no other.
 //
-// A conflict, or finding nothing to do, is a result and not an error. Results
-// marshal to the JSON that the oxy command prints. Errors match [ErrRefused],
-// [ErrNotFound] and the others with errors.Is, and say what to do next.
+// # Where things are
+//
+//   - Reading: [Workspace.Status], [Workspace.Diff], [Workspace.Log], [Workspace.Show], [Workspace.Cat] and [Repo.Agents].
+//   - History: [Workspace.Merge], [Workspace.Resolve], [Workspace.Fold] and [Workspace.Undo].
+//   - The gate: [Repo.SetPolicy], [Workspace.Approve], [Workspace.SignReceipt], [Workspace.Revoke] and [Workspace.Verify].
+//   - Programs that are not trusted: [Session.Run] and [Workspace.CommandCheck].
+//   - Git: [Workspace.ImportGit] and [Workspace.ExportGit]. Init and Land work beside a checkout by themselves.
+//   - Remotes: [Repo.InitVault], [Workspace.Push] and [Workspace.Pull]; [Vault] for members, roles and runners; [Proposals] for review.
+//
+// # Results and errors
+//
+// A conflict, or finding nothing to do, is a result and not an error. Errors match
+// [ErrRefused], [ErrNotFound] and the others with errors.Is, and say what to do next.
 //
 // All types are safe for concurrent use, and any number of processes may work
 // in one repository. The package never prints, prompts or reads the environment.
+//
+// # JSON
+//
+// Results marshal to the JSON that the oxy command prints, and lose no byte
+// on the way. A message, a patch, a line or a conflict's text that is valid
+// UTF-8 is an ordinary string. Any other is base64, and its object has a
+// further field that says so:
+//
+//	{"text": "Y2Fm6Qo=", "text_encoding": "base64"}
+//
+// Unmarshalling reverses that. A [Path] has a form of its own. A struct that embeds
+// a result, such as a [Change], takes on its MarshalJSON, so give that field a name.
+//
+// # Compatibility
+//
+// Later releases keep this API and its JSON, and open every repository that this
+// one has written. They may add options, fields and constants: give the fields of
+// a struct literal by name. The text of errors may change, and their kinds do not.
 package oxygen

@@ -24,11 +24,16 @@ type ApproveOptions struct {
 // An Attestation is a signed approval or receipt. It holds for landing exactly
 // these changes, with this result, on the bookmark as it now stands.
 type Attestation struct {
-	From    string         `json:"from"`
-	Into    string         `json:"into"`
-	Changes []ChangeID     `json:"changes"`
-	Tree    identity.ID    `json:"tree"`
-	Signer  identity.KeyID `json:"signer"`
+	// From is the bookmark that is to land.
+	From string `json:"from"`
+	// Into is the bookmark that it is to land on.
+	Into string `json:"into"`
+	// Changes are those that would land.
+	Changes []ChangeID `json:"changes"`
+	// Tree is the hash of the files that would result.
+	Tree identity.ID `json:"tree"`
+	// Signer is the key that signed it.
+	Signer identity.KeyID `json:"signer"`
 }
 
 // Approve signs, with the owner key, consent to landing a bookmark or an agent's work as it is now.
@@ -117,8 +122,10 @@ type ReceiptOptions struct {
 // A ReceiptResult is the signed outcome of a check.
 type ReceiptResult struct {
 	Attestation
-	Name   string `json:"name"`
-	Passed bool   `json:"passed"`
+	// Name is what policy calls the check.
+	Name string `json:"name"`
+	// Passed is its outcome. A failure is signed too.
+	Passed bool `json:"passed"`
 }
 
 // A ReceiptCheck tests the files in a directory. An error means that it could not

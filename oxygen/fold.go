@@ -27,9 +27,11 @@ type FoldOptions struct {
 // A FoldResult says what replaced what.
 type FoldResult struct {
 	// Change is empty if nothing was selected.
-	Change   ChangeID   `json:"change"`
-	Folds    []ChangeID `json:"folds"`
-	Bookmark string     `json:"bookmark"`
+	Change ChangeID `json:"change"`
+	// Folds lists the changes that it replaced.
+	Folds []ChangeID `json:"folds"`
+	// Bookmark is the one that was rewritten.
+	Bookmark string `json:"bookmark"`
 	// Rerecorded lists the new versions of changes that depended on the sources.
 	Rerecorded []ChangeID `json:"rerecorded"`
 }

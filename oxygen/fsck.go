@@ -25,13 +25,16 @@ import (
 // FsckOptions adjust a check of the store.
 type FsckOptions struct {
 	// Rebuild first throws every index away, and derives it again from the signed changes.
-	Rebuild  bool
+	Rebuild bool
+	// Progress is as in [Options].
 	Progress func(Progress)
 }
 
 // A FsckResult lists the damage that was found.
 type FsckResult struct {
-	OK       bool     `json:"ok"`
+	// OK says that there is no problem.
+	OK bool `json:"ok"`
+	// Problems has a sentence for each.
 	Problems []string `json:"problems"`
 	// Repairs says what a rebuild had to give up.
 	Repairs []string `json:"repairs"`

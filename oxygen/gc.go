@@ -38,11 +38,16 @@ type GCOptions struct {
 
 // A GCResult counts what was dropped.
 type GCResult struct {
-	Changes     int   `json:"changes"`
-	Operations  int   `json:"operations"`
-	Workspaces  int   `json:"workspaces"`
+	// Changes counts those that were deleted.
+	Changes int `json:"changes"`
+	// Operations counts those that can no longer be undone.
+	Operations int `json:"operations"`
+	// Workspaces counts the dropped ones that can no longer be restored.
+	Workspaces int `json:"workspaces"`
+	// BytesBefore is the store's size before.
 	BytesBefore int64 `json:"bytes_before"`
-	BytesAfter  int64 `json:"bytes_after"`
+	// BytesAfter is its size now.
+	BytesAfter int64 `json:"bytes_after"`
 	// Strays lists directories that a crash left without a workspace, and that
 	// hold files which are not stored. They are the user's to look at and delete.
 	Strays []string `json:"strays"`

@@ -20,7 +20,9 @@ type ExportGitOptions struct {
 
 // An ExportGitResult says where the git branch now is.
 type ExportGitResult struct {
+	// Branch is the one in git.
 	Branch string `json:"branch"`
+	// Commit is its ID there now.
 	Commit string `json:"commit"`
 	// Added counts the commits that the branch gained.
 	Added int `json:"added"`

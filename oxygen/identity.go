@@ -138,6 +138,7 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 
 // EditIdentityOptions change a profile. What is zero stays as it is.
 type EditIdentityOptions struct {
+	// Name and Email are the person's own word.
 	Name, Email string
 	// Expires is how long from now the person and all their delegates may sign. Anything negative means for ever.
 	Expires time.Duration

@@ -16,6 +16,7 @@ import (
 // AddDelegateOptions describe a grant. What is zero stays as it is or, for a new
 // grant, is identity.ScopeChanges, and DefaultExpiry for an agent.
 type AddDelegateOptions struct {
+	// Scope is what the key may sign.
 	Scope identity.Scope
 	// Expires is how long from now the key may sign. Anything negative means for ever.
 	Expires time.Duration
@@ -123,6 +124,7 @@ func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error)
 
 // A RevokeResult is a key that is no longer trusted.
 type RevokeResult struct {
+	// Key is the one that was revoked.
 	Key identity.KeyID `json:"key"`
 	// Roles is what the key was, and to whom.
 	Roles []identity.Member `json:"roles"`

@@ -33,8 +33,9 @@ type ExportIdentityOptions struct {
 // An ExportIdentityResult is an identity as text. It holds public keys and signatures, and no secret.
 type ExportIdentityResult struct {
 	// ID is the person or, for an offer, the key.
-	ID   identity.KeyID `json:"id"`
-	Text string         `json:"text"`
+	ID identity.KeyID `json:"id"`
+	// Text is what [Repo.ImportIdentity] takes.
+	Text string `json:"text"`
 }
 
 // ExportIdentity returns the owner's identity for [Repo.ImportIdentity]. For
@@ -101,7 +102,8 @@ type ImportIdentityOptions struct {
 // An ImportIdentityResult says what an import was about.
 type ImportIdentityResult struct {
 	// New counts the records that were not here yet.
-	New    int        `json:"new"`
+	New int `json:"new"`
+	// People are those whom the records are about.
 	People []Identity `json:"people"`
 	// Offered lists keys that ask to be someone's delegate, and are not.
 	Offered []identity.KeyID `json:"offered"`

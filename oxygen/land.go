@@ -30,11 +30,14 @@ type LandOptions struct {
 // A LandResult says what landed, or why nothing did.
 type LandResult struct {
 	// Landed is false if there is a conflict, if there was nothing to land, and in a dry run.
-	Landed bool   `json:"landed"`
-	From   string `json:"from"`
-	Into   string `json:"into"`
+	Landed bool `json:"landed"`
+	// From is the bookmark that has the work.
+	From string `json:"from"`
+	// Into is the bookmark that gets it.
+	Into string `json:"into"`
 	// Added lists what landed or, in a dry run, would land.
-	Added     []ChangeID `json:"added"`
+	Added []ChangeID `json:"added"`
+	// Conflicts are those that kept it from landing.
 	Conflicts []Conflict `json:"conflicts"`
 	// Unmerged is as in [MergeResult].
 	Unmerged []Path `json:"unmerged"`

@@ -41,6 +41,7 @@ type ledger struct {
 
 // A RemoteReport says what was learnt from a remote.
 type RemoteReport struct {
+	// Remote is its name.
 	Remote string `json:"remote"`
 	// Events counts those that were new, and Changes the changes that they brought.
 	Events  int `json:"events"`
@@ -53,9 +54,12 @@ type RemoteReport struct {
 
 // A VoidEvent is one that a member signed, and that every client skips.
 type VoidEvent struct {
-	Sequence uint64       `json:"sequence"`
-	Signer   vault.Member `json:"signer"`
-	Reason   string       `json:"reason"`
+	// Sequence is its number in the ledger.
+	Sequence uint64 `json:"sequence"`
+	// Signer is the member that appended it.
+	Signer vault.Member `json:"signer"`
+	// Reason says why it counts for nothing.
+	Reason string `json:"reason"`
 }
 
 // withLedger runs fn on a remote, which "" leaves to findRemote. Nothing has been replayed yet.

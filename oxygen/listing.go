@@ -10,11 +10,14 @@ import (
 
 // A FileEntry is a committed file, or a directory that holds some.
 type FileEntry struct {
+	// Path is empty for the root.
 	Path Path `json:"path"`
 	// Mode is directory, regular, executable, symlink or submodule.
-	Mode       string `json:"mode"`
-	Size       int64  `json:"size"`
-	Conflicted bool   `json:"conflicted"`
+	Mode string `json:"mode"`
+	// Size is in bytes.
+	Size int64 `json:"size"`
+	// Conflicted says that the file has a conflict.
+	Conflicted bool `json:"conflicted"`
 }
 
 const directoryMode = "directory"
@@ -35,6 +38,7 @@ func fileEntry(e tree.Entry) FileEntry {
 // A FileListing is what a path names and, for a directory, what is directly in it, in byte order.
 type FileListing struct {
 	FileEntry
+	// Entries is empty for a file.
 	Entries []FileEntry `json:"entries"`
 	// Unsized says that the entries have no Size. It is set for most imported commits after gc, whose files would have to be derived.
 	Unsized bool `json:"unsized"`

@@ -18,6 +18,7 @@ import (
 
 // A Change is one signed change.
 type Change struct {
+	// ID is the same in every repository.
 	ID ChangeID `json:"id"`
 	// Author is the person, and Signer the key that signed for them.
 	Author identity.KeyID `json:"author"`
@@ -32,21 +33,27 @@ type Change struct {
 	// Time is when it was signed or, if it was imported, when git says that it was written.
 	Time identity.Time `json:"time"`
 	// Git is set if the change was imported. Author is then whoever imported it.
-	Git     *GitOrigin `json:"git,omitempty"`
-	Message string     `json:"message"`
-	Deps    []ChangeID `json:"deps"`
-	Folds   []ChangeID `json:"folds"`
-	Files   []Path     `json:"files"`
+	Git *GitOrigin `json:"git,omitempty"`
+	// Message says what changed, and why.
+	Message string `json:"message"`
+	// Deps are the changes that it directly builds on.
+	Deps []ChangeID `json:"deps"`
+	// Folds are the changes that it replaces.
+	Folds []ChangeID `json:"folds"`
+	// Files are those that it touches, as they were then called.
+	Files []Path `json:"files"`
 	// Elsewhere says that the change is not on the current bookmark.
 	Elsewhere bool `json:"elsewhere"`
 }
 
 // A GitOrigin is the git commit that a change was made from. Nothing vouches for the name and email in it.
 type GitOrigin struct {
+	// Commit is its ID in git.
 	Commit string `json:"commit"`
 	// Name and Email are empty if the change stands for many commits.
-	Name     string        `json:"name"`
-	Email    string        `json:"email"`
+	Name  string `json:"name"`
+	Email string `json:"email"`
+	// Imported is when the change was signed.
 	Imported identity.Time `json:"imported"`
 }
 
@@ -399,7 +406,8 @@ func (k *work) profile(person identity.KeyID) (identity.Profile, error) {
 type ChangeGroup struct {
 	// Changes is newest first.
 	Changes []Change `json:"changes"`
-	Files   []Path   `json:"files"`
+	// Files are all that they touch.
+	Files []Path `json:"files"`
 }
 
 // GroupChanges folds a log for display. An agent's run goes on past other agents'

@@ -10,16 +10,23 @@ import (
 
 // A Move is the signed statement that a bookmark or tag went from one state to the next.
 type Move struct {
-	ID       identity.ID     `json:"id"`
-	Bookmark string          `json:"bookmark"`
-	Status   identity.Status `json:"status"`
-	Time     identity.Time   `json:"time"`
+	// ID is the move's hash.
+	ID identity.ID `json:"id"`
+	// Bookmark is the one that moved, or tags/NAME.
+	Bookmark string `json:"bookmark"`
+	// Status is set by [Workspace.Verify]. Elsewhere it is empty, unless the chain of moves is broken here.
+	Status identity.Status `json:"status"`
+	// Time is when its signer says that it was made.
+	Time identity.Time `json:"time"`
 	// Agent is set if an agent signed. Signers holds each signing key's grant.
 	Agent   NullString        `json:"agent"`
 	Signers []identity.Member `json:"signers"`
-	Added   int               `json:"added"`
-	Removed int               `json:"removed"`
-	Reason  string            `json:"reason,omitempty"`
+	// Added counts the changes that the bookmark gained.
+	Added int `json:"added"`
+	// Removed counts those that it lost.
+	Removed int `json:"removed"`
+	// Reason says why it is not valid.
+	Reason string `json:"reason,omitempty"`
 }
 
 // ListMovesOptions limit a listing of moves.

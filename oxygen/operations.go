@@ -10,9 +10,12 @@ import (
 
 // An Operation is one write, in the log of the workspace that made it.
 type Operation struct {
-	ID          string        `json:"id"`
-	Time        identity.Time `json:"time"`
-	Description string        `json:"description"`
+	// ID is what [UndoOptions.To] takes.
+	ID string `json:"id"`
+	// Time is when it was made.
+	Time identity.Time `json:"time"`
+	// Description is one line, for people.
+	Description string `json:"description"`
 }
 
 func describeOperation(op *oplog.Operation) Operation {

@@ -24,8 +24,10 @@ type PickResult struct {
 
 // A PickDependency is a change that another cannot do without.
 type PickDependency struct {
-	Change  ChangeID `json:"change"`
-	Message string   `json:"message"`
+	// Change comes without having been selected.
+	Change ChangeID `json:"change"`
+	// Message is that change's.
+	Message string `json:"message"`
 	// NeededBy builds on it in Files.
 	NeededBy ChangeID `json:"needed_by"`
 	Files    []Path   `json:"files"`

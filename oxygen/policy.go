@@ -134,6 +134,7 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 
 // A PolicyExplanation is what policy asks of a bookmark's next move, and how that stands.
 type PolicyExplanation struct {
+	// Bookmark is the one that would move.
 	Bookmark string `json:"bookmark"`
 	// Rule is nil if none matches.
 	Rule *policy.Rule `json:"rule"`
@@ -145,7 +146,8 @@ type PolicyExplanation struct {
 	// Added lists what the move would bring.
 	Added []ChangeID `json:"added"`
 	// Conflicts keep the source from landing, whatever policy says.
-	Conflicts    []Conflict    `json:"conflicts"`
+	Conflicts []Conflict `json:"conflicts"`
+	// Requirements are what policy asks, met or unmet.
 	Requirements []Requirement `json:"requirements"`
 }
 

@@ -37,7 +37,9 @@ func (w *Workspace) Proposals(options ProposalsOptions) *Proposals { return &Pro
 
 // A VaultActor is who did something in a remote.
 type VaultActor struct {
-	Key    identity.KeyID `json:"key"`
+	// Key is the one that signed.
+	Key identity.KeyID `json:"key"`
+	// Person is whom it acts for.
 	Person identity.KeyID `json:"person"`
 	// Name is the person's own word.
 	Name string `json:"name"`
@@ -63,33 +65,46 @@ type ProposalState string
 
 // The states.
 const (
-	ProposalOpen   ProposalState = "open"
+	// ProposalOpen has not ended.
+	ProposalOpen ProposalState = "open"
+	// ProposalLanded has ended by landing.
 	ProposalLanded ProposalState = "landed"
+	// ProposalClosed was given up.
 	ProposalClosed ProposalState = "closed"
 )
 
 // A Proposal is one as a list shows it.
 type Proposal struct {
-	Number  uint64        `json:"number"`
-	ID      identity.ID   `json:"id"`
-	State   ProposalState `json:"state"`
-	Title   string        `json:"title"`
-	Source  string        `json:"source"`
-	Into    string        `json:"into"`
-	Author  VaultActor    `json:"author"`
-	Opened  identity.Time `json:"opened"`
+	// Number counts from 1 in each remote.
+	Number uint64 `json:"number"`
+	// ID is a hash that names it too.
+	ID identity.ID `json:"id"`
+	// State says whether it has ended.
+	State ProposalState `json:"state"`
+	// Title is the first line of its message.
+	Title  string `json:"title"`
+	Source string `json:"source"`
+	Into   string `json:"into"`
+	// Author opened it.
+	Author VaultActor `json:"author"`
+	// Opened is when that was.
+	Opened identity.Time `json:"opened"`
+	// Updated is when something last happened to it.
 	Updated identity.Time `json:"updated"`
 	// Revision starts at 1, and grows with each push of Source and each change of Into.
 	Revision uint64 `json:"revision"`
-	Comments int    `json:"comments"`
+	// Comments counts them.
+	Comments int `json:"comments"`
 	// Intent is set if someone has asked for this revision to land.
 	Intent *MergeIntent `json:"intent"`
 }
 
 // A MergeIntent asks for a revision to land once it meets the requirements.
 type MergeIntent struct {
-	By   VaultActor `json:"by"`
-	Fold bool       `json:"fold"`
+	// By is who asked.
+	By VaultActor `json:"by"`
+	// Fold says that it is to land as one change.
+	Fold bool `json:"fold"`
 }
 
 func proposalOf(p *review.Proposal) Proposal {

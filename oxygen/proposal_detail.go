@@ -18,11 +18,14 @@ import (
 // A ProposalDetail is all that is known of a proposal. One that has ended is shown as it then stood.
 type ProposalDetail struct {
 	Proposal
+	// Description is its message after the title.
 	Description string `json:"description"`
-	// Changes is newest first, and Diff what landing them does. DiffTotal counts those that Diff would list without a limit.
-	DiffTotal int        `json:"diff_total"`
-	Changes   []Change   `json:"changes"`
+	// Changes are those that would land, newest first.
+	Changes []Change `json:"changes"`
+	// Diff is the page that was asked for of what landing them does, and DiffTotal counts the files on all pages.
 	Diff      []FileDiff `json:"diff"`
+	DiffTotal int        `json:"diff_total"`
+	// Conflicts are those that landing it would meet.
 	Conflicts []Conflict `json:"conflicts"`
 	// Requirements are those of the remote's policy, for an open proposal that could land. The
 	// lander's own signature is among them. Ready says that nothing else is missing.
@@ -44,6 +47,7 @@ type ReviewStanding string
 
 // The standings.
 const (
+	// StandingCurrent is for the proposal as it stands, and counts.
 	StandingCurrent ReviewStanding = "current"
 	// StandingStale is for another base, other changes or other files.
 	StandingStale ReviewStanding = "stale"
@@ -53,42 +57,57 @@ const (
 
 // A ProposalApproval is a person's consent to one revision.
 type ProposalApproval struct {
-	By       VaultActor     `json:"by"`
-	Time     identity.Time  `json:"time"`
-	Revision uint64         `json:"revision"`
+	// By is who signed it.
+	By VaultActor `json:"by"`
+	// Time is when.
+	Time identity.Time `json:"time"`
+	// Revision is the one that it is about.
+	Revision uint64 `json:"revision"`
+	// Standing says whether it still counts.
 	Standing ReviewStanding `json:"standing"`
 }
 
 // A ProposalReceipt is the outcome of a check on one revision.
 type ProposalReceipt struct {
 	ProposalApproval
-	Name   string `json:"name"`
-	Passed bool   `json:"passed"`
+	// Name is what policy calls the check.
+	Name string `json:"name"`
+	// Passed is its outcome.
+	Passed bool `json:"passed"`
 	// Log is set on request, for the latest receipt of a name that came from a job. It is a program's output: escape it.
 	Log string `json:"log,omitempty"`
 }
 
 // A JobLease says that a runner is at work.
 type JobLease struct {
-	Proposal uint64        `json:"proposal"`
-	Name     string        `json:"name"`
-	By       VaultActor    `json:"by"`
-	Until    identity.Time `json:"until"`
+	// Proposal is its number.
+	Proposal uint64 `json:"proposal"`
+	// Name is the receipt's.
+	Name string `json:"name"`
+	// By is the runner.
+	By VaultActor `json:"by"`
+	// Until is when others may take the job, unless the lease is renewed.
+	Until identity.Time `json:"until"`
 }
 
 // A ProposalEntry is one thing that happened to a proposal.
 type ProposalEntry struct {
 	// Action is opened, edited, pushed, commented, reviewed, requested-changes,
 	// approved, intended, withdrew, passed, failed, landed or closed.
-	Action string        `json:"action"`
-	By     VaultActor    `json:"by"`
-	Time   identity.Time `json:"time"`
+	Action string `json:"action"`
+	// By is who did it.
+	By VaultActor `json:"by"`
+	// Time is when.
+	Time identity.Time `json:"time"`
 	// Event is its number in the ledger.
-	Event    uint64 `json:"event"`
+	Event uint64 `json:"event"`
+	// Revision is the one that it is about.
 	Revision uint64 `json:"revision"`
 	// Text is what was said. For a receipt it is the name, and for an edit the title.
 	Text string `json:"text"`
-	Path Path   `json:"path,omitempty"`
+	// Path is the file that a comment is about, if any.
+	Path Path `json:"path,omitempty"`
+	// Line is its line, from 1.
 	Line uint32 `json:"line,omitempty"`
 }
 

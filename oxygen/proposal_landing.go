@@ -26,6 +26,7 @@ type LandProposalOptions struct {
 // A LandProposalResult says what landed, or why nothing did.
 type LandProposalResult struct {
 	LandResult
+	// Proposal is as it now stands.
 	Proposal Proposal `json:"proposal"`
 }
 

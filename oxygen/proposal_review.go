@@ -73,6 +73,7 @@ func (k *work) sidesOf(p *review.Proposal) (base, source history.StateID, err er
 
 // ReviewOptions say what a review finds.
 type ReviewOptions struct {
+	// Message is what the reviewer has to say.
 	Message string
 	// RequestChanges keeps [Proposals.Land] from this revision, if policy lists the reviewer, until they approve.
 	RequestChanges bool

@@ -39,13 +39,15 @@ type PushOptions struct {
 type PushResult struct {
 	RemoteReport
 	// Pushed is false if the remote lacked nothing. Sent counts the changes that it got.
-	Pushed    bool             `json:"pushed"`
-	Sent      int              `json:"sent"`
+	Pushed bool `json:"pushed"`
+	Sent   int  `json:"sent"`
+	// Bookmarks says what became of each.
 	Bookmarks []PushedBookmark `json:"bookmarks"`
 }
 
 // A PushedBookmark is what became of one bookmark or tag in the remote.
 type PushedBookmark struct {
+	// Name is the bookmark's.
 	Name string `json:"name"`
 	// Move is the ID of its last move there.
 	Move NullString `json:"move"`

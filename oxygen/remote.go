@@ -26,6 +26,7 @@ const DefaultRemote = "origin"
 
 // A Remote is a vault that the repository shares its work through.
 type Remote struct {
+	// Name is what this repository calls it.
 	Name string `json:"name"`
 	// URL is what [Clone] and [Repo.AddRemote] take.
 	URL string `json:"url"`

@@ -52,7 +52,9 @@ type Options struct {
 
 // Progress is how far a step has come.
 type Progress struct {
-	Step        string
+	// Step names the work, for people.
+	Step string
+	// Done of Total items are finished.
 	Done, Total int
 }
 

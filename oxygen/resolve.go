@@ -18,7 +18,8 @@ type ResolveOptions struct {
 	// Take is the side to take: its number from 1, its change's ID or a prefix, or its signer's name.
 	Take string
 	// Keep ends the conflicts in favour of the working files as they are.
-	Keep    bool
+	Keep bool
+	// Message is for the change that resolves them.
 	Message string
 }
 
@@ -30,7 +31,8 @@ type ResolveResult struct {
 	Resolved []Conflict `json:"resolved"`
 	// Conflicts are the rest.
 	Conflicts []Conflict `json:"conflicts"`
-	Held      []HeldFile `json:"held"`
+	// Held is as in [CommitResult].
+	Held []HeldFile `json:"held"`
 }
 
 // Resolve reports which conflicts the working files resolve, or commits a

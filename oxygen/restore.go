@@ -17,6 +17,7 @@ type RestoreOptions struct {
 
 // A RestoreResult lists the files that were rewritten, brought back or removed.
 type RestoreResult struct {
+	// Files are their paths.
 	Files []Path `json:"files"`
 }
 

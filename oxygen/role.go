@@ -196,6 +196,7 @@ type RoleOptions struct {
 
 // A RoleStatus is a name that outlives its sessions.
 type RoleStatus struct {
+	// Role is its name.
 	Role string `json:"role"`
 	// Holder is nil if nobody held it at the moment that was asked about.
 	Holder *role.Session `json:"holder"`

@@ -22,6 +22,7 @@ type SealSecretOptions struct {
 // A SealedSecret is a handover, and the ticket to give to its session.
 type SealedSecret struct {
 	role.Handover
+	// Ticket is what [Vault.OpenSecret] takes, as text.
 	Ticket role.Ticket `json:"ticket"`
 }
 

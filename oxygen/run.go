@@ -25,7 +25,8 @@ type CommandOptions struct {
 	// and caches are. Oxygen's secrets, and what would lead git elsewhere, are left out.
 	Env []string
 	// Its streams are as in exec.Cmd. A terminal must be given as an *os.File.
-	Stdin          io.Reader
+	Stdin io.Reader
+	// Stdout and Stderr get its output.
 	Stdout, Stderr io.Writer
 	// Signals are passed on to it.
 	Signals <-chan os.Signal
@@ -53,22 +54,29 @@ type RunOptions struct {
 
 // A RunResult says how a command ended, and what was committed then.
 type RunResult struct {
-	Name     string `json:"name"`
-	Dir      string `json:"dir"`
+	// Name is the session's.
+	Name string `json:"name"`
+	// Dir is where the command ran.
+	Dir string `json:"dir"`
+	// Bookmark is the session's.
 	Bookmark string `json:"bookmark"`
-	Confined bool   `json:"confined"`
+	// Confined says that the command was.
+	Confined bool `json:"confined"`
 	// ExitCode is the command's exit status. If a signal ended it, that is 128 plus Signal.
-	ExitCode int    `json:"exit_code"`
-	Signal   int    `json:"signal"`
-	Message  string `json:"message"`
+	ExitCode int `json:"exit_code"`
+	Signal   int `json:"signal"`
+	// Message is the commit's.
+	Message string `json:"message"`
 	CommitResult
 }
 
 // An UncommittedError means that a command ran, but its work could not be
 // committed, as when the key has expired meanwhile. The files are untouched.
 type UncommittedError struct {
+	// ExitCode is as in [RunResult].
 	ExitCode int
-	Err      error
+	// Err is why the commit failed.
+	Err error
 }
 
 func (e *UncommittedError) Error() string {

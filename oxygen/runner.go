@@ -15,7 +15,9 @@ import (
 
 // A RunnerInvitation is what a machine needs to ask to be a person's runner. It holds no secret.
 type RunnerInvitation struct {
-	URL string         `json:"url"`
+	// URL is the vault's whole address.
+	URL string `json:"url"`
+	// For is the person who will admit the runner.
 	For identity.KeyID `json:"for"`
 }
 
@@ -39,8 +41,10 @@ type PairRunnerOptions struct {
 
 // A RunnerPairing is a runner's request, waiting in the vault's store.
 type RunnerPairing struct {
-	Key  identity.KeyID `json:"key"`
-	Name string         `json:"name"`
+	// Key is the runner's.
+	Key identity.KeyID `json:"key"`
+	// Name is what the members will know it by.
+	Name string `json:"name"`
 	// Code finds the request. Fingerprint shows that it is this runner's, and must not travel through the store.
 	Code        string `json:"code"`
 	Fingerprint string `json:"fingerprint"`
@@ -136,12 +140,14 @@ type Runner struct {
 	// Registered is when it last announced itself, with its Platform and whether it confines jobs. It is zero until it has run.
 	Registered identity.Time `json:"registered"`
 	Platform   string        `json:"platform"`
-	Confined   bool          `json:"confined"`
+	// Confined says that it confines jobs.
+	Confined bool `json:"confined"`
 	// Listed has the patterns of the policy's rules that name it as a runner, and Unlisted those of
 	// the others that ask for receipts or, if none does, that of the first bookmark's rule.
-	Listed   []string   `json:"listed"`
-	Unlisted []string   `json:"unlisted"`
-	Running  []JobLease `json:"running"`
+	Listed   []string `json:"listed"`
+	Unlisted []string `json:"unlisted"`
+	// Running lists the jobs that it has under a live lease.
+	Running []JobLease `json:"running"`
 }
 
 // Runners lists the members that are runners, or have registered as one.

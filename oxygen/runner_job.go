@@ -44,10 +44,14 @@ type RunJobsOptions struct {
 
 // A Job is a receipt that policy needs for a proposal as it stands.
 type Job struct {
-	Proposal uint64   `json:"proposal"`
-	Revision uint64   `json:"revision"`
-	Name     string   `json:"name"`
-	Command  []string `json:"command"`
+	// Proposal is its number.
+	Proposal uint64 `json:"proposal"`
+	// Revision is the one to check.
+	Revision uint64 `json:"revision"`
+	// Name is what policy calls the receipt.
+	Name string `json:"name"`
+	// Command is what the bookmark to land on defines for that name.
+	Command []string `json:"command"`
 }
 
 // A JobResult says how a job ended.
@@ -55,6 +59,7 @@ type JobResult struct {
 	Job
 	// Signed is false if there is no receipt: the command could not start, the work moved on, or the lease was lost.
 	Signed bool `json:"signed"`
+	// Passed is the receipt's outcome.
 	Passed bool `json:"passed"`
 	// Reason says why nothing was signed, or that time ran out.
 	Reason string `json:"reason"`

@@ -18,7 +18,9 @@ import (
 
 // A SealResult is a seal, or none if nothing was selected.
 type SealResult struct {
-	Seal    NullString `json:"seal"`
+	// Seal is its ID.
+	Seal NullString `json:"seal"`
+	// Changes are those that it covers.
 	Changes []ChangeID `json:"changes"`
 }
 

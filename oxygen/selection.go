@@ -47,8 +47,10 @@ func window[T any](list []T, page Page) []T {
 
 // A SelectResult is some of the changes that a revset selects, and how many it does.
 type SelectResult struct {
+	// Changes is the page that was asked for.
 	Changes []ChangeID `json:"changes"`
-	Total   int        `json:"total"`
+	// Total counts those on all pages.
+	Total int `json:"total"`
 }
 
 // SelectOptions limit a selection.

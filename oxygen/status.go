@@ -14,10 +14,14 @@ import (
 
 // Status is how a workspace's files differ from what is committed.
 type Status struct {
-	Bookmark  string        `json:"bookmark"`
-	Files     []FileStatus  `json:"files"`
-	Conflicts []Conflict    `json:"conflicts"`
-	Skipped   []SkippedFile `json:"skipped"`
+	// Bookmark is the current one.
+	Bookmark string `json:"bookmark"`
+	// Files are those with uncommitted edits.
+	Files []FileStatus `json:"files"`
+	// Conflicts are those that are committed, and those that only the files hold.
+	Conflicts []Conflict `json:"conflicts"`
+	// Skipped lists what cannot be committed, and why.
+	Skipped []SkippedFile `json:"skipped"`
 	// Behind says that the bookmark was moved from elsewhere, and touches files
 	// with uncommitted edits. The next writing call merges those.
 	Behind bool `json:"behind"`
@@ -25,7 +29,9 @@ type Status struct {
 
 // A FileStatus is one file that differs.
 type FileStatus struct {
-	Path   Path     `json:"path"`
+	// Path is the file's new one, or its last if it is deleted.
+	Path Path `json:"path"`
+	// Status says what happened to it.
 	Status FileVerb `json:"status"`
 	// From is the earlier path of a renamed file.
 	From Path `json:"from,omitempty"`
@@ -36,15 +42,21 @@ type FileVerb string
 
 // What can happen to a file. One that is renamed may be edited too.
 const (
-	FileAdded    FileVerb = "added"
+	// FileAdded is a new file.
+	FileAdded FileVerb = "added"
+	// FileModified has other content, or another mode.
 	FileModified FileVerb = "modified"
-	FileDeleted  FileVerb = "deleted"
-	FileRenamed  FileVerb = "renamed"
+	// FileDeleted is gone.
+	FileDeleted FileVerb = "deleted"
+	// FileRenamed has another path.
+	FileRenamed FileVerb = "renamed"
 )
 
 // SkippedFile is a file or directory that was left as it is, neither committed nor taken for deleted.
 type SkippedFile struct {
-	Path   Path   `json:"path"`
+	// Path is the file's or the directory's.
+	Path Path `json:"path"`
+	// Reason says why, for people.
 	Reason string `json:"reason"`
 }
 

@@ -25,9 +25,11 @@ type UndoOptions struct {
 // An UndoResult says what was reversed.
 type UndoResult struct {
 	// Reversed is newest first, and empty if there was nothing to reverse.
-	Reversed  []Operation `json:"reversed"`
-	Bookmark  string      `json:"bookmark"`
-	Conflicts []Conflict  `json:"conflicts"`
+	Reversed []Operation `json:"reversed"`
+	// Bookmark is the one that the workspace is now on.
+	Bookmark string `json:"bookmark"`
+	// Conflicts are all that it has.
+	Conflicts []Conflict `json:"conflicts"`
 	// Unmerged is as in [MergeResult].
 	Unmerged []Path `json:"unmerged"`
 }

@@ -192,15 +192,21 @@ func (v *Vault) openPlain(ctx context.Context, key vault.Key) (*vault.Vault, err
 type VaultStatus struct {
 	// Remote is empty without a repository.
 	Remote string `json:"remote"`
-	URL    string `json:"url"`
+	// URL is the vault's whole address.
+	URL string `json:"url"`
+	// Events counts those in its ledger.
 	Events uint64 `json:"events"`
-	Epoch  uint32 `json:"epoch"`
+	// Epoch is the current one.
+	Epoch uint32 `json:"epoch"`
 	// Epochs lists the current one and all before it.
 	Epochs []vault.Epoch `json:"epochs"`
 	// Key is the member that asked.
-	Key     identity.KeyID   `json:"key"`
-	People  []VaultPerson    `json:"people"`
-	Members []vault.Member   `json:"members"`
+	Key identity.KeyID `json:"key"`
+	// People are those who have a member.
+	People []VaultPerson `json:"people"`
+	// Members are the keys that can read the vault.
+	Members []vault.Member `json:"members"`
+	// Revoked lists the keys that were removed.
 	Revoked []identity.KeyID `json:"revoked"`
 	// Barred lists members that are revoked here. Nothing is encrypted until they are removed.
 	Barred []identity.KeyID `json:"barred"`
@@ -210,7 +216,8 @@ type VaultStatus struct {
 type VaultPerson struct {
 	vault.Person
 	// Name is their own word: that of their identity, or else the label of a device.
-	Name  string `json:"name"`
+	Name string `json:"name"`
+	// Email is that of their identity, if there is one.
 	Email string `json:"email"`
 }
 

@@ -31,6 +31,7 @@ type JoinOptions struct {
 // A JoinRequest is a key's signed wish to join. It holds no secret.
 type JoinRequest struct {
 	*vault.Request
+	// Text is what [Vault.AddDevice] takes.
 	Text string `json:"request"`
 }
 
@@ -99,8 +100,11 @@ type AddDeviceOptions struct {
 type Admission struct {
 	KeyringResult
 	vault.Member
-	Name        string `json:"name"`
-	Email       string `json:"email"`
+	// Name is the person's own word.
+	Name string `json:"name"`
+	// Email is too.
+	Email string `json:"email"`
+	// Fingerprint is the request's.
 	Fingerprint string `json:"fingerprint"`
 	// Unlisted has the patterns of the policy's rules that must list the person before they can land there.
 	Unlisted []string `json:"unlisted"`

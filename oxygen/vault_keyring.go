@@ -16,8 +16,10 @@ import (
 
 // A KeyringResult says what an edit of a vault's membership left.
 type KeyringResult struct {
+	// Remote is its name, or empty without a repository.
 	Remote string `json:"remote"`
-	Epoch  uint32 `json:"epoch"`
+	// Epoch is the current one.
+	Epoch uint32 `json:"epoch"`
 	// Removed lists the members that can read nothing new.
 	Removed []vault.Member `json:"removed"`
 	// Notices say what else is left to do.

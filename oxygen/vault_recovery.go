@@ -38,7 +38,9 @@ func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey) (
 type RecoverResult struct {
 	KeyringResult
 	VaultPerson
-	URL string         `json:"url"`
+	// URL is the vault's whole address.
+	URL string `json:"url"`
+	// Key is the device key.
 	Key identity.KeyID `json:"key"`
 }
 

@@ -27,33 +27,45 @@ type VerifyOptions struct {
 type VerifyResult struct {
 	// OK is false if a change is invalid or unknown, or a move or seal is. Late
 	// and revoked changes are real, and only need a second look before they land.
-	OK      bool             `json:"ok"`
+	OK bool `json:"ok"`
+	// Changes has the last to arrive first, unless [VerifyOptions.Changes] gave the order.
 	Changes []VerifiedChange `json:"changes"`
 	// Moves includes those of tags, whose bookmark is tags/NAME.
-	Moves []Move         `json:"moves"`
+	Moves []Move `json:"moves"`
+	// Seals are all that the repository holds.
 	Seals []VerifiedSeal `json:"seals"`
 }
 
 // A VerifiedChange is the standing of one change.
 type VerifiedChange struct {
-	ID     ChangeID        `json:"id"`
+	// ID is the change's.
+	ID ChangeID `json:"id"`
+	// Status is the outcome.
 	Status identity.Status `json:"status"`
-	Agent  NullString      `json:"agent"`
-	Signer identity.KeyID  `json:"signer"`
+	// Agent is the signer's name, if it is an agent.
+	Agent NullString `json:"agent"`
+	// Signer is the key that signed it.
+	Signer identity.KeyID `json:"signer"`
 	// Delegation is the grant under which a delegate signed.
 	Delegation *identity.Member `json:"delegation,omitempty"`
-	Reason     string           `json:"reason,omitempty"`
+	// Reason says why it is not valid.
+	Reason string `json:"reason,omitempty"`
 	// Flagged is set if it reached a remote after its key's session had lost its role. Its status is still its grant's.
 	Flagged string `json:"flagged,omitempty"`
 }
 
 // A VerifiedSeal is the standing of one seal.
 type VerifiedSeal struct {
-	ID      identity.ID     `json:"id"`
-	Status  identity.Status `json:"status"`
-	Signer  identity.Member `json:"signer"`
-	Changes int             `json:"changes"`
-	Reason  string          `json:"reason,omitempty"`
+	// ID is the seal's hash.
+	ID identity.ID `json:"id"`
+	// Status is the outcome.
+	Status identity.Status `json:"status"`
+	// Signer is the key, with its grant.
+	Signer identity.Member `json:"signer"`
+	// Changes counts those that it covers.
+	Changes int `json:"changes"`
+	// Reason says why it is not valid.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Verify checks both halves of every signature, the delegation behind each,

@@ -81,11 +81,16 @@ func (r *Repo) AddWorkspace(ctx context.Context, dir string, options AddWorkspac
 
 // WorkspaceInfo describes a workspace.
 type WorkspaceInfo struct {
-	Name     string `json:"name"`
-	Dir      string `json:"dir"`
+	// Name is "default" for the first.
+	Name string `json:"name"`
+	// Dir is absolute, or empty for a session in memory.
+	Dir string `json:"dir"`
+	// Bookmark is the one that it is on.
 	Bookmark string `json:"bookmark"`
-	Agent    bool   `json:"agent"`
-	Current  bool   `json:"current"`
+	// Agent says that it is a session.
+	Agent bool `json:"agent"`
+	// Current says that it is this one.
+	Current bool `json:"current"`
 }
 
 // Workspaces lists all workspaces by name, agents' included.

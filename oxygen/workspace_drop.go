@@ -24,7 +24,9 @@ import (
 
 // A DropResult says what was kept of a workspace that is gone.
 type DropResult struct {
-	Name     string `json:"name"`
+	// Name is the workspace's.
+	Name string `json:"name"`
+	// Bookmark is the one that it was on.
 	Bookmark string `json:"bookmark"`
 	// Saved lists the uncommitted files that were stored.
 	Saved []Path `json:"saved"`

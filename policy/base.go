@@ -10,7 +10,9 @@ import (
 // The caller checks that the base was allowed, that its bookmark is the one on
 // which work lands, and that this still holds all that is inherited.
 type Base struct {
-	Move     identity.ID
+	// Move is the base's ID.
+	Move identity.ID
+	// Bookmark is the one that it moved.
 	Bookmark string
 	// Replaces says that the bookmark being moved has changes already. The move need not keep them, so it counts as a rewrite.
 	Replaces bool

@@ -24,15 +24,19 @@ const (
 	KindBase       Kind = "base"       // the base's changes need no second judgement
 	KindChanges    Kind = "changes"    // the added changes may land here
 	KindAccepted   Kind = "accepted"   // an owner accepts late and revoked changes
-	KindApprovals  Kind = "approvals"
-	KindReceipt    Kind = "receipt"
-	KindLockOut    Kind = "lock-out" // the new roots could sign another policy
+	// KindApprovals asks that enough people have approved.
+	KindApprovals Kind = "approvals"
+	// KindReceipt asks that a named check has passed.
+	KindReceipt Kind = "receipt"
+	KindLockOut Kind = "lock-out" // the new roots could sign another policy
 )
 
 // A Requirement is one condition, and how it stands.
 type Requirement struct {
+	// Kind says what it is about.
 	Kind Kind `json:"kind"`
-	Met  bool `json:"met"`
+	// Met says that it does not stand in the way.
+	Met bool `json:"met"`
 	// Reason says what was found and, if unmet, what to do.
 	Reason string `json:"reason"`
 	// Receipt is the name, for [KindReceipt].
@@ -43,9 +47,12 @@ type Requirement struct {
 
 // A Decision says whether something is allowed, and why. Its zero value refuses.
 type Decision struct {
-	Allowed      bool          `json:"allowed"`
-	Bookmark     string        `json:"bookmark,omitempty"`
-	Pattern      string        `json:"pattern,omitempty"` // of the rule that applied
+	// Allowed says that every requirement is met.
+	Allowed bool `json:"allowed"`
+	// Bookmark is the one that would move.
+	Bookmark string `json:"bookmark,omitempty"`
+	Pattern  string `json:"pattern,omitempty"` // of the rule that applied
+	// Requirements lists them all, met or unmet.
 	Requirements []Requirement `json:"requirements"`
 	// Signers are the keys that have standing, each with its grant.
 	Signers []identity.Member `json:"signers,omitempty"`

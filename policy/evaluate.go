@@ -12,6 +12,7 @@ import (
 // Facts are what the caller knows about a move, apart from the move's own word.
 // The caller also checks that the move's changes and tree are what it says.
 type Facts struct {
+	// People says whose key is whose.
 	People *identity.Directory
 	// Previous is the ID of the bookmark's last move, or zero if it has none.
 	Previous identity.ID
@@ -34,11 +35,14 @@ type Facts struct {
 // A Change is what the caller found out about one added change. For a fold,
 // Agent and Resolves also cover the changes that it folds.
 type Change struct {
-	ID             identity.ID
+	// ID is the change's hash.
+	ID identity.ID
+	// Author is the person, and Signer the key that signed for them.
 	Author, Signer identity.KeyID
-	Status         identity.Status
-	Agent          bool // it is an agent's work
-	Resolves       bool // it resolves a conflict
+	// Status is the verdict on its signature.
+	Status   identity.Status
+	Agent    bool // it is an agent's work
+	Resolves bool // it resolves a conflict
 	// FoldedSigners are the keys that signed the changes that it folds.
 	FoldedSigners []identity.KeyID
 }

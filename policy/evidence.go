@@ -10,8 +10,10 @@ import (
 
 // The domains of the [identity.Signed] envelopes of approvals and receipts.
 const (
+	// ApprovalDomain is that of an [Approval].
 	ApprovalDomain = "oxy/approval/v1"
-	ReceiptDomain  = "oxy/receipt/v1"
+	// ReceiptDomain is that of a [Receipt].
+	ReceiptDomain = "oxy/receipt/v1"
 
 	sourcesDomain = "oxy/sources/v1"
 	maxEvidence   = 64 << 10
@@ -20,11 +22,14 @@ const (
 // A Candidate is what an approval or receipt is about, so that what lands is
 // what was reviewed and tested.
 type Candidate struct {
-	Repo     identity.RepoID `cbor:"0,keyasint" json:"repo"`
-	Bookmark string          `cbor:"1,keyasint" json:"bookmark"`
-	Base     identity.ID     `cbor:"2,keyasint" json:"base"`    // the previous move
-	Sources  identity.ID     `cbor:"3,keyasint" json:"sources"` // a hash of the source changes
-	Tree     identity.ID     `cbor:"4,keyasint" json:"tree"`
+	// Repo is the repository.
+	Repo identity.RepoID `cbor:"0,keyasint" json:"repo"`
+	// Bookmark is the one to move.
+	Bookmark string      `cbor:"1,keyasint" json:"bookmark"`
+	Base     identity.ID `cbor:"2,keyasint" json:"base"`    // the previous move
+	Sources  identity.ID `cbor:"3,keyasint" json:"sources"` // a hash of the source changes
+	// Tree is the hash of the files that would result.
+	Tree identity.ID `cbor:"4,keyasint" json:"tree"`
 }
 
 // Candidate returns what must be approved and tested for m to land. Sources are
@@ -39,8 +44,10 @@ func (m Move) Candidate(sources []identity.ID) Candidate {
 
 // An Approval is a person's consent to a candidate.
 type Approval struct {
-	Candidate Candidate     `cbor:"1,keyasint" json:"candidate"`
-	Time      identity.Time `cbor:"2,keyasint" json:"time"`
+	// Candidate is what is approved.
+	Candidate Candidate `cbor:"1,keyasint" json:"candidate"`
+	// Time is when the signer says that they signed.
+	Time identity.Time `cbor:"2,keyasint" json:"time"`
 }
 
 type approvalWire struct {
@@ -62,10 +69,14 @@ func ParseApproval(body []byte) (Approval, error) {
 
 // A Receipt is a runner's report of a named check on a candidate's tree.
 type Receipt struct {
-	Candidate Candidate     `cbor:"1,keyasint" json:"candidate"`
-	Time      identity.Time `cbor:"2,keyasint" json:"time"`
-	Name      string        `cbor:"3,keyasint" json:"name"`
-	Passed    bool          `cbor:"4,keyasint" json:"passed"`
+	// Candidate is what was checked.
+	Candidate Candidate `cbor:"1,keyasint" json:"candidate"`
+	// Time is when the runner says that it signed.
+	Time identity.Time `cbor:"2,keyasint" json:"time"`
+	// Name is what policy calls the check.
+	Name string `cbor:"3,keyasint" json:"name"`
+	// Passed is its outcome.
+	Passed bool `cbor:"4,keyasint" json:"passed"`
 	// Command is what was run, for people to read. The whole receipt fits in 64 KiB.
 	Command []string `cbor:"5,keyasint,omitempty" json:"command,omitempty"`
 }

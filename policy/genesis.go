@@ -14,8 +14,11 @@ const genesisDomain = "oxy/genesis/v1"
 // Genesis is the record that begins a repository. It is not signed: its hash is
 // the repository's ID, and whoever knows that ID can check it.
 type Genesis struct {
-	Repo  identity.RepoID
+	// Repo is the hash of Data.
+	Repo identity.RepoID
+	// Roots are the owner keys of the first policy's roots.
 	Roots []*identity.PublicKey
+	// First is the policy that the repository begins with.
 	First *Revision
 	Data  []byte // the bytes to store
 }

@@ -18,15 +18,20 @@ const TagPrefix = "tags/"
 
 // A Move is the statement that a bookmark goes from one state to the next.
 type Move struct {
-	Repo     identity.RepoID `cbor:"1,keyasint" json:"repo"`
-	Bookmark string          `cbor:"2,keyasint" json:"bookmark"`
+	// Repo is the repository.
+	Repo identity.RepoID `cbor:"1,keyasint" json:"repo"`
+	// Bookmark is the one that moves.
+	Bookmark string `cbor:"2,keyasint" json:"bookmark"`
 	// Previous is the bookmark's last move, or zero for its first.
 	Previous identity.ID   `cbor:"3,keyasint,omitzero" json:"previous,omitzero"`
 	Added    []identity.ID `cbor:"4,keyasint" json:"added"`
 	Removed  []identity.ID `cbor:"5,keyasint" json:"removed"`
-	Tree     identity.ID   `cbor:"6,keyasint" json:"tree"`
-	Policy   identity.ID   `cbor:"7,keyasint" json:"policy"`
-	Time     identity.Time `cbor:"8,keyasint" json:"time"`
+	// Tree is the hash of the files that result.
+	Tree identity.ID `cbor:"6,keyasint" json:"tree"`
+	// Policy is the ID of the revision that it was made under.
+	Policy identity.ID `cbor:"7,keyasint" json:"policy"`
+	// Time is when the signer says that it was made.
+	Time identity.Time `cbor:"8,keyasint" json:"time"`
 	// Accepted are the late or revoked changes among Added that an owner takes anyway.
 	Accepted []identity.ID `cbor:"9,keyasint" json:"accepted"`
 	// Base, if it is set, is a move of another bookmark. Added and Removed then

@@ -15,6 +15,7 @@ import (
 
 // Limits on a policy and on the names that it judges.
 const (
+	// MaxRules is the most rules in a policy.
 	MaxRules    = 1024
 	MaxKeys     = identity.MaxCosignatures // in one list
 	MaxBookmark = 1024                     // bytes
@@ -26,9 +27,12 @@ const (
 // A Policy is the rules of a repository, and who may change them. People are
 // listed by their ID, which outlives the rotation of their owner key.
 type Policy struct {
-	Roots         []identity.KeyID `cbor:"0,keyasint" json:"roots"`
-	RootThreshold int              `cbor:"1,keyasint" json:"root_threshold"`
-	Rules         []Rule           `cbor:"2,keyasint" json:"rules"`
+	// Roots are the people who may change the policy.
+	Roots []identity.KeyID `cbor:"0,keyasint" json:"roots"`
+	// RootThreshold is how many of them must sign.
+	RootThreshold int `cbor:"1,keyasint" json:"root_threshold"`
+	// Rules govern bookmarks. The first that matches applies.
+	Rules []Rule `cbor:"2,keyasint" json:"rules"`
 	// Roles govern the role register.
 	Roles []RoleRule `cbor:"3,keyasint,omitempty" json:"roles,omitempty"`
 }
@@ -42,8 +46,9 @@ type Rule struct {
 	// Threshold is how many of them must sign a move.
 	Threshold int `cbor:"2,keyasint" json:"threshold"`
 	// RequireSigned admits only changes signed for one of those people.
-	RequireSigned bool      `cbor:"3,keyasint,omitempty" json:"require_signed"`
-	Delegates     Delegates `cbor:"4,keyasint" json:"delegates"`
+	RequireSigned bool `cbor:"3,keyasint,omitempty" json:"require_signed"`
+	// Delegates says which of their delegates may sign moves too.
+	Delegates Delegates `cbor:"4,keyasint" json:"delegates"`
 	// Checks is what every move needs.
 	Checks Checks `cbor:"5,keyasint,omitzero" json:"checks,omitzero"`
 	// AgentWork is what a move needs besides, if it adds an agent's work.
@@ -59,8 +64,10 @@ type Rule struct {
 
 // Checks are a number of approvals, and the names of receipts that must pass.
 type Checks struct {
-	Approvals int      `cbor:"0,keyasint,omitempty" json:"approvals,omitempty" toml:"approvals"`
-	Receipts  []string `cbor:"1,keyasint,omitempty" json:"receipts,omitempty" toml:"receipts"`
+	// Approvals is how many people must approve.
+	Approvals int `cbor:"0,keyasint,omitempty" json:"approvals,omitempty" toml:"approvals"`
+	// Receipts names the checks that must pass.
+	Receipts []string `cbor:"1,keyasint,omitempty" json:"receipts,omitempty" toml:"receipts"`
 }
 
 // IsZero reports whether the checks ask for nothing.
@@ -151,10 +158,11 @@ func CheckBookmark(name string) error {
 
 // An InvalidError reports a mistake in a policy.
 type InvalidError struct {
-	Line   int    // in the TOML, or 0
-	Rule   int    // counted from 1, or 0 outside the rules
-	Role   int    // the same for the rules about roles
-	Field  string // as TOML spells it; empty for a syntax error
+	Line  int    // in the TOML, or 0
+	Rule  int    // counted from 1, or 0 outside the rules
+	Role  int    // the same for the rules about roles
+	Field string // as TOML spells it; empty for a syntax error
+	// Reason says what is wrong.
 	Reason string
 }
 

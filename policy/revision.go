@@ -15,11 +15,15 @@ const RevisionDomain = "oxy/policy/v1"
 // A Revision is a policy in its place in a repository's chain of policies.
 // Treat it as read-only; it is then safe for concurrent use.
 type Revision struct {
-	ID       identity.ID     `json:"id"`
-	Repo     identity.RepoID `json:"repo"`
-	Number   uint64          `json:"number"` // the first is 1
-	Previous identity.ID     `json:"previous,omitzero"`
-	Time     identity.Time   `json:"time"`
+	// ID is the revision's hash.
+	ID identity.ID `json:"id"`
+	// Repo is the repository.
+	Repo   identity.RepoID `json:"repo"`
+	Number uint64          `json:"number"` // the first is 1
+	// Previous is the ID of the one before, or zero for the first.
+	Previous identity.ID `json:"previous,omitzero"`
+	// Time is when it was proposed.
+	Time identity.Time `json:"time"`
 	Policy
 }
 

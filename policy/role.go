@@ -15,7 +15,8 @@ import (
 // roles that its pattern matches.
 type RoleRule struct {
 	// Pattern is a glob over role names, which are in lower case.
-	Pattern string  `cbor:"0,keyasint" json:"pattern"`
+	Pattern string `cbor:"0,keyasint" json:"pattern"`
+	// Replace says whose word replaces a role's key.
 	Replace Replace `cbor:"1,keyasint" json:"replace"`
 	// Owners are people, for [ReplaceOwners]. With none, a role belongs to whoever first registered it.
 	Owners []identity.KeyID `cbor:"2,keyasint,omitempty" json:"owners,omitempty"`

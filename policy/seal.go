@@ -14,9 +14,11 @@ const SealDomain = "oxy/seal/v1"
 // A Seal is one signature over a set of changes. Before relying on one, compare
 // its Repo, and verify its envelope for [identity.ScopeSeal].
 type Seal struct {
-	Repo    identity.RepoID `cbor:"1,keyasint" json:"repo"`
-	Changes []identity.ID   `cbor:"2,keyasint" json:"changes"`
-	Time    identity.Time   `cbor:"3,keyasint" json:"time"`
+	Repo identity.RepoID `cbor:"1,keyasint" json:"repo"`
+	// Changes are those that it vouches for.
+	Changes []identity.ID `cbor:"2,keyasint" json:"changes"`
+	// Time is when the signer says that it signed.
+	Time identity.Time `cbor:"3,keyasint" json:"time"`
 }
 
 type sealWire struct {

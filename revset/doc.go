@@ -13,6 +13,10 @@
 // [Predicate] only on the changes that the rest of the expression leaves.
 //
 // The language is described in docs/revsets.md.
+//
+// Later releases may add functions and kinds of [Predicate], so a [History] should
+// answer one that it does not know with errors.ErrUnsupported. An expression that
+// is valid now keeps its meaning.
 package revset
 
 // Limits on an expression. One that passes a limit fails with [ErrLimit].

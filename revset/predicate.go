@@ -12,7 +12,9 @@ type Predicate interface {
 // An Identity is a person or an agent, as a pattern sees it. Any field may be
 // empty.
 type Identity struct {
-	Name  string
+	// Name is a person's or an agent's.
+	Name string
+	// Email is a person's.
 	Email string
 	KeyID string // in lower-case hexadecimal
 }

@@ -63,8 +63,11 @@ const (
 
 // A Ref names a closed set of changes.
 type Ref struct {
-	Kind   RefKind
-	Name   string
+	// Kind says which of the other fields count.
+	Kind RefKind
+	// Name is the bookmark's or the tag's.
+	Name string
+	// Remote is set for a [RemoteBookmark].
 	Remote string
 }
 

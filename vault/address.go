@@ -21,7 +21,8 @@ const (
 type Address struct {
 	// Location is a directory's absolute path, or an http or https URL.
 	Location string
-	Repo     identity.RepoID
+	// Repo is the repository that the vault is for. It is zero in a bare location.
+	Repo identity.RepoID
 	// Vault is the ID of the first event. It is zero in a bare location.
 	Vault identity.ID
 	// Hub is the fingerprint of the hub's keys. It may be empty.

@@ -9,7 +9,9 @@ import (
 
 // Limits on a keyring.
 const (
-	MaxMembers         = 1024
+	// MaxMembers is the most keys that can read a vault at once.
+	MaxMembers = 1024
+	// MaxMembersOfPerson is the most of those that one person has.
 	MaxMembersOfPerson = 256
 	// MaxKeys counts members and revoked keys. Only admins admit the second half,
 	// so that nobody else can use them up.

@@ -22,16 +22,16 @@ type Purpose uint8
 
 // The purposes.
 const (
-	PurposeManifest Purpose = iota + 1
-	PurposeRefs
-	PurposeChunk
-	PurposeProposal
-	PurposeReview
-	PurposeComment
-	PurposeEvent
-	PurposeKeyring
-	PurposeRole
-	PurposeJob
+	PurposeManifest Purpose = iota + 1 // the list of an event's streams
+	PurposeRefs                        // a push, by oxy or by git
+	PurposeChunk                       // a part of a stream
+	PurposeProposal                    // a proposal, or a merge intent
+	PurposeReview                      // a review
+	PurposeComment                     // a comment
+	PurposeEvent                       // settings, and the data of an edit of the keyring
+	PurposeKeyring                     // a snapshot of the keyring
+	PurposeRole                        // an event of the role register
+	PurposeJob                         // a runner's event
 )
 
 const (

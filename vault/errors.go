@@ -24,12 +24,15 @@ func (chunkLostError) Unwrap() error { return ErrTampered }
 
 // Errors that [Vault.Publish] answers by trying again.
 var (
-	ErrBehind        = errors.New("the ledger has newer events: replay them and try again")
+	// ErrBehind means that another event has taken the number.
+	ErrBehind = errors.New("the ledger has newer events: replay them and try again")
+	// ErrEpochReplaced means that a stream is under a key that a removed member has.
 	ErrEpochReplaced = errors.New("the vault's key was replaced while the stream was written: write it again")
 )
 
 // Errors about rights.
 var (
+	// ErrNotAllowed means that the member's role or the keyring's rules forbid an event.
 	ErrNotAllowed = errors.New("the keyring does not allow this")
 	ErrNotMember  = errors.New("the key is not a member of the vault")
 	// ErrRemoved also matches ErrNotMember.
@@ -49,11 +52,16 @@ var (
 	ErrUnreadable = errors.New("the encrypted data does not open")
 	// ErrAbandoned stops a replay whose earlier events [Vault.Repair] has voided.
 	ErrAbandoned = errors.New("an admin has voided events that were already read here: replay the vault from its start")
-	ErrInvalid   = errors.New("invalid vault input")
-	ErrUnpinned  = errors.New("the location is not known here: give the vault's whole address, with the part after '#'")
-	ErrNoVault   = errors.New("there is no vault")
-	ErrExists    = errors.New("a vault is already there")
-	ErrNoChunk   = errors.New("the store has no such chunk")
+	// ErrInvalid means that an argument is malformed, or past a limit.
+	ErrInvalid = errors.New("invalid vault input")
+	// ErrUnpinned means that a bare location names no vault that was seen here.
+	ErrUnpinned = errors.New("the location is not known here: give the vault's whole address, with the part after '#'")
+	// ErrNoVault means that a location holds none.
+	ErrNoVault = errors.New("there is no vault")
+	// ErrExists means that a store which should be empty is not.
+	ErrExists = errors.New("a vault is already there")
+	// ErrNoChunk is a [Store]'s answer for a chunk that it lacks.
+	ErrNoChunk = errors.New("the store has no such chunk")
 )
 
 // A VersionError reports an event, pin or request from a newer program.
@@ -63,6 +71,7 @@ type VersionError = identity.VersionError
 // correctly. A member who can read that epoch mends it with [Edit.Rotate]. If
 // none can or will, an admin gives the epoch up with [Vault.Repair].
 type BadWrapError struct {
+	// Epoch is the one that cannot be read.
 	Epoch uint32
 	// Device and Person signed the event that holds the bad wrap.
 	Device, Person identity.KeyID

@@ -13,7 +13,8 @@ import (
 
 // Limits on one event.
 const (
-	MaxData    = 2 << 20 // bytes; a stream has room for more
+	MaxData = 2 << 20 // bytes; a stream has room for more
+	// MaxStreams is the most streams in a [Draft].
 	MaxStreams = 64
 	MaxChunks  = 1 << 16 // in all its streams, which is 128 GiB
 )
@@ -26,12 +27,17 @@ const (
 
 // A Header is what anyone can verify of an event, without a key.
 type Header struct {
-	Sequence uint64      `json:"sequence"`
-	ID       identity.ID `json:"id"`
-	Kind     Kind        `json:"kind"`
-	Epoch    uint32      `json:"epoch"`
+	// Sequence is the event's number, from 1.
+	Sequence uint64 `json:"sequence"`
+	// ID is its hash.
+	ID identity.ID `json:"id"`
+	// Kind is what its signer says that it does.
+	Kind Kind `json:"kind"`
+	// Epoch is the one whose key encrypts it.
+	Epoch uint32 `json:"epoch"`
 	// Signer is as the keyring had it just before the event.
-	Signer Member        `json:"signer"`
+	Signer Member `json:"signer"`
+	// Chunks are those that its streams need.
 	Chunks []identity.ID `json:"chunks,omitempty"`
 	// Void says why the event counts for nothing, or is nil. It matches
 	// ErrNotAllowed, ErrInvalid or ErrUnreadable. Every reader finds the same.
@@ -42,7 +48,9 @@ type Header struct {
 // data and no streams.
 type Event struct {
 	Header
-	Data    []byte   `json:"-"`
+	// Data is what its [Draft] had.
+	Data []byte `json:"-"`
+	// Streams are for [Vault.NewReader].
 	Streams []Stream `json:"-"`
 	// Keyring is the keyring after an event that edited it or that a repair voids, and otherwise nil.
 	// An edit stands even if the event is void for what it has encrypted, since a

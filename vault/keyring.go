@@ -11,11 +11,14 @@ import (
 
 // A Keyring says who is in a vault. It is the replay of the signed edits.
 type Keyring struct {
-	Repo  identity.RepoID `cbor:"1,keyasint" json:"repo"`
-	Vault identity.ID     `cbor:"2,keyasint,omitzero" json:"vault"`
+	// Repo is the repository that the vault is for.
+	Repo identity.RepoID `cbor:"1,keyasint" json:"repo"`
+	// Vault is the ID of the first event.
+	Vault identity.ID `cbor:"2,keyasint,omitzero" json:"vault"`
 	// Head is the last event that edited the keyring.
-	Head  identity.ID `cbor:"3,keyasint,omitzero" json:"head"`
-	Epoch uint32      `cbor:"4,keyasint" json:"epoch"`
+	Head identity.ID `cbor:"3,keyasint,omitzero" json:"head"`
+	// Epoch is the current one.
+	Epoch uint32 `cbor:"4,keyasint" json:"epoch"`
 	// Each list is in order of ID. Members holds devices, delegated keys and
 	// recovery keys. A key in Revoked can join again only if it was removed with its person.
 	People  []Person         `cbor:"5,keyasint" json:"people"`
@@ -27,22 +30,28 @@ type Keyring struct {
 
 // A Person is someone whose keys are members.
 type Person struct {
-	ID       identity.KeyID `cbor:"0,keyasint" json:"id"`
+	// ID is that of their first owner key.
+	ID identity.KeyID `cbor:"0,keyasint" json:"id"`
+	// OwnerKey is the current one, which signs their edits of the keyring.
 	OwnerKey identity.KeyID `cbor:"1,keyasint" json:"owner_key"`
-	Role     Role           `cbor:"2,keyasint" json:"role"`
+	// Role is what their devices may do.
+	Role Role `cbor:"2,keyasint" json:"role"`
 }
 
 // A Member is a key that can read the vault.
 type Member struct {
-	Key    identity.KeyID `cbor:"0,keyasint" json:"key"`
+	// Key is its ID.
+	Key identity.KeyID `cbor:"0,keyasint" json:"key"`
+	// Person is whom it acts for.
 	Person identity.KeyID `cbor:"1,keyasint" json:"person"`
-	// Role is the person's, or RoleRecovery, or that of a delegated key. A
+	// Role is the person's, or that of a recovery key or a delegated key. A
 	// delegated key is a reader while its person lacks the rights of its role.
-	Role      Role `cbor:"2,keyasint" json:"role"`
+	Role Role `cbor:"2,keyasint" json:"role"`
+	// Delegated says that it is an agent's or a runner's key, and not a device's.
 	Delegated bool `cbor:"3,keyasint,omitempty" json:"delegated"`
 	// Label is the key's own word, and empty where there is no key to decrypt it.
 	Label string `cbor:"4,keyasint,omitempty" json:"label"`
-	// Lands is set for an agent if the keyring has AgentsLand.
+	// Lands is set for an agent if the vault lets agents land.
 	Lands bool `cbor:"-" json:"lands,omitempty"`
 }
 

@@ -91,24 +91,29 @@ func (d *requestDetails) hash() identity.ID { return codec.Sum(detailsDomain, co
 // A Request is a key's signed wish to join a vault. It is not secret, and not
 // encrypted. Its fields are for reading: an [Edit] goes by what was signed.
 type Request struct {
+	// Address is the vault that it asks to join.
 	Address Address `json:"address"`
 	// Person and OwnerKey are zero if no owner key signed. For someone new to the
 	// keyring whose Person is not their OwnerKey, Person is only a claim: check it
 	// against their identity records.
 	Person   identity.KeyID `json:"person,omitzero"`
 	OwnerKey identity.KeyID `json:"owner_key,omitzero"`
-	Key      identity.KeyID `json:"key"`
-	Label    string         `json:"label"`
+	// Key is the one to admit.
+	Key identity.KeyID `json:"key"`
+	// Label is the key's own word.
+	Label string `json:"label"`
 	// Fingerprint is for the two people to compare, by another channel than the
 	// one that carried the request.
 	Fingerprint string `json:"fingerprint"`
-	Data        []byte `json:"-"`
+	// Data is as in [RequestOptions].
+	Data []byte `json:"-"`
 
 	wire requestWire
 }
 
 // RequestOptions describe who asks to join.
 type RequestOptions struct {
+	// Device is the key that asks to join.
 	Device Key
 	// Owner vouches for the device. Without it, the device becomes a key of the
 	// person who admits it: their agent, their runner or their further device.

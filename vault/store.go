@@ -9,7 +9,9 @@ import (
 
 // Limits on what a store holds, in bytes.
 const (
+	// MaxEvent is the size of the largest event.
 	MaxEvent = 8 << 20
+	// MaxChunk is that of the largest chunk's ciphertext.
 	MaxChunk = headerSize + paddedChunk + tagSize
 )
 

@@ -26,6 +26,7 @@ const (
 // A Stream names data of any size. An application may keep one, beside its
 // pin, and read it later.
 type Stream struct {
+	// Size is the data's, in bytes.
 	Size int64 `cbor:"0,keyasint" json:"size"`
 	// Inline is all of a stream of up to 64 KiB, in the clear. It is encrypted
 	// with its event, and needs no chunk.

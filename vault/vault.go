@@ -218,6 +218,7 @@ func (v *Vault) Keyring() *Keyring { return v.state.Load().Keyring() }
 
 // An Epoch is the span of the ledger that one content key encrypts.
 type Epoch struct {
+	// Number rises by one with each.
 	Number uint32 `json:"number"`
 	// By is the member that started it, for Person.
 	By     identity.KeyID `json:"by"`

@@ -15,8 +15,10 @@ import (
 // has the members' labels: keep it where the application's own state is, and
 // never take one from a store. The zero Pin is before the first event.
 type Pin struct {
-	Sequence uint64      `cbor:"0,keyasint" json:"sequence"`
-	Event    identity.ID `cbor:"1,keyasint" json:"event"`
+	// Sequence is the number of the last event that was verified.
+	Sequence uint64 `cbor:"0,keyasint" json:"sequence"`
+	// Event is its ID.
+	Event identity.ID `cbor:"1,keyasint" json:"event"`
 	// Keyring is the replayed keyring, encoded with a version: about 7 KB for a
 	// person with one device. Only an event that has a Keyring changes it.
 	// Do not modify it.

@@ -42,16 +42,23 @@ type Refusal string
 
 // The refusals. The first five are git's own words, for which it gives advice.
 const (
+	// NotFastForward would drop commits that the ref has.
 	NotFastForward Refusal = "non-fast forward"
 	FetchFirst     Refusal = "fetch first"    // the repository lacks the ref's object
 	AlreadyExists  Refusal = "already exists" // a tag
 	NeedsForce     Refusal = "needs force"    // from or to what is no commit
-	StaleLease     Refusal = "stale info"
-	AtomicFailed   Refusal = "atomic push failed"
-	NotCommit      Refusal = "a branch must point to a commit"
-	NoSource       Refusal = "the source names no object"
-	BadName        Refusal = "a ref's name must be valid for git, printable UTF-8, and at most 1024 bytes with 250 in a part"
-	NameClash      Refusal = "the name lies above or below another ref's"
+	// StaleLease found the ref elsewhere than [Update.Lease] says.
+	StaleLease Refusal = "stale info"
+	// AtomicFailed was in order, and another update was not.
+	AtomicFailed Refusal = "atomic push failed"
+	// NotCommit would point a branch at another kind of object.
+	NotCommit Refusal = "a branch must point to a commit"
+	// NoSource has an [Update.Source] that git cannot find.
+	NoSource Refusal = "the source names no object"
+	// BadName has a name that no ref may have.
+	BadName Refusal = "a ref's name must be valid for git, printable UTF-8, and at most 1024 bytes with 250 in a part"
+	// NameClash would make one name both a ref and a directory of refs.
+	NameClash Refusal = "the name lies above or below another ref's"
 )
 
 // A PushResult tells what became of each update.

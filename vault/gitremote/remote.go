@@ -24,9 +24,13 @@ import (
 
 // Errors of a whole call. Test for them, and for package vault's, with [errors.Is].
 var (
-	ErrShallow      = errors.New("a shallow repository cannot push to a vault, which needs the whole history: run `git fetch --unshallow` from where it was cloned")
+	// ErrShallow refuses a push from a repository that lacks history.
+	ErrShallow = errors.New("a shallow repository cannot push to a vault, which needs the whole history: run `git fetch --unshallow` from where it was cloned")
+	// ErrObjectFormat means that one side uses SHA-1, and the other SHA-256.
 	ErrObjectFormat = errors.New("the repository and the vault name objects by different hashes")
-	ErrIncomplete   = errors.New("cannot get all objects")
+	// ErrIncomplete means that the vault's pushes do not hold all that a ref reaches.
+	ErrIncomplete = errors.New("cannot get all objects")
+	// ErrNoRepository means that [Options.GitDir] is needed.
 	ErrNoRepository = errors.New("this needs a git repository")
 )
 
@@ -51,7 +55,9 @@ type Options struct {
 
 // Progress counts the bytes of packs. Total is zero while it is unknown.
 type Progress struct {
-	Sending     bool
+	// Sending is set for a push.
+	Sending bool
+	// Done of Total bytes have been moved.
 	Done, Total int64
 }
 
@@ -173,6 +179,7 @@ type Listing struct {
 
 // A Ref is a name, and an object's ID in hex.
 type Ref struct {
+	// Name is in full, such as "refs/heads/main".
 	Name string `json:"name"`
 	ID   string `json:"id"`
 }

@@ -14,6 +14,7 @@ import (
 
 // An Account is someone who may use a hub. It gives no access to any repository.
 type Account struct {
+	// Name is in lower case.
 	Name string `json:"name"`
 	// URL is the hub's, and Fingerprint names its pinned keys.
 	URL         string `json:"url"`
@@ -74,7 +75,9 @@ func (c *Client) Account(ctx context.Context, url string) (Account, error) {
 
 // A Repository is one of which a device is a member.
 type Repository struct {
-	Name    string        `json:"name"`
+	// Name is its path on the hub.
+	Name string `json:"name"`
+	// Address is what opens it.
 	Address vault.Address `json:"url"`
 }
 

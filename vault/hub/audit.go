@@ -12,13 +12,18 @@ import (
 
 // An AuditEntry is the hub's record of an action on a repository, or of its refusal.
 type AuditEntry struct {
-	Number uint64        `json:"number"`
-	Time   identity.Time `json:"time"`
+	// Number is its place in the log.
+	Number uint64 `json:"number"`
+	// Time is by the hub's clock.
+	Time identity.Time `json:"time"`
 	// Actor is "AGENT on behalf of ACCOUNT", an account's name, or a key.
-	Actor   string         `json:"actor"`
-	Account string         `json:"account"`
-	Agent   string         `json:"agent"`
-	Key     identity.KeyID `json:"key"`
+	Actor string `json:"actor"`
+	// Account is the one that acted, if there was one.
+	Account string `json:"account"`
+	// Agent is set if a token was used.
+	Agent string `json:"agent"`
+	// Key is the member that acted.
+	Key identity.KeyID `json:"key"`
 	// Action is the protocol's method, and Kind that of the event, if there is one.
 	Action string     `json:"action"`
 	Kind   vault.Kind `json:"kind"`

@@ -7,6 +7,8 @@
 // or use [Client.Store] with package vault.
 //
 // docs/hub.md is the manual, and docs/hub-protocol.md lists the encodings.
+//
+// The protocol is versioned, and the API stays compatible as the module's does.
 package hub
 
 import (
@@ -26,8 +28,10 @@ var (
 	ErrRefused = conn.ErrRefused
 	// ErrNeedsLogin means that there is no usable session or token. It comes with ErrRefused.
 	ErrNeedsLogin = conn.ErrNeedsLogin
-	ErrInvalid    = conn.ErrInvalid
-	ErrExists     = conn.ErrExists
+	// ErrInvalid means that an argument is malformed, or too large.
+	ErrInvalid = conn.ErrInvalid
+	// ErrExists means that a name is taken.
+	ErrExists = conn.ErrExists
 	// ErrUnavailable comes after several tries. A write may have been made all the same.
 	ErrUnavailable = conn.ErrUnavailable
 )
@@ -47,6 +51,7 @@ type Transport func(ctx context.Context, url, token string, body []byte) ([]byte
 
 // Options say how a client reaches hubs, and as whom.
 type Options struct {
+	// Transport carries the requests. Package hubhttp makes one.
 	Transport Transport
 	// Home keeps each hub's pinned keys, how far its log was verified, sessions
 	// and agents' tokens. Without it, they last as long as the client.

@@ -11,16 +11,23 @@ import (
 
 // A Token lets an agent's key use one repository on its owner's behalf.
 type Token struct {
-	ID      identity.ID    `json:"id"`
-	Agent   string         `json:"agent"`
-	Key     identity.KeyID `json:"key"`
-	Account string         `json:"account"`
-	Person  identity.KeyID `json:"person"`
-	Expires identity.Time  `json:"expires"`
+	// ID names the token, and is no secret.
+	ID identity.ID `json:"id"`
+	// Agent names it in the audit log.
+	Agent string `json:"agent"`
+	// Key is the agent's.
+	Key identity.KeyID `json:"key"`
+	// Account is the one that made it.
+	Account string `json:"account"`
+	// Person is whom the key acts for.
+	Person identity.KeyID `json:"person"`
+	// Expires is when it ends.
+	Expires identity.Time `json:"expires"`
 	// Revoked is when it was revoked, or when its key or the device that made it left the keyring.
 	Revoked identity.Time `json:"revoked"`
-	Live    bool          `json:"live"`
-	// Secret is what [Options.Token] takes. Only [Store.CreateToken] sets it.
+	// Live says that it is neither revoked nor expired.
+	Live bool `json:"live"`
+	// Secret is what the agent presents. It is given only when the token is made.
 	Secret string `json:"token,omitempty"`
 }
 

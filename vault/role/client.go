@@ -15,6 +15,7 @@ import (
 // A Client writes to a register. Each call fetches first, and appends nothing
 // that the other members would find void.
 type Client struct {
+	// Ledger is where the register is kept.
 	Ledger Ledger
 	// Signer signs challenges, handovers, retirements and rotations. It is a
 	// member's key, or that of a session which holds a role.

@@ -9,8 +9,11 @@ import (
 
 // Kinds of error. Test for them with [errors.Is].
 var (
-	ErrInvalid    = errors.New("invalid role input")
-	ErrNotFound   = errors.New("not in the role register")
+	// ErrInvalid means that an argument is malformed, or past a limit.
+	ErrInvalid = errors.New("invalid role input")
+	// ErrNotFound means that there is no such role, session or handover.
+	ErrNotFound = errors.New("not in the role register")
+	// ErrNotAllowed means that policy or the keyring forbids the action.
 	ErrNotAllowed = errors.New("not allowed for this role")
 	// ErrSuperseded means that a session does not hold its role any more.
 	ErrSuperseded = errors.New("the session no longer holds the role")

@@ -13,8 +13,10 @@ import (
 
 // Limits, in bytes.
 const (
+	// MaxSecret is the size of the largest secret.
 	MaxSecret = 64 << 10
-	MaxNeed   = 1024
+	// MaxNeed is that of [SealOptions.Need], and of a secret's name.
+	MaxNeed = 1024
 
 	maxRecord = 256 << 10
 )

@@ -12,6 +12,7 @@ import (
 // Rules are what an event is judged by. Every member must find the same for
 // each event, so take them from the ledger before it, and from no clock.
 type Rules struct {
+	// Keyring is the vault's.
 	Keyring *vault.Keyring
 	// Policy is read for its Roles. With none, each role belongs to whoever first registered it.
 	Policy policy.Policy

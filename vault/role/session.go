@@ -14,25 +14,33 @@ type Moment struct {
 
 // A Head is the last event that a sender had read.
 type Head struct {
-	Event uint64      `cbor:"0,keyasint" json:"event"`
-	ID    identity.ID `cbor:"1,keyasint" json:"id"`
+	// Event is its number.
+	Event uint64 `cbor:"0,keyasint" json:"event"`
+	// ID is its hash.
+	ID identity.ID `cbor:"1,keyasint" json:"id"`
 }
 
 // A Session is one key's turn in a role.
 type Session struct {
-	ID    identity.ID    `cbor:"0,keyasint" json:"id"`
-	Role  string         `cbor:"1,keyasint" json:"role"`
-	Key   identity.KeyID `cbor:"2,keyasint" json:"key"`
-	Label string         `cbor:"3,keyasint" json:"label"`
+	// ID is that of its registration.
+	ID identity.ID `cbor:"0,keyasint" json:"id"`
+	// Role is the role's name.
+	Role string `cbor:"1,keyasint" json:"role"`
+	// Key is the session's own.
+	Key identity.KeyID `cbor:"2,keyasint" json:"key"`
+	// Label names it, for people.
+	Label string `cbor:"3,keyasint" json:"label"`
 	// Person authorised the registration, and Relay is the member that appended it.
-	Person   identity.KeyID `cbor:"4,keyasint" json:"person"`
-	Relay    identity.KeyID `cbor:"5,keyasint" json:"relay"`
-	Replaces identity.ID    `cbor:"6,keyasint,omitzero" json:"replaces,omitzero"`
+	Person identity.KeyID `cbor:"4,keyasint" json:"person"`
+	Relay  identity.KeyID `cbor:"5,keyasint" json:"relay"`
+	// Replaces is the session before it, or zero for the first.
+	Replaces identity.ID `cbor:"6,keyasint,omitzero" json:"replaces,omitzero"`
 	// From and Until bound its window. Until is zero while it holds the role.
 	From  Moment `cbor:"7,keyasint" json:"from"`
 	Until Moment `cbor:"8,keyasint,omitzero" json:"until,omitzero"`
 	// Proven is the event in which it first answered a challenge, or zero.
-	Proven  uint64 `cbor:"9,keyasint,omitempty" json:"proven,omitempty"`
+	Proven uint64 `cbor:"9,keyasint,omitempty" json:"proven,omitempty"`
+	// Retired is when it was ended for good, or zero.
 	Retired Moment `cbor:"10,keyasint,omitzero" json:"retired,omitzero"`
 	// Flags lists what its key signed that reached the ledger after its window.
 	Flags []Flag `cbor:"11,keyasint,omitempty" json:"flags,omitempty"`
@@ -43,15 +51,21 @@ func (s Session) Holds() bool { return s.From.Event != 0 && s.Until.Event == 0 }
 
 // A Flag marks something that a session signed too late.
 type Flag struct {
-	Event uint64      `cbor:"0,keyasint" json:"event"`
-	Kind  string      `cbor:"1,keyasint" json:"kind"`
-	ID    identity.ID `cbor:"2,keyasint" json:"id"`
+	// Event is the one that brought it.
+	Event uint64 `cbor:"0,keyasint" json:"event"`
+	// Kind says what was signed.
+	Kind string `cbor:"1,keyasint" json:"kind"`
+	// ID is that object's.
+	ID identity.ID `cbor:"2,keyasint" json:"id"`
 }
 
 // A Handover is the log entry of a secret that was sealed to a session.
 type Handover struct {
-	ID      identity.ID `cbor:"0,keyasint" json:"id"`
-	Role    string      `cbor:"1,keyasint" json:"role"`
+	// ID is what a [Ticket] names.
+	ID identity.ID `cbor:"0,keyasint" json:"id"`
+	// Role is the role's name.
+	Role string `cbor:"1,keyasint" json:"role"`
+	// Session is the one that can open it.
 	Session identity.ID `cbor:"2,keyasint" json:"session"`
 	// Name says which secret it is, and Need what the session needs it for.
 	Name string `cbor:"3,keyasint" json:"name"`
@@ -59,8 +73,10 @@ type Handover struct {
 	// Sender signed it, and acts for Person.
 	Sender identity.KeyID `cbor:"5,keyasint" json:"sender"`
 	Person identity.KeyID `cbor:"6,keyasint" json:"person"`
-	Head   Head           `cbor:"7,keyasint" json:"head"`
-	Logged Moment         `cbor:"8,keyasint" json:"logged"`
+	// Head is the last event that the sender had read.
+	Head Head `cbor:"7,keyasint" json:"head"`
+	// Logged is when it reached the ledger.
+	Logged Moment `cbor:"8,keyasint" json:"logged"`
 	// Rotated is when someone said that the secret is worthless now, or zero.
 	Rotated Moment `cbor:"9,keyasint,omitzero" json:"rotated,omitzero"`
 }

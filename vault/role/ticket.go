@@ -20,6 +20,7 @@ const (
 // It names the log entry, and holds the key of the outer of two layers: a secret
 // opens only with the ticket, the ledger and the session's key together.
 type Ticket struct {
+	// Handover is the ID of the log entry.
 	Handover identity.ID
 	key      [32]byte
 }

@@ -13,6 +13,7 @@ import (
 type View struct {
 	*Register
 	Rules
+	// Head is the last event that it takes in.
 	Head Head
 	// Member is the key that appends, if there is one.
 	Member vault.Member

@@ -30,8 +30,11 @@ const (
 
 // A Fault is a harm to one event, or else to one chunk.
 type Fault struct {
-	Harm  Harm
+	// Harm is what goes wrong.
+	Harm Harm
+	// Event is the number of the event that is harmed, or zero.
 	Event uint64
+	// Chunk is the name of the chunk that is harmed, if no event is.
 	Chunk identity.ID
 	// Offset is the byte that Flip changes, modulo the object's size.
 	Offset int

@@ -3,6 +3,8 @@
 // [Run] is the suite that every store must pass. [Misbehave] makes a store that
 // flips, drops, swaps, truncates, replays or forks what it holds, and [Faults]
 // lists those faults. [Memory] is a store without a disk.
+//
+// Later releases may add faults and checks, but only of what [vault.Store] promises.
 package storetest
 
 import (
@@ -24,8 +26,10 @@ import (
 
 // A Founder is who creates the vault in a store under test, and signs its events.
 type Founder struct {
+	// Owner is the admin's owner key, and Device the first member.
 	Owner, Device *identity.PrivateKey
-	Repo          identity.RepoID
+	// Repo is the repository that the vault is for.
+	Repo identity.RepoID
 }
 
 // Run checks stores from newStore, each of which must be empty. It offers only

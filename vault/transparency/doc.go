@@ -8,4 +8,6 @@
 //
 // When a hub contradicts itself, [EvidenceOf] the error is a file that anyone
 // can give to [CheckEvidence]. docs/transparency.md has the formats.
+//
+// Stored pins, evidence and the text of a Trust stay readable, and a fingerprint never changes.
 package transparency

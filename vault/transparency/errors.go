@@ -15,6 +15,9 @@ var ErrBadProof error = badProofError{}
 // ErrNoEvidence marks a file that proves nothing against the log.
 var ErrNoEvidence = errors.New("this is no evidence against the log")
 
+// ErrInvalidTrust marks every mistake that [NewTrust] and [ParseTrust] find.
+var ErrInvalidTrust = errors.New("invalid trust settings")
+
 type refusal struct{}
 
 func (refusal) Unwrap() error { return ErrUnverified }
@@ -28,6 +31,7 @@ func badProof(cause error) error { return fmt.Errorf("%w: %w", ErrBadProof, caus
 // A RollbackError reports a log that is shorter than it was before the request.
 type RollbackError struct {
 	refusal
+	// Pinned is the size that was seen before, and Shown the size in the answer.
 	Pinned, Shown int64
 }
 
@@ -60,6 +64,7 @@ func (e *MapError) Error() string {
 // A QuorumError reports that too few witnesses have cosigned.
 type QuorumError struct {
 	refusal
+	// Have counts the good cosignatures, and Need is the quorum.
 	Have, Need int
 }
 
@@ -70,6 +75,7 @@ func (e *QuorumError) Error() string {
 // A StaleError reports a quorum that is too old to show that the state is current.
 type StaleError struct {
 	refusal
+	// Age is the quorum's, and MaxAge the most that counts.
 	Age, MaxAge time.Duration
 }
 
@@ -80,6 +86,7 @@ func (e *StaleError) Error() string {
 // A FutureError reports a quorum that rests on a cosignature dated after now.
 type FutureError struct {
 	refusal
+	// Ahead is how far after now it is dated.
 	Ahead time.Duration
 }
 

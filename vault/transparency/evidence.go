@@ -21,9 +21,11 @@ const (
 
 // A Finding is what evidence proves.
 type Finding struct {
+	// Origin is the log's name.
 	Origin string `json:"origin"`
-	Fault  Fault  `json:"fault"`
-	Size   int64  `json:"size"` // of the log, where the fault shows
+	// Fault is what it did.
+	Fault Fault `json:"fault"`
+	Size  int64 `json:"size"` // of the log, where the fault shows
 }
 
 func (f Finding) String() string {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/translog/wire"
 )
 
@@ -179,7 +180,7 @@ func (p *Pin) UnmarshalBinary(data []byte) error {
 	// Without the sum, a damaged root would look like a fork.
 	end := len(data) - len(wire.Hash{})
 	if end < 0 || pinSum(data[:end]) != wire.Hash(data[end:]) {
-		return errors.New("the hub's pin is damaged")
+		return errkind.New(codec.ErrMalformed, "the hub's pin is damaged")
 	}
 	var stored storedPin
 	if err := codec.Decode(data[:end], &stored); err != nil {

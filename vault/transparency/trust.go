@@ -3,7 +3,6 @@ package transparency
 import (
 	"bytes"
 	"encoding/base32"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/translog/wire"
 )
 
@@ -35,26 +35,26 @@ type Trust struct {
 func NewTrust(logKey string, witnessKeys []string, quorum int, maxAge time.Duration) (*Trust, error) {
 	log, err := wire.ParseLogKey(logKey)
 	if err != nil {
-		return nil, fmt.Errorf("log: %w", err)
+		return nil, errkind.New(ErrInvalidTrust, "log: %w", err)
 	}
 	switch {
 	case len(witnessKeys) == 0 || len(witnessKeys) > maxWitnesses:
-		return nil, fmt.Errorf("there must be 1 to %d witnesses, not %d", maxWitnesses, len(witnessKeys))
+		return nil, errkind.New(ErrInvalidTrust, "there must be 1 to %d witnesses, not %d", maxWitnesses, len(witnessKeys))
 	case quorum < 1 || quorum > len(witnessKeys):
-		return nil, fmt.Errorf("the quorum must be from 1 to the number of witnesses (%d), not %d", len(witnessKeys), quorum)
+		return nil, errkind.New(ErrInvalidTrust, "the quorum must be from 1 to the number of witnesses (%d), not %d", len(witnessKeys), quorum)
 	case maxAge < leastMaxAge || maxAge > mostMaxAge || maxAge%time.Second != 0:
-		return nil, fmt.Errorf("max-age must be whole seconds from %s to %s, not %s", leastMaxAge, mostMaxAge, maxAge)
+		return nil, errkind.New(ErrInvalidTrust, "max-age must be whole seconds from %s to %s, not %s", leastMaxAge, mostMaxAge, maxAge)
 	}
 	t := &Trust{log: log, quorum: quorum, maxAge: maxAge}
 	seen := []*wire.Key{&log.Key}
 	for i, text := range witnessKeys {
 		witness, err := wire.ParseWitnessKey(text)
 		if err != nil {
-			return nil, fmt.Errorf("witness %d: %w", i+1, err)
+			return nil, errkind.New(ErrInvalidTrust, "witness %d: %w", i+1, err)
 		}
 		for _, other := range seen {
 			if other.Public.Equal(witness.Public) || other.Name() == witness.Name() && other.KeyHash() == witness.KeyHash() {
-				return nil, fmt.Errorf("witness %s repeats the key of %s: each needs its own", witness.Name(), other.Name())
+				return nil, errkind.New(ErrInvalidTrust, "witness %s repeats the key of %s: each needs its own", witness.Name(), other.Name())
 			}
 		}
 		seen, t.witnesses = append(seen, &witness.Key), append(t.witnesses, witness)
@@ -73,10 +73,10 @@ func NewTrust(logKey string, witnessKeys []string, quorum int, maxAge time.Durat
 //	max-age 10m
 func ParseTrust(text string) (*Trust, error) {
 	if len(text) > maxTrustText {
-		return nil, fmt.Errorf("the trust settings are longer than %d bytes", maxTrustText)
+		return nil, errkind.New(ErrInvalidTrust, "the trust settings are longer than %d bytes", maxTrustText)
 	}
 	if strings.Contains(text, "\x00") {
-		return nil, errors.New("the trust settings are not UTF-8 text: save them as UTF-8")
+		return nil, errkind.New(ErrInvalidTrust, "the trust settings are not UTF-8 text: save them as UTF-8")
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
 	values := map[string][]string{"log": nil, "witness": nil, "quorum": nil, "max-age": nil}
@@ -92,26 +92,26 @@ func ParseTrust(text string) (*Trust, error) {
 		earlier, known := values[name]
 		switch {
 		case !known:
-			return nil, fmt.Errorf("line %d: it must begin with log, witness, quorum or max-age, and a space", i+1)
+			return nil, errkind.New(ErrInvalidTrust, "line %d: it must begin with log, witness, quorum or max-age, and a space", i+1)
 		case len(words) != 2:
-			return nil, fmt.Errorf("line %d: %s takes one value, not %d", i+1, name, len(words)-1)
+			return nil, errkind.New(ErrInvalidTrust, "line %d: %s takes one value, not %d", i+1, name, len(words)-1)
 		case name != "witness" && earlier != nil:
-			return nil, fmt.Errorf("line %d: %s is given twice", i+1, name)
+			return nil, errkind.New(ErrInvalidTrust, "line %d: %s is given twice", i+1, name)
 		}
 		values[name] = append(earlier, words[1])
 	}
 	for _, name := range []string{"log", "witness", "quorum", "max-age"} {
 		if values[name] == nil {
-			return nil, fmt.Errorf("the trust settings have no %s line", name)
+			return nil, errkind.New(ErrInvalidTrust, "the trust settings have no %s line", name)
 		}
 	}
 	quorum, err := strconv.Atoi(values["quorum"][0])
 	if err != nil {
-		return nil, fmt.Errorf("the quorum must be a number, not %q", values["quorum"][0])
+		return nil, errkind.New(ErrInvalidTrust, "the quorum must be a number, not %q", values["quorum"][0])
 	}
 	maxAge, err := time.ParseDuration(strings.ToLower(values["max-age"][0]))
 	if err != nil {
-		return nil, fmt.Errorf("max-age must be a time such as 90s, 10m or 24h, not %q", values["max-age"][0])
+		return nil, errkind.New(ErrInvalidTrust, "max-age must be a time such as 90s, 10m or 24h, not %q", values["max-age"][0])
 	}
 	return NewTrust(values["log"][0], values["witness"], quorum, maxAge)
 }

@@ -19,7 +19,9 @@ const (
 // A Subject is something whose state a hub logs, such as an account or the
 // head of a repository's ledger. Both fields are compared byte for byte.
 type Subject struct {
+	// Kind says what sort of thing it is.
 	Kind string `json:"kind"`
+	// Name says which.
 	Name string `json:"name"`
 }
 
@@ -27,7 +29,8 @@ type Subject struct {
 type State struct {
 	// Version counts the subject's changes. At 0, the hub has proved that it has none.
 	Version uint64 `json:"version"`
-	Data    []byte `json:"data,omitempty"`
+	// Data is in the hub's own encoding for that kind.
+	Data []byte `json:"data,omitempty"`
 }
 
 // A Result is what a bundle proves.

@@ -2,35 +2,38 @@ package hubaccount_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/internal/hub/hubtest"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubaccount"
 	"github.com/oxygen-vcs/oxy/vault/hub/hubhttp"
 )
 
 func Example() {
-	const url = "http://127.0.0.1:7420"
-	ctx, owner, device := context.Background(), identity.GenerateKey(), identity.GenerateKey()
-	transport, err := hubhttp.New(hubhttp.Options{})
+	url, stop := hubtest.Start() // as `oxy hub serve` prints it
+	defer stop()
+	ctx := context.Background()
+	client := hub.New(hub.Options{Transport: must(hubhttp.New(hubhttp.Options{}))})
+
+	options := hub.LoginOptions{Name: "Owner", Password: "a long password", Device: identity.GenerateKey()}
+	account := must(hubaccount.Signup(ctx, client, url, options))
+	fmt.Println(account.Name, "has a recovery code to write down:", account.RecoveryCode != "")
+
+	options.Password = "a wrong password"
+	_, err := hubaccount.Login(ctx, client, url, options)
+	fmt.Println("refused:", errors.Is(err, hub.ErrRefused))
+	// Output:
+	// owner has a recovery code to write down: true
+	// refused: true
+}
+
+func must[T any](value T, err error) T {
 	if err != nil {
 		log.Fatal(err)
 	}
-	client := hub.New(hub.Options{Transport: transport})
-	account, err := hubaccount.Signup(ctx, client, url, hub.LoginOptions{Name: "owner", Password: "a long password", Device: device})
-	if err != nil {
-		log.Fatal(err)
-	}
-	store, err := client.Store(vault.Address{Location: url + "/notes"})
-	if err != nil {
-		log.Fatal(err)
-	}
-	v, err := vault.Create(ctx, store, url+"/notes", vault.CreateOptions{Device: device, Owner: owner})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(account.RecoveryCode, v.Address())
+	return value
 }

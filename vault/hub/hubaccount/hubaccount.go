@@ -2,6 +2,8 @@
 // OPAQUE (RFC 9807), so the hub never gets a password.
 //
 // Each call leaves a session with the [hub.Client].
+//
+// Start with [Signup] or [Login]. An account that this release makes works with later ones.
 package hubaccount
 
 import (

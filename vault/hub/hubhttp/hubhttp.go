@@ -1,4 +1,7 @@
 // Package hubhttp carries a [hub.Client]'s requests over HTTP.
+//
+// Start with [New], and put its result in [hub.Options]. Later releases may add
+// options, and the zero [Options] stay enough for a hub with a public certificate.
 package hubhttp
 
 import (

@@ -69,5 +69,6 @@ func TestBadImages(t *testing.T) {
 	} {
 		_, err := qr.Decode(bad)
 		require.ErrorContains(t, err, want)
+		require.ErrorIs(t, err, role.ErrInvalid)
 	}
 }
