@@ -36,7 +36,7 @@ func TestAgentWorkspaceReachesNoOtherKey(t *testing.T) {
 			"land on another": errOf(inside.Land(f.ctx, "a", oxygen.LandOptions{Into: "agents/other/s1"})),
 			"switch":          errOf(inside.Switch(f.ctx, "main", oxygen.SwitchOptions{})),
 			"create":          errOf(inside.CreateBookmark(f.ctx, "topic", oxygen.CreateBookmarkOptions{})),
-			"delete":          inside.DeleteBookmark(f.ctx, "agents/other/s1"),
+			"delete":          inside.DeleteBookmark(f.ctx, "agents/other/s1", oxygen.DeleteBookmarkOptions{}),
 			"rename":          inside.RenameBookmark(f.ctx, a.Bookmark(), "release/1"),
 			"fold":            errOf(inside.Fold(f.ctx, "@", oxygen.FoldOptions{})),
 			"start":           errOf(inside.StartAgent(f.ctx, "helper", oxygen.AgentOptions{})),

@@ -131,8 +131,11 @@ func (k *work) createBookmark(name string, target oplog.Target) error {
 	return nil
 }
 
+// DeleteBookmarkOptions adjust [Workspace.DeleteBookmark]. There are none yet.
+type DeleteBookmarkOptions struct{}
+
 // DeleteBookmark deletes a bookmark that no workspace is on. Its changes stay stored, and undo brings it back.
-func (w *Workspace) DeleteBookmark(ctx context.Context, name string) error {
+func (w *Workspace) DeleteBookmark(ctx context.Context, name string, _ DeleteBookmarkOptions) error {
 	_, err := update(ctx, w, func(k *work) (struct{}, error) {
 		if _, err := k.deleteBookmark(name); err != nil {
 			return struct{}{}, err

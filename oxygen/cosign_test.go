@@ -99,7 +99,7 @@ func TestTagNeedsItsThresholdAndNeverMoves(t *testing.T) {
 	require.ErrorIs(t, errOf(f.Tag(f.ctx, "v1", oxygen.TagOptions{})), oxygen.ErrExists)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "main", oxygen.LandOptions{Into: "tags/v1"})), oxygen.ErrInvalid)
 	require.ErrorIs(t, errOf(f.Switch(f.ctx, "tags/v1", oxygen.SwitchOptions{})), oxygen.ErrInvalid)
-	require.ErrorIs(t, f.DeleteBookmark(f.ctx, "tags/v1"), oxygen.ErrInvalid)
+	require.ErrorIs(t, f.DeleteBookmark(f.ctx, "tags/v1", oxygen.DeleteBookmarkOptions{}), oxygen.ErrInvalid)
 	f.commit(f, files{"base": "2\n"})
 	require.Equal(t, "1\n", f.cat("base", "tags/v1"))
 }

@@ -145,7 +145,7 @@ func TestPlantedEvidenceCountsForNothing(t *testing.T) {
 func TestRemovedAgentCannotBackdate(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
 	_, id := f.worker("a")
-	must(f.RemoveDelegate(f.ctx, "a"))(f)
+	must(f.RemoveDelegate(f.ctx, "a", oxygen.RemoveDelegateOptions{}))(f)
 	tamper(f, store.Changes, changeKey(2), func(h *history.Header) { h.Seen = f.now() })
 	must(f.Seal(f.ctx, string(id), oxygen.SealOptions{}))(f)
 	require.Equal(t, identity.StatusLate, f.standing(id), "a seal from after the grant proves nothing")

@@ -86,7 +86,7 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 	local, localErr := v.namedAgentKey(ctx, agent)
 	if localErr == nil {
 		grant = hub.TokenOptions{Agent: agent, Key: local.Public().ID(), Keep: true}
-		if _, err := v.AddAgent(ctx, agent); err != nil && !errors.Is(err, ErrExists) {
+		if _, err := v.AddAgent(ctx, agent, AddAgentOptions{}); err != nil && !errors.Is(err, ErrExists) {
 			return grant, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -31,6 +32,33 @@ type Delegate struct {
 	identity.Member
 	// Live says that it may sign now.
 	Live bool `json:"live"`
+}
+
+// Identity finds a person by name, email address or a prefix of their ID. "" is whom this workspace
+// acts for. Anyone may choose any name, even another's ID, so no kind of match outranks another.
+func (w *Workspace) Identity(ctx context.Context, person string) (Identity, error) {
+	people, err := w.Identities(ctx)
+	if err != nil {
+		return Identity{}, err
+	}
+	people = slices.DeleteFunc(people, func(p Identity) bool {
+		if person == "" {
+			return !p.Mine
+		}
+		return p.Name != person && p.Email != person && !strings.HasPrefix(p.ID.String(), strings.ToLower(person))
+	})
+	switch {
+	case len(people) == 1:
+		return people[0], nil
+	case len(people) > 1:
+		ids := convert(people, func(p Identity) string { return p.ID.Short() })
+		err = errorf(ErrInvalid, "%q names several people: give one of %s", person, strings.Join(ids, ", "))
+	case person == "":
+		err = errorf(ErrNotFound, "your keys (OXY_HOME) have no identity in this repository: `oxy identity export` prints one to import")
+	default:
+		err = errorf(ErrNotFound, "nobody here is %q: `oxy identity show --all` lists everyone", person)
+	}
+	return Identity{}, err
 }
 
 // Identities lists everyone whose identity the repository holds. That gives nobody any right: policy does.

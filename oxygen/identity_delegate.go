@@ -89,9 +89,12 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 		key.Short(), e.me.ID.Short())
 }
 
+// RemoveDelegateOptions adjust [Repo.RemoveDelegate]. There are none yet.
+type RemoveDelegateOptions struct{}
+
 // RemoveDelegate ends a key's grant. What it signed before stays valid. Unless it
 // is this device's, it also leaves each remote, as by [Workspace.Revoke].
-func (r *Repo) RemoveDelegate(ctx context.Context, key string) (Delegate, error) {
+func (r *Repo) RemoveDelegate(ctx context.Context, key string, _ RemoveDelegateOptions) (Delegate, error) {
 	removed, err := r.removeDelegate(ctx, key)
 	if err != nil {
 		return removed, err

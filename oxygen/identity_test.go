@@ -59,7 +59,7 @@ func TestImportTakesOnlyWholeIdentitiesOfThisRepository(t *testing.T) {
 	refuses(damaged, oxygen.ErrUnverified)
 
 	require.Equal(t, 2, f.importText(bytes.ReplaceAll(bytes.Repeat(text, 2), []byte("\n"), []byte("\r\n"))).New)
-	must(reviewer.RemoveDelegate(f.ctx, "device"))(f)
+	must(reviewer.RemoveDelegate(f.ctx, "device", oxygen.RemoveDelegateOptions{}))(f)
 	require.Zero(t, f.importText(text).New)
 	require.False(t, reviewer.me().Delegates[0].Live, "an older identity brings nothing back")
 }
@@ -68,7 +68,7 @@ func TestSuccessorsFromTwoMachinesBothCount(t *testing.T) {
 	f := newFixture(t, files{"base": "1\n"})
 	must(f.AddDelegate(f.ctx, "trusted", oxygen.AddDelegateOptions{Scope: identity.ScopeChanges | identity.ScopeRefs}))(f)
 	other := f.elsewhere()
-	must(other.RemoveDelegate(f.ctx, "trusted"))(f)
+	must(other.RemoveDelegate(f.ctx, "trusted", oxygen.RemoveDelegateOptions{}))(f)
 	must(f.EditIdentity(f.ctx, oxygen.EditIdentityOptions{Email: "new@example.com"}))(f)
 	a, _ := f.worker("trusted")
 	require.True(t, must(a.Land(f.ctx, "trusted", oxygen.LandOptions{}))(f).Landed)
@@ -145,7 +145,7 @@ func TestOwnerOutlivesTheDeviceKey(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(f.options.Home.PersonDir(), "device.key")))
 	owner := f.openAs(f.Dir(), f.options.Home)
 	owner.commit(owner, files{"base": "2\n"})
-	require.False(t, must(owner.RemoveDelegate(f.ctx, "device"))(f).Live)
+	require.False(t, must(owner.RemoveDelegate(f.ctx, "device", oxygen.RemoveDelegateOptions{}))(f).Live)
 }
 
 func TestDelegatesActWithinTheirScopeAndCannotDelegate(t *testing.T) {
@@ -197,7 +197,7 @@ func TestRemovalStopsAKeyAndRevocationDoubtsItsWork(t *testing.T) {
 		a, landed := reviewer.worker(name)
 		f.land(name)
 		later := f.commit(a, files{name: "2\n"})
-		must(reviewer.RemoveDelegate(f.ctx, name))(f)
+		must(reviewer.RemoveDelegate(f.ctx, name, oxygen.RemoveDelegateOptions{}))(f)
 		f.write(a, files{name: "3\n"})
 		require.ErrorIs(t, errOf(a.Commit(f.ctx, oxygen.CommitOptions{Message: "edit"})), oxygen.ErrRefused)
 		require.Equal(t, identity.StatusValid, f.standing(later))

@@ -82,7 +82,10 @@ func (w *Workspace) ListFiles(ctx context.Context, path string, options ListFile
 	})
 }
 
+// ListConflictsOptions adjust [Workspace.Conflicts]. There are none yet.
+type ListConflictsOptions struct{}
+
 // Conflicts lists the current bookmark's committed conflicts. Unlike [Workspace.Status], it reads no working file.
-func (w *Workspace) Conflicts(ctx context.Context) ([]Conflict, error) {
+func (w *Workspace) Conflicts(ctx context.Context, _ ListConflictsOptions) ([]Conflict, error) {
 	return view(ctx, w, func(k *work) ([]Conflict, error) { return k.conflicts(k.current().State) })
 }

@@ -213,7 +213,7 @@ func changesLine(d oxygen.FileDiff, text, under string) bool {
 
 func TestListAndConflicts(t *testing.T) {
 	f := newFixture(t, files{"a": "1\n", "d/b": "22\n"})
-	require.Empty(t, must(f.Conflicts(f.ctx))(f))
+	require.Empty(t, must(f.Conflicts(f.ctx, oxygen.ListConflictsOptions{}))(f))
 	f.commit(f.agent("rival"), files{"a": "rival's\n"})
 	f.commit(f, files{"a": "own\n"})
 	require.Equal(t, []oxygen.FileEntry{{Path: "a", Mode: "regular", Size: 8}, {Path: "d", Mode: "directory"}}, must(f.ListFiles(f.ctx, ".", oxygen.ListFilesOptions{At: "rival"}))(f).Entries)
@@ -223,7 +223,7 @@ func TestListAndConflicts(t *testing.T) {
 
 	merged := must(f.Merge(f.ctx, "rival", oxygen.MergeOptions{}))(f)
 	require.Len(t, merged.Conflicts, 1)
-	require.Equal(t, merged.Conflicts, must(f.Conflicts(f.ctx))(f))
+	require.Equal(t, merged.Conflicts, must(f.Conflicts(f.ctx, oxygen.ListConflictsOptions{}))(f))
 	require.True(t, must(f.ListFiles(f.ctx, ".", oxygen.ListFilesOptions{}))(f).Entries[0].Conflicted)
 }
 

@@ -69,9 +69,12 @@ func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy, _ SetPolicyOpt
 	return r.signPolicy(ctx, &next)
 }
 
+// CosignPolicyOptions adjust [Repo.CosignPolicy]. There are none yet.
+type CosignPolicyOptions struct{}
+
 // CosignPolicy adds a root's signature to the policy that waits. With the last one
 // needed, it comes into force. To sign exactly the one that was read, pass that to [Repo.SetPolicy].
-func (r *Repo) CosignPolicy(ctx context.Context) (PolicyStatus, error) {
+func (r *Repo) CosignPolicy(ctx context.Context, _ CosignPolicyOptions) (PolicyStatus, error) {
 	return r.signPolicy(ctx, nil)
 }
 

@@ -20,14 +20,14 @@ func TestPolicyNeedsItsRootThreshold(t *testing.T) {
 	f.land("a")
 	f.editPolicy(func(p *policy.Policy) { p.Roots, p.RootThreshold = p.Rules[0].Keys, 2 })
 	require.ErrorIs(t, errOf(f.Undo(f.ctx, oxygen.UndoOptions{})), oxygen.ErrBlocked)
-	require.ErrorIs(t, errOf(reviewer.CosignPolicy(f.ctx)), oxygen.ErrNotFound)
+	require.ErrorIs(t, errOf(reviewer.CosignPolicy(f.ctx, oxygen.CosignPolicyOptions{})), oxygen.ErrNotFound)
 
 	for range 2 {
 		require.ErrorIs(t, errOf(f.SetPolicy(f.ctx, f.nextPolicy(stricter), oxygen.SetPolicyOptions{})), oxygen.ErrRefused)
 	}
 	status := must(reviewer.Policy(f.ctx))(f)
 	require.Equal(t, []int{3, 1, 2}, []int{int(status.Number), status.Rules[0].Threshold, status.Waiting.Rules[0].Threshold})
-	must(reviewer.CosignPolicy(f.ctx))(f)
+	must(reviewer.CosignPolicy(f.ctx, oxygen.CosignPolicyOptions{}))(f)
 	status = must(f.Policy(f.ctx))(f)
 	require.Equal(t, []int{4, 2}, []int{int(status.Number), status.Rules[0].Threshold})
 	require.Nil(t, status.Waiting)
@@ -48,7 +48,7 @@ func TestNobodyLocksTheRootsOut(t *testing.T) {
 	must(f.EditIdentity(f.ctx, oxygen.EditIdentityOptions{Expires: -1}))(f)
 	f.commit(f, nil)
 
-	must(f.RemoveDelegate(f.ctx, "device"))(f)
+	must(f.RemoveDelegate(f.ctx, "device", oxygen.RemoveDelegateOptions{}))(f)
 	f.commit(f, files{"base": "3\n"})
 	must(f.Revoke(f.ctx, "device", oxygen.RevokeOptions{}))(f)
 	f.commit(f, files{"base": "4\n"})

@@ -46,9 +46,12 @@ func (ps *Proposals) Land(ctx context.Context, name string, options LandProposal
 	})
 }
 
+// LandIntendedOptions adjust [Proposals.LandIntended]. There are none yet.
+type LandIntendedOptions struct{}
+
 // LandIntended lands, oldest first, each proposal that has a merge intent, meets the requirements, and is for a
 // bookmark that this workspace may move. One landing makes the approvals and receipts of the others on its bookmark stale.
-func (ps *Proposals) LandIntended(ctx context.Context) ([]LandProposalResult, error) {
+func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([]LandProposalResult, error) {
 	return fetched(ctx, ps, func(l *ledger) ([]LandProposalResult, error) {
 		landed := []LandProposalResult{}
 		open, err := query(ctx, ps.ws, func(k *work) ([]*review.Proposal, error) {

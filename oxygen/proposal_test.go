@@ -171,10 +171,10 @@ func TestAProposalLandsOnlyAsReviewedEvenIfPolicyAsksForNothing(t *testing.T) {
 	f.commit(a, files{"d": "d\n"})
 	f.push("one")
 	f.approveProposal("1")
-	require.Empty(t, must(f.proposals().LandIntended(f.ctx))(f))
+	require.Empty(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f))
 	must(f.proposals().Intend(f.ctx, "1", oxygen.IntentOptions{}))(f)
-	require.Empty(t, must(f.memberClone(vault.RoleWriter).proposals().LandIntended(f.ctx))(f))
-	require.Len(t, must(f.proposals().LandIntended(f.ctx))(f), 1)
+	require.Empty(t, must(f.memberClone(vault.RoleWriter).proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f))
+	require.Len(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f), 1)
 }
 
 func TestProposalsFollowPlainLandingAndDeletion(t *testing.T) {

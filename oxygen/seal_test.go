@@ -26,7 +26,7 @@ func TestSealedChangeIsFinal(t *testing.T) {
 	require.ErrorIs(t, errOf(a.Squash(f.ctx, string(second), string(first), oxygen.FoldOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(a.Merge(f.ctx, "folded", oxygen.MergeOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true})), oxygen.ErrRefused)
-	require.NoError(t, f.DeleteBookmark(f.ctx, "folded"))
+	require.NoError(t, f.DeleteBookmark(f.ctx, "folded", oxygen.DeleteBookmarkOptions{}))
 	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
 	f.collect()
 	require.Equal(t, identity.StatusValid, f.standing(first))

@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/diskfs"
 )
 
 // A Session is an agent's workspace. It holds the agent's key and no other, so
@@ -103,23 +101,21 @@ func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 }
 
 // FS returns the working files, uncommitted edits included. It cannot reach outside them.
-func (s *Session) FS() fs.FS {
-	if s.memory != nil {
-		return s.memory.FS()
-	}
-	return rootedFS(s.dir)
+func (s *Session) FS() fs.FS { return s.editor().FS() }
+
+// An editor changes working files, in memory or on disk. Its paths have been checked.
+type editor interface {
+	FS() fs.FS
+	Write(ctx context.Context, name string, data []byte, mode content.Mode) error
+	Remove(ctx context.Context, name string) error
+	Rename(ctx context.Context, name, newName string) error
 }
 
-// A rootedFS opens its root for each file, and so has nothing to close.
-type rootedFS string
-
-func (dir rootedFS) Open(name string) (fs.File, error) {
-	root, err := os.OpenRoot(string(dir))
-	if err != nil {
-		return nil, err
+func (s *Session) editor() editor {
+	if s.memory != nil {
+		return s.memory
 	}
-	defer root.Close()
-	return root.FS().Open(name)
+	return diskfs.Dir(s.dir)
 }
 
 // WriteFile sets a working file's content, and makes its directories. The file
@@ -138,10 +134,7 @@ func (s *Session) WriteFile(ctx context.Context, name string, data []byte, perm 
 				return err
 			}
 		}
-		if s.memory != nil {
-			return s.memory.Write(ctx, name, data, mode)
-		}
-		return s.onDisk(name, func(root *os.Root) error { return writeFile(root, name, data, mode) })
+		return s.editor().Write(ctx, name, data, mode)
 	})
 }
 
@@ -152,35 +145,10 @@ func checkLink(text []byte) error {
 	return nil
 }
 
-func writeFile(root *os.Root, name string, data []byte, mode content.Mode) error {
-	perm := fs.FileMode(0o666)
-	if mode == content.Executable {
-		perm = 0o777
-	}
-	// Replace what cannot just be written over, and never write through a link.
-	if info, err := root.Lstat(name); err == nil && !info.IsDir() && (mode == content.Symlink || !info.Mode().IsRegular() || info.Mode()&0o100 != perm&0o100) {
-		if err := root.Remove(name); err != nil {
-			return err
-		}
-	}
-	if mode == content.Symlink {
-		return root.Symlink(string(data), name)
-	}
-	return root.WriteFile(name, data, perm)
-}
-
 // Remove deletes a working file, or a directory with all that is in it.
 func (s *Session) Remove(ctx context.Context, name string) error {
 	return s.edit("remove", name, func(name string) error {
-		if s.memory != nil {
-			return s.memory.Remove(ctx, name)
-		}
-		return s.onDisk(".", func(root *os.Root) error {
-			if _, err := root.Lstat(name); err != nil {
-				return err
-			}
-			return root.RemoveAll(name)
-		})
+		return s.editor().Remove(ctx, name)
 	})
 }
 
@@ -188,10 +156,7 @@ func (s *Session) Remove(ctx context.Context, name string) error {
 func (s *Session) Rename(ctx context.Context, name, newName string) error {
 	return s.edit("rename", name, func(name string) error {
 		return s.edit("to", newName, func(newName string) error {
-			if s.memory != nil {
-				return s.memory.Rename(ctx, name, newName)
-			}
-			return s.onDisk(newName, func(root *os.Root) error { return root.Rename(name, newName) })
+			return s.editor().Rename(ctx, name, newName)
 		})
 	})
 }
@@ -209,17 +174,4 @@ func (s *Session) edit(op, name string, fn func(clean string) error) error {
 		err = &fs.PathError{Op: op, Path: name, Err: err}
 	}
 	return err
-}
-
-// onDisk runs fn in the session's directory, once the directories above a path exist.
-func (s *Session) onDisk(name string, fn func(*os.Root) error) error {
-	root, err := os.OpenRoot(s.dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := root.MkdirAll(filepath.FromSlash(path.Dir(name)), 0o777); err != nil {
-		return err
-	}
-	return fn(root)
 }

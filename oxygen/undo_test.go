@@ -95,7 +95,7 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 		{func() { f.commit(f, files{"c": "c\n"}) }, func() error { return errOf(f.Fold(f.ctx, "main..@", oxygen.FoldOptions{})) }},
 		{nil, func() error { return errOf(f.Switch(f.ctx, "main", oxygen.SwitchOptions{})) }},
 		{nil, func() error { return errOf(f.Merge(f.ctx, "topic", oxygen.MergeOptions{})) }},
-		{nil, func() error { return f.DeleteBookmark(f.ctx, "topic") }},
+		{nil, func() error { return f.DeleteBookmark(f.ctx, "topic", oxygen.DeleteBookmarkOptions{}) }},
 		{
 			func() { picked = f.commit(must(f.Agent(f.ctx, "x"))(f), files{"b": "x\n"}) },
 			func() error { return errOf(f.Pick(f.ctx, string(picked), oxygen.PickOptions{})) },

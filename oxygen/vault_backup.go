@@ -10,9 +10,12 @@ import (
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
+// BackupOptions adjust [Vault.Backup]. There are none yet.
+type BackupOptions struct{}
+
 // Backup returns the owner and device keys in Options.Home, and the vault's
 // address, encrypted under a passphrase. A locked owner key stays locked under its own.
-func (v *Vault) Backup(ctx context.Context, passphrase string) ([]byte, error) {
+func (v *Vault) Backup(ctx context.Context, passphrase string, _ BackupOptions) ([]byte, error) {
 	if err := v.personOnly("back up keys"); err != nil {
 		return nil, err
 	} else if passphrase == "" {
@@ -80,7 +83,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 		return result, err
 	}
 	if v, err = OpenVault(ctx, v.URL(), options.Options); err == nil {
-		result, err = v.Recover(ctx, options.Lost)
+		result, err = v.Recover(ctx, options.Lost, RecoverOptions{})
 	}
 	if err != nil {
 		err = fmt.Errorf("any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)

@@ -259,8 +259,11 @@ func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.In
 	return c.editIdentity(identity.Edit{Grant: []identity.Grant{grant}}, nil)
 }
 
+// AddAgentOptions adjust [Vault.AddAgent]. There are none yet.
+type AddAgentOptions struct{}
+
 // AddAgent admits the key of an agent on this machine, so that it can fetch, and push its own bookmarks.
-func (v *Vault) AddAgent(ctx context.Context, name string) (Admission, error) {
+func (v *Vault) AddAgent(ctx context.Context, name string, _ AddAgentOptions) (Admission, error) {
 	key, err := v.namedAgentKey(ctx, name)
 	if err != nil {
 		return Admission{}, err

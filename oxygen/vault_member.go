@@ -40,12 +40,15 @@ func (v *Vault) SetPersonRole(ctx context.Context, person string, role vault.Rol
 	return found, err
 }
 
+// RevokeDeviceOptions adjust [Vault.RevokeDevice]. There are none yet.
+type RevokeDeviceOptions struct{}
+
 // RevokeDevice removes a member, named by its label or a prefix of its ID, and
 // starts a new epoch. The key is revoked too, as by [Workspace.Revoke], if it is
 // this person's or they are a policy root.
 //
 // If the vault cannot be reached, nothing more is encrypted for it with these keys until the member is removed.
-func (v *Vault) RevokeDevice(ctx context.Context, key string) (KeyringResult, error) {
+func (v *Vault) RevokeDevice(ctx context.Context, key string, _ RevokeDeviceOptions) (KeyringResult, error) {
 	find := func(ring *vault.Keyring, _ *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		m, err := findMember(ring, key)
 		if err == nil {
@@ -85,10 +88,13 @@ func (c *keyringEdit) revoke(key identity.KeyID) error {
 	return keychain.IdentityError(err)
 }
 
+// RemovePersonOptions adjust [Vault.RemovePerson]. There are none yet.
+type RemovePersonOptions struct{}
+
 // RemovePerson removes someone, named by their name, email address or ID, with all
 // their keys, and starts a new epoch. What they signed stays valid. It takes an
 // admin, and fails closed as [Vault.RevokeDevice] does.
-func (v *Vault) RemovePerson(ctx context.Context, person string) (KeyringResult, error) {
+func (v *Vault) RemovePerson(ctx context.Context, person string, _ RemovePersonOptions) (KeyringResult, error) {
 	find := func(ring *vault.Keyring, people *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		p, err := findPerson(namePeople(ring, people), person)
 		if err == nil && p.ID == me.Person {

@@ -44,12 +44,15 @@ type RecoverResult struct {
 	Key identity.KeyID `json:"key"`
 }
 
+// RecoverOptions adjust [Vault.Recover]. There are none yet.
+type RecoverOptions struct{}
+
 // Recover uses a recovery key to replace all of its person's keys with those in
 // Options.Home, which it makes if there are none. The person keeps their ID and
 // their place in policy, what they signed stays valid, and a new epoch starts.
 // On a new machine, call it on the result of [OpenVault]. If the keys have already
 // been recovered in another remote of the repository, this one gets that same identity.
-func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey) (RecoverResult, error) {
+func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey, _ RecoverOptions) (RecoverResult, error) {
 	if err := v.personOnly("recover keys"); err != nil {
 		return RecoverResult{}, err
 	}

@@ -58,7 +58,7 @@ type bookmarkDeleteCmd struct {
 }
 
 func (c *bookmarkDeleteCmd) run(a *app) error {
-	return report(a, namedBookmark{Name: c.Name}, a.repo.DeleteBookmark(a.ctx, c.Name), func(b namedBookmark) {
+	return report(a, namedBookmark{Name: c.Name}, a.repo.DeleteBookmark(a.ctx, c.Name, oxygen.DeleteBookmarkOptions{}), func(b namedBookmark) {
 		a.chat.line("Deleted bookmark %s. `oxy undo` brings it back.", bold.of(b.Name))
 	})
 }

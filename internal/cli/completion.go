@@ -152,7 +152,7 @@ func (a *app) names(kind string) (names []string) {
 		people, _ := a.repo.Identities(a.ctx)
 		return mapped(people, func(p oxygen.Identity) string { return p.Name })
 	case "delegate":
-		me, _ := a.findPerson("")
+		me, _ := a.repo.Identity(a.ctx, "")
 		return slices.Compact(slices.Sorted(slices.Values(mapped(me.Delegates, func(d oxygen.Delegate) string { return d.Name }))))
 	}
 	workspaces, _ := a.repo.Workspaces(a.ctx)

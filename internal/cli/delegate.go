@@ -46,7 +46,7 @@ type delegateRemoveCmd struct {
 }
 
 func (c *delegateRemoveCmd) run(a *app) error {
-	removed, err := a.repo.RemoveDelegate(a.ctx, c.Key)
+	removed, err := a.repo.RemoveDelegate(a.ctx, c.Key, oxygen.RemoveDelegateOptions{})
 	return report(a, removed, err, func(d oxygen.Delegate) {
 		a.chat.line("Removed the %s %s, with key %s.", d.Kind, bold.of(d.Name), d.Key.Short())
 		a.chat.hint("What it has signed stays valid. If you doubt that work, run `oxy identity revoke %s`.", d.Key.Short())
@@ -56,7 +56,7 @@ func (c *delegateRemoveCmd) run(a *app) error {
 type delegateListCmd struct{}
 
 func (*delegateListCmd) run(a *app) error {
-	me, err := a.findPerson("")
+	me, err := a.repo.Identity(a.ctx, "")
 	return report(a, me.Delegates, err, func(delegates []oxygen.Delegate) { a.showDelegates("", delegates) })
 }
 

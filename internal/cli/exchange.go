@@ -18,7 +18,7 @@ type identityExportCmd struct {
 func (c *identityExportCmd) run(a *app) error {
 	options := oxygen.ExportIdentityOptions{Name: c.Name, Kind: c.kind()}
 	if c.For != "" {
-		person, err := a.findPerson(c.For)
+		person, err := a.repo.Identity(a.ctx, c.For)
 		if err != nil {
 			return err
 		}

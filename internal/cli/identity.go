@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +25,7 @@ type identityShowCmd struct {
 
 func (c *identityShowCmd) run(a *app) error {
 	if !c.All {
-		person, err := a.findPerson(c.Person)
+		person, err := a.repo.Identity(a.ctx, c.Person)
 		return report(a, person, err, a.showIdentity)
 	}
 	if c.Person != "" {
@@ -42,33 +40,6 @@ func (c *identityShowCmd) run(a *app) error {
 			a.showIdentity(person)
 		}
 	})
-}
-
-// findPerson takes "" for whom this workspace acts for. Anyone may choose any
-// name, even another's ID, so no kind of match outranks another.
-func (a *app) findPerson(text string) (oxygen.Identity, error) {
-	people, err := a.repo.Identities(a.ctx)
-	if err != nil {
-		return oxygen.Identity{}, err
-	}
-	people = slices.DeleteFunc(people, func(p oxygen.Identity) bool {
-		if text == "" {
-			return !p.Mine
-		}
-		return p.Name != text && p.Email != text && !strings.HasPrefix(p.ID.String(), strings.ToLower(text))
-	})
-	switch {
-	case len(people) == 1:
-		return people[0], nil
-	case len(people) > 1:
-		ids := mapped(people, func(p oxygen.Identity) string { return p.ID.Short() })
-		err = failf(codeInvalid, "%q names several people: give one of %s", text, strings.Join(ids, ", "))
-	case text == "":
-		err = failf(codeNotFound, "your keys (OXY_HOME) have no identity in this repository: `oxy identity export` prints one to import")
-	default:
-		err = failf(codeNotFound, "nobody here is %q: `oxy identity show --all` lists everyone", text)
-	}
-	return oxygen.Identity{}, err
 }
 
 func (a *app) showIdentity(p oxygen.Identity) {

@@ -183,7 +183,7 @@ func (c *proposalLandCmd) Validate() error {
 
 func (c *proposalLandCmd) run(a *app) error {
 	if c.Intended {
-		all, err := a.proposals(c.remoteFlag).LandIntended(a.ctx)
+		all, err := a.proposals(c.remoteFlag).LandIntended(a.ctx, oxygen.LandIntendedOptions{})
 		for i := 0; i < len(all) && !a.JSON; i++ {
 			a.showLanding(all[i])
 		}

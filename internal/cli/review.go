@@ -2,7 +2,6 @@ package cli
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -25,7 +24,7 @@ func (a *app) showSigned(ids []oxygen.ChangeID) {
 	}
 	shown := ids[max(0, len(ids)-shortList):]
 	// The signature is stored by now, so a failure here costs only the subjects.
-	changes, _ := a.repo.Log(a.ctx, oxygen.LogOptions{Revset: strings.Join(mapped(shown, func(id oxygen.ChangeID) string { return string(id) }), "|")})
+	changes, _ := a.repo.Log(a.ctx, oxygen.LogOptions{Changes: shown, Brief: true})
 	for _, id := range slices.Backward(shown) {
 		if i := slices.IndexFunc(changes, func(c oxygen.Change) bool { return c.ID == id }); i >= 0 {
 			a.chat.line("  %s %s", shortID(id), subject(changes[i].Message))
@@ -77,7 +76,7 @@ func (a *app) cosignPolicy() error {
 	if status.Waiting != nil {
 		status, err = a.repo.SetPolicy(a.ctx, status.Waiting.Policy, oxygen.SetPolicyOptions{}) // signs exactly what was shown
 	} else {
-		status, err = a.repo.CosignPolicy(a.ctx)
+		status, err = a.repo.CosignPolicy(a.ctx, oxygen.CosignPolicyOptions{})
 	}
 	return report(a, status, err, a.showInForce)
 }

@@ -153,7 +153,7 @@ func (c *deviceAddCmd) run(a *app) (err error) {
 	}
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.Admission, error) {
 		if c.Agent != "" {
-			return v.AddAgent(a.ctx, c.Agent)
+			return v.AddAgent(a.ctx, c.Agent, oxygen.AddAgentOptions{})
 		}
 		request, err := a.textOrFile(c.Request, "oxy-join:", "{")
 		if err != nil {
@@ -196,7 +196,9 @@ type deviceRevokeCmd struct {
 }
 
 func (c *deviceRevokeCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RevokeDevice(a.ctx, c.Key) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.RevokeDevice(a.ctx, c.Key, oxygen.RevokeDeviceOptions{})
+	}, a.showEpoch)
 }
 
 type vaultMemberCmd struct {
@@ -226,5 +228,7 @@ type memberRemoveCmd struct {
 }
 
 func (c *memberRemoveCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RemovePerson(a.ctx, c.Person) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.RemovePerson(a.ctx, c.Person, oxygen.RemovePersonOptions{})
+	}, a.showEpoch)
 }

@@ -90,7 +90,9 @@ func (c *recoveryUseCmd) run(a *app) error {
 		a.newPassphrase = sync.OnceValues(a.choosePassphrase)
 		defer a.warnIfUnlocked(options.Home)
 	}
-	return onVault(a, vaultFlag{a.location(c.URL)}, func(v *oxygen.Vault) (oxygen.RecoverResult, error) { return v.Recover(a.ctx, key) }, func(r oxygen.RecoverResult) {
+	return onVault(a, vaultFlag{a.location(c.URL)}, func(v *oxygen.Vault) (oxygen.RecoverResult, error) {
+		return v.Recover(a.ctx, key, oxygen.RecoverOptions{})
+	}, func(r oxygen.RecoverResult) {
 		a.showRecovered(r)
 		a.chat.hint("If anyone else may have seen the recovery key, replace it with `oxy vault recovery create`.")
 	})
@@ -171,7 +173,7 @@ func (c *vaultBackupCmd) run(a *app) error {
 		if err != nil {
 			return savedFile{}, err
 		}
-		data, err := v.Backup(a.ctx, passphrase)
+		data, err := v.Backup(a.ctx, passphrase, oxygen.BackupOptions{})
 		if err == nil {
 			err = file.save(data)
 		}

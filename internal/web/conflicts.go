@@ -29,7 +29,7 @@ func (conflictsView) title() string { return "Conflicts" }
 func (s *site) conflicts(r *http.Request) (v conflictsView, err error) {
 	var all []conflict
 	if v.Agent = r.URL.Query().Get("agent"); v.Agent == "" {
-		own, err := s.repo.Conflicts(r.Context())
+		own, err := s.repo.Conflicts(r.Context(), oxygen.ListConflictsOptions{})
 		if err != nil {
 			return v, err
 		}

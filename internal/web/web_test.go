@@ -260,7 +260,7 @@ func TestALateChangeIsMarked(t *testing.T) {
 	now = now.Add(time.Minute)
 	late := p.edit(session, "Too late", "notes.txt", "two\n")
 	now = now.Add(-30 * time.Second)
-	_, err := p.repo.RemoveDelegate(t.Context(), "slow")
+	_, err := p.repo.RemoveDelegate(t.Context(), "slow", oxygen.RemoveDelegateOptions{})
 	require.NoError(t, err)
 
 	assert.Contains(t, words(p.get("/")), "2 changes, 1 file Too late late not landed")

@@ -67,12 +67,12 @@ func TestOnlyMembersGetPages(t *testing.T) {
 
 	p.admit(teammate)
 	assert.Contains(t, other.page(p.path+"/"), "agent: coder on behalf of owner")
-	must(p.vault.RemovePerson(s.ctx, "teammate"))
+	must(p.vault.RemovePerson(s.ctx, "teammate", oxygen.RemovePersonOptions{}))
 	isHidden(other)
 
 	// A revocation by any command ends the reading.
 	require.Len(t, s.mirrors(), 1)
-	must(p.vault.RevokeDevice(s.ctx, "hub"))
+	must(p.vault.RevokeDevice(s.ctx, "hub", oxygen.RevokeDeviceOptions{}))
 	assert.Contains(t, own.get(p.path+"/").body, "does not read this repository")
 	require.Eventually(t, func() bool { return len(s.mirrors()) == 0 }, time.Minute, 5*time.Millisecond)
 	assert.Empty(t, must(s.serving.Load().Readings(s.ctx)))
