@@ -167,7 +167,7 @@ func Parse(data []byte) (*Operation, error) {
 		return nil, err
 	}
 	op := &Operation{}
-	if err := codec.Decode(data, op); err != nil {
+	if err := codec.DecodeStored("an operation", data, op); err != nil {
 		return nil, err
 	}
 	if op.Parent >= op.Number || op.Reverses >= op.Number {

@@ -145,7 +145,7 @@ func (c *cloning) build(fill func(*cloning) error) (err error) {
 	core.db = db
 	b := db.Begin(c.ctx)
 	err = b.Commit(func(tx *store.Tx) error {
-		saveMeta(tx, meta{Version: formatVersion, NoExecutableBit: !keepsExecutableBit(filepath.Join(core.root, stagingLock))})
+		saveMeta(tx, meta{Version: formatVersion, Index: indexVersion, NoExecutableBit: !keepsExecutableBit(filepath.Join(core.root, stagingLock))})
 		return nil
 	})
 	if b.Close(); err == nil {

@@ -55,9 +55,12 @@ func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, err
 	c := newCore(at.Root, Options{Progress: options.Progress})
 	defer c.db.Close()
 	if options.Rebuild {
-		if result.Repairs, err = c.rebuild(ctx); err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrUnverified) {
-			return result, err
-		}
+		result.Repairs, err = c.rebuild(ctx)
+	} else {
+		err = c.upgradeIndex(ctx)
+	}
+	if err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrUnverified) {
+		return result, err
 	}
 	// What stops a rebuild is damage that the check finds too.
 	c = newCore(at.Root, Options{Progress: options.Progress})

@@ -184,6 +184,8 @@ func (k *work) admit(view *trust.View, records []identity.Record, pick string) (
 func importError(err error) error {
 	if errors.Is(err, identity.ErrOtherRepo) || errors.Is(err, identity.ErrNotAuthorized) || errors.Is(err, identity.ErrRivalRotation) {
 		return errorf(ErrRefused, "nothing was imported: %w", err)
+	} else if _, newer := errors.AsType[*identity.VersionError](err); newer {
+		return fmt.Errorf("nothing was imported: %w", err)
 	} else if err != nil {
 		return errorf(ErrUnverified, "nothing was imported: %w", err)
 	}

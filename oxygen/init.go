@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
@@ -70,7 +71,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, release(err == nil)) }()
-	m := meta{Version: formatVersion, Trunk: options.Bookmark, NoExecutableBit: start.noExecutableBit || !keepsExecutableBit(c.path(unfinished))}
+	m := meta{Version: formatVersion, Index: indexVersion, Trunk: options.Bookmark, NoExecutableBit: start.noExecutableBit || !keepsExecutableBit(c.path(unfinished))}
 	rec := &workspaceRecord{Name: rootName, Bookmark: options.Bookmark}
 	w := c.workspace(rec, m, keys)
 	k := w.newWork(ctx)
@@ -128,10 +129,11 @@ func isRepository(ctx context.Context, dir string) (bool, error) {
 	if !newCore(dir, Options{}).mayBeHalfMade() {
 		return true, nil // nothing here may be thrown away
 	}
-	return store.Open(path).View(ctx, func(tx *store.Tx) error {
+	err = store.Open(path).View(ctx, func(tx *store.Tx) error {
 		_, err := loadMeta(tx)
 		return err
-	}) == nil, nil
+	})
+	return err == nil || codec.IsNewer(err), nil
 }
 
 // claim makes an empty store for this process alone. release keeps it, or takes it away again.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -24,28 +25,60 @@ func (c *core) rebuild(ctx context.Context) (repairs []string, err error) {
 		return repairs, err
 	}
 	defer alone.Release()
-	if err := c.db.View(ctx, func(*store.Tx) error { return nil }); errors.Is(err, store.ErrLastCommitLost) {
+	if _, err := c.meta(ctx); codec.IsNewer(err) {
+		return repairs, err
+	} else if errors.Is(err, store.ErrLastCommitLost) {
 		if err := c.db.GiveUpLastCommit(ctx); err != nil {
 			return repairs, err
 		}
 		repairs = append(repairs, "the record of the last write was unreadable, so that write may be gone; the working files are untouched")
 	}
+	return repairs, c.reindex(ctx)
+}
+
+func (c *core) meta(ctx context.Context) (m meta, err error) {
+	err = c.db.View(ctx, func(tx *store.Tx) (err error) {
+		m, err = loadMeta(tx)
+		return err
+	})
+	return m, err
+}
+
+// upgradeIndex derives the indexes again if an older program laid them out. It reads none of them.
+func (c *core) upgradeIndex(ctx context.Context) error {
+	if m, err := c.meta(ctx); err != nil || m.Index == indexVersion {
+		return err
+	}
+	alone, err := c.lockIndex(ctx)
+	if err != nil {
+		return err
+	}
+	defer alone.Release()
+	// Another process may have done it meanwhile.
+	if m, err := c.meta(ctx); err != nil || m.Index == indexVersion {
+		return err
+	}
+	return c.reindex(ctx)
+}
+
+// reindex needs the index's lock. One step drops the old tables and notes the version, so it may stop anywhere.
+func (c *core) reindex(ctx context.Context) error {
 	entries, _ := os.ReadDir(c.path(workDir)) // a stat cache that stays still checks itself
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == ".stat" {
 			_ = os.Remove(c.path(workDir, entry.Name()))
 		}
 	}
-	err = c.anonymous().attempt(ctx, func(k *work) error {
+	err := c.anonymous().attempt(ctx, func(k *work) error {
 		return k.compact(nil, func(*store.Tx) error { return nil })
 	})
 	if err == nil {
 		err = c.reindexPages(ctx)
 	}
 	if err != nil {
-		return repairs, err
+		return err
 	}
-	return repairs, c.reindexTrees(ctx, true)
+	return c.reindexTrees(ctx, true)
 }
 
 // lockIndex keeps out other collections and rebuilds. One would replace trees whose records the other has marked.
@@ -67,6 +100,8 @@ func (k *work) compact(keep *keeping, prepare func(*store.Tx) error) error {
 		}
 		if m.Epoch++; keep != nil {
 			m.FirstOperation = keep.firstOperation
+		} else {
+			m.Index = indexVersion
 		}
 		saveMeta(tx, m)
 		if keep == nil || keep.afresh {

@@ -16,7 +16,13 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
-const formatVersion = 1
+// See docs/formats.md for when these rise.
+const (
+	// formatVersion covers all of .oxy but the indexes and caches.
+	formatVersion = 1
+	// indexVersion covers the index tables. Older ones are derived again.
+	indexVersion = 1
+)
 
 // meta is what holds for the whole repository.
 type meta struct {
@@ -28,6 +34,8 @@ type meta struct {
 	NoExecutableBit bool   `cbor:"3,keyasint,omitempty"`
 	// FirstOperation is the oldest that garbage collection has left.
 	FirstOperation oplog.Number `cbor:"4,keyasint,omitempty"`
+	// Index is the version of the index tables.
+	Index uint `cbor:"5,keyasint"`
 }
 
 const metaKey = "repository"
@@ -43,7 +51,10 @@ func loadMeta(from history.Getter) (m meta, err error) {
 	if err := codec.CheckVersion("the repository", data, formatVersion); err != nil {
 		return m, err
 	}
-	return m, codec.Decode(data, &m)
+	if err = codec.DecodeStored("the repository", data, &m); err == nil && m.Index > indexVersion {
+		err = &codec.VersionError{What: "the repository's index", Found: m.Index, Known: indexVersion}
+	}
+	return m, err
 }
 
 func saveMeta(tx *store.Tx, m meta) { tx.Put(store.Meta, []byte(metaKey), codec.Encode(&m)) }

@@ -148,6 +148,9 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 		}
 		return err
 	})
+	if err == nil && m.Index < indexVersion {
+		err = c.upgradeIndex(ctx)
+	}
 	if errors.Is(err, ErrCorrupt) && c.mayBeHalfMade() {
 		return nil, errInitCutShort()
 	} else if err != nil {

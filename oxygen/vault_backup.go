@@ -41,6 +41,8 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	backup, err := identity.OpenBackup(data, passphrase)
 	if errors.Is(err, identity.ErrWrongPassphrase) {
 		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
+	} else if _, newer := errors.AsType[*identity.VersionError](err); newer {
+		return result, err
 	} else if err != nil {
 		return result, errorf(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
 	}

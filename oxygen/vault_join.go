@@ -149,7 +149,9 @@ func readRequest(request *vault.Request) (records []identity.Record, offer ident
 	if err = signed.Decode("the request's identity", request.Data, vault.MaxRequestData, &data); err == nil {
 		err = people.Add(data.Records...)
 	}
-	if err != nil {
+	if codec.IsNewer(err) {
+		return nil, offer, err
+	} else if err != nil {
 		return nil, offer, errorf(ErrUnverified, "the identity in the request does not verify: %w", err)
 	}
 	for _, encoded := range data.Records {

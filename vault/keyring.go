@@ -155,7 +155,7 @@ func decodeRing(data []byte) (*ring, error) {
 	if err := codec.CheckVersion("keyring", data, signed.Version); err != nil {
 		return nil, err
 	}
-	if err := codec.Decode(data, r); err != nil {
+	if err := codec.DecodeStored("keyring", data, r); err != nil {
 		return nil, err
 	}
 	broken := func(d *device) bool { return d == nil || len(d.Signing) != identity.PublicKeySize }

@@ -35,6 +35,7 @@ var (
 	codeExists        = code{"exists", exitFailed}
 	codeBlocked       = code{"blocked", exitFailed}
 	codeCorrupt       = code{"corrupt", exitFailed}
+	codeNewerFormat   = code{"newer_format", exitFailed}
 	codeConfig        = code{"config", exitFailed}
 	codeInterrupted   = code{"interrupted", exitFailed}
 	codeCannotConfine = code{"cannot_confine", exitFailed}
@@ -121,6 +122,9 @@ func (a *app) describe(err error) *failure {
 }
 
 func classify(err error) code {
+	if _, newer := errors.AsType[*identity.VersionError](err); newer {
+		return codeNewerFormat
+	}
 	if mistake, ok := errors.AsType[*revset.Error](err); ok {
 		if errors.Is(mistake, revset.ErrNotFound) {
 			return codeNotFound

@@ -21,11 +21,15 @@ var ErrMalformed = errors.New("malformed object")
 
 // A VersionError reports data in a format that this program does not know.
 type VersionError struct {
-	What         string
+	What string
+	// Both are zero if only an unknown field shows that the data is newer.
 	Found, Known uint
 }
 
 func (e *VersionError) Error() string {
+	if e.Found == 0 {
+		return e.What + " has a field that this program does not know: upgrade oxy"
+	}
 	return fmt.Sprintf("%s has format version %d, and this program reads version %d: upgrade oxy", e.What, e.Found, e.Known)
 }
 
@@ -51,6 +55,17 @@ var modes = sync.OnceValues(func() (cbor.EncMode, cbor.DecMode) {
 	return enc, dec
 })
 
+var everyField = sync.OnceValue(func() cbor.DecMode {
+	_, lenient := modes()
+	options := lenient.DecOptions()
+	options.ExtraReturnErrors = cbor.ExtraDecErrorUnknownField
+	dec, err := options.DecMode()
+	if err != nil {
+		panic(err)
+	}
+	return dec
+})
+
 // Encode returns the canonical encoding of v. It panics on a type that CBOR
 // cannot hold, which is a programming error.
 func Encode[T any](v *T) []byte {
@@ -69,6 +84,24 @@ func Decode[T any](data []byte, v *T) error {
 		return fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	return nil
+}
+
+// DecodeStored is Decode for a local record that may be written again. It refuses
+// a field that v lacks, which that would drop, with a [*VersionError].
+func DecodeStored[T any](what string, data []byte, v *T) error {
+	err := everyField().Unmarshal(data, v)
+	if _, unknown := errors.AsType[*cbor.UnknownFieldError](err); unknown {
+		return &VersionError{What: what}
+	} else if err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return nil
+}
+
+// IsNewer reports whether an error is, or wraps, a [*VersionError].
+func IsNewer(err error) bool {
+	_, newer := errors.AsType[*VersionError](err)
+	return newer
 }
 
 // DecodeCanonical is Decode for untrusted data. It refuses anything that

@@ -42,10 +42,16 @@ func Load[T any](from Getter, table store.Table, key []byte, v *T) (found bool, 
 	if data == nil {
 		return false, err
 	}
-	if err := codec.Decode(data, v); err != nil {
-		return false, store.Corrupt("entry %x of table %s: %w", key, table, err)
+	err = decodeEntry(table, key, data, v)
+	return err == nil, err
+}
+
+func decodeEntry[T any](table store.Table, key, data []byte, v *T) error {
+	err := codec.DecodeStored("the repository", data, v)
+	if err != nil && !codec.IsNewer(err) {
+		return store.Corrupt("entry %x of table %s: %w", key, table, err)
 	}
-	return true, nil
+	return err
 }
 
 const countKey = "changes"
@@ -133,8 +139,8 @@ func (h *History) Sweep(table store.Table, from []byte, visit func(key, value []
 func Scan[T any](tx *store.Tx, table store.Table, prefix []byte, visit func(key string, value *T)) error {
 	return tx.Scan(table, prefix, nil, func(key, data []byte) error {
 		value := new(T)
-		if err := codec.Decode(data, value); err != nil {
-			return store.Corrupt("entry %q of table %s: %w", key, table, err)
+		if err := decodeEntry(table, key, data, value); err != nil {
+			return err
 		}
 		visit(string(key), value)
 		return nil

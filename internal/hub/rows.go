@@ -63,7 +63,7 @@ func load[T any](r kv.Reader, key string) (*T, error) {
 		return nil, err
 	}
 	v := new(T)
-	return v, codec.Decode(data, v)
+	return v, codec.DecodeStored("the hub's database", data, v)
 }
 
 func store[T any](w kv.Writer, key string, v *T) { w.Put(key, codec.Encode(v)) }

@@ -120,7 +120,7 @@ func loadSecrets(ctx context.Context, db *kv.DB) (s secrets, err error) {
 		if err := codec.CheckVersion("the hub's database", data, DataFormat); err != nil {
 			return err
 		}
-		return codec.Decode(data, &s)
+		return codec.DecodeStored("the hub's database", data, &s)
 	})
 }
 

@@ -51,7 +51,9 @@ func load[T any](s State, key string) (value T, err error) {
 
 // decode hides its error's kind, since damage here must not pass for an event's fault.
 func decode[T any](data []byte, value *T) error {
-	if err := codec.Decode(data, value); err != nil {
+	if err := codec.DecodeStored("a stored proposal", data, value); codec.IsNewer(err) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("the stored proposals are damaged: %s", err.Error())
 	}
 	return nil

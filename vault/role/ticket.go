@@ -2,6 +2,7 @@ package role
 
 import (
 	"encoding/base32"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 
 const (
 	// Every character is in a QR code's compact alphabet.
-	ticketPrefix = "OXY-HANDOVER-1:"
+	ticketName   = "OXY-HANDOVER-"
+	ticketPrefix = ticketName + "1:"
 	ticketDomain = "oxy/role/ticket/v1"
 	checkSize    = 6
 )
@@ -40,6 +42,10 @@ func ParseTicket(text string) (t Ticket, err error) {
 	text = strings.ToUpper(withoutSpace(text[:min(len(text), longest)]))
 	encoded, found := strings.CutPrefix(text, ticketPrefix)
 	if !found {
+		var version uint
+		if _, err := fmt.Sscanf(text, ticketName+"%d:", &version); err == nil && version > 1 {
+			return t, &codec.VersionError{What: "the ticket", Found: version, Known: 1}
+		}
 		return t, errorf(ErrInvalid, "a handover's ticket begins with %q", ticketPrefix)
 	}
 	if data, err := base32.StdEncoding.DecodeString(encoded); err == nil && len(data) == len(t.Handover)+len(t.key)+checkSize {

@@ -183,7 +183,7 @@ func (p *Pin) UnmarshalBinary(data []byte) error {
 		return errkind.New(codec.ErrMalformed, "the hub's pin is damaged")
 	}
 	var stored storedPin
-	if err := codec.Decode(data[:end], &stored); err != nil {
+	if err := codec.DecodeStored("the hub's pin", data[:end], &stored); err != nil {
 		return err
 	}
 	*p = Pin{origin: stored.Origin, heads: stored.Heads}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
@@ -39,7 +40,9 @@ func (c *Conn) Session() (*Session, error) {
 		return nil, err
 	}
 	s := new(Session)
-	if err := signed.Decode("the session", data, wire.Overhead, s); err != nil {
+	if err := signed.Decode("the session", data, wire.Overhead, s); codec.IsNewer(err) {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(c.dir, sessionFile), err)
+	} else if err != nil {
 		return nil, Errorf(ErrNeedsLogin, "%s is damaged, so log in again: %v", filepath.Join(c.dir, sessionFile), err)
 	}
 	return s, nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
@@ -17,6 +18,35 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
+// watcherFormat covers all that a witness or a monitor keeps in its database.
+const watcherFormat = 1
+
+type formatRow struct {
+	Version uint `cbor:"0,keyasint"`
+}
+
+// openWatcher opens a witness's or a monitor's database, unless a newer program wrote it.
+func openWatcher(ctx context.Context, dir, kind string) (*kv.DB, error) {
+	db, err := openFile(dir, kind+".db")
+	if err != nil {
+		return nil, err
+	}
+	err = db.Update(ctx, func(w kv.Writer) error {
+		const key = "format"
+		data, err := w.Get(key)
+		if data != nil {
+			return codec.CheckVersion("the "+kind+"'s database", data, watcherFormat)
+		} else if err == nil {
+			w.Put(key, codec.Encode(&formatRow{watcherFormat}))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
 // Witness cosigns logs until ctx ends. It calls ready once it takes requests.
 func Witness(ctx context.Context, c launch.Witness, ready func(launch.Witnessing)) (err error) {
 	public, err := listen(c.Listener)
@@ -24,7 +54,7 @@ func Witness(ctx context.Context, c launch.Witness, ready func(launch.Witnessing
 		return err
 	}
 	defer public.Close()
-	db, err := openFile(c.Data, "witness.db")
+	db, err := openWatcher(ctx, c.Data, "witness")
 	if err != nil {
 		return err
 	}
@@ -74,7 +104,7 @@ func Monitor(ctx context.Context, client *hub.Client, c launch.Monitor, checked 
 		return err
 	}
 	dir := filepath.Join(c.Data, wire.HubID(trust.LogKey()).Short())
-	db, err := openFile(dir, "monitor.db")
+	db, err := openWatcher(ctx, dir, "monitor")
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func Load[T any](r kv.Reader, key string, v *T) (found bool, err error) {
 	if err := codec.CheckVersion("stored transparency data", data, wire.Format); err != nil {
 		return false, err
 	}
-	return true, codec.Decode(data, v)
+	return true, codec.DecodeStored("stored transparency data", data, v)
 }
 
 // Put encodes a value.
