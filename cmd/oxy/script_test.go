@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"oxy":            main,
+		"oxy":            mainInTest,
 		"oxy-qr":         func() { os.Exit(cli.MainQR(os.Args[1:], qr.Encode, qr.Decode)) },
 		"git-remote-oxy": func() { os.Exit(cli.MainGitRemote(os.Args[1:])) },
 	})
@@ -32,14 +32,15 @@ func TestMain(m *testing.M) {
 // TestScripts runs the transcripts in testdata. Each starts in $WORK, keeps its
 // keys in $WORK/home, and ends with `oxy fsck` in every repository that it leaves.
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata", Setup: setUp,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
-			"as": actAs, "asdevice": asDevice, "joins": joins, "expand": expand, "event": writeEvent,
-			"hub": runHub, "copytree": copyTree,
-		},
-	})
+	testscript.Run(t, testscript.Params{Dir: "testdata", Setup: setUp, Cmds: scriptCommands()})
+}
+
+func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
+	return map[string]func(*testscript.TestScript, bool, []string){
+		"exits": exits, "json": checkJSON, "capture": capture, "needs": needs, "unquoted": unquoted,
+		"as": actAs, "asdevice": asDevice, "joins": joins, "expand": expand, "event": writeEvent,
+		"hub": runHub, "copytree": copyTree,
+	}
 }
 
 func environment(home string) []string {

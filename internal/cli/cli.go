@@ -45,12 +45,17 @@ type app struct {
 	serveMCP SessionServer
 	// hubProgram is set only in oxy-hub.
 	hubProgram *HubProgram
+	// adjust has the last word on the library's options.
+	adjust func(*oxygen.Options)
 }
 
 // Main runs a command line, less the program's name, and returns the exit
 // code. It owns the process: its streams, signals and garbage collector.
-func Main(args []string) int {
-	a := &app{}
+func Main(args []string) int { return MainWith(args, nil) }
+
+// MainWith is Main for tests that need another clock, or another place for a remote.
+func MainWith(args []string, adjust func(*oxygen.Options)) int {
+	a := &app{adjust: adjust}
 	return a.main(a.serve(args))
 }
 

@@ -33,6 +33,9 @@ func (a *app) options(root string) (oxygen.Options, error) {
 		Home: keyHome(), Passphrase: a.passphrase, OnlyWorkspace: a.only, Hub: a.hubClient(),
 		RevsetAliases: a.revsetAliases, Progress: a.progressFunc(),
 	}
+	if a.adjust != nil {
+		a.adjust(&options)
+	}
 	var excludes string
 	git, err := gitconfig.Read(root)
 	if err == nil {

@@ -87,6 +87,15 @@ func TestCheckVersion(t *testing.T) {
 	}
 }
 
+func TestAStoredRecordLosesNoField(t *testing.T) {
+	require.NoError(t, DecodeStored("thing", unhex(t, canonical), new(object)))
+	require.ErrorIs(t, DecodeStored("thing", unhex(t, "a4 0001"), new(object)), ErrMalformed)
+	nested := new(struct {
+		Objects []object `cbor:"0,keyasint"`
+	})
+	assert.Equal(t, &VersionError{What: "thing"}, DecodeStored("thing", unhex(t, "a1 0081 a2 0001 0400"), nested))
+}
+
 func TestSumSeparatesTheDomain(t *testing.T) {
 	assert.Equal(t, sha256.Sum256([]byte("domain\x00ab")), Sum("domain", []byte("a"), []byte("b")))
 }

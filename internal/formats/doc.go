@@ -1,0 +1,3 @@
+// Package formats has only tests. They hold the signed and stored formats to what
+// docs/formats.md promises.
+package formats
