@@ -37,6 +37,8 @@ type ledger struct {
 	attempted vault.Kind
 
 	report RemoteReport
+	// shared says that the ledger has been offered the statements that it lacks.
+	shared bool
 }
 
 // A RemoteReport says what was learnt from a remote.

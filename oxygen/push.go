@@ -92,7 +92,7 @@ func (l *ledger) send(options PushOptions) (PushResult, error) {
 // share publishes the identity records and policies that the ledger lacks, if this member may.
 func (l *ledger) share() error {
 	p := l.newPush(PushOptions{})
-	p.settingsOnly = true
+	p.settingsOnly, l.shared = true, true
 	return p.run()
 }
 

@@ -42,29 +42,40 @@ type keyringEdit struct {
 	own *identity.Directory
 	// unshared holds the repository's own records that the ledger lacks, and the event does not carry.
 	unshared []identity.Record
-	// overflows says that the person's own unshared records do not all fit in the event.
-	overflows bool
-	notices   []string
+	// heldBack says that the event leaves out some of the person's own unshared records.
+	heldBack bool
+	notices  []string
 }
 
 // edit publishes what build describes. Every edit also removes the barred
 // members, and gives the keyring an owner key that it has yet to hear of.
 func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
-	// Records that do not fit go ahead by themselves, but never ahead of a removal.
-	errOverflow := errors.New("the event has no room for the identity")
+	// What the event cannot carry goes ahead by itself, but never ahead of a removal.
+	errShareFirst, heldBack := errors.New("the event cannot carry the identity"), false
 	result, err := a.publishEdit(func(c *keyringEdit) error {
-		if err := build(c); err != nil || !c.overflows || len(c.RemoveMembers)+len(c.RemovePeople) > 0 {
+		if err := build(c); err != nil {
 			return err
 		}
-		return errOverflow
+		if heldBack = c.heldBack; !heldBack || len(c.RemoveMembers)+len(c.RemovePeople) > 0 {
+			return nil
+		}
+		if barred, err := c.open.Barred(c.ctx); err != nil || len(barred) > 0 {
+			return err
+		}
+		return errShareFirst
 	})
-	if !errors.Is(err, errOverflow) {
+	shareFirst := errors.Is(err, errShareFirst)
+	if !shareFirst && (err != nil || !heldBack) {
 		return result, err
 	}
 	if err := a.ledger.share(); err != nil && !errors.Is(err, vault.ErrNotAllowed) {
 		return result, err
 	}
-	return a.publishEdit(build)
+	if shareFirst {
+		return a.publishEdit(build)
+	}
+	_, err = a.publishEdit(func(*keyringEdit) error { return nil })
+	return result, err
 }
 
 func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, error) {
@@ -127,22 +138,27 @@ func (c *keyringEdit) loadIdentities(e *event) error {
 	}
 	statements, err := own.Beyond(e.Batch, view)
 	c.people, c.rules, c.own = view.People, view.Policy, own.People
-	size := 0
+	size, earlier := 0, false
 	for _, s := range statements {
 		var mine []identity.Record
+		rotates := false
 		for _, data := range s.Records {
 			r, _ := identity.ParseRecord(data) // it is verified
 			introduced := r.Type == identity.TypeIntroduction &&
 				slices.ContainsFunc(own.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == c.me.Person })
 			if introduced || r.Type == identity.TypeIdentity && r.Subject == c.me.Person {
 				mine, size = append(mine, r), size+len(data)
+				key, _ := own.People.Member(c.me.Person, r.Subject)
+				rotates = rotates || introduced && key.Kind == identity.KindOwner
 			} else {
 				c.unshared = append(c.unshared, r)
 			}
 		}
-		if c.overflows = size > room; !c.overflows {
+		// Once the ledger has a rotation, it takes no policy or revocation that the old key signed.
+		if c.heldBack = c.heldBack || size > room || rotates && earlier && !c.ledger.shared; !c.heldBack {
 			c.addAccepted(mine)
 		}
+		earlier = earlier || s.Policy != nil || len(mine) < len(s.Records)
 	}
 	return err
 }
