@@ -142,6 +142,9 @@ func parseHeader(data []byte) (p parsed, err error) {
 	if err := signed.CheckSize("identity record", p.envelope.Body, maxRecord); err != nil {
 		return p, err
 	}
+	if err := codec.CheckCounts(p.envelope.Body); err != nil {
+		return p, err
+	}
 	if err := codec.Decode(p.envelope.Body, &p.header); err != nil {
 		return p, err
 	}

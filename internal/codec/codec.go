@@ -107,6 +107,9 @@ func IsNewer(err error) bool {
 // DecodeCanonical is Decode for untrusted data. It refuses anything that
 // Encode would not have written, unknown fields included.
 func DecodeCanonical[T any](data []byte, v *T) error {
+	if err := CheckCounts(data); err != nil {
+		return err
+	}
 	if err := Decode(data, v); err != nil {
 		return err
 	}
@@ -114,6 +117,23 @@ func DecodeCanonical[T any](data []byte, v *T) error {
 		return fmt.Errorf("%w: not in canonical form", ErrMalformed)
 	}
 	return nil
+}
+
+// An element of one byte can decode into a struct of hundreds. So beyond the first
+// freeElements, an object must have elementBytes for each element of its arrays.
+const freeElements, elementBytes = 1 << 16, 8
+
+// CheckCounts refuses untrusted data that would take far more memory than its size, before any is allocated.
+func CheckCounts(data []byte) error {
+	limit := freeElements + uint64(len(data))/elementBytes
+	if uint64(len(data)) <= limit {
+		return nil // Decode looks for each element's byte before it allocates
+	}
+	r := NewReader(data)
+	if r.skip() > limit {
+		return fmt.Errorf("%w: its lists have more than %d elements, and one for each %d bytes", ErrMalformed, freeElements, elementBytes)
+	}
+	return r.End()
 }
 
 // CheckVersion refuses an object whose field 0, its version, is not known.

@@ -18,6 +18,7 @@ const (
 	oneByte     = 24 // in the other bits: the number follows in 1, 2, 4 or 8 bytes
 	simpleFalse = 0xf4
 	simpleTrue  = 0xf5
+	simpleNull  = 0xf6
 )
 
 // A Reader is [DecodeCanonical] item by item, for the few types that a long history has
@@ -26,16 +27,26 @@ const (
 type Reader struct {
 	rest   []byte
 	failed bool
+	// room is how many more bytes of memory its lists may take. Below zero, they wanted more.
+	room int64
 }
 
+// Lists may take listRoom bytes of memory, and listRatio times the data's size. The densest real changes take 20 times.
+const listRoom, listRatio = 1 << 20, 32
+
 // NewReader reads data, with which byte strings then share their memory.
-func NewReader(data []byte) *Reader { return &Reader{rest: data} }
+func NewReader(data []byte) *Reader {
+	return &Reader{rest: data, room: listRoom + listRatio*int64(len(data))}
+}
 
 // Fail refuses the data.
 func (r *Reader) Fail() { r.rest, r.failed = nil, true }
 
 // End reports any fault, and bytes that are left over.
 func (r *Reader) End() error {
+	if r.room < 0 {
+		return fmt.Errorf("%w: its lists would take more than %d times its size in memory", ErrMalformed, listRatio)
+	}
 	if r.failed || len(r.rest) > 0 {
 		return fmt.Errorf("%w: not in canonical form", ErrMalformed)
 	}
@@ -128,11 +139,14 @@ func (r *Reader) ID() (id [32]byte) {
 }
 
 // Skip passes over an item.
-func (r *Reader) Skip() {
+func (r *Reader) Skip() { r.skip() }
+
+// skip returns how many elements the item's arrays claim.
+func (r *Reader) skip() (elements uint64) {
 	for left := uint64(1); left > 0 && !r.failed; left-- {
 		if len(r.rest) == 0 {
 			r.Fail()
-			return
+			break
 		}
 		switch major := r.rest[0] &^ 31; major {
 		case majorUint, majorInt:
@@ -140,13 +154,19 @@ func (r *Reader) Skip() {
 		case majorBytes:
 			r.Bytes()
 		case majorArray:
-			left += r.head(major, MaxElements)
+			n := r.head(major, MaxElements)
+			left, elements = left+n, elements+n
 		case majorMap:
 			left += 2 * r.head(major, MaxElements)
 		default:
-			r.Bool()
+			if r.rest[0] == simpleNull {
+				r.rest = r.rest[1:]
+			} else {
+				r.Bool()
+			}
 		}
 	}
+	return elements
 }
 
 // Tuple begins a struct that is stored as an array of so many fields.
@@ -160,6 +180,10 @@ func (r *Reader) Tuple(fields uint64) {
 func List[T any](r *Reader, read func(*T)) []T {
 	n := r.head(majorArray, min(uint64(len(r.rest)), MaxElements))
 	if n == 0 {
+		return nil
+	}
+	if r.room -= int64(n) * int64(unsafe.Sizeof(*new(T))); r.room < 0 {
+		r.Fail()
 		return nil
 	}
 	list := make([]T, n)
