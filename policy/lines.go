@@ -13,7 +13,7 @@ import (
 // forgets. It also finds unknown fields, since the decoder ignores letter case.
 type fieldLines struct {
 	lines   map[fieldAt]int
-	unknown *InvalidError // the first
+	unknown *InvalidError // the first, or else a rule too many
 
 	text         []byte
 	offset, line int // how far lines have been counted
@@ -91,6 +91,9 @@ func (f *fieldLines) beginRule(table string) {
 	case "roles":
 		f.roles++
 		f.lines[fieldAt{role: f.roles}] = f.line
+	}
+	if f.unknown == nil && max(f.rules, f.roles) > MaxRules {
+		f.unknown = &InvalidError{Line: f.line, Field: table, Reason: fmt.Sprintf("number more than %d", MaxRules)}
 	}
 }
 

@@ -10,9 +10,14 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/oxygen-vcs/oxy/internal/tomlerr"
 )
 
-const configFile = "config.toml"
+const (
+	configFile = "config.toml"
+	maxConfig  = 1 << 20
+)
 
 type config struct {
 	RevsetAliases map[string]string `toml:"revset-aliases"`
@@ -49,12 +54,15 @@ func parseConfig(path string, text []byte) (c config, err error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return c, failf(codeConfig, "%s:1: this looks like UTF-16: save the file as UTF-8", path)
 	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&c)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := &unknown.Errors[0]
-		line, _ := first.Position()
-		return c, failf(codeConfig, "%s:%d: there is no setting %q: aliases go under [revset-aliases]", path, line, strings.Join(first.Key(), "."))
+	if len(text) > maxConfig {
+		return c, failf(codeConfig, "%s has more than %d bytes", path, maxConfig)
 	}
+	if key, line, err := tomlerr.FirstUnknown(text, func(key []string) bool { return strings.EqualFold(key[0], "revset-aliases") }); err != nil {
+		return c, failf(codeConfig, "%s: %v", path, err)
+	} else if key != nil {
+		return c, failf(codeConfig, "%s:%d: there is no setting %.80q: aliases go under [revset-aliases]", path, line, strings.Join(key, "."))
+	}
+	err = toml.Unmarshal(text, &c)
 	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := mistake.Position()
 		f := failf(codeConfig, "%s:%d: %s", path, line, strings.TrimPrefix(mistake.Error(), "toml: "))

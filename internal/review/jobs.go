@@ -46,7 +46,12 @@ func ParseJobs(text []byte) (map[string]Job, error) {
 		Jobs map[string]jobTOML `toml:"jobs"`
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&doc); err != nil {
+	if key, line, err := tomlerr.FirstUnknown(text, isJobKey); err != nil {
+		return nil, because(ErrInvalid, "%s: %v", JobFile, err)
+	} else if key != nil {
+		return nil, because(ErrInvalid, "%s, line %d: unknown key %.64q: a table [jobs.NAME] has a command and a timeout", JobFile, line, strings.Join(key, "."))
+	}
+	if err := toml.Unmarshal(text, &doc); err != nil {
 		return nil, because(ErrInvalid, "%s, %s", JobFile, mistake(text, err))
 	}
 	jobs := map[string]Job{}
@@ -60,11 +65,11 @@ func ParseJobs(text []byte) (map[string]Job, error) {
 	return jobs, nil
 }
 
+func isJobKey(key []string) bool {
+	return strings.EqualFold(key[0], "jobs") && (len(key) < 3 || strings.EqualFold(key[2], "command") || strings.EqualFold(key[2], "timeout"))
+}
+
 func mistake(text []byte, err error) string {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Sprintf("line %d: unknown key %.64q: a table [jobs.NAME] has a command and a timeout", line, strings.Join(unknown.Errors[0].Key(), "."))
-	}
 	line, reason := tomlerr.Explain(text, err)
 	return fmt.Sprintf(`line %d: %s; a job is [jobs.NAME], with command = ["PROGRAM", "ARGUMENT"] and timeout = "30m"`, line, reason)
 }

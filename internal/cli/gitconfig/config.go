@@ -117,7 +117,7 @@ func (c *Config) add(s setting, file string, depth int) error {
 		return nil
 	}
 	if depth == maxIncludeDepth {
-		return fmt.Errorf("%s: the includes run in a circle", file)
+		return fmt.Errorf("%s: the includes run in a circle, or more than %d deep", file, maxIncludeDepth)
 	}
 	path, err := expand(s.value)
 	if err != nil {
