@@ -3,12 +3,28 @@
 package ignore
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
 
 // FileNames are the ignore files of a directory. A later one wins.
 var FileNames = [...]string{".gitignore", ".oxyignore"}
+
+// MaxFile is the most bytes in an ignore file. Its rules can take 50 times that in memory.
+const MaxFile = 8 << 20
+
+// ErrTooLarge marks an ignore file above MaxFile.
+var ErrTooLarge = errors.New("an ignore file is too large")
+
+// CheckSize refuses an ignore file that is too large. To go on without its rules could commit what they keep out.
+func CheckSize(path string, size int64) error {
+	if size > MaxFile {
+		return fmt.Errorf("%w: %q has more than %d MiB", ErrTooLarge, path, MaxFile>>20)
+	}
+	return nil
+}
 
 // A Kind says whether a path is a directory. A link to one is not.
 type Kind uint8

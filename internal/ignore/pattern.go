@@ -14,7 +14,7 @@ type pattern struct {
 
 // parse returns the patterns of an ignore file that can match anything.
 func parse(text string) []pattern {
-	patterns := make([]pattern, 0, strings.Count(text, "\n")+1)
+	patterns := make([]pattern, 0, min(strings.Count(text, "\n")+1, 1024)) // the lines may all be blank
 	for line := range strings.SplitSeq(strings.TrimPrefix(text, byteOrderMark), "\n") {
 		if p, ok := parseLine(line); ok {
 			patterns = append(patterns, p)

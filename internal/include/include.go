@@ -27,6 +27,9 @@ type including struct {
 
 // Copy copies the ignored files that text, the content of [File], lists. It returns the ignored paths that hold them.
 func Copy(from, to string, text []byte, ignored []string) (copied []string, err error) {
+	if err := ignore.CheckSize(File, int64(len(text))); err != nil {
+		return nil, err
+	}
 	c := including{rules: (*ignore.Rules)(nil).With("", text), names: map[string]bool{}}
 	for _, name := range strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune("/\r\n\ufeff", r) }) {
 		c.names[name] = true

@@ -96,6 +96,9 @@ func (v view) ignores(p string) (bool, error) {
 				return false, err
 			}
 			if e.Mode.IsFile() {
+				if err := ignore.CheckSize(path.Join(dir, name), int64(len(e.data))); err != nil {
+					return false, err
+				}
 				rules = rules.With(dir, e.data)
 			}
 		}

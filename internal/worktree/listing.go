@@ -28,7 +28,9 @@ func (s *scan) refreshListing(d dir, n *node, outer scope) (scope, error) {
 	unchanged := st.stamp == n.listing.stamp
 	inner, hasIgnoreFile := outer, false
 	if !unchanged || n.listing.hasIgnoreFile || n.listing.rulesKey != outer.key {
-		inner, hasIgnoreFile = outer.withIgnoreFiles(s.root, d, n.path)
+		if inner, hasIgnoreFile, err = outer.withIgnoreFiles(s.root, d, n.path); err != nil {
+			return outer, err
+		}
 	}
 	if !unchanged || n.listing.rulesKey != inner.key {
 		now := s.started()

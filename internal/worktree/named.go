@@ -142,7 +142,9 @@ func (s *namedScan) placeAt(path string) (at place, err error) {
 			at.replaced = first
 		}
 	}
-	at.scope, _ = at.withIgnoreFiles(s.root, d, path)
+	if at.scope, _, err = at.withIgnoreFiles(s.root, d, path); err != nil {
+		return at, err
+	}
 	s.places[path] = at
 	return at, nil
 }

@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/ignore"
@@ -65,14 +66,17 @@ func (s scope) within(z zone) scope {
 
 // withIgnoreFiles adds the ignore files of d, which is at path below root, and
 // reports whether it has any. A link or a special file does not count.
-func (s scope) withIgnoreFiles(root, d dir, path string) (_ scope, found bool) {
+func (s scope) withIgnoreFiles(root, d dir, path string) (_ scope, found bool, _ error) {
 	if s.zone != zoneOpen {
-		return s, false
+		return s, false, nil
 	}
 	for i, name := range ignore.FileNames {
 		st, err := d.lstat(name)
 		if err != nil || st.kind != kindRegular {
 			continue
+		}
+		if err := ignore.CheckSize(strings.TrimPrefix(path+"/"+name, "/"), st.size); err != nil {
+			return s, true, err
 		}
 		found = true
 		s.mix(uint64(i), uint64(len(path)), uint64(st.size), st.inode, uint64(st.mtime), uint64(st.ctime))
@@ -87,7 +91,7 @@ func (s scope) withIgnoreFiles(root, d dir, path string) (_ scope, found bool) {
 			return outer().With(path, again.readRegular(name))
 		})
 	}
-	return s, found
+	return s, found, nil
 }
 
 func (s scope) ignores(path string, k kind) bool {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/ignore"
 )
 
 const (
@@ -38,7 +39,9 @@ func (s *scan) enter(n *node, outer scope) {
 				return s.walk(d, n, inner)
 			}
 		}
-		if n.path == "" {
+		if errors.Is(err, ignore.ErrTooLarge) {
+			return err
+		} else if n.path == "" {
 			return unreadable(s.tree.root, err)
 		}
 		n.each(func(below *node) { s.lose(n.path, below, below.records, err) })
