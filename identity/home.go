@@ -3,6 +3,7 @@ package identity
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -33,6 +34,14 @@ type profileWire struct {
 	Version uint    `cbor:"0,keyasint"`
 	Profile Profile `cbor:"1,keyasint"`
 	Person  KeyID   `cbor:"2,keyasint,omitzero"` // unless the first owner key names them
+	// Checksum is a CRC-32 of the encoding without it. Nothing else would show a damaged name.
+	Checksum uint32 `cbor:"3,keyasint,omitempty"`
+}
+
+func (w profileWire) summed() *profileWire {
+	w.Checksum = 0
+	w.Checksum = crc32.ChecksumIEEE(codec.Encode(&w))
+	return &w
 }
 
 // Init makes the owner key, the device key and the profile, all or none. If
@@ -84,7 +93,7 @@ func (h Home) create(person KeyID, profile Profile, owner func() ([]byte, error)
 	if err := profile.check(); err != nil {
 		return err
 	}
-	files := map[string][]byte{profileFile: codec.Encode(&profileWire{signed.Version, profile, person})}
+	files := map[string][]byte{profileFile: codec.Encode(profileWire{Version: signed.Version, Profile: profile, Person: person}.summed())}
 	if owner != nil {
 		if files[ownerFile], err = owner(); err != nil {
 			return err
@@ -130,6 +139,9 @@ func (h Home) readProfile() (profileWire, error) {
 	return readFile(h, filepath.Join(h.PersonDir(), profileFile), func(data []byte) (wire profileWire, err error) {
 		if err := signed.Decode("profile", data, maxKeyFile, &wire); err != nil {
 			return profileWire{}, err
+		}
+		if wire.Checksum != 0 && wire.Checksum != wire.summed().Checksum {
+			return profileWire{}, malformed("the profile fails its checksum: restore it from a backup")
 		}
 		return wire, wire.Profile.check()
 	})

@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"crypto/rand"
 	"fmt"
+	"hash/crc32"
 	"sync"
 
 	"golang.org/x/crypto/argon2"
@@ -28,6 +29,14 @@ type keyFile struct {
 	Public  []byte   `cbor:"1,keyasint"`
 	Secret  []byte   `cbor:"2,keyasint"` // the seed, sealed if there is a lock
 	Lock    *keyLock `cbor:"3,keyasint,omitempty"`
+	// Checksum is a CRC-32 of the encoding without it. Damage would otherwise pass for another key, or a wrong passphrase.
+	Checksum uint32 `cbor:"4,keyasint,omitempty"`
+}
+
+func (f keyFile) summed() *keyFile {
+	f.Checksum = 0
+	f.Checksum = crc32.ChecksumIEEE(codec.Encode(&f))
+	return &f
 }
 
 type keyLock struct {
@@ -56,9 +65,9 @@ func (l *keyLock) cipher(passphrase string) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// header is what the seal authenticates: everything but the secret.
+// header is what the seal authenticates: everything but the secret and the checksum.
 func (f keyFile) header() []byte {
-	f.Secret = nil
+	f.Secret, f.Checksum = nil, 0
 	return codec.Encode(&f)
 }
 
@@ -74,7 +83,7 @@ func (k *PrivateKey) Export(passphrase string) ([]byte, error) {
 		}
 		file.Secret = aead.Seal(nil, nil, seed[:], file.header())
 	}
-	return codec.Encode(&file), nil
+	return codec.Encode(file.summed()), nil
 }
 
 // A PassphraseFunc supplies a passphrase when one is needed. Returning "" means
@@ -108,6 +117,9 @@ func ParseKeyFile(data []byte, ask PassphraseFunc) (*StoredKey, error) {
 	}
 	if file.Lock != nil && !file.Lock.inBounds() {
 		return nil, malformed("the key file's Argon2id parameters are out of bounds")
+	}
+	if file.Checksum != 0 && file.Checksum != file.summed().Checksum {
+		return nil, malformed("the key file fails its checksum: restore it from a backup")
 	}
 	public, err := ParsePublicKey(file.Public)
 	if err != nil {

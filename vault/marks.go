@@ -140,10 +140,12 @@ func (m marks) read(name string) (found mark, err error) {
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 		return mark{}, nil
 	}
-	if err == nil {
-		err = signed.Decode("vault mark", data, maxMark, &found)
-	}
 	if err != nil {
+		return mark{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if err := signed.Decode("vault mark", data, maxMark, &found); errors.Is(err, identity.ErrMalformed) {
+		return mark{}, fmt.Errorf("%s is damaged: delete it, which forgets how far this machine has seen that vault: %w", path, err)
+	} else if err != nil {
 		return mark{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return found, nil
