@@ -14,6 +14,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
 // The bucket's name is the layout's version.
@@ -32,11 +33,15 @@ func OpenFile(path string) (*DB, error) {
 	if err := atomicfile.MakeDir(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	options := &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}
+	options := &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType, PageSize: store.PageSize}
 	if runtime.GOOS != "windows" { // which would grow the file to this size
 		options.InitialMmapSize = 1 << 30 // mapping it anew stops all readers
 	}
-	file, err := bbolt.Open(path, 0o600, options)
+	var file *bbolt.DB
+	err := checkFile(path)
+	if err == nil {
+		file, err = bbolt.Open(path, 0o600, options)
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another process has %s open: stop it, or use PostgreSQL to run several", path)
 	} else if err != nil {
@@ -63,7 +68,7 @@ type boltEngine struct {
 
 func (e *boltEngine) prepare(tx *bbolt.Tx) error {
 	if first, _ := tx.Cursor().First(); first != nil && string(first) != boltBucket {
-		return errors.New("it is not a hub's, or a newer version wrote it")
+		return errForeign
 	}
 	e.synced = tx.ID()
 	_, err := tx.CreateBucketIfNotExists([]byte(boltBucket))
@@ -114,34 +119,43 @@ type boltTransaction struct {
 
 func (t boltTransaction) GetMany(keys []string) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	cursor := t.bucket.Cursor()
-	for i, key := range keys {
-		if found, value := cursor.Seek([]byte(key)); found != nil && string(found) == key {
-			values[i] = t.copy(found, value)
+	return values, guard(func() (err error) {
+		cursor := t.bucket.Cursor()
+		for i := 0; i < len(keys) && err == nil; i++ {
+			if found, value := cursor.Seek([]byte(keys[i])); found != nil && string(found) == keys[i] {
+				values[i], err = t.copy(found, value)
+			}
 		}
-	}
-	return values, nil
+		return err
+	})
 }
 
-func (t boltTransaction) Scan(r Range) (entries []Entry, _ error) {
+func (t boltTransaction) Scan(r Range) (entries []Entry, err error) {
 	from, _ := r.Bounds()
-	cursor, prefix := t.bucket.Cursor(), []byte(r.Prefix)
-	for key, value := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, prefix); key, value = cursor.Next() {
-		if entries = append(entries, Entry{string(key), t.copy(key, value)}); len(entries) == r.Limit {
-			break
+	err = guard(func() error {
+		cursor, prefix := t.bucket.Cursor(), []byte(r.Prefix)
+		for key, sealed := cursor.Seek([]byte(from)); key != nil && bytes.HasPrefix(key, prefix); key, sealed = cursor.Next() {
+			value, err := t.copy(key, sealed)
+			if entries = append(entries, Entry{string(key), value}); err != nil || len(entries) == r.Limit {
+				return err
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return entries, nil
 }
 
 // copy returns the value that a cursor has found.
-func (t boltTransaction) copy(key, value []byte) []byte {
-	if value == nil {
+func (t boltTransaction) copy(key, sealed []byte) ([]byte, error) {
+	if sealed == nil {
 		if alone := t.bucket.Bucket(key); alone != nil {
-			value = alone.Get([]byte(aloneKey))
+			sealed = alone.Get([]byte(aloneKey))
 		}
 	}
-	return append([]byte{}, value...)
+	return unseal(key, sealed)
 }
 
 func (t boltTransaction) write(key, value []byte) (err error) {
@@ -155,7 +169,7 @@ func (t boltTransaction) write(key, value []byte) (err error) {
 				return err
 			}
 		}
-		return alone.Put([]byte(aloneKey), value)
+		return alone.Put([]byte(aloneKey), seal(key, value))
 	}
 	if alone != nil {
 		if err := t.bucket.DeleteBucket(key); err != nil {
@@ -165,17 +179,17 @@ func (t boltTransaction) write(key, value []byte) (err error) {
 	if value == nil {
 		return t.bucket.Delete(key)
 	}
-	return t.bucket.Put(key, value)
+	return t.bucket.Put(key, seal(key, value))
 }
 
 func (t boltTransaction) Commit(writes []Entry) error {
 	for _, w := range writes {
-		if err := t.write([]byte(w.Key), w.Value); err != nil {
+		if err := guard(func() error { return t.write([]byte(w.Key), w.Value) }); err != nil {
 			return err
 		}
 	}
 	id := t.bucket.Tx().ID()
-	err := t.bucket.Tx().Commit()
+	err := guard(t.bucket.Tx().Commit)
 	t.engine.settle(id, err)
 	return err
 }

@@ -114,19 +114,30 @@ func (b *Batch) Chunks(id content.ID) ([]content.ID, error) {
 	return chunkIDs(frame)
 }
 
-// JoinBlobs collects the content that is these blobs, one after another, without copying them.
+// JoinBlobs collects the content that is these blobs, one after another. It copies them only if they
+// are smaller than chunks: or else a list of a million lists of a million bytes would fill any memory.
 func (b *Batch) JoinBlobs(parts []content.ID) (id content.ID, err error) {
-	whole, list := content.NewHash(), []byte{tagChunks}
+	whole, list, size := content.NewHash(), []byte{tagChunks}, 0
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
 	for _, part := range parts {
 		chunks, err := b.Chunks(part)
 		if err == nil {
-			err = b.WriteBlob(whole, part)
+			err = b.eachChunk(part, buffers, 0, func(chunk []byte) error {
+				size += len(chunk)
+				whole.Write(chunk)
+				return nil
+			})
 		}
 		if err != nil {
 			return id, err
 		}
 		for _, chunk := range chunks {
 			list = append(list, chunk[:]...)
+		}
+		if len(list)/len(id) > 1+size/chunker.MinSize {
+			id, _, err = b.CopyBlob(&joined{batch: b, parts: parts})
+			return id, err
 		}
 	}
 	whole.Sum(id[:0])
@@ -139,10 +150,35 @@ func (b *Batch) JoinBlobs(parts []content.ID) (id content.ID, err error) {
 	return id, nil
 }
 
+// joined reads blobs one after another, with one chunk in memory.
+type joined struct {
+	batch         *Batch
+	parts, chunks []content.ID
+	rest          []byte
+}
+
+func (j *joined) Read(p []byte) (_ int, err error) {
+	for len(j.rest) == 0 && err == nil {
+		switch {
+		case len(j.chunks) > 0:
+			j.rest, err = j.batch.Blob(j.chunks[0])
+			j.chunks = j.chunks[1:]
+		case len(j.parts) > 0:
+			j.chunks, err = j.batch.Chunks(j.parts[0])
+			j.parts = j.parts[1:]
+		default:
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, j.rest)
+	j.rest = j.rest[n:]
+	return n, err
+}
+
 // Blob returns content whole. The caller must not change it.
 func (b *Batch) Blob(id content.ID) ([]byte, error) {
 	var chunks [][]byte
-	err := b.eachChunk(id, nil, func(chunk []byte) error {
+	err := b.eachChunk(id, nil, 0, func(chunk []byte) error {
 		chunks = append(chunks, chunk)
 		return nil
 	})
@@ -157,21 +193,28 @@ func (b *Batch) Blob(id content.ID) ([]byte, error) {
 func (b *Batch) WriteBlob(w io.Writer, id content.ID) error {
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
-	return b.eachChunk(id, buffers, func(chunk []byte) error {
+	return b.eachChunk(id, buffers, 0, func(chunk []byte) error {
 		_, err := w.Write(chunk)
 		return err
 	})
 }
 
-func (b *Batch) eachChunk(id content.ID, buffers *scratch, visit func([]byte) error) error {
+// maxListDepth stops a circle of lists. A chunk is itself a list only if it was once joined from others.
+const maxListDepth = 32
+
+func (b *Batch) eachChunk(id content.ID, buffers *scratch, depth int, visit func([]byte) error) error {
 	frame, err := b.load(Blobs, id[:], buffers)
 	switch {
 	case err != nil:
 		return err
 	case frame == nil:
 		return Corrupt("content %s is missing", id)
+	case frame[0] == tagChunks && depth == maxListDepth:
+		return Corrupt("content %s is a part of itself", id)
 	case frame[0] == tagChunks:
-		return b.eachListed(id, frame, buffers, visit)
+		return b.eachListed(id, frame, buffers, depth+1, visit)
+	case claimedSize(frame) > chunker.MaxSize:
+		return Corrupt("content %s claims more than the %d bytes of a chunk", id, chunker.MaxSize)
 	}
 	chunk, err := decompress(frame, buffers)
 	if err != nil {
@@ -183,14 +226,14 @@ func (b *Batch) eachChunk(id content.ID, buffers *scratch, visit func([]byte) er
 	return visit(chunk)
 }
 
-func (b *Batch) eachListed(id content.ID, list []byte, buffers *scratch, visit func([]byte) error) error {
+func (b *Batch) eachListed(id content.ID, list []byte, buffers *scratch, depth int, visit func([]byte) error) error {
 	parts, err := chunkIDs(list)
 	if err != nil {
 		return err
 	}
 	whole := content.NewHash()
 	for _, part := range parts {
-		err := b.eachChunk(part, buffers, func(chunk []byte) error {
+		err := b.eachChunk(part, buffers, depth, func(chunk []byte) error {
 			whole.Write(chunk)
 			return visit(chunk)
 		})

@@ -139,3 +139,17 @@ func TestBlobFailuresAreReported(t *testing.T) {
 	r.CloseWithError(failure)
 	require.ErrorIs(t, b.WriteBlob(w, content.Sum([]byte("x"))), failure)
 }
+
+func TestJoiningSmallPartsMakesNoLongList(t *testing.T) {
+	b := begin(t, newDB(t))
+	id, err := b.PutBlob([]byte("a"))
+	require.NoError(t, err)
+	for range 2 {
+		id, err = b.JoinBlobs(slices.Repeat([]content.ID{id}, 1000))
+		require.NoError(t, err)
+	}
+	requireBlob(t, b, bytes.Repeat([]byte("a"), 1000*1000))
+	chunks, err := b.Chunks(id)
+	require.NoError(t, err)
+	require.LessOrEqual(t, len(chunks), 2)
+}

@@ -9,6 +9,22 @@ func (db *DB) Check(ctx context.Context) error {
 }
 
 func (s *snapshot) check() error {
+	return s.checkTrees(func(claim func(page) error) error {
+		root, err := s.node(s.root)
+		if err == nil {
+			err = s.walk(root, 0, claim)
+		}
+		for table := Table(0); err == nil && table < tableCount; table++ {
+			if root, err = s.table(table); err == nil {
+				err = s.walk(root, 0, claim)
+			}
+		}
+		return err
+	})
+}
+
+// checkTrees requires that walk claims each page that is not free, once.
+func (s *snapshot) checkTrees(walk func(claim func(page) error) error) error {
 	s.sound = map[uint64]bool{}
 	claimed := make([]bool, len(s.file)/pageSize)
 	claim := func(first, span uint64) error {
@@ -26,15 +42,7 @@ func (s *snapshot) check() error {
 		}
 		return claim(p.id(), p.span())
 	}
-	root, err := s.node(s.root)
-	if err == nil {
-		err = s.walk(root, 0, claimPage)
-	}
-	for table := Table(0); err == nil && table < tableCount; table++ {
-		if root, err = s.table(table); err == nil {
-			err = s.walk(root, 0, claimPage)
-		}
-	}
+	err := walk(claimPage)
 	if err != nil || s.header == (header{}) {
 		return err
 	}

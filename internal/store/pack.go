@@ -42,7 +42,8 @@ func (p place) frame() []byte {
 }
 
 func parsePlace(frame []byte) (place, error) {
-	if len(frame) != placeSize {
+	// An offset with its top bit set would be negative.
+	if len(frame) != placeSize || frame[1+len(packName{})] >= 0x80 {
 		return place{}, Corrupt("a place in a pack is malformed")
 	}
 	fields, order := frame[1+len(packName{}):], binary.BigEndian
@@ -115,6 +116,11 @@ func (p *packs) read(pointer []byte, scratch *scratch) ([]byte, error) {
 		return nil, err
 	}
 	name, offset, length := at.pack, at.offset, int(at.length)
+	if length > 16<<20 { // too much to allocate on a place's word
+		if info, err := os.Stat(p.path(name)); err != nil || info.Size()-offset < int64(length) {
+			return nil, Corrupt("%s is missing or cut short", p.path(name))
+		}
+	}
 	var frame []byte
 	if scratch == nil {
 		frame = make([]byte, length)

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -66,6 +67,19 @@ func open(table Table, key, sealed []byte) ([]byte, error) {
 		return nil, Corrupt("entry %x of table %s fails its checksum", key[:min(len(key), 64)], table)
 	}
 	return sealed[:n:n], nil
+}
+
+// claimedSize is how much room decompress would make for a frame.
+func claimedSize(frame []byte) uint64 {
+	var header zstd.Header
+	switch {
+	case frame[0] == tagS2:
+		size, _ := binary.Uvarint(frame[1:])
+		return size
+	case frame[0] == tagZstd && header.Decode(frame[1:]) == nil:
+		return header.FrameContentSize
+	}
+	return 0
 }
 
 // decompress returns the value in a frame. It reuses the scratch space, if there is one.

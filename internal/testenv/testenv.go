@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -49,4 +50,13 @@ func Checks(tb testing.TB, n int) {
 		tb.Cleanup(func() { _ = checks.Set(usual) })
 		_ = checks.Set(strconv.Itoa(n)) // a number always parses
 	}
+}
+
+// Allocated returns how many bytes the whole program allocates while do runs.
+func Allocated(do func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	do()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }
