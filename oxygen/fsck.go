@@ -117,6 +117,9 @@ func (f *checking) run() error {
 	checks := [...]func() error{
 		func() error { return f.checkContent(r, census) },
 		func() error { return f.checkIndex(census, r.live) },
+		func() error { return f.CheckPages(census) },
+		func() error { return f.CheckCheckpoints(census) },
+		func() error { return f.checkRecords(census, r.states) },
 	}
 	return parallel.For(f.ctx, len(checks), func(i int) error { return f.note(checks[i]()) })
 }
@@ -307,4 +310,13 @@ func (f *checking) checkIndex(census *history.Census, live []history.StateID) er
 			return f.Copy(io.Discard, is)
 		}))
 	})
+}
+
+// checkRecords finds each record that the trees name, of those that garbage collection would keep.
+func (f *checking) checkRecords(census *history.Census, inUse []history.StateID) error {
+	survey, err := f.Survey(census, census.WorthIndexing(inUse))
+	if err == nil {
+		_, err = f.MarkTrees(survey)
+	}
+	return err
 }

@@ -273,7 +273,7 @@ func members(from Getter, id StateID, load func(StateID) (*state, error)) (*bits
 			if err != nil {
 				return nil, err
 			}
-			if earlier := (&bitset.BitSet{}); data != nil && earlier.UnmarshalBinary(data) == nil {
+			if earlier := (&bitset.BitSet{}); holdsItsBits(data) && earlier.UnmarshalBinary(data) == nil {
 				set.InPlaceUnion(earlier)
 				break
 			}
@@ -284,6 +284,12 @@ func members(from Getter, id StateID, load func(StateID) (*state, error)) (*bits
 		id = s.Parent
 	}
 	return set, nil
+}
+
+// holdsItsBits keeps a bitmap from having room made for more bits than it has.
+func holdsItsBits(bitmap []byte) bool {
+	const word = 8
+	return len(bitmap) >= word && bitset.BinaryOrder().Uint64(bitmap) <= 8*uint64(len(bitmap)-word)
 }
 
 // Trees is Tree for several states.
