@@ -88,3 +88,15 @@ func (v *Vault) ChunkOf(packed []byte) ([]byte, identity.ID) {
 	_, key, err := v.memberKey(*v.state.Load())
 	return must(key, err).Seal(PurposeChunk, chunkObject(0), packed), key.id
 }
+
+// ForgeRequest signs a request without a check. Without an encryption key, it has the device's.
+func ForgeRequest(device Key, location, label string, data, encryption []byte) string {
+	wire := requestWire{Version: 1, Details: requestDetails{Location: location, Label: label, Data: data}}
+	c := must(newConsent(Address{}, device, identity.KeyID{}, wire.Details.hash()))
+	if len(encryption) > 0 {
+		c.Encryption = encryption
+		c.Signature = must(device.Sign(consentDomain, c.digest(identity.RepoID{}, identity.ID{})))
+	}
+	wire.Consent = c
+	return (&Request{wire: wire}).String()
+}

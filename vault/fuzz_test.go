@@ -3,6 +3,7 @@ package vault_test
 import (
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/require"
 
@@ -63,5 +64,21 @@ func FuzzEvent(f *testing.F) {
 				}
 			}
 		}
+	})
+}
+
+// FuzzSignedRequest signs any details of a request.
+func FuzzSignedRequest(f *testing.F) {
+	f.Add("vault", "phone", []byte("data"), []byte(nil))
+	f.Add("a\nb", "\x1b", []byte(nil), []byte{1})
+	f.Add("https://hub.example", "bot", []byte(nil), make([]byte, 1216))
+	f.Fuzz(func(t *testing.T, location, label string, data, encryption []byte) {
+		request, err := vault.ParseRequest(vault.ForgeRequest(key("phone"), location, label, data, encryption))
+		if err != nil {
+			require.ErrorIs(t, err, vault.ErrInvalid)
+			return
+		}
+		require.Equal(t, []string{location, label, string(data)}, []string{request.Address.Location, request.Label, string(request.Data)})
+		require.False(t, strings.ContainsFunc(location+label, unicode.IsControl))
 	})
 }

@@ -3,6 +3,7 @@ package transfer_test
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 )
 
@@ -86,6 +88,33 @@ func FuzzHeader(f *testing.F) {
 		if header, err := transfer.ParseHeader(data); err == nil {
 			require.Equal(t, data, header.Encode())
 			require.Positive(t, header.Time)
+		}
+	})
+}
+
+// FuzzBlobFrames requires that a stream of content reads as exactly the frames that make it up.
+func FuzzBlobFrames(f *testing.F) {
+	var seed bytes.Buffer
+	require.NoError(f, transfer.WriteJoin(&seed, []content.ID{{1}, {2}}))
+	require.NoError(f, transfer.BeginFrame(&seed, 1))
+	f.Add(append(seed.Bytes(), 'a'))
+	f.Add(bytes.Repeat([]byte{0x7f}, 9))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var again bytes.Buffer
+		err := transfer.EachFrame(bytes.NewReader(data), func(frame *transfer.Frame) error {
+			if frame.Join {
+				parts, err := frame.Parts()
+				return errors.Join(err, transfer.WriteJoin(&again, parts))
+			}
+			blob, err := frame.Bytes()
+			require.NoError(t, transfer.BeginFrame(&again, frame.Size))
+			again.Write(blob)
+			return err
+		})
+		if err == nil {
+			require.Equal(t, string(data), again.String())
+		} else {
+			require.ErrorIs(t, err, codec.ErrMalformed)
 		}
 	})
 }
