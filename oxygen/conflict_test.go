@@ -185,3 +185,35 @@ func TestAConflictOutlastsGC(t *testing.T) {
 	must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f)
 	require.Equal(t, conflicts, must(f.fresh(new(bool)).Status(f.ctx, oxygen.StatusOptions{}))(f).Conflicts)
 }
+
+// FuzzEditedConflict commits any text over a conflict. It is recorded exactly and has no marker, or else it is held back.
+func FuzzEditedConflict(f *testing.F) {
+	s := newSpecimen(f, f.TempDir(), 0)
+	s.frozen = freeze(f, s.base)
+	shown := s.frozen.files[s.at("side/clash")].data
+	for _, text := range []string{
+		"first\n" + shown + "last", shown + shown, strings.ReplaceAll(shown, "\n", "\r\n"), strings.ReplaceAll(shown, "side", "edited"),
+		"=======\n", "<<<<<<<<\n", shown[:len(shown)/2], "main\n", "", "\x00" + shown,
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		s.t = t
+		defer func() { s.t = f }()
+		defer s.frozen.restore(t)
+		side := *s.fixture
+		side.Repo = must(oxygen.Open(s.ctx, s.at("side"), s.options))(s.fixture)
+		defer side.Close()
+		side.write(&side, files{"clash": text})
+		result := must(side.Commit(s.ctx, oxygen.CommitOptions{Message: "edit"}))(&side)
+		require.Equal(t, text, side.read(&side)["clash"])
+		if len(result.Held) > 0 {
+			require.Regexp(t, "(?m)^(<{7}|={7}|>{7})", text)
+			require.Empty(t, result.Change)
+		} else if len(result.Conflicts) == 0 {
+			require.Equal(t, text, side.cat("clash", ""))
+			require.Empty(t, side.status(&side))
+		}
+		require.Empty(t, s.fsck(oxygen.FsckOptions{}).Problems)
+	})
+}
