@@ -217,3 +217,17 @@ func FuzzEditedConflict(f *testing.F) {
 		require.Empty(t, s.fsck(oxygen.FsckOptions{}).Problems)
 	})
 }
+
+func TestTakingAFileOverADirectoryEndsTheConflictsInsideIt(t *testing.T) {
+	f := newFixture(t, files{"dir/a": "base\n"})
+	a, b := f.agent("a"), f.agent("b")
+	f.commit(a, files{"dir/a": "a\n"})
+	f.commit(b, files{"dir/a": "b\n"})
+	f.commit(f, files{"dir": gone})
+	f.commit(f, files{"dir": "file\n"})
+	for _, s := range []*oxygen.Session{a, b} {
+		must(f.Merge(f.ctx, s.Bookmark(), oxygen.MergeOptions{}))(f)
+	}
+	require.Empty(t, must(f.Resolve(f.ctx, oxygen.ResolveOptions{Take: "1"}))(f).Conflicts)
+	require.Equal(t, files{"dir": "file\n"}, f.read(f))
+}

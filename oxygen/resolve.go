@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
 
@@ -134,16 +135,25 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 	for _, c := range conflicts {
 		byPath[c.Path] = append(byPath[c.Path], c)
 	}
-	draft := t.Draft()
+	choices, cleared := map[string][]int{}, map[string]bool{}
 	for _, path := range paths {
-		here := byPath[path]
-		choices := make([]int, len(here))
-		for i, c := range here {
-			if choices[i], err = k.findSide(c, side); err != nil {
+		for _, c := range byPath[path] {
+			choice, err := k.findSide(c, side)
+			if err != nil {
 				return result, err
 			}
+			choices[path] = append(choices[path], choice)
+			if dir := c.Clears(choice); dir != "" {
+				cleared[dir] = true
+			}
 		}
-		if err := draft.Take(here, choices); errors.Is(err, tree.ErrCannotTake) {
+	}
+	draft := t.Draft()
+	for _, path := range paths {
+		if slices.ContainsFunc(slices.Collect(content.Parents(path)), func(dir string) bool { return cleared[dir] }) {
+			continue
+		}
+		if err := draft.Take(byPath[path], choices[path]); errors.Is(err, tree.ErrCannotTake) {
 			return result, withKind(ErrBlocked, err)
 		} else if err != nil {
 			return result, err

@@ -58,6 +58,15 @@ func (d *Draft) Take(conflicts []Conflict, choices []int) error {
 	return err
 }
 
+// Clears returns the directory that taking a side deletes to make room for a file, or "".
+// The conflicts below it end with it, and must not be taken too.
+func (c Conflict) Clears(choice int) (dir string) {
+	if dir = c.Sides[0].Path; choice == 0 && c.Kind == TreeConflict && dir != "" && strings.HasPrefix(c.Sides[1].Path, dir+"/") {
+		return dir
+	}
+	return ""
+}
+
 func (d *Draft) deleteUnder(dir string) error {
 	for e, err := range d.tree.Under(dir) {
 		if err == nil {
