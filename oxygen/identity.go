@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +67,10 @@ func (w *Workspace) Identities(ctx context.Context) ([]Identity, error) {
 	return query(ctx, w, func(k *work) ([]Identity, error) {
 		view, err := k.sharedView()
 		if err != nil {
+			return nil, err
+		}
+		// Without keys nobody is me, but a damaged one must not pass for none.
+		if _, err := k.person(); errors.Is(err, identity.ErrMalformed) {
 			return nil, err
 		}
 		return convert(view.People.People(), func(id identity.KeyID) Identity { return k.describeIdentity(view, id) }), nil
