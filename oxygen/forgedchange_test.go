@@ -353,7 +353,7 @@ func (g *forge) use(v *fixture) {
 	v.switchTo("topic")
 	require.Empty(t, v.status(v))
 	g.contained()
-	if len(must(v.Conflicts(v.ctx))(v)) > 0 {
+	if len(must(v.Conflicts(v.ctx, oxygen.ListConflictsOptions{}))(v)) > 0 {
 		require.NoError(t, errOf(v.Resolve(v.ctx, oxygen.ResolveOptions{Take: "1"})))
 	}
 	v.commit(v, files{"later": "1\n"})

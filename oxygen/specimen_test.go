@@ -226,7 +226,7 @@ func (s *specimen) ask() map[string]answer {
 		}
 		return answer{}
 	}))
-	note("conflicts", s.in("side", func(r *oxygen.Repo) answer { return answerOf(r.Conflicts(ctx)) }))
+	note("conflicts", s.in("side", func(r *oxygen.Repo) answer { return answerOf(r.Conflicts(ctx, oxygen.ListConflictsOptions{})) }))
 	note("side status", s.in("side", func(r *oxygen.Repo) answer { return answerOf(r.Status(ctx, oxygen.StatusOptions{})) }))
 	return answers
 }

@@ -1,6 +1,7 @@
 package role
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -19,7 +20,9 @@ func FuzzTicket(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		ticket, err := ParseTicket(text)
-		if err != nil {
+		if newer := (*vault.VersionError)(nil); errors.As(err, &newer) {
+			return
+		} else if err != nil {
 			require.ErrorIs(t, err, ErrInvalid)
 			return
 		}
