@@ -140,7 +140,7 @@ func (h Home) readProfile() (profileWire, error) {
 		if err := signed.Decode("profile", data, maxKeyFile, &wire); err != nil {
 			return profileWire{}, err
 		}
-		if wire.Checksum != 0 && wire.Checksum != wire.summed().Checksum {
+		if wire.Checksum != wire.summed().Checksum {
 			return profileWire{}, malformed("the profile fails its checksum: restore it from a backup")
 		}
 		return wire, wire.Profile.check()

@@ -93,7 +93,7 @@ func TestLockedOwnerKey(t *testing.T) {
 func TestDamagedKeyFile(t *testing.T) {
 	seed := key("owner").seed()
 	file := keyFile{Version: 1, Public: key("reviewer").Public().Bytes(), Secret: seed[:]}
-	stored, err := ParseKeyFile(codec.Encode(&file), nil)
+	stored, err := ParseKeyFile(codec.Encode(file.summed()), nil)
 	require.NoError(t, err)
 	assert.ErrorIs(t, stored.Unlock(), ErrMalformed)
 
@@ -104,7 +104,7 @@ func TestDamagedKeyFile(t *testing.T) {
 		{Passes: 1, MemoryKiB: maxLockMemoryKiB + 1, Lanes: 1},
 	} {
 		file.Lock = &lock
-		_, err := ParseKeyFile(codec.Encode(&file), nil)
+		_, err := ParseKeyFile(codec.Encode(file.summed()), nil)
 		assert.ErrorIs(t, err, ErrMalformed)
 	}
 }

@@ -118,7 +118,7 @@ func ParseKeyFile(data []byte, ask PassphraseFunc) (*StoredKey, error) {
 	if file.Lock != nil && !file.Lock.inBounds() {
 		return nil, malformed("the key file's Argon2id parameters are out of bounds")
 	}
-	if file.Checksum != 0 && file.Checksum != file.summed().Checksum {
+	if file.Checksum != file.summed().Checksum {
 		return nil, malformed("the key file fails its checksum: restore it from a backup")
 	}
 	public, err := ParsePublicKey(file.Public)

@@ -175,7 +175,7 @@ func (t *trial) diverge(path string, base, ours, theirs func(dir string)) {
 	t.write("commit", agent, commit, gitCommit)
 	t.read("agent list", t.dir, "agent list", "")
 	t.resolve(agent, t.write("sync", agent, "agent sync", "!merge --no-edit main"))
-	t.conclude("side", path)
+	t.conclude(path)
 }
 
 func expectPatch(used usage, mayBeEmpty bool) {
@@ -196,8 +196,9 @@ func (t *trial) resolve(dir string, merge usage) {
 	}
 }
 
-// conclude lands a source both ways, takes that back, and copies the repository.
-func (t *trial) conclude(source, path string) {
+// conclude lands the agent both ways, takes that back, and copies the repository.
+func (t *trial) conclude(path string) {
+	const source = "side"
 	t.write("land", t.dir, "land $1", "merge -q --no-ff --no-edit $1", source)
 	t.read("blame after land", t.dir, "blame $1", "blame $1", path)
 	t.write("undo", t.dir, "undo", "reset -q --hard HEAD~")
@@ -247,7 +248,7 @@ func chain(t *trial, n int) {
 	t.read("status in conflict", agent, "status", "status")
 	put(agent, shapeFile, disputedLine("resolved"))
 	t.write("resolve", agent, "commit -m Resolve", "commit -a -m Resolve")
-	t.conclude("side", shapeFile)
+	t.conclude(shapeFile)
 }
 
 // refold folds the first of a chain of changes, so that all the others are recorded again.
@@ -271,7 +272,7 @@ func refold(t *trial, n int) {
 	t.run("land --fold side")
 	commits(2, n)
 	t.write("sync", agent, "agent sync", "")
-	t.conclude("side", shapeFile)
+	t.conclude(shapeFile)
 }
 
 // open goes on committing to a file that has a conflict elsewhere.
@@ -299,7 +300,7 @@ func open(t *trial, n int) {
 		})
 	})
 	t.resolve(agent, t.read("status in conflict", agent, "status", ""))
-	t.conclude("side", shapeFile)
+	t.conclude(shapeFile)
 }
 
 // rounds resolves a conflict over a whole file, and then one in each of many places, twice.
@@ -319,7 +320,7 @@ func rounds(t *trial, n int) {
 		commit(agent, every(4, "//", current))
 		t.resolve(agent, t.write("sync", agent, "agent sync", "!merge --no-edit main"))
 	}
-	t.conclude("side", shapeFile)
+	t.conclude(shapeFile)
 }
 
 // importCommits gives git commits of one file each, on branches that start from main.

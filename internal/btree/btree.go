@@ -114,13 +114,14 @@ func (m Map) visit(ref record.Ref, from []byte, yield func(Item, error) bool) bo
 	var before Item // the last page that begins before from
 	for len(data) > 0 {
 		item, rest, ok := cutItem(height, data)
-		if data = rest; !ok {
+		switch data = rest; {
+		case !ok:
 			err = malformed(ref)
-		} else if from != nil && bytes.Compare(item.Key, from) < 0 {
+		case from != nil && bytes.Compare(item.Key, from) < 0:
 			before = item
-		} else if height == 0 && !yield(item, nil) || height > 0 && (!m.enter(before, from, yield) || !m.enter(item, nil, yield)) {
+		case height == 0 && !yield(item, nil), height > 0 && (!m.enter(before, from, yield) || !m.enter(item, nil, yield)):
 			return false
-		} else {
+		default:
 			before, from = Item{}, nil
 		}
 	}

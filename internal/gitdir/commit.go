@@ -75,7 +75,8 @@ func (c Composer) bearingOn(root git.ID, entries []git.Entry) (known []git.Entry
 	for _, e := range entries {
 		if e.Mode == content.Absent {
 			delete(paths, e.Path)
-		} else if e.Mode == content.Submodule {
+		}
+		if e.Mode == content.Submodule {
 			submodules = append(submodules, e)
 		}
 	}

@@ -138,7 +138,7 @@ func (f *Forest) advance(n *node, entries []change.Entry) error {
 		if err != nil {
 			return err
 		}
-		chained = append(short, entries...)
+		chained = slices.Concat(short, entries)
 	}
 	if err := f.extend(n, chained...); err != nil {
 		return err

@@ -54,12 +54,11 @@ func everyFourth(prefix, text string) string {
 	return numbered(len(lines), func(i int) string { return prefix[:len(prefix)*(1-min(i%4, 1))] + lines[i] })
 }
 
-func (b *branch) takeFirstSides() *branch {
+func (b *branch) takeFirstSides() {
 	conflicts, d := b.conflicts(), b.Draft()
 	require.NoError(b.t, d.Take(conflicts, make([]int, len(conflicts))))
 	b.commit(d)
 	require.Empty(b.t, b.conflicts())
-	return b
 }
 
 func TestManyResolutionsAfterALargeOne(t *testing.T) {

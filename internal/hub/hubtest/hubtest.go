@@ -26,7 +26,7 @@ func Start() (url string, stop func()) {
 	}()
 	select {
 	case url = <-ready:
-		return url, func() { cancel(); <-ended }
+		return url, func() { cancel(); <-ended } //nolint:errcheck // it ends because it is told to
 	case err := <-ended:
 		panic(err)
 	}
