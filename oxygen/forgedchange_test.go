@@ -406,6 +406,7 @@ func TestForgedPathsAndReferencesAreVoid(t *testing.T) {
 		"a false size":              {binary, func(b *rawBody) { blob(b).Blob.Size++ }},
 		"a false content ID":        {binary, func(b *rawBody) { blob(b).Blob.ID[0]++ }},
 		"binary content as text":    {binary, func(b *rawBody) { blob(b).Blob.Kind = change.Text }},
+		"a link with a zero byte":   {binary, func(b *rawBody) { blob(b).Blob.Kind = change.Symlink }},
 		"a false count of lines":    {long, func(b *rawBody) { blob(b).Atoms-- }},
 	} {
 		b := g.body(c.honest)

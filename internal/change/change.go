@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
@@ -142,21 +144,23 @@ func (c *Change) Blobs(yield func(*Blob, *Hunk) bool) {
 	}
 }
 
-// CheckBlobs refuses a received change whose text blobs are not as its hunks describe them.
+// CheckBlobs refuses a received change whose text blobs are not as its hunks describe them, and any with an impossible link.
 func (c *Change) CheckBlobs(ctx context.Context, load func(*Blob) (string, error)) error {
-	if c.own {
-		return nil
-	}
 	var hunks []*Hunk
 	for _, h := range c.Blobs {
-		if !h.IsOpaque() {
+		if !h.IsOpaque() && !c.own || h.Blob.Kind == Symlink {
 			hunks = append(hunks, h)
 		}
 	}
 	return parallel.For(ctx, len(hunks), func(i int) error {
 		h := hunks[i]
 		text, err := load(h.Blob)
-		if err == nil && (int64(len(text)) != h.Blob.Size || CheckText(text, h.Atoms) != nil) {
+		if err == nil && h.IsOpaque() {
+			// No system can make such a link, so a checkout of it would never finish.
+			if len(text) >= content.MaxPath || strings.IndexByte(text, 0) >= 0 {
+				err = fmt.Errorf("%w %s: a link's target has a zero byte, or more than %d bytes", ErrInvalid, c.ID, content.MaxPath-1)
+			}
+		} else if err == nil && (int64(len(text)) != h.Blob.Size || CheckText(text, h.Atoms) != nil) {
 			err = fmt.Errorf("%w %s: content %s is not the text that it claims", ErrInvalid, c.ID, h.Blob.ID)
 		}
 		return err

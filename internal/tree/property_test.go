@@ -147,7 +147,9 @@ func (c *crowd) change(b *branch, d *tree.Draft, want map[string]file, from, to 
 	}
 	f := want[from]
 	if from == to || !old.Exists() || c.oneIn(2) {
-		f = c.edit(f)
+		if f = c.edit(f); f.mode == content.Symlink {
+			f.text = strings.ReplaceAll(f.text, "\x00", "0") // which no link has
+		}
 	}
 	record := d.Modify
 	if !old.Exists() {
