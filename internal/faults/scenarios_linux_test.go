@@ -3,7 +3,7 @@ package faults
 // withoutScenario lists the commands that write nothing of their own, and those that need a hub.
 var withoutScenario = []string{
 	"diff", "verify", "log", "show", "blame", "cat", "web", "op", "completion", "version", "mcp",
-	"agent list", "bookmark list", "workspace list", "remote list", "runner list", "identity show", "identity delegate list",
+	"agent diff", "agent list", "bookmark list", "workspace list", "remote list", "runner list", "identity show", "identity delegate list",
 	"policy show", "policy explain", "vault status", "role who", "proposal list", "proposal show",
 	"account", "token", "hub",
 }
