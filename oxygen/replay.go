@@ -76,7 +76,7 @@ func (l *ledger) apply(entry *vault.Event) error {
 			return errorf(ErrUnverified, "the first event of %s is void: %w", l.remote.Location, void)
 		}
 		if err := e.store(); err != nil {
-			return err
+			return localError{err}
 		}
 		if l.report.Events++; void != nil {
 			l.report.Void = append(l.report.Void, VoidEvent{entry.Sequence, entry.Signer, void.Error()})

@@ -137,7 +137,7 @@ func (m marks) load(ctx context.Context, name string) (found mark, err error) {
 func (m marks) read(name string) (found mark, err error) {
 	path := filepath.Join(string(m), name)
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
+	if errors.Is(err, fs.ErrNotExist) {
 		return mark{}, nil
 	}
 	if err != nil {

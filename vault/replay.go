@@ -82,7 +82,8 @@ func (v *Vault) walkPages(ctx context.Context, at Verifier, look func([]*record)
 	defer func() {
 		// A fork may yet show itself at the floor, so nothing below that is news.
 		if at.head.Sequence > floor.Sequence {
-			if failure := v.remember(ctx, at); err == nil {
+			// A visitor's error may only be its way to stop, and would hide this one.
+			if failure := v.remember(ctx, at); failure != nil && !errors.Is(err, ErrTampered) {
 				err = failure
 			}
 		}

@@ -3,6 +3,7 @@ package vault_test
 import (
 	"context"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -217,4 +218,12 @@ func TestAHomeKnowsALocationOnceItsVaultIsVerified(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, m.address, address)
 	}
+}
+
+func TestAnEmptiedMarkIsDamage(t *testing.T) {
+	m, home := newTeam(t), identity.Home(t.TempDir())
+	require.NoError(t, os.MkdirAll(vault.MarksDir(home), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(vault.MarksDir(home), m.address.Vault.String()), nil, 0o600))
+	_, err := m.hearFresh(laptop("owner"), home)
+	require.ErrorContains(t, err, "is damaged")
 }
