@@ -21,7 +21,7 @@ func BenchmarkEvaluate(b *testing.B) {
 		return []uint32{n - 1 - random.Uint32N(min(n, 8)), n - 1 - random.Uint32N(min(n, 200)), random.Uint32N(n)}
 	})
 	for n, c := range h.changes {
-		c.signer, c.time = []revset.Identity{ada, aider, aider2}[n%3], time.Unix(int64(n), 0)
+		c.signer, c.time = []revset.Identity{dba, aider, aider2}[n%3], time.Unix(int64(n), 0)
 	}
 	h.refs[revset.Ref{Name: "old"}] = bitset.New(size / 2).SetAll()
 	for _, text := range []string{

@@ -109,7 +109,7 @@ func (c *change) satisfies(p revset.Predicate) bool {
 	case revset.Author:
 		return p.Match(c.author)
 	case revset.Mine:
-		return c.author == ada
+		return c.author == dba
 	case revset.Session:
 		return c.session != "" && p.Match(c.session)
 	case revset.Sealed:
@@ -156,10 +156,10 @@ func (h *history) At(_ context.Context, op revset.Operation) (revset.View, error
 }
 
 var (
-	ada    = revset.Identity{Name: "Ada Lovelace", Email: "ada@example.org", KeyID: "0123456789ab"}
-	bob    = revset.Identity{Name: "Bob", KeyID: "ada0ffee0000"}
-	aider  = revset.Identity{Name: "aider", KeyID: "5e5510aa0001"}
-	aider2 = revset.Identity{Name: "aider2", KeyID: "77777777bbbb"}
+	dba      = revset.Identity{Name: "DBA Team", Email: "dba@example.org", KeyID: "0123456789ab"}
+	reviewer = revset.Identity{Name: "Reviewer", KeyID: "dba0ffee0000"}
+	aider    = revset.Identity{Name: "aider", KeyID: "5e5510aa0001"}
+	aider2   = revset.Identity{Name: "aider2", KeyID: "77777777bbbb"}
 )
 
 // sample has a hole at 4. The fold 7 replaced 5 and 6, which are now hidden.
@@ -170,13 +170,13 @@ var (
 //	     └───── 8      agents/claude-code/s-1
 func sample() *history {
 	changes := []*change{
-		0: {signer: ada, description: "Start", path: "README.md", sealed: true},
-		1: {signer: bob, description: "Add a parser", path: "src/parse.go", dependencies: []uint32{0}},
+		0: {signer: dba, description: "Start", path: "README.md", sealed: true},
+		1: {signer: reviewer, description: "Add a parser", path: "src/parse.go", dependencies: []uint32{0}},
 		2: {signer: aider, session: "s1", description: "Fix the lexer", path: "src/lex.go", dependencies: []uint32{0}},
 		3: {signer: aider, session: "s1", description: "Fix it again", path: "src/lex.go", dependencies: []uint32{2}},
 		5: {signer: aider, session: "s0", path: "doc.go", dependencies: []uint32{1}},
 		6: {signer: aider, session: "s0", path: "doc.go", dependencies: []uint32{5}},
-		7: {signer: ada, description: "Document", path: "doc.go", dependencies: []uint32{1}, folds: []uint32{5, 6}},
+		7: {signer: dba, description: "Document", path: "doc.go", dependencies: []uint32{1}, folds: []uint32{5, 6}},
 		8: {signer: aider2, session: "s-1", dependencies: []uint32{2}},
 	}
 	main := revset.Ref{Name: "main"}

@@ -110,7 +110,7 @@ func drawHistory(t *rapid.T) *history {
 			continue
 		}
 		c := &change{
-			signer: rapid.SampledFrom([]revset.Identity{ada, aider, aider2}).Draw(t, "signer"),
+			signer: rapid.SampledFrom([]revset.Identity{dba, aider, aider2}).Draw(t, "signer"),
 			path:   rapid.SampledFrom([]string{"a/x", "b", ""}).Draw(t, "path"),
 			time:   time.Unix(rapid.Int64Range(0, 9).Draw(t, "time"), 0),
 			sealed: rapid.Bool().Draw(t, "sealed"),

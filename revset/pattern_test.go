@@ -22,7 +22,7 @@ func holds(t *testing.T, text, dir string, c change) bool {
 
 func TestPredicates(t *testing.T) {
 	c := change{
-		signer: aider2, author: ada, session: "fix-auth", conflicted: true,
+		signer: aider2, author: dba, session: "fix-auth", conflicted: true,
 		description: "Fix the a/b *ptr\n\nIn ΟΔΟΣ.\n", path: "src/a.go", line: "// TODO: *ptr\r\n",
 	}
 	for text, want := range map[string]bool{
@@ -38,11 +38,11 @@ func TestPredicates(t *testing.T) {
 		"signed_by(exact:777777)":        false,
 		`signed_by("" | key:"")`:         false,
 		"agents(~aider)":                 true,
-		"author(ada)":                    true,
-		"author(love)":                   true,
-		"author(ada@example.org)":        true,
+		"author(dba)":                    true,
+		"author(team)":                   true,
+		"author(dba@example.org)":        true,
 		"author(~example)":               false,
-		"author(exact:ada)":              false,
+		"author(exact:dba)":              false,
 		"author(key:0123)":               true,
 		"mine() & conflicts()":           true,
 		"session(fix)":                   false,
@@ -72,7 +72,7 @@ func TestPredicates(t *testing.T) {
 		assert.Equal(t, want, holds(t, text, "", c), text)
 	}
 	assert.True(t, holds(t, `description("")`, "", change{}))
-	assert.False(t, holds(t, "signed_by(ada)", "", change{signer: bob}), "a name that is also hexadecimal")
+	assert.False(t, holds(t, "signed_by(dba)", "", change{signer: reviewer}), "a name that is also hexadecimal")
 }
 
 func TestPaths(t *testing.T) {

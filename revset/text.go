@@ -12,7 +12,7 @@ const (
 	globOperators = `*?[]{}\`
 	// maxGlobChoices bounds the backtracking through {a,b} alternatives.
 	maxGlobChoices = 1024
-	// shortestKeyPrefix keeps names such as "ada" from matching keys by chance.
+	// shortestKeyPrefix keeps names such as "dba" from matching keys by chance.
 	shortestKeyPrefix = 6
 )
 
