@@ -83,7 +83,7 @@ func TestImports(t *testing.T) {
 			"./internal/hook": {"./internal/atomicfile", "./internal/git"},
 			"./internal/cli": {
 				"./internal/atomicfile", "./internal/git", "./internal/hook", "./internal/hub/launch", "./internal/hub/relay",
-				"./internal/secretenv", "./internal/shellword",
+				"./internal/secretenv", "./internal/shellword", "./internal/tomlerr",
 			},
 			"./cmd": {"./internal/cli", "./internal/hub/daemon", "./internal/mcp", "./internal/web"},
 		}

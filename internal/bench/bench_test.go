@@ -47,7 +47,7 @@ func TestEveryRowIsProduced(t *testing.T) {
 		case "growth", "web", "hub":
 			compared = ""
 		case "remote":
-			compared = `gcrypt \d`
+			compared = `(gcrypt|git) \d`
 		}
 		require.Regexp(t, `(?m)^\| `+r.name+` \| [^|]+ \| \d[^|]* \| `+compared, out.String())
 	}
