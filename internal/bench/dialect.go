@@ -30,6 +30,7 @@ type dialect struct {
 	landAsOne                   script // name, message
 	undo, listAgents            script
 	fsck                        probe
+	repack                      script
 	// store is the directory that holds the repository's own data.
 	store string
 }
@@ -52,6 +53,7 @@ var oxyDialect = dialect{
 	undo:         "undo",
 	listAgents:   "agent list",
 	fsck:         probe{"fsck --json", `"blobs"`},
+	repack:       "gc --keep 0",
 	store:        ".oxy",
 }
 
@@ -74,6 +76,7 @@ var gitDialect = dialect{
 	undo:         "reset --soft HEAD~",
 	listAgents:   "worktree list",
 	fsck:         probe{"fsck --root", "root "},
+	repack:       "gc",
 	store:        ".git",
 }
 

@@ -142,7 +142,7 @@ func (b *bench) gitCommands() (results []result) {
 		return c.timed(c.startAgent, agent.agentName, agent.dir)
 	})
 	add("fsck", 1, func(c *checkout) time.Duration { return c.timedProbe(c.fsck) })
-	add("gc", 1, func(c *checkout) time.Duration { return c.timed("gc") })
+	add("gc", 1, func(c *checkout) time.Duration { return c.timed(c.repack) })
 	verifying := b.race(1, contender{"oxy", func() time.Duration { return h.oxy.timedProbe(h.oxy.verify) }})
 	return append(results, result{work: fmt.Sprintf("`oxy verify`, with %s imported", h), oxygen: duration(verifying[0].elapsed)})
 }

@@ -126,11 +126,11 @@ func timeAgentDrop(c *checkout) time.Duration {
 
 func timeFsck(c *checkout) time.Duration { return c.timedProbe(c.fsck) }
 
-// timeGC has no garbage to offer, since both tools keep recent work. It shows in the files that are replaced.
+// timeGC has both tools rewrite their store, which shows in the files that are replaced.
 func timeGC(c *checkout) time.Duration {
 	c.change()
 	before := c.storeFiles()
-	elapsed := c.timed("gc")
+	elapsed := c.timed(c.repack)
 	expect(!maps.EqualFunc(before, c.storeFiles(), os.SameFile), "%s repacked nothing", c.name)
 	return elapsed
 }
