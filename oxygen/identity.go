@@ -69,8 +69,8 @@ func (w *Workspace) Identities(ctx context.Context) ([]Identity, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Without keys nobody is me, but a damaged one must not pass for none.
-		if _, err := k.person(); errors.Is(err, identity.ErrMalformed) {
+		// Without keys nobody is me, but damage to one, or to the store, must not pass for that.
+		if _, err := k.person(); errors.Is(err, identity.ErrMalformed) || errors.Is(err, ErrCorrupt) {
 			return nil, err
 		}
 		return convert(view.People.People(), func(id identity.KeyID) Identity { return k.describeIdentity(view, id) }), nil
