@@ -95,6 +95,9 @@ func TestImports(t *testing.T) {
 				}
 				found = true
 				for _, imported := range p.imports {
+					if user != "./examples" && within(imported, "./internal/lists", "./internal/prose") {
+						continue
+					}
 					assert.True(t, !within(imported, "./internal") || within(imported, user) || slices.Contains(internal, imported), "%s imports %s", name, imported)
 				}
 			}

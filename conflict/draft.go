@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/diff"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // A draft is the merge of some of the inputs. For each gap between its lines it
@@ -68,7 +69,7 @@ func (d *draft) authors(lines span, edits []diff.Edit) []int {
 			}
 		}
 	}
-	return sortedSet(authors)
+	return lists.Set(authors)
 }
 
 // soleDispute returns the dispute that is all of these lines, if only its authors have the gaps around it.
@@ -121,10 +122,5 @@ func (s *sources) appendTo(list []int) []int {
 }
 
 func (s *sources) union(other *sources) *sources {
-	return newSources(sortedSet(s.appendTo(other.appendTo(nil))))
-}
-
-func sortedSet(list []int) []int {
-	slices.Sort(list)
-	return slices.Compact(list)
+	return newSources(lists.Set(s.appendTo(other.appendTo(nil))))
 }

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"strings"
-	"unicode"
+
+	"github.com/oxygen-vcs/oxy/internal/prose"
 )
 
 const (
@@ -152,20 +153,12 @@ func sideLabel(c *Conflict, side int, label func(*Conflict, int) string) string 
 	}
 	var name string
 	if label != nil {
-		name = strings.Map(blankControl, label(c, side))
+		name = prose.Blank(label(c, side))
 	}
 	if text := c.Sides[side].Text; text != "" && !terminated(text) {
 		name += " " + noNewlineNote
 	}
 	return strings.TrimSpace(name)
-}
-
-// blankControl hides what could end a line, drive a terminal or reorder text.
-func blankControl(r rune) rune {
-	if unicode.IsControl(r) || r > unicode.MaxASCII && unicode.In(r, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
-		return ' '
-	}
-	return r
 }
 
 // Marker returns the marker that line is in this style, or NoMarker. The label,

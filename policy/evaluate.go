@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // Facts are what the caller knows about a move, apart from the move's own word.
@@ -174,8 +175,7 @@ func (e *evaluation) checkChanges() Checks {
 		e.checkAccepted(doubted)
 	}
 	receipts := slices.Concat(e.rule.Checks.Receipts, work.Receipts, resolutions.Receipts)
-	slices.Sort(receipts)
-	return Checks{e.rule.Checks.Approvals + max(work.Approvals, resolutions.Approvals), slices.Compact(receipts)}
+	return Checks{e.rule.Checks.Approvals + max(work.Approvals, resolutions.Approvals), lists.Set(receipts)}
 }
 
 // objection returns why a change cannot land even if an owner accepts it, or "".

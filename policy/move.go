@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
 
@@ -95,8 +96,7 @@ func (m Move) check() error {
 
 func asSet(ids []identity.ID) []identity.ID {
 	set := append([]identity.ID(nil), ids...)
-	slices.SortFunc(set, identity.ID.Compare)
-	return slices.Compact(set)
+	return lists.SetFunc(set, identity.ID.Compare)
 }
 
 func inSet(set []identity.ID, id identity.ID) bool {

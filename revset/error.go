@@ -4,8 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/oxygen-vcs/oxy/internal/prose"
 )
 
 // The kinds of [Error], for [errors.Is].
@@ -52,7 +53,7 @@ func (e *Error) Unwrap() error { return e.Kind }
 // Caret returns two lines: the source near the mistake, and a caret under it.
 func (e *Error) Caret() string {
 	const reach = 60
-	source := []rune(strings.Map(blankControl, e.Source))
+	source := []rune(prose.Blank(e.Source))
 	at := min(max(e.Column-1, 0), len(source))
 	before, after := string(source[:at]), string(source[at:])
 	if at > reach {
@@ -62,13 +63,6 @@ func (e *Error) Caret() string {
 		after = string(source[at:at+reach]) + "…"
 	}
 	return before + after + "\n" + strings.Repeat(" ", utf8.RuneCountInString(before)) + "^"
-}
-
-func blankControl(r rune) rune {
-	if unicode.IsControl(r) {
-		return ' '
-	}
-	return r
 }
 
 func (e *Error) suggesting(text string) *Error {

@@ -5,22 +5,19 @@ import (
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // ErrTampered marks every way in which a store fails verification: a broken
 // chain, a rollback, a fork, a non-member's signature, and a missing or altered
 // chunk. Nothing that it was returned for has been accepted.
-var ErrTampered = errors.New("the vault's storage fails verification")
+var ErrTampered = errors.New(failsVerification)
 
 // ErrChunkLost marks a chunk that is missing or altered. It also matches
 // [ErrTampered]. If nothing brings the chunk back, see [Vault.Repair].
-var ErrChunkLost error = chunkLostError{}
+var ErrChunkLost = errkind.Narrower(ErrTampered, failsVerification)
 
-type chunkLostError struct{}
-
-func (chunkLostError) Error() string { return ErrTampered.Error() }
-
-func (chunkLostError) Unwrap() error { return ErrTampered }
+const failsVerification = "the vault's storage fails verification"
 
 // Errors that [Vault.Publish] answers by trying again.
 var (
@@ -36,14 +33,8 @@ var (
 	ErrNotAllowed = errors.New("the keyring does not allow this")
 	ErrNotMember  = errors.New("the key is not a member of the vault")
 	// ErrRemoved also matches ErrNotMember.
-	ErrRemoved error = removedError{}
+	ErrRemoved = errkind.Narrower(ErrNotMember, "the key was removed from the vault")
 )
-
-type removedError struct{}
-
-func (removedError) Error() string { return "the key was removed from the vault" }
-
-func (removedError) Unwrap() error { return ErrNotMember }
 
 // Other errors. Test for them with [errors.Is].
 var (

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // RepairOptions say what an admin gives up, and whom they remove with it.
@@ -107,7 +108,7 @@ func (r *ring) void(signer Member, events []uint64, edit uint64) error {
 }
 
 func (r *ring) addVoided(events ...uint64) {
-	r.Voided = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Voided, events))))
+	r.Voided = lists.Set(slices.Concat(r.Voided, events))
 }
 
 // giveUp voids an event for a repair that is still ahead. The pin notes that, so

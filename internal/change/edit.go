@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // An ID names a change. Inside a change that is not yet signed, the zero ID
@@ -163,13 +164,10 @@ func mapWrite[A, B ref, V string | content.Mode](w *write[A, V], f func(A) B) *w
 	return &write[B, V]{Value: w.Value, Replaces: mapSlice(w.Replaces, f)}
 }
 
+// mapSlice keeps an empty list nil, as decoding does.
 func mapSlice[A, B any](in []A, f func(A) B) []B {
 	if len(in) == 0 {
 		return nil
 	}
-	out := make([]B, len(in))
-	for i := range in {
-		out[i] = f(in[i])
-	}
-	return out
+	return lists.Map(in, f)
 }

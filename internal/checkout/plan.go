@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
@@ -69,8 +70,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		}
 	}
 	if len(blocked) > 0 {
-		slices.Sort(blocked)
-		if blocked = slices.Compact(blocked); manner == Careful {
+		if blocked = lists.Set(blocked); manner == Careful {
 			return false, &BlockedError{blocked}
 		}
 		return m.clearTheWay(ctx, blocked)

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
@@ -164,7 +165,7 @@ func (c *accountShowCmd) run(a *app) error {
 	account, err := client.Account(a.ctx, c.URL)
 	return report(a, account, err, func(r hub.Account) {
 		a.out.line("%s on %s#%s", bold.of(r.Name), r.URL, r.Fingerprint)
-		showSection(a.out, bold.of("Devices"), mapped(r.Devices, func(key identity.KeyID) []span { return []span{plain.of(key.Short())} }))
+		showSection(a.out, bold.of("Devices"), lists.Map(r.Devices, func(key identity.KeyID) []span { return []span{plain.of(key.Short())} }))
 	})
 }
 
@@ -177,7 +178,7 @@ func (c *accountReposCmd) run(a *app) error {
 	}
 	repositories, err := client.Repositories(a.ctx, c.URL)
 	return report(a, repositories, err, func(all []hub.Repository) {
-		a.out.table("", mapped(all, func(r hub.Repository) []span { return []span{bold.of("/" + r.Name), plain.of(r.Address.String())} }))
+		a.out.table("", lists.Map(all, func(r hub.Repository) []span { return []span{bold.of("/" + r.Name), plain.of(r.Address.String())} }))
 	})
 }
 

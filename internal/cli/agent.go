@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -67,13 +69,13 @@ func (*agentListCmd) run(a *app) error {
 			return
 		}
 		titles := heading("AGENT", "CHANGES", "FILES", "LANDS", "OVERLAPS", "SCOPE", "EXPIRES", "DIRECTORY")
-		a.out.table("", append([][]span{titles}, mapped(agents, a.fleetRow)...))
+		a.out.table("", append([][]span{titles}, lists.Map(agents, a.fleetRow)...))
 		for _, s := range agents {
 			if s.Blocked != "" {
 				a.out.line("%s is blocked: %s", s.Name, s.Blocked)
 			}
 			if len(s.Saved) > 0 {
-				a.out.line("%s has %s, which would not land: `oxy agent restore %[1]s` brings its files back.", s.Name, count(len(s.Saved), "uncommitted file"))
+				a.out.line("%s has %s, which would not land: `oxy agent restore %[1]s` brings its files back.", s.Name, prose.Count(len(s.Saved), "uncommitted file"))
 			}
 		}
 		if slices.ContainsFunc(agents, func(s oxygen.AgentStatus) bool { return len(s.Conflicts) > 0 }) {
@@ -91,7 +93,7 @@ func (a *app) fleetRow(s oxygen.AgentStatus) []span {
 	case s.Blocked != "":
 		lands = red.of("blocked")
 	case len(s.Conflicts) > 0:
-		lands = red.of(count(len(s.Conflicts), "conflict"))
+		lands = red.of(prose.Count(len(s.Conflicts), "conflict"))
 	case len(s.Changes) == 0:
 		lands = dim.of("-")
 	}
@@ -147,7 +149,7 @@ func (c *agentSyncCmd) run(a *app) error {
 		if len(r.Added) == 0 {
 			a.chat.line("Agent %s is up to date.", bold.of(name))
 		} else {
-			a.chat.line("Merged %s into the workspace of %s.", count(len(r.Added), "change"), bold.of(name))
+			a.chat.line("Merged %s into the workspace of %s.", prose.Count(len(r.Added), "change"), bold.of(name))
 		}
 		if len(r.Conflicts)+len(r.Unmerged) > 0 && session.Dir() != a.repo.Dir() {
 			a.out.line("What follows is in %s, and is resolved there.", a.nearby(session.Dir()))

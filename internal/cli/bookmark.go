@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -19,12 +21,12 @@ type bookmarkListCmd struct {
 func (c *bookmarkListCmd) run(a *app) error {
 	bookmarks, err := a.repo.Bookmarks(a.ctx, oxygen.ListBookmarksOptions{Remote: c.Remote})
 	return report(a, bookmarks, err, func(bookmarks []oxygen.Bookmark) {
-		a.out.table("", mapped(bookmarks, func(b oxygen.Bookmark) []span { return bookmarkRow(starred(b.Name, b.Current), b) }))
+		a.out.table("", lists.Map(bookmarks, func(b oxygen.Bookmark) []span { return bookmarkRow(starred(b.Name, b.Current), b) }))
 	})
 }
 
 func bookmarkRow(name span, b oxygen.Bookmark) []span {
-	return []span{name, shortID(b.Latest), plain.of(count(b.Changes, "change"))}
+	return []span{name, shortID(b.Latest), plain.of(prose.Count(b.Changes, "change"))}
 }
 
 func starred(name string, current bool) span {
@@ -42,7 +44,7 @@ type bookmarkCreateCmd struct {
 func (c *bookmarkCreateCmd) run(a *app) error {
 	bookmark, err := a.repo.CreateBookmark(a.ctx, c.Name, oxygen.CreateBookmarkOptions{At: c.At})
 	return report(a, bookmark, err, func(b oxygen.Bookmark) {
-		a.chat.line("Made bookmark %s, with %s.", bold.of(b.Name), count(b.Changes, "change"))
+		a.chat.line("Made bookmark %s, with %s.", bold.of(b.Name), prose.Count(b.Changes, "change"))
 		a.chat.hint("`oxy switch %s` moves you to it.", shellword.Quote(b.Name))
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"reflect"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -153,7 +154,7 @@ func (a *app) path(arg string) string {
 	return filepath.Join(a.dir, arg)
 }
 
-func (a *app) paths(args []string) []string { return mapped(args, a.path) }
+func (a *app) paths(args []string) []string { return lists.Map(args, a.path) }
 
 // nearby shortens a directory that lies below the current one. An in-memory session has none.
 func (a *app) nearby(dir string) string {
@@ -199,12 +200,4 @@ func (a *app) printJSONList(list reflect.Value) {
 		separator = ","
 	}
 	a.out.raw("]\n")
-}
-
-func mapped[A, B any](in []A, f func(A) B) []B {
-	out := make([]B, len(in))
-	for i := range in {
-		out[i] = f(in[i])
-	}
-	return out
 }

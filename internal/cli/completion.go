@@ -6,6 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -126,11 +127,11 @@ func (a *app) candidates(at cursor, word string) []string {
 	case at.pending != nil:
 		value = at.pending.Value
 	case strings.HasPrefix(word, "-"):
-		return mapped(at.flags(), func(f *kong.Flag) string { return "--" + f.Name })
+		return lists.Map(at.flags(), func(f *kong.Flag) string { return "--" + f.Name })
 	case at.arguments < len(at.node.Positional):
 		value = at.node.Positional[at.arguments]
 	default:
-		return mapped(at.node.Children, func(n *kong.Node) string { return n.Name })
+		return lists.Map(at.node.Children, func(n *kong.Node) string { return n.Name })
 	}
 	if value.Enum != "" {
 		return value.EnumSlice()
@@ -150,10 +151,10 @@ func (a *app) names(kind string) (names []string) {
 		return append(a.names("bookmark"), cosignPolicy)
 	case "person":
 		people, _ := a.repo.Identities(a.ctx)
-		return mapped(people, func(p oxygen.Identity) string { return p.Name })
+		return lists.Map(people, func(p oxygen.Identity) string { return p.Name })
 	case "delegate":
 		me, _ := a.repo.Identity(a.ctx, "")
-		return slices.Compact(slices.Sorted(slices.Values(mapped(me.Delegates, func(d oxygen.Delegate) string { return d.Name }))))
+		return lists.Set(lists.Map(me.Delegates, func(d oxygen.Delegate) string { return d.Name }))
 	}
 	workspaces, _ := a.repo.Workspaces(a.ctx)
 	for _, w := range workspaces {
@@ -163,7 +164,7 @@ func (a *app) names(kind string) (names []string) {
 	}
 	if kind == "bookmark" || kind == "source" {
 		bookmarks, _ := a.repo.Bookmarks(a.ctx, oxygen.ListBookmarksOptions{})
-		names = append(names, mapped(bookmarks, func(b oxygen.Bookmark) string { return b.Name })...)
+		names = append(names, lists.Map(bookmarks, func(b oxygen.Bookmark) string { return b.Name })...)
 	}
 	return names
 }

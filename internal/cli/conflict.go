@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -19,7 +20,7 @@ type resolveCmd struct {
 func (c *resolveCmd) run(a *app) error {
 	result, err := a.repo.Resolve(a.ctx, oxygen.ResolveOptions{Paths: a.paths(c.Paths), Take: c.Take, Keep: c.Keep, Message: c.message()})
 	return report(a, result, err, func(r oxygen.ResolveResult) {
-		resolved := count(len(r.Resolved), "conflict")
+		resolved := prose.Count(len(r.Resolved), "conflict")
 		switch {
 		case r.Change != "":
 			a.chat.line("Resolved %s in %s.", resolved, shortID(r.Change))
@@ -55,7 +56,7 @@ func (a *app) listConflicts(conflicts []oxygen.Conflict) {
 	if len(conflicts) == 0 {
 		return
 	}
-	a.out.line("%s", red.of(count(len(conflicts), "conflict")+":"))
+	a.out.line("%s", red.of(prose.Count(len(conflicts), "conflict")+":"))
 	for _, c := range conflicts {
 		a.out.line("  %s  %s", bold.of(conflictPlace(c)), dispute(c))
 		rows := make([][]span, len(c.Sides))

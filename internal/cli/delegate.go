@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -65,7 +66,7 @@ func (a *app) showDelegates(indent string, delegates []oxygen.Delegate) {
 		a.chat.line("%sNo delegates.", indent)
 		return
 	}
-	rows := mapped(delegates, func(d oxygen.Delegate) []span {
+	rows := lists.Map(delegates, func(d oxygen.Delegate) []span {
 		return []span{cyan.of(d.Name), plain.of(string(d.Kind)), plain.of(d.Key.Short()), plain.of(d.Scope.String()), standing(d)}
 	})
 	a.out.table(indent, append([][]span{heading("DELEGATE", "KIND", "KEY", "SCOPE", "STANDING")}, rows...))

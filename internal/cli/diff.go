@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -41,7 +43,7 @@ func (a *app) showStat(diff []oxygen.FileDiff) {
 		return
 	}
 	var added, removed int
-	a.out.table("", mapped(diff, func(f oxygen.FileDiff) []span {
+	a.out.table("", lists.Map(diff, func(f oxygen.FileDiff) []span {
 		name := plain.of(fileLabel(f.FileStatus))
 		if f.Binary {
 			return []span{name, dim.of("binary")}
@@ -49,7 +51,7 @@ func (a *app) showStat(diff []oxygen.FileDiff) {
 		added, removed = added+f.Added, removed+f.Removed
 		return []span{name, green.of(fmt.Sprint("+", f.Added)), red.of(fmt.Sprint("-", f.Removed))}
 	}))
-	a.out.line("%s, %s added, %d removed", count(len(diff), "file"), count(added, "line"), removed)
+	a.out.line("%s, %s added, %d removed", prose.Count(len(diff), "file"), prose.Count(added, "line"), removed)
 }
 
 // showPatches is byte-exact for programs, and coloured and escaped for a terminal.
@@ -112,7 +114,7 @@ func (c *showCmd) run(a *app) error {
 		field("Time", plain.of(s.Time.Time().Local().Format("2006-01-02 15:04:05 -0700")))
 		field("Needs", plain.of(shortIDs(s.Deps)))
 		if len(s.Folds) > 0 {
-			field("Folds", plain.of(count(len(s.Folds), "change")))
+			field("Folds", plain.of(prose.Count(len(s.Folds), "change")))
 		}
 		a.out.line("")
 		// Indented, so that no line of a message passes for a field or a patch.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -60,7 +61,7 @@ func (c *identityImportCmd) run(a *app) error {
 		if r.New == 0 {
 			a.chat.line("Nothing new: the repository has all of that.")
 		} else {
-			a.chat.line("Imported %s.", count(r.New, "record"))
+			a.chat.line("Imported %s.", prose.Count(r.New, "record"))
 		}
 		for _, p := range r.People {
 			a.chat.line("  %s  %s", yellow.of(p.ID.String()), nameAndEmail(p.Name, p.Email))

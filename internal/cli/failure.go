@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/revset"
@@ -116,7 +117,7 @@ func (a *app) describe(err error) *failure {
 		}
 	} else if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && len(refusal.Decision.Unmet()) > 1 {
 		f.message = refusalHeadline(refusal) + ":"
-		f.detail = mapped(refusal.Decision.Unmet(), func(r policy.Requirement) string { return r.Reason })
+		f.detail = lists.Map(refusal.Decision.Unmet(), func(r policy.Requirement) string { return r.Reason })
 	}
 	return f
 }
@@ -164,8 +165,8 @@ func classify(err error) code {
 // oneLine undoes the line breaks of errors.Join. Any others come from data, and get escaped.
 func oneLine(err error) string {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		if parts := joined.Unwrap(); strings.Join(mapped(parts, error.Error), "\n") == err.Error() {
-			return strings.Join(mapped(parts, oneLine), "; ")
+		if parts := joined.Unwrap(); strings.Join(lists.Map(parts, error.Error), "\n") == err.Error() {
+			return strings.Join(lists.Map(parts, oneLine), "; ")
 		}
 	}
 	return err.Error()

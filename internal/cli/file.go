@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -47,7 +48,7 @@ func (c *blameCmd) run(a *app) error {
 	lines, err := a.repo.Blame(a.ctx, a.path(c.Path), oxygen.BlameOptions{At: c.At})
 	return report(a, lines, err, func(lines []oxygen.BlamedLine) {
 		digits := len(strconv.Itoa(len(lines)))
-		a.out.table("", mapped(lines, func(l oxygen.BlamedLine) []span {
+		a.out.table("", lists.Map(lines, func(l oxygen.BlamedLine) []span {
 			text := plain.content(fmt.Sprintf("%*d| %s", digits, l.Line, withoutLineEnd(l.Text)))
 			if l.Change == "" {
 				return []span{red.of("conflict"), {}, {}, text}

@@ -1,6 +1,9 @@
 package cli
 
-import "github.com/oxygen-vcs/oxy/oxygen"
+import (
+	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 type foldCmd struct {
 	Revset string `short:"r" required:"" placeholder:"REVSET" complete:"bookmark" help:"The changes to replace."`
@@ -29,8 +32,8 @@ func (a *app) showFold(r oxygen.FoldResult) {
 		a.chat.line("Nothing to fold: that selects no change.")
 		return
 	}
-	a.chat.line("Folded %s into %s on %s.", count(len(r.Folds), "change"), shortID(r.Change), bold.of(r.Bookmark))
+	a.chat.line("Folded %s into %s on %s.", prose.Count(len(r.Folds), "change"), shortID(r.Change), bold.of(r.Bookmark))
 	if len(r.Rerecorded) > 0 {
-		a.chat.line("Recorded %s again on top of it.", count(len(r.Rerecorded), "later change"))
+		a.chat.line("Recorded %s again on top of it.", prose.Count(len(r.Rerecorded), "later change"))
 	}
 }

@@ -1,6 +1,9 @@
 package cli
 
-import "github.com/oxygen-vcs/oxy/oxygen"
+import (
+	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 type gitCmd struct {
 	Import gitImportCmd `cmd:"" help:"Record a git repository's history, with one change for each commit."`
@@ -20,7 +23,7 @@ func (c *gitImportCmd) run(a *app) error {
 			a.chat.line("Nothing to import: %s has every commit.", bold.of(r.Bookmark))
 			return
 		}
-		a.chat.line("Imported %s into %s.", count(r.Added, "commit"), bold.of(r.Bookmark))
+		a.chat.line("Imported %s into %s.", prose.Count(r.Added, "commit"), bold.of(r.Bookmark))
 		if c.Into == "" && r.Bookmark != a.repo.Bookmark() {
 			a.chat.hint("%s has unrelated work, and is as it was. `oxy switch %s` shows the history's files, and `oxy merge %[2]s` joins the two.", a.repo.Bookmark(), r.Bookmark)
 		}
@@ -37,6 +40,6 @@ type gitExportCmd struct {
 func (c *gitExportCmd) run(a *app) error {
 	result, err := a.repo.ExportGit(a.ctx, a.path(c.Dir), oxygen.ExportGitOptions{Branch: c.Branch, From: c.From})
 	return report(a, result, err, func(r oxygen.ExportGitResult) {
-		a.chat.line("Branch %s gained %s, and is at %s.", bold.of(r.Branch), count(r.Added, "commit"), shortID(oxygen.ChangeID(r.Commit)))
+		a.chat.line("Branch %s gained %s, and is at %s.", bold.of(r.Branch), prose.Count(r.Added, "commit"), shortID(oxygen.ChangeID(r.Commit)))
 	})
 }

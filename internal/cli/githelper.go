@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/gitremote"
@@ -159,9 +160,9 @@ func (h *gitHelper) showProgress(p gitremote.Progress) {
 
 func (h *gitHelper) drawProgress(end string) {
 	p := h.transfer
-	text := "Sending packs: " + byteSize(p.Done)
+	text := "Sending packs: " + prose.Size(p.Done)
 	if !p.Sending {
-		text = fmt.Sprintf("Receiving packs: %3d%% of %s", min(100*p.Done/max(p.Total, 1), 100), byteSize(p.Total))
+		text = fmt.Sprintf("Receiving packs: %3d%% of %s", min(100*p.Done/max(p.Total, 1), 100), prose.Size(p.Total))
 	}
 	const widest = len("Sending packs: 1000.0 MB")
 	h.errOut.raw(pad(text, widest) + end)

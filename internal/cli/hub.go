@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/hub"
@@ -179,7 +181,7 @@ func (c *hubWitnessCmd) run(a *app) error {
 		if err != nil {
 			return err
 		}
-		witness := launch.Witness{Listener: c.listener(a, c.Listen), Data: dir, Name: c.Name, LogKeys: mapped(c.Log, strings.TrimSpace)}
+		witness := launch.Witness{Listener: c.listener(a, c.Listen), Data: dir, Name: c.Name, LogKeys: lists.Map(c.Log, strings.TrimSpace)}
 		return program.Witness(a.ctx, witness, announce(a, func(w launch.Witnessing) {
 			a.out.line("%s", w.URL)
 			a.out.line("Give the hub: --witness %s", shellword.Quote(w.Key+"@"+w.URL))
@@ -204,7 +206,7 @@ func (c *hubMonitorCmd) run(a *app) error {
 			return err
 		}
 		return program.Monitor(a.ctx, client, launch.Monitor{URL: c.URL, Data: dir, Interval: time.Duration(c.Interval)}, announce(a, func(m launch.Monitored) {
-			a.chat.line("Replayed %s: the log hides none, and has one history.", count(int(m.Size), "change"))
+			a.chat.line("Replayed %s: the log hides none, and has one history.", prose.Count(int(m.Size), "change"))
 		}))
 	})
 }
@@ -232,7 +234,7 @@ func (c *hubAuditCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]hub.AuditEntry, error) {
 		return v.Audit(a.ctx, hub.AuditOptions{Limit: c.Limit})
 	}, func(entries []hub.AuditEntry) {
-		a.out.table("", mapped(entries, func(e hub.AuditEntry) []span {
+		a.out.table("", lists.Map(entries, func(e hub.AuditEntry) []span {
 			what := strings.Join(strings.Fields(e.Action+" "+string(e.Kind)+" "+e.Object), " ")
 			if e.Kind != "" {
 				what = strings.TrimSpace(string(e.Kind) + " " + e.Object)

@@ -3,6 +3,7 @@ package cli
 import (
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -51,7 +52,7 @@ func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
 	if c.Fold && len(r.Added) == 1 {
 		a.chat.line("Landed %s on %s, folded into %s.", c.Source, bold.of(r.Into), shortID(r.Added[0]))
 	} else if len(r.Added) > 0 || r.GitCommit == "" {
-		a.chat.line("Landed %s from %s on %s.", count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+		a.chat.line("Landed %s from %s on %s.", prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
 	}
 	if r.GitCommit != "" {
 		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))
@@ -77,6 +78,6 @@ func (c *landCmd) showDryRun(a *app, r oxygen.LandResult) {
 	if slices.ContainsFunc(r.Requirements, func(r oxygen.Requirement) bool { return !r.Met }) {
 		verdict = "Policy would refuse to land"
 	}
-	a.out.line("%s %s from %s on %s.", verdict, count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	a.out.line("%s %s from %s on %s.", verdict, prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
 	showRequirements(a.out, r.Requirements)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -33,7 +34,7 @@ func (c *logCmd) run(a *app) error {
 			if len(run.Changes) == 1 {
 				a.showLogLine(newest, subject(newest.Message))
 			} else {
-				a.showLogLine(newest, fmt.Sprintf("%s: %s, %s", newest.Agent, count(len(run.Changes), "change"), count(len(run.Files), "file")))
+				a.showLogLine(newest, fmt.Sprintf("%s: %s, %s", newest.Agent, prose.Count(len(run.Changes), "change"), prose.Count(len(run.Files), "file")))
 			}
 		}
 	})

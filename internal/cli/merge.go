@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -17,7 +19,7 @@ func (c *mergeCmd) run(a *app) error {
 		if len(r.Added) == 0 {
 			a.chat.line("Nothing to merge: %s has everything in %s.", a.repo.Bookmark(), c.Source)
 		} else {
-			a.chat.line("Merged %s from %s into %s.", count(len(r.Added), "change"), c.Source, bold.of(a.repo.Bookmark()))
+			a.chat.line("Merged %s from %s into %s.", prose.Count(len(r.Added), "change"), c.Source, bold.of(a.repo.Bookmark()))
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
 	})
@@ -39,10 +41,10 @@ func (c *pickCmd) run(a *app) error {
 			p.line("Nothing to pick: that selects no change that %s lacks.", a.repo.Bookmark())
 			return
 		}
-		p.line("%s %s onto %s.", verb, count(len(r.Added), "change"), bold.of(a.repo.Bookmark()))
+		p.line("%s %s onto %s.", verb, prose.Count(len(r.Added), "change"), bold.of(a.repo.Bookmark()))
 		if len(r.Dependencies) > 0 {
-			p.line("That includes %s that you did not select:", count(len(r.Dependencies), "change"))
-			p.table("  ", mapped(r.Dependencies, dependencyRow))
+			p.line("That includes %s that you did not select:", prose.Count(len(r.Dependencies), "change"))
+			p.table("  ", lists.Map(r.Dependencies, dependencyRow))
 		}
 		if c.DryRun {
 			a.listConflicts(r.Conflicts)
@@ -55,7 +57,7 @@ func (c *pickCmd) run(a *app) error {
 func dependencyRow(d oxygen.PickDependency) []span {
 	why := fmt.Sprintf("needed by %s", d.NeededBy.Short())
 	if len(d.Files) > 0 {
-		why += " in " + strings.Join(mapped(d.Files, func(p oxygen.Path) string { return string(p) }), ", ")
+		why += " in " + strings.Join(lists.Map(d.Files, func(p oxygen.Path) string { return string(p) }), ", ")
 	}
 	return []span{shortID(d.Change), plain.of(subject(d.Message)), dim.of(why)}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -61,7 +62,7 @@ func (c *policySetCmd) run(a *app) error {
 }
 
 func (a *app) showInForce(s oxygen.PolicyStatus) {
-	a.chat.line("Revision %d of the policy is in force, with %s.", s.Number, count(len(s.Rules), "rule"))
+	a.chat.line("Revision %d of the policy is in force, with %s.", s.Number, prose.Count(len(s.Rules), "rule"))
 }
 
 type policyExplainCmd struct {

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // A printer writes one stream. It keeps the first write error for close to return.
@@ -111,7 +113,7 @@ func (s style) of(text string) span { return span{escape(text), s} }
 
 // content is for a line of a file or a message, which keeps its tabs.
 func (s style) content(text string) span {
-	return span{strings.Join(mapped(strings.Split(text, "\t"), escape), "\t"), s}
+	return span{strings.Join(lists.Map(strings.Split(text, "\t"), escape), "\t"), s}
 }
 
 func (p *printer) render(s span) string {
@@ -154,4 +156,4 @@ func showSection(p *printer, title span, rows [][]span) {
 	}
 }
 
-func heading(titles ...string) []span { return mapped(titles, bold.of) }
+func heading(titles ...string) []span { return lists.Map(titles, bold.of) }

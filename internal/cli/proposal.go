@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -202,7 +203,7 @@ func (c *proposalLandCmd) run(a *app) error {
 }
 
 func (a *app) showLanding(r oxygen.LandProposalResult) {
-	a.chat.line("Landed proposal %d on %s, as %s, and pushed it: %s", r.Proposal.Number, bold.of(r.Into), count(len(r.Added), "change"), r.Proposal.Title)
+	a.chat.line("Landed proposal %d on %s, as %s, and pushed it: %s", r.Proposal.Number, bold.of(r.Into), prose.Count(len(r.Added), "change"), r.Proposal.Title)
 	if r.GitCommit != "" {
 		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))
 	}

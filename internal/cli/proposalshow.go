@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -19,7 +20,7 @@ func (c *proposalListCmd) run(a *app) error {
 			a.chat.line("No proposal is open.")
 		}
 		// The title comes last, so that it cannot pass for another column.
-		a.out.table("", mapped(list, func(p oxygen.Proposal) []span {
+		a.out.table("", lists.Map(list, func(p oxygen.Proposal) []span {
 			return []span{yellow.of(fmt.Sprint(p.Number)), proposalState(p), plain.of(p.Source + " -> " + p.Into), actorSpan(p.Author), bold.of(p.Title)}
 		}))
 	})
@@ -58,7 +59,7 @@ func (c *proposalShowCmd) run(a *app) error {
 		a.out.line("%s -> %s, revision %d, by %s", d.Source, bold.of(d.Into), d.Revision, actorSpan(d.Author))
 		showQuoted(a.out, d.Description)
 		a.out.line("")
-		showSection(a.out, bold.of("Changes"), mapped(d.Changes, func(c oxygen.Change) []span {
+		showSection(a.out, bold.of("Changes"), lists.Map(d.Changes, func(c oxygen.Change) []span {
 			return []span{shortID(c.ID), creditStyle(c.Agent).of(credit(c.Agent, authorName(c))), plain.of(subject(c.Message))}
 		}))
 		a.showStat(d.Diff)
@@ -117,7 +118,7 @@ func outcomeSpan(passed bool) span {
 }
 
 func (a *app) showEvidence(d oxygen.ProposalDetail) {
-	showSection(a.out, bold.of("Approvals"), mapped(d.Approvals, func(e oxygen.ProposalApproval) []span { return []span{actorSpan(e.By), standingSpan(e, d)} }))
+	showSection(a.out, bold.of("Approvals"), lists.Map(d.Approvals, func(e oxygen.ProposalApproval) []span { return []span{actorSpan(e.By), standingSpan(e, d)} }))
 	if len(d.Receipts) > 0 {
 		a.out.line("%s", bold.of("Receipts"))
 	}
@@ -125,7 +126,7 @@ func (a *app) showEvidence(d oxygen.ProposalDetail) {
 		a.out.line("  %s  %s  %s  %s", r.Name, outcomeSpan(r.Passed), actorSpan(r.By), standingSpan(r.ProposalApproval, d))
 		showQuoted(a.out, r.Log)
 	}
-	showSection(a.out, bold.of("Running"), mapped(d.Running, func(j oxygen.JobLease) []span { return []span{plain.of(j.Name), actorSpan(j.By)} }))
+	showSection(a.out, bold.of("Running"), lists.Map(d.Running, func(j oxygen.JobLease) []span { return []span{plain.of(j.Name), actorSpan(j.By)} }))
 }
 
 func (a *app) showNeeds(d oxygen.ProposalDetail) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -43,17 +44,17 @@ func (c *pushCmd) run(a *app) error {
 
 func (c *pushCmd) show(p *printer, remote string, b oxygen.PushedBookmark) (moved bool) {
 	if b.Merged > 0 {
-		p.line("%s had moved in %s: merged %s.", bold.of(b.Name), remote, count(b.Merged, "change"))
+		p.line("%s had moved in %s: merged %s.", bold.of(b.Name), remote, prose.Count(b.Merged, "change"))
 	}
 	switch moved = b.Added+b.Removed > 0; {
 	case c.Delete && moved:
 		p.line("Deleted %s from %s.", bold.of(b.Name), remote)
 	case b.Removed > 0:
-		p.line("Pushed %s to %s: %s added, %d removed.", bold.of(b.Name), remote, count(b.Added, "change"), b.Removed)
+		p.line("Pushed %s to %s: %s added, %d removed.", bold.of(b.Name), remote, prose.Count(b.Added, "change"), b.Removed)
 	case moved:
-		p.line("Pushed %s to %s: %s.", bold.of(b.Name), remote, count(b.Added, "change"))
+		p.line("Pushed %s to %s: %s.", bold.of(b.Name), remote, prose.Count(b.Added, "change"))
 	case b.Behind > 0:
-		p.line("%s is %s behind %s: `oxy pull` catches up.", bold.of(b.Name), count(b.Behind, "change"), remote)
+		p.line("%s is %s behind %s: `oxy pull` catches up.", bold.of(b.Name), prose.Count(b.Behind, "change"), remote)
 	}
 	if b.Waiting {
 		p.line("A move of %s waits in %s: the others can pull, and run `oxy cosign %s`.", bold.of(b.Name), remote, shellword.Quote(b.Name))
@@ -82,7 +83,7 @@ func (c *fetchCmd) run(a *app) error {
 		if len(r.Moved) > 0 {
 			moved = fmt.Sprintf(" Moved: %s.", strings.Join(r.Moved, ", "))
 		}
-		a.chat.line("Fetched %s, with %s, from %s.%s", count(r.Events, "event"), count(r.Changes, "change"), r.Remote, moved)
+		a.chat.line("Fetched %s, with %s, from %s.%s", prose.Count(r.Events, "event"), prose.Count(r.Changes, "change"), r.Remote, moved)
 	})
 }
 
@@ -95,7 +96,7 @@ func (c *pullCmd) run(a *app) error {
 		if len(r.Added) == 0 {
 			a.chat.line("Nothing to pull: %s has all that %s has of it.", a.repo.Bookmark(), r.Remote)
 		} else {
-			a.chat.line("Pulled %s from %s into %s.", count(len(r.Added), "change"), r.Remote, bold.of(a.repo.Bookmark()))
+			a.chat.line("Pulled %s from %s into %s.", prose.Count(len(r.Added), "change"), r.Remote, bold.of(a.repo.Bookmark()))
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
 	})
@@ -125,6 +126,6 @@ func (c *cloneCmd) run(a *app) (err error) {
 	result.Dir, result.Bookmark = a.repo.Dir(), a.repo.Bookmark()
 	a.warnOf(result.RemoteReport, nil)
 	return report(a, result, nil, func(r cloneResult) {
-		a.chat.line("Cloned %s into %s, on %s.", count(r.Changes, "change"), a.nearby(r.Dir), bold.of(r.Bookmark))
+		a.chat.line("Cloned %s into %s, on %s.", prose.Count(r.Changes, "change"), a.nearby(r.Dir), bold.of(r.Bookmark))
 	})
 }

@@ -1,6 +1,9 @@
 package cli
 
-import "github.com/oxygen-vcs/oxy/oxygen"
+import (
+	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 type receiptCmd struct {
 	Name string `arg:"" help:"The receipt's name, as policy spells it."`
@@ -20,7 +23,7 @@ func (c *receiptCmd) run(a *app) error {
 		if !r.Passed {
 			p, outcome = a.out, red.of("failed")
 		}
-		p.line("Signed that %s %s, for landing %s from %s on %s.", bold.of(r.Name), outcome, count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
+		p.line("Signed that %s %s, for landing %s from %s on %s.", bold.of(r.Name), outcome, prose.Count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
 	})
 	return checked(result.Passed, codeFailed, err)
 }

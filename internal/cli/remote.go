@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -50,7 +51,7 @@ type remoteListCmd struct{}
 func (*remoteListCmd) run(a *app) error {
 	remotes, err := a.repo.Remotes(a.ctx)
 	return report(a, remotes, err, func(remotes []oxygen.Remote) {
-		a.out.table("", mapped(remotes, func(r oxygen.Remote) []span { return []span{bold.of(r.Name), plain.of(r.URL)} }))
+		a.out.table("", lists.Map(remotes, func(r oxygen.Remote) []span { return []span{bold.of(r.Name), plain.of(r.URL)} }))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -33,7 +34,7 @@ func (a *app) reportMove(result oxygen.LandResult, err error, show func(oxygen.L
 func withRequirements(result oxygen.LandResult, err error) error {
 	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok {
 		if len(result.Requirements) == 0 { // the key may not move the bookmark, so nothing else was judged
-			result.Requirements = mapped(refusal.Decision.Requirements, func(r policy.Requirement) oxygen.Requirement { return oxygen.Requirement{Requirement: r} })
+			result.Requirements = lists.Map(refusal.Decision.Requirements, func(r policy.Requirement) oxygen.Requirement { return oxygen.Requirement{Requirement: r} })
 		}
 		// The reasons are in the list. What the library adds to them, such as that a signature is kept, stays.
 		message := strings.Replace(oneLine(err), refusal.Error(), refusalHeadline(refusal), 1)

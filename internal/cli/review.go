@@ -3,6 +3,7 @@ package cli
 import (
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -11,7 +12,7 @@ type approveCmd struct{ landingArgs }
 func (c *approveCmd) run(a *app) error {
 	approval, err := a.repo.Approve(a.ctx, c.Source, oxygen.ApproveOptions{Into: c.Into})
 	return report(a, approval, err, func(r oxygen.Attestation) {
-		a.chat.line("Approved landing %s from %s on %s:", count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
+		a.chat.line("Approved landing %s from %s on %s:", prose.Count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
 		a.showSigned(r.Changes)
 		a.chat.hint("That holds until either side moves.")
 	})
@@ -52,7 +53,7 @@ func (c *cosignCmd) run(a *app) error {
 	}
 	if shown.Waiting && !a.JSON {
 		a.progress.clear()
-		a.chat.line("The move of %s adds %s:", bold.of(shown.Bookmark), count(len(shown.Added), "change"))
+		a.chat.line("The move of %s adds %s:", bold.of(shown.Bookmark), prose.Count(len(shown.Added), "change"))
 		a.showSigned(shown.Added)
 		a.chat.flush() // before the passphrase is asked for
 	}

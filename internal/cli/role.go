@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
@@ -106,7 +108,7 @@ func (c *roleRetireCmd) run(a *app) error {
 			a.chat.line("It has left the vault, which is now in epoch %d.", r.NewEpoch)
 		}
 		if len(r.Unrotated) > 0 {
-			a.out.line("It was given %s that nobody has rotated:", count(len(r.Unrotated), "secret"))
+			a.out.line("It was given %s that nobody has rotated:", prose.Count(len(r.Unrotated), "secret"))
 			a.showHandovers(r.Unrotated)
 			a.chat.hint("Replace each where it is used, and then run `oxy role rotated NAME`.")
 		}
@@ -162,7 +164,7 @@ func (c *roleWhoCmd) show(a *app) func(oxygen.RoleStatus) {
 		} else {
 			a.out.line("%s %s held by session %s (%s).", bold.of(r.Role), verb, yellow.of(r.Holder.ID.Short()), r.Holder.Label)
 		}
-		a.out.table("  ", append([][]span{heading("SESSION", "LABEL", "KEY", "FROM", "UNTIL", "STANDING")}, mapped(r.Sessions, func(s role.Session) []span {
+		a.out.table("  ", append([][]span{heading("SESSION", "LABEL", "KEY", "FROM", "UNTIL", "STANDING")}, lists.Map(r.Sessions, func(s role.Session) []span {
 			return []span{yellow.of(s.ID.Short()), cyan.of(s.Label), plain.of(s.Key.Short()), plain.of(moment(s.From)), plain.of(moment(s.Until)), sessionStanding(s)}
 		})...))
 		a.showHandovers(r.Handovers)
@@ -197,7 +199,7 @@ func (a *app) showHandovers(handovers []role.Handover) {
 	if len(handovers) == 0 {
 		return
 	}
-	a.out.table("  ", append([][]span{heading("HANDOVER", "SECRET", "TO", "SENDER", "ROTATED", "NEED")}, mapped(handovers, func(h role.Handover) []span {
+	a.out.table("  ", append([][]span{heading("HANDOVER", "SECRET", "TO", "SENDER", "ROTATED", "NEED")}, lists.Map(handovers, func(h role.Handover) []span {
 		return []span{yellow.of(h.ID.Short()), cyan.of(h.Name), plain.of(h.Session.Short()), plain.of(h.Sender.Short()), plain.of(moment(h.Rotated)), plain.of(h.Need)}
 	})...))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -75,7 +76,7 @@ func (c *runnerListCmd) run(a *app) error {
 		if len(runners) == 0 {
 			a.chat.line("There is no runner. `oxy runner pair` adds one.")
 		}
-		a.out.table("", mapped(runners, func(r oxygen.Runner) []span {
+		a.out.table("", lists.Map(runners, func(r oxygen.Runner) []span {
 			platform, rules := plain.of(r.Platform), plain.of("for "+strings.Join(r.Listed, ", "))
 			if r.Registered == 0 {
 				platform = dim.of("has not run yet")
@@ -85,7 +86,7 @@ func (c *runnerListCmd) run(a *app) error {
 			if len(r.Listed) == 0 {
 				rules = red.of("not in policy")
 			}
-			jobs := mapped(r.Running, func(j oxygen.JobLease) string { return fmt.Sprintf("running %s on %d", j.Name, j.Proposal) })
+			jobs := lists.Map(r.Running, func(j oxygen.JobLease) string { return fmt.Sprintf("running %s on %d", j.Name, j.Proposal) })
 			return []span{yellow.of(r.Key.Short()), actorSpan(r.VaultActor), platform, rules, plain.of(strings.Join(jobs, ", "))}
 		}))
 	})

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -14,7 +16,7 @@ func (c *sealCmd) run(a *app) error {
 		if r.Seal == "" {
 			a.chat.line("Nothing to seal.")
 		} else {
-			a.chat.line("Sealed %s with seal %s. That is final.", count(len(r.Changes), "change"), shortID(oxygen.ChangeID(r.Seal)))
+			a.chat.line("Sealed %s with seal %s. That is final.", prose.Count(len(r.Changes), "change"), shortID(oxygen.ChangeID(r.Seal)))
 		}
 	})
 }
@@ -32,7 +34,7 @@ func (c *tagCmd) run(a *app) error {
 	result, err := a.repo.Tag(a.ctx, c.Name, oxygen.TagOptions{At: c.At, Accept: c.Accept})
 	return a.reportMove(result, err, func(r oxygen.LandResult) {
 		if r.Landed {
-			a.chat.line("Made tag %s, with %s.", bold.of(c.Name), count(len(r.Added), "change"))
+			a.chat.line("Made tag %s, with %s.", bold.of(c.Name), prose.Count(len(r.Added), "change"))
 		} else {
 			a.out.line("Nothing was tagged: resolve the conflicts first.")
 			a.listConflicts(r.Conflicts)
@@ -49,6 +51,6 @@ func (c *tagCmd) list(a *app) error {
 		if len(tags) == 0 {
 			a.chat.line("No tags. `oxy tag NAME` makes one.")
 		}
-		a.out.table("", mapped(tags, func(t oxygen.Bookmark) []span { return bookmarkRow(plain.of(t.Name), t) }))
+		a.out.table("", lists.Map(tags, func(t oxygen.Bookmark) []span { return bookmarkRow(plain.of(t.Name), t) }))
 	})
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -14,7 +16,7 @@ func (*statusCmd) run(a *app) error {
 		if len(s.Files) == 0 {
 			a.chat.line("On %s, with nothing to commit.", bold.of(s.Bookmark))
 		} else {
-			a.chat.line("On %s, with %s to commit:", bold.of(s.Bookmark), count(len(s.Files), "file"))
+			a.chat.line("On %s, with %s to commit:", bold.of(s.Bookmark), prose.Count(len(s.Files), "file"))
 			showFiles(a.out, s.Files)
 		}
 		a.showSkipped(s.Skipped)
@@ -51,7 +53,7 @@ func (a *app) showSkipped(skipped []oxygen.SkippedFile) {
 		return
 	}
 	a.out.line("%s", yellow.of("Skipped, and left as is:"))
-	a.out.table("  ", mapped(skipped, func(s oxygen.SkippedFile) []span { return []span{plain.of(string(s.Path)), plain.of(s.Reason)} }))
+	a.out.table("  ", lists.Map(skipped, func(s oxygen.SkippedFile) []span { return []span{plain.of(string(s.Path)), plain.of(s.Reason)} }))
 	a.chat.hint("Remove the cause to commit a skipped path, or list it in .oxyignore to hear no more of it.")
 }
 
@@ -110,7 +112,7 @@ func (c *restoreCmd) run(a *app) error {
 			a.chat.line("Nothing to restore.")
 			return
 		}
-		a.chat.line("Restored %s:", count(len(r.Files), "file"))
+		a.chat.line("Restored %s:", prose.Count(len(r.Files), "file"))
 		showPaths(a.chat, r.Files, shortList)
 		a.chat.hint("`oxy undo` brings back what was there.")
 	})

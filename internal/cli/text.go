@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"fmt"
+	"cmp"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -31,20 +32,7 @@ func escape(text string) string {
 	return safe.String()
 }
 
-func mayBeUnsafe(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
-	}
-	return r == utf8.RuneError || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// count gives "1 file" or "2 files".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
+func mayBeUnsafe(r rune) bool { return r == utf8.RuneError || prose.Unsafe(r) }
 
 func padding(text string, width int) string {
 	return strings.Repeat(" ", max(0, width-utf8.RuneCountInString(text)))
@@ -52,19 +40,12 @@ func padding(text string, width int) string {
 
 func pad(text string, width int) string { return text + padding(text, width) }
 
-// subject is the first line of a message.
-func subject(message string) string {
-	first, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	if first == "" {
-		return "(no message)"
-	}
-	return strings.TrimSuffix(first, "\r")
-}
+func subject(message string) string { return cmp.Or(prose.Subject(message), "(no message)") }
 
 func shortID(id oxygen.ChangeID) span { return yellow.of(id.Short()) }
 
 func shortIDs(ids []oxygen.ChangeID) string {
-	return strings.Join(mapped(ids, oxygen.ChangeID.Short), " ")
+	return strings.Join(lists.Map(ids, oxygen.ChangeID.Short), " ")
 }
 
 func localTime(t identity.Time) string {
@@ -72,15 +53,4 @@ func localTime(t identity.Time) string {
 		return "never"
 	}
 	return t.Time().Local().Format("2006-01-02 15:04")
-}
-
-func byteSize(n int64) string {
-	size := float64(n) / 1000
-	for _, unit := range []string{"kB", "MB"} {
-		if size < 1000 {
-			return fmt.Sprintf("%.1f %s", size, unit)
-		}
-		size /= 1000
-	}
-	return fmt.Sprintf("%.1f GB", size)
 }

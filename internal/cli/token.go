@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
@@ -41,7 +42,7 @@ type tokenListCmd struct{ vaultFlag }
 
 func (c *tokenListCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]hub.Token, error) { return v.Tokens(a.ctx) }, func(tokens []hub.Token) {
-		a.out.table("", mapped(tokens, func(t hub.Token) []span {
+		a.out.table("", lists.Map(tokens, func(t hub.Token) []span {
 			state := plain.of("until " + localTime(t.Expires))
 			if t.Revoked != 0 {
 				state = red.of("revoked")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -19,8 +20,8 @@ func (c *gcCmd) run(a *app) error {
 	result, err := a.repo.GC(a.ctx, options)
 	return report(a, result, err, func(r oxygen.GCResult) {
 		a.chat.line("Dropped %s, %s and %s. The store went from %s to %s.",
-			count(r.Changes, "change"), count(r.Operations, "operation"), count(r.Workspaces, "saved workspace"),
-			byteSize(r.BytesBefore), byteSize(r.BytesAfter))
+			prose.Count(r.Changes, "change"), prose.Count(r.Operations, "operation"), prose.Count(r.Workspaces, "saved workspace"),
+			prose.Size(r.BytesBefore), prose.Size(r.BytesAfter))
 		if len(r.Strays) > 0 {
 			a.out.line("%s", yellow.of("A crash left these without a workspace. Their files are stored nowhere else, so delete them when you have looked:"))
 		}
@@ -41,10 +42,10 @@ func (c *fsckCmd) run(a *app) error {
 			a.out.line("%s %s", yellow.of("Repaired:"), repair)
 		}
 		if r.OK {
-			a.chat.line("%s checked %s and %s.", green.of("The store is sound:"), count(r.Changes, "change"), count(r.Blobs, "blob"))
+			a.chat.line("%s checked %s and %s.", green.of("The store is sound:"), prose.Count(r.Changes, "change"), prose.Count(r.Blobs, "blob"))
 			return
 		}
-		a.out.line("%s", red.of("The store is damaged. "+count(len(r.Problems), "problem")+":"))
+		a.out.line("%s", red.of("The store is damaged. "+prose.Count(len(r.Problems), "problem")+":"))
 		for _, problem := range r.Problems {
 			a.out.line("  %s", problem)
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -21,7 +23,7 @@ func (c *vaultStatusCmd) run(a *app) error {
 		return v.Status(a.ctx, oxygen.VaultStatusOptions{Check: c.Check})
 	}, func(s oxygen.VaultStatus) {
 		a.out.line("%s", s.URL)
-		a.out.line("Epoch %d, after %s.", s.Epoch, count(int(s.Events), "event"))
+		a.out.line("Epoch %d, after %s.", s.Epoch, prose.Count(int(s.Events), "event"))
 		recoverable := false
 		for _, p := range s.People {
 			a.out.line("")
@@ -30,7 +32,7 @@ func (c *vaultStatusCmd) run(a *app) error {
 			if slices.ContainsFunc(members, func(m vault.Member) bool { return m.Key == s.Key }) {
 				recoverable = slices.ContainsFunc(members, func(m vault.Member) bool { return m.Role == vault.RoleRecovery })
 			}
-			a.out.table("  ", mapped(members, func(m vault.Member) []span {
+			a.out.table("  ", lists.Map(members, func(m vault.Member) []span {
 				row := []span{plain.of(m.Key.Short()), plain.of(memberKind(m)), cyan.of(m.Label), {}}
 				if slices.Contains(s.Barred, m.Key) {
 					row[3] = red.of("revoked here, and not yet removed")

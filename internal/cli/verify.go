@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -21,9 +23,9 @@ func (c *verifyCmd) run(a *app) error {
 }
 
 func (a *app) showVerification(v oxygen.VerifyResult) {
-	findings, total := findingsOf(v), count(len(v.Changes), "change")+" and "+count(len(v.Moves), "move")
+	findings, total := findingsOf(v), prose.Count(len(v.Changes), "change")+" and "+prose.Count(len(v.Moves), "move")
 	if len(v.Seals) > 0 {
-		total = strings.Replace(total, " and", ",", 1) + " and " + count(len(v.Seals), "seal")
+		total = strings.Replace(total, " and", ",", 1) + " and " + prose.Count(len(v.Seals), "seal")
 	}
 	switch {
 	case !v.OK:
@@ -70,7 +72,7 @@ func findingsOf(v oxygen.VerifyResult) (rows [][]span) {
 	}
 	for _, s := range v.Seals {
 		if s.Status != identity.StatusValid {
-			rows = append(rows, []span{statusLabel(s.Status), plain.of("seal " + s.ID.String()), plain.of("of " + count(s.Changes, "change")), plain.of(s.Reason)})
+			rows = append(rows, []span{statusLabel(s.Status), plain.of("seal " + s.ID.String()), plain.of("of " + prose.Count(s.Changes, "change")), plain.of(s.Reason)})
 		}
 	}
 	return rows
@@ -97,7 +99,7 @@ func showAgentChanges(p *printer, changes []oxygen.VerifiedChange) {
 	}
 	var rows [][]span
 	for _, g := range grants {
-		rows = append(rows, []span{cyan.of(g.Label), plain.of(count(len(signed[g]), "change")), plain.of(delegation(g))})
+		rows = append(rows, []span{cyan.of(g.Label), plain.of(prose.Count(len(signed[g]), "change")), plain.of(delegation(g))})
 		const perLine = 6
 		for ids := range slices.Chunk(signed[g], perLine) {
 			rows = append(rows, []span{{}, {}, yellow.of(shortIDs(ids))})
@@ -111,7 +113,7 @@ func showAgentMoves(p *printer, moves []oxygen.Move) {
 	for _, m := range moves {
 		for _, signer := range m.Signers {
 			if signer.Kind == identity.KindAgent {
-				what := fmt.Sprintf("added %s to %s at %s", count(m.Added, "change"), m.Bookmark, localTime(m.Time))
+				what := fmt.Sprintf("added %s to %s at %s", prose.Count(m.Added, "change"), m.Bookmark, localTime(m.Time))
 				rows = append(rows, []span{cyan.of(signer.Label), plain.of(what), plain.of(delegation(signer))})
 			}
 		}
@@ -123,7 +125,7 @@ func showTags(p *printer, moves []oxygen.Move) {
 	var rows [][]span
 	for _, m := range moves {
 		if name, isTag := strings.CutPrefix(m.Bookmark, policy.TagPrefix); isTag && m.Status == identity.StatusValid {
-			rows = append(rows, []span{bold.of(name), plain.of(count(m.Added, "change")), signedBy(m.Signers...)})
+			rows = append(rows, []span{bold.of(name), plain.of(prose.Count(m.Added, "change")), signedBy(m.Signers...)})
 		}
 	}
 	showSection(p, plain.of("Tags:"), rows)
@@ -133,14 +135,14 @@ func showSeals(p *printer, seals []oxygen.VerifiedSeal) {
 	var rows [][]span
 	for _, s := range seals {
 		if s.Status == identity.StatusValid {
-			rows = append(rows, []span{shortID(oxygen.ChangeID(s.ID.String())), plain.of(count(s.Changes, "change")), signedBy(s.Signer)})
+			rows = append(rows, []span{shortID(oxygen.ChangeID(s.ID.String())), plain.of(prose.Count(s.Changes, "change")), signedBy(s.Signer)})
 		}
 	}
 	showSection(p, plain.of("Seals:"), rows)
 }
 
 func signedBy(signers ...identity.Member) span {
-	return plain.of("signed by " + strings.Join(mapped(signers, func(m identity.Member) string {
+	return plain.of("signed by " + strings.Join(lists.Map(signers, func(m identity.Member) string {
 		return fmt.Sprintf("%s (%s key %s)", m.Label, m.Kind, m.Key.Short())
 	}), ", "))
 }

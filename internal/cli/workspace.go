@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/oxygen-vcs/oxy/oxygen"
+import (
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 type workspaceCmd struct {
 	Add    workspaceAddCmd    `cmd:"" help:"Check the repository out in another directory."`
@@ -30,7 +34,7 @@ type workspaceListCmd struct{}
 func (*workspaceListCmd) run(a *app) error {
 	workspaces, err := a.repo.Workspaces(a.ctx)
 	return report(a, workspaces, err, func(workspaces []oxygen.WorkspaceInfo) {
-		a.out.table("", mapped(workspaces, func(w oxygen.WorkspaceInfo) []span {
+		a.out.table("", lists.Map(workspaces, func(w oxygen.WorkspaceInfo) []span {
 			if w.Agent {
 				w.Name += " (agent)"
 			}
@@ -54,7 +58,7 @@ func (c *workspaceRemoveCmd) run(a *app) error {
 // showKept says what became of a removed workspace's files.
 func (a *app) showKept(r oxygen.DropResult, wayBack string) {
 	if len(r.Saved) > 0 {
-		a.chat.line("Saved %s:", count(len(r.Saved), "uncommitted file"))
+		a.chat.line("Saved %s:", prose.Count(len(r.Saved), "uncommitted file"))
 		showPaths(a.chat, r.Saved, shortList)
 	}
 	if r.Leftovers != "" {

@@ -4,6 +4,7 @@ package errkind
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // The kinds of a repository's errors. Package oxygen exports and describes them.
@@ -42,4 +43,24 @@ func With(kind, err error) error {
 func Of(err error) error {
 	given, _ := err.(kindError) //nolint:errorlint // only the outermost is meant
 	return given.kind
+}
+
+// Narrower returns a new kind of error, which matches a wider one too.
+func Narrower(wider error, text string) error { return &narrowerError{wider, text} }
+
+type narrowerError struct {
+	wider error
+	text  string
+}
+
+func (e *narrowerError) Error() string { return e.text }
+
+func (e *narrowerError) Unwrap() error { return e.wider }
+
+// UnlessAbsent returns nil if the error is that a file does not exist.
+func UnlessAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // A builder collects one new hunk.
@@ -45,7 +46,7 @@ func (b *builder) need(hunks ...number) {
 // needSettlers adds dependencies until the new hunk's closure has no open
 // pair, so that the change can be picked without causing a conflict.
 func (b *builder) needSettlers(v *View) {
-	b.settles = sortedSet(b.settles)
+	b.settles = lists.Set(b.settles)
 	usable := func(n number) bool { return !v.tainted[n] || b.resolved[n] }
 	// Old disputes can be large, and lie behind every new hunk. Only an exposed
 	// one can be open here, until a settler brings in a past of its own.

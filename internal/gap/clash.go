@@ -3,6 +3,8 @@ package gap
 import (
 	"cmp"
 	"slices"
+
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // findClashes sorts all clashing pairs into groups. Two hundred rival edits
@@ -92,7 +94,7 @@ func (g *Graph) pairWithRivals(n number, sage []int) {
 			sage[settled] = i
 		}
 	}
-	for _, other := range sortedSet(rivals) {
+	for _, other := range lists.Set(rivals) {
 		g.addGroup([]number{other, n})
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"sort"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // A Source loads text that is stored by hash.
@@ -96,7 +97,7 @@ func (g *Graph) add(id change.HunkID, time int64, src *change.Hunk) error {
 	if h.produces, err = linksOf(self, chains); err != nil {
 		return err
 	}
-	h.deps = sortedSet(h.deps)
+	h.deps = lists.Set(h.deps)
 	for _, dep := range h.deps {
 		h.depth = max(h.depth, g.hunks[dep].depth+1)
 		g.hunks[dep].dependents = append(g.hunks[dep].dependents, self)
@@ -139,7 +140,7 @@ func (g *Graph) resolveReferences(h *hunk) error {
 			h.settles = append(h.settles, n)
 		}
 	}
-	h.settles = sortedSet(h.settles)
+	h.settles = lists.Set(h.settles)
 	return nil
 }
 
@@ -287,9 +288,4 @@ func (g *Graph) byDepth(a, b number) int {
 		return c
 	}
 	return g.byID(a, b)
-}
-
-func sortedSet(numbers []number) []number {
-	slices.Sort(numbers)
-	return slices.Compact(numbers)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 // Markers says how conflicts are written into a file.
@@ -151,6 +152,5 @@ func (g *Graph) changesOf(hunks []number) []change.ID {
 	for i, n := range hunks {
 		ids[i] = g.hunks[n].id.Change
 	}
-	slices.SortFunc(ids, change.ID.Compare)
-	return slices.Compact(ids)
+	return lists.SetFunc(ids, change.ID.Compare)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
@@ -117,8 +118,7 @@ func (n *Namer) Touching(ctx context.Context, nodes map[change.NodeID]bool) (*bi
 		return nil, err
 	}
 	ids := slices.Concat(found...)
-	slices.SortFunc(ids, change.ID.Compare)
-	ids = slices.Compact(ids)
+	ids = lists.SetFunc(ids, change.ID.Compare)
 	numbers := make([]Number, len(ids))
 	err = parallel.For(ctx, len(ids), func(i int) (err error) {
 		numbers[i], err = n.history.Number(ids[i])

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/ignore"
 )
 
@@ -61,7 +62,7 @@ func Copy(from, to string, text []byte, ignored []string) (copied []string, err 
 func (c *including) copy(name string, listed, topmost bool) (copied bool, err error) {
 	info, err := c.from.Lstat(name)
 	if err != nil || content.CheckPath(name) != nil {
-		return false, unlessAbsent(err)
+		return false, errkind.UnlessAbsent(err)
 	}
 	if !info.IsDir() {
 		if !listed && !c.rules.Ignores(name, ignore.File) {
@@ -97,7 +98,7 @@ func (c *including) copyFile(name string, info fs.FileInfo) (copied bool, err er
 	}
 	in, err := c.from.Open(name)
 	if err != nil {
-		return false, unlessAbsent(err)
+		return false, errkind.UnlessAbsent(err)
 	}
 	defer in.Close()
 	out, err := c.to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
@@ -106,11 +107,4 @@ func (c *including) copyFile(name string, info fs.FileInfo) (copied bool, err er
 	}
 	_, err = io.Copy(out, in)
 	return true, errors.Join(err, out.Close())
-}
-
-func unlessAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -44,7 +45,7 @@ type side struct {
 func conflictOf(c oxygen.Conflict) conflict {
 	shown := c.Sides[:min(len(c.Sides), maxSides)]
 	share := (pageBytes - asideBytes) / (len(shown) + 1)
-	sides := fit(convert(shown, func(s oxygen.ConflictSide) side {
+	sides := fit(lists.Map(shown, func(s oxygen.ConflictSide) side {
 		return side{string(s.Change), s.SignerName, s.Agent != "", s.Deleted, s.Path, s.Mode, s.Binary, excerptOf(s.Text, share)}
 	}), pageBytes)
 	return conflict{placeOf(c), c.Uncommitted, excerptOf(c.Ancestor, share), sides, len(c.Sides) - len(sides)}
@@ -52,5 +53,5 @@ func conflictOf(c oxygen.Conflict) conflict {
 
 func (t *tools) conflicts(ctx context.Context, _ pageIn) (listing[*conflictsOut], error) {
 	s, err := t.session.Status(ctx, oxygen.StatusOptions{})
-	return listOf(convert(s.Conflicts, conflictOf), func(page []conflict) *conflictsOut { return &conflictsOut{Conflicts: page} }), err
+	return listOf(lists.Map(s.Conflicts, conflictOf), func(page []conflict) *conflictsOut { return &conflictsOut{Conflicts: page} }), err
 }

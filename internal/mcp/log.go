@@ -1,12 +1,14 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -47,54 +49,26 @@ func changeOf(c oxygen.Change) change {
 	return out
 }
 
-// A history is read only as far as its pages are.
-type history struct {
-	session *oxygen.Session
-	options oxygen.LogOptions
-
-	mu      sync.Mutex
-	changes []change
-	whole   bool
-}
-
-// reach reads until there are n changes. Newer ones may have come since, so it goes on after the last that it has.
-func (h *history) reach(ctx context.Context, n int) error {
-	for !h.whole && len(h.changes) < n {
-		h.options.Limit = max(n, 4*h.options.Limit)
-		log, err := h.session.Log(ctx, h.options)
-		if err != nil {
-			return err
-		}
-		whole, last := len(log) < h.options.Limit, -1
-		if len(h.changes) > 0 {
-			last = slices.IndexFunc(log, func(c oxygen.Change) bool { return string(c.ID) == h.changes[len(h.changes)-1].ID })
-			if last < 0 && whole {
-				return errors.New("the history has been rewritten since the first page: call again without a cursor")
-			} else if last < 0 {
-				continue
-			}
-		}
-		h.changes, h.whole = append(h.changes, convert(log[last+1:], changeOf)...), whole
-	}
-	return nil
-}
-
+// log reads the history a page at a time. Each goes on after the last change of the one before, whatever has arrived since.
 func (t *tools) log(_ context.Context, in logIn) (listing[*logOut], error) {
-	limit := min(int(in.Limit), maxLimit)
-	if limit == 0 {
-		limit = defaultLimit
-	}
-	h := &history{session: t.session, options: oxygen.LogOptions{Revset: in.Revset, Paths: paths(in.Paths)}, changes: []change{}}
+	limit := min(cmp.Or(int(in.Limit), defaultLimit), maxLimit)
+	var mu sync.Mutex
+	before := map[int]oxygen.ChangeID{} // by the offset of a page
 	return listing[*logOut]{pageBytes, func(ctx context.Context, from int) (*logOut, int, error) {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if err := h.reach(ctx, from+limit+1); err != nil {
+		mu.Lock()
+		defer mu.Unlock()
+		log, err := t.session.Log(ctx, oxygen.LogOptions{Revset: in.Revset, Paths: paths(in.Paths), After: before[from], Limit: limit + 1})
+		if err != nil {
 			return nil, 0, err
+		} else if from > 0 && len(log) == 0 {
+			return nil, 0, errors.New("the history has been rewritten since the first page: call again without a cursor")
 		}
-		page := &logOut{Changes: fit(h.changes[from:min(from+limit, len(h.changes))], pageBytes)}
-		if next := from + len(page.Changes); next < len(h.changes) {
-			return page, next, nil
+		page := &logOut{Changes: fit(lists.Map(log[:min(limit, len(log))], changeOf), pageBytes)}
+		shown := len(page.Changes)
+		if shown == len(log) {
+			return page, 0, nil
 		}
-		return page, 0, nil
+		before[from+shown] = log[shown-1].ID
+		return page, from + shown, nil
 	}}, nil
 }

@@ -147,12 +147,3 @@ func few[T any](items []T, omitted *int) []T {
 	*omitted += len(items) - len(kept)
 	return kept
 }
-
-// convert maps a list. The result is never nil, so it is [] in JSON.
-func convert[A, B any](in []A, f func(A) B) []B {
-	out := make([]B, len(in))
-	for i := range in {
-		out[i] = f(in[i])
-	}
-	return out
-}

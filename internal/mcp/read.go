@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -19,7 +20,7 @@ func fileOf(f oxygen.FileStatus) file { return file(f) }
 
 // paths undoes the quoting that results give to a name that is not UTF-8.
 func paths(in []oxygen.Path) []string {
-	return convert(in, func(p oxygen.Path) string { return string(p) })
+	return lists.Map(in, func(p oxygen.Path) string { return string(p) })
 }
 
 type statusOut struct {
@@ -36,8 +37,8 @@ type statusOut struct {
 func (t *tools) status(ctx context.Context, _ pageIn) (listing[*statusOut], error) {
 	s, err := t.session.Status(ctx, oxygen.StatusOptions{})
 	all := statusOut{Session: t.session.Name(), Dir: t.session.Dir(), Bookmark: s.Bookmark}
-	all.Conflicts, all.Skipped = few(convert(s.Conflicts, placeOf), &all.Omitted), few(s.Skipped, &all.Omitted)
-	return listOf(convert(s.Files, fileOf), func(files []file) *statusOut {
+	all.Conflicts, all.Skipped = few(lists.Map(s.Conflicts, placeOf), &all.Omitted), few(s.Skipped, &all.Omitted)
+	return listOf(lists.Map(s.Files, fileOf), func(files []file) *statusOut {
 		page := all
 		page.Files = files
 		return &page

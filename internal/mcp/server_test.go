@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/testenv"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -186,9 +187,9 @@ func TestListsHoldStillBetweenPages(t *testing.T) {
 			f.commit("b", fmt.Sprintln(len(ids), i))
 		}
 	}) {
-		ids = append(ids, convert(page.Changes, func(c change) string { return c.ID })...)
+		ids = append(ids, lists.Map(page.Changes, func(c change) string { return c.ID })...)
 	}
-	require.Equal(t, convert(want, func(c oxygen.Change) string { return string(c.ID) }), ids)
+	require.Equal(t, lists.Map(want, func(c oxygen.Change) string { return string(c.ID) }), ids)
 
 	for i := range 300 {
 		f.write(fmt.Sprintf("%0200d", i), "")

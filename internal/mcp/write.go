@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -15,7 +16,7 @@ type aftermath struct {
 }
 
 func aftermathOf(conflicts []oxygen.Conflict) (a aftermath) {
-	a.Conflicts = few(convert(conflicts, placeOf), &a.Omitted)
+	a.Conflicts = few(lists.Map(conflicts, placeOf), &a.Omitted)
 	return a
 }
 
@@ -40,7 +41,7 @@ func (t *tools) commit(ctx context.Context, in commitIn) (out commitOut, err err
 	if out.aftermath = aftermathOf(r.Conflicts); r.Change != "" {
 		out.Change = new(string(r.Change))
 	}
-	out.Files, out.Held, out.Skipped = few(convert(r.Files, fileOf), &out.Omitted), few(r.Held, &out.Omitted), few(r.Skipped, &out.Omitted)
+	out.Files, out.Held, out.Skipped = few(lists.Map(r.Files, fileOf), &out.Omitted), few(r.Held, &out.Omitted), few(r.Skipped, &out.Omitted)
 	return out, err
 }
 
@@ -53,7 +54,7 @@ type syncOut struct {
 func (t *tools) sync(ctx context.Context, _ struct{}) (out syncOut, err error) {
 	r, err := t.session.Sync(ctx)
 	out.aftermath = aftermathOf(r.Conflicts)
-	out.Added = few(convert(r.Added, func(id oxygen.ChangeID) string { return string(id) }), &out.Omitted)
+	out.Added = few(lists.Map(r.Added, func(id oxygen.ChangeID) string { return string(id) }), &out.Omitted)
 	out.Unmerged = few(r.Unmerged, &out.Omitted)
 	return out, err
 }
@@ -67,7 +68,7 @@ type undoOut struct {
 func (t *tools) undo(ctx context.Context, _ struct{}) (out undoOut, err error) {
 	r, err := t.session.Undo(ctx, oxygen.UndoOptions{})
 	out.aftermath = aftermathOf(r.Conflicts)
-	out.Reversed = convert(r.Reversed, func(op oxygen.Operation) string { return op.Description })
+	out.Reversed = lists.Map(r.Reversed, func(op oxygen.Operation) string { return op.Description })
 	out.Unmerged = few(r.Unmerged, &out.Omitted)
 	return out, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -27,7 +28,7 @@ func (e *Event) actor() Actor { return ActorOf(e.People, e.Signer) }
 // The caller checks the signature of an approval or receipt, and stores that.
 func (e *Event) Apply(m *Message) error {
 	if m.Kind() != e.Kind {
-		return because(ErrRefused, "it does more than an event of kind %q may", e.Kind)
+		return errkind.New(ErrRefused, "it does more than an event of kind %q may", e.Kind)
 	}
 	if err := e.Permits(e.Kind); err != nil {
 		return err
@@ -65,7 +66,7 @@ func (e *Event) Apply(m *Message) error {
 // CheckOpen refuses a proposal that has ended.
 func (p *Proposal) CheckOpen() error {
 	if p.Status != IsOpen {
-		return because(ErrOvertaken, "proposal %d is %s", p.Number, p.Status)
+		return errkind.New(ErrOvertaken, "proposal %d is %s", p.Number, p.Status)
 	}
 	return nil
 }
@@ -73,7 +74,7 @@ func (p *Proposal) CheckOpen() error {
 // CheckRevision refuses any revision but the present one.
 func (p *Proposal) CheckRevision(seen uint64) error {
 	if seen != p.Revision {
-		return because(ErrOvertaken, "proposal %d is at revision %d, and no longer at %d: read it again with `oxy proposal show %[1]d`", p.Number, p.Revision, seen)
+		return errkind.New(ErrOvertaken, "proposal %d is at revision %d, and no longer at %d: read it again with `oxy proposal show %[1]d`", p.Number, p.Revision, seen)
 	}
 	return nil
 }
@@ -85,11 +86,11 @@ func (e *Event) Permits(kind vault.Kind) error {
 	asAgent := vault.Member{Role: vault.RoleAgent, Lands: e.Signer.Lands}
 	switch {
 	case by.Agent != "" && !asAgent.Allows(kind):
-		return because(ErrRefused, "agent %q may open and update its proposals, and comment: a person reviews, approves and lands", by.Agent)
+		return errkind.New(ErrRefused, "agent %q may open and update its proposals, and comment: a person reviews, approves and lands", by.Agent)
 	case !e.Signer.Allows(kind):
-		return because(ErrRefused, "key %s is a %s of the vault, and may not sign an event of kind %q", by.Key.Short(), e.Signer.Role, kind)
+		return errkind.New(ErrRefused, "key %s is a %s of the vault, and may not sign an event of kind %q", by.Key.Short(), e.Signer.Role, kind)
 	case known && !grant.Live(e.Time), !known && e.Signer.Delegated:
-		return because(ErrRefused, "key %s has no live grant in the remote: its owner can renew it, and push", by.Key.Short())
+		return errkind.New(ErrRefused, "key %s has no live grant in the remote: its owner can renew it, and push", by.Key.Short())
 	}
 	return nil
 }
@@ -105,7 +106,7 @@ func (e *Event) record(p *Proposal, entry Entry) {
 func (e *Event) open(o *Open) (err error) {
 	by := e.actor()
 	if by.Agent != "" && (!strings.HasPrefix(o.Source, "agents/") || !e.Rules.MayMove(e.People, by.Key, o.Source, e.Time).Allowed) {
-		return because(ErrRefused, "agent %q may propose only its own bookmarks, and %q is not one", by.Agent, o.Source)
+		return errkind.New(ErrRefused, "agent %q may propose only its own bookmarks, and %q is not one", by.Agent, o.Source)
 	}
 	p := &Proposal{ID: e.ID, Status: IsOpen, Title: o.Title, Source: o.Source, Author: by, Opened: e.Time}
 	if p.Number, err = e.Latest(); err != nil {
@@ -127,7 +128,7 @@ func (e *Event) open(o *Open) (err error) {
 func (e *Event) pushed(bookmark string) (identity.ID, error) {
 	move, err := e.Head(bookmark)
 	if move == (identity.ID{}) && err == nil {
-		err = because(ErrNotFound, "the remote has no bookmark %q: `oxy push` it first", bookmark)
+		err = errkind.New(ErrNotFound, "the remote has no bookmark %q: `oxy push` it first", bookmark)
 	}
 	return move, err
 }
@@ -135,14 +136,14 @@ func (e *Event) pushed(bookmark string) (identity.ID, error) {
 // aim says where a proposal is to land, which makes a revision.
 func (e *Event) aim(p *Proposal, into string) (err error) {
 	if into == p.Source {
-		return because(ErrInvalid, "%q cannot land on itself: propose another bookmark, or name another with --into", into)
+		return errkind.New(ErrInvalid, "%q cannot land on itself: propose another bookmark, or name another with --into", into)
 	}
 	others, err := e.OpenOn(p.Source)
 	if err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(others, func(o *Proposal) bool { return o.Source == p.Source && o.Into == into }); i >= 0 {
-		return because(ErrExists, "proposal %d of %q is open, and each push updates it: `oxy proposal update %[1]d` pushes, and edits it", others[i].Number, p.Source)
+		return errkind.New(ErrExists, "proposal %d of %q is open, and each push updates it: `oxy proposal update %[1]d` pushes, and edits it", others[i].Number, p.Source)
 	}
 	if p.Base, err = e.pushed(into); err != nil {
 		return err
@@ -167,14 +168,14 @@ func (e *Event) checkOwn(p *Proposal, action string) error {
 		own = own || e.listed(p) || slices.Contains(e.Rules.Roots, by.Person)
 	}
 	if !own {
-		return because(ErrRefused, "proposal %d is another's: only its author, or a person who may land it, can %s it", p.Number, action)
+		return errkind.New(ErrRefused, "proposal %d is another's: only its author, or a person who may land it, can %s it", p.Number, action)
 	}
 	return nil
 }
 
 func (p *Proposal) checkRoom() error {
 	if p.Comments+p.Edits >= MaxRemarks {
-		return because(ErrRefused, "proposal %d has %d comments and edits, which is the limit", p.Number, MaxRemarks)
+		return errkind.New(ErrRefused, "proposal %d has %d comments and edits, which is the limit", p.Number, MaxRemarks)
 	}
 	return nil
 }
@@ -221,11 +222,11 @@ func (e *Event) review(p *Proposal, r *Review) error {
 		case err != nil:
 			return err
 		case r.Approval.Signer != person.OwnerKey:
-			return because(ErrRefused, "an approval takes its sender's owner key, as the remote knows it: after a rotation, push first")
+			return errkind.New(ErrRefused, "an approval takes its sender's owner key, as the remote knows it: after a rotation, push first")
 		case !e.listed(p):
-			return because(ErrRefused, "the remote's policy does not list %q (%s) for %q, so this approval would count for nothing", person.Name, e.Signer.Person.Short(), p.Into)
+			return errkind.New(ErrRefused, "the remote's policy does not list %q (%s) for %q, so this approval would count for nothing", person.Name, e.Signer.Person.Short(), p.Into)
 		case approval.Candidate.Bookmark != p.Into || approval.Candidate.Base != p.Base:
-			return because(ErrOvertaken, "the approval is not for %q as it stands", p.Into)
+			return errkind.New(ErrOvertaken, "the approval is not for %q as it stands", p.Into)
 		}
 		entry.Action, entry.About, entry.Signer = Approved, &approval.Candidate, r.Approval.Signer
 	}
@@ -247,9 +248,9 @@ func (e *Event) intend(p *Proposal, intent *Intent) error {
 	by := e.actor()
 	switch {
 	case !MayLand(e.Rules, e.People, by, p, e.Time):
-		return because(ErrRefused, "policy does not let key %s land on %q, so it cannot ask for that", by.Key.Short(), p.Into)
+		return errkind.New(ErrRefused, "policy does not let key %s land on %q, so it cannot ask for that", by.Key.Short(), p.Into)
 	case intent.Withdraw && p.Intent == nil:
-		return because(ErrNotFound, "nobody has asked for this revision of proposal %d to land", p.Number)
+		return errkind.New(ErrNotFound, "nobody has asked for this revision of proposal %d to land", p.Number)
 	case intent.Withdraw:
 		p.Intent = nil
 		e.record(p, Entry{Action: Withdrew})

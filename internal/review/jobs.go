@@ -12,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/tomlerr"
 )
 
@@ -40,25 +41,25 @@ type jobTOML struct {
 // ParseJobs reads a [JobFile].
 func ParseJobs(text []byte) (map[string]Job, error) {
 	if len(text) > MaxJobFile {
-		return nil, because(ErrInvalid, "%s has more than %d bytes", JobFile, MaxJobFile)
+		return nil, errkind.New(ErrInvalid, "%s has more than %d bytes", JobFile, MaxJobFile)
 	}
 	var doc struct {
 		Jobs map[string]jobTOML `toml:"jobs"`
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	if key, line, err := tomlerr.FirstUnknown(text, isJobKey); err != nil {
-		return nil, because(ErrInvalid, "%s: %v", JobFile, err)
+		return nil, errkind.New(ErrInvalid, "%s: %v", JobFile, err)
 	} else if key != nil {
-		return nil, because(ErrInvalid, "%s, line %d: unknown key %.64q: a table [jobs.NAME] has a command and a timeout", JobFile, line, strings.Join(key, "."))
+		return nil, errkind.New(ErrInvalid, "%s, line %d: unknown key %.64q: a table [jobs.NAME] has a command and a timeout", JobFile, line, strings.Join(key, "."))
 	}
 	if err := toml.Unmarshal(text, &doc); err != nil {
-		return nil, because(ErrInvalid, "%s, %s", JobFile, mistake(text, err))
+		return nil, errkind.New(ErrInvalid, "%s, %s", JobFile, mistake(text, err))
 	}
 	jobs := map[string]Job{}
 	for _, name := range slices.Sorted(maps.Keys(doc.Jobs)) {
 		job, err := doc.Jobs[name].job()
 		if err != nil {
-			return nil, because(ErrInvalid, "%s, job %.64q: %v", JobFile, name, err)
+			return nil, errkind.New(ErrInvalid, "%s, job %.64q: %v", JobFile, name, err)
 		}
 		jobs[name] = job
 	}

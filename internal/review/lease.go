@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -58,8 +60,7 @@ func Runs(rules *policy.Revision, people *identity.Directory, by Actor, bookmark
 // Jobs returns the names of all the receipts that a rule may ask for.
 func Jobs(rule policy.Rule) []string {
 	names := slices.Concat(rule.Checks.Receipts, rule.AgentWork.Receipts, rule.AgentResolutions.Receipts)
-	slices.Sort(names)
-	return slices.Compact(names)
+	return lists.Set(names)
 }
 
 // Log returns that of a job's latest receipt.
@@ -75,11 +76,11 @@ func (e *Event) leaseFor(p *Proposal, name string, base identity.ID, token Token
 	case err != nil:
 		return nil, false, err
 	case registration.Time == 0 || !Runs(e.Rules, e.People, e.actor(), p.Into, e.Time):
-		return nil, false, because(ErrRefused, "key %s is not a registered runner that policy lists for %q", e.Signer.Key.Short(), p.Into)
+		return nil, false, errkind.New(ErrRefused, "key %s is not a registered runner that policy lists for %q", e.Signer.Key.Short(), p.Into)
 	case !slices.Contains(Jobs(rule), name):
-		return nil, false, because(ErrOvertaken, "policy asks for no receipt %.64q on %q", name, p.Into)
+		return nil, false, errkind.New(ErrOvertaken, "policy asks for no receipt %.64q on %q", name, p.Into)
 	case base != p.Base:
-		return nil, false, because(ErrOvertaken, "%s has moved since the job was found", p.Into)
+		return nil, false, errkind.New(ErrOvertaken, "%s has moved since the job was found", p.Into)
 	}
 	l, err = e.Lease(p, name)
 	return l, l != nil && l.Holder.Key == e.Signer.Key && l.Token == token, err
@@ -102,17 +103,17 @@ func (e *Event) accept(p *Proposal, a *Accept) error {
 }
 
 func errLeased(name string) error {
-	return because(ErrOvertaken, "another runner has taken job %q", name)
+	return errkind.New(ErrOvertaken, "another runner has taken job %q", name)
 }
 
 // finish takes the result of whoever held the lease last, even if that has run out.
 func (e *Event) finish(p *Proposal, r *Result) error {
 	receipt, err := policy.ParseReceipt(r.Receipt.Body)
 	if err != nil {
-		return because(ErrInvalid, "%v", err)
+		return errkind.New(ErrInvalid, "%v", err)
 	}
 	if r.Receipt.Signer != e.Signer.Key || receipt.Candidate.Bookmark != p.Into {
-		return because(ErrRefused, "the receipt is another runner's, or for another bookmark")
+		return errkind.New(ErrRefused, "the receipt is another runner's, or for another bookmark")
 	}
 	if _, own, err := e.leaseFor(p, receipt.Name, receipt.Candidate.Base, r.Token); err != nil {
 		return err

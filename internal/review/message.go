@@ -43,10 +43,6 @@ var (
 	ErrOvertaken = errors.New("overtaken")
 )
 
-func because(kind error, format string, args ...any) error {
-	return errkind.New(kind, format, args...)
-}
-
 // A Message is the body of one event. Exactly one field after Revision is set.
 type Message struct {
 	Version uint `cbor:"0,keyasint"`
@@ -167,7 +163,7 @@ func (m *Message) Check() error {
 	general := m.Open != nil || m.Register != nil
 	switch {
 	case m.Kind() == "" || general != (m.Proposal == 0) || general != (m.Revision == 0):
-		return because(ErrInvalid, "an event does one thing, to one revision of one proposal")
+		return errkind.New(ErrInvalid, "an event does one thing, to one revision of one proposal")
 	case m.Open != nil:
 		return cmp.Or(m.Open.check(), checkBookmark(m.Open.Source))
 	case m.Edit != nil:
@@ -177,26 +173,26 @@ func (m *Message) Check() error {
 	case m.Comment != nil:
 		return m.Comment.check()
 	case m.Review != nil && m.Review.Approval != nil && m.Review.Objects:
-		return because(ErrInvalid, "a review cannot both approve and ask for changes")
+		return errkind.New(ErrInvalid, "a review cannot both approve and ask for changes")
 	case m.Review != nil && m.Review.Approval == nil && blank(m.Review.Text):
-		return because(ErrInvalid, "a review that does not approve needs some text")
+		return errkind.New(ErrInvalid, "a review that does not approve needs some text")
 	case m.Review != nil:
 		return checkText("the review", m.Review.Text, MaxText)
 	case m.Intent != nil && m.Intent.Fold && m.Intent.Withdraw:
-		return because(ErrInvalid, "an intent that is withdrawn cannot ask for a fold")
+		return errkind.New(ErrInvalid, "an intent that is withdrawn cannot ask for a fold")
 	case m.Register != nil:
 		return checkText("the platform", m.Register.Platform, identity.MaxName)
 	case m.Accept != nil && time.Duration(m.Accept.Seconds)*time.Second > MaxLease:
-		return because(ErrInvalid, "a lease lasts at most %v, and can be renewed", MaxLease)
+		return errkind.New(ErrInvalid, "a lease lasts at most %v, and can be renewed", MaxLease)
 	case m.Result != nil && len(m.Result.Log) > MaxLog:
-		return because(ErrInvalid, "a log has at most %d bytes", MaxLog)
+		return errkind.New(ErrInvalid, "a log has at most %d bytes", MaxLog)
 	}
 	return nil
 }
 
 func (e *Edit) check() error {
 	if blank(e.Title) || strings.ContainsAny(e.Title, "\r\n") {
-		return because(ErrInvalid, "a proposal needs a title of one line")
+		return errkind.New(ErrInvalid, "a proposal needs a title of one line")
 	}
 	return cmp.Or(checkText("the title", e.Title, MaxTitle), checkText("the description", e.Body, MaxText), checkBookmark(e.Into))
 }
@@ -204,12 +200,12 @@ func (e *Edit) check() error {
 func (c *Comment) check() error {
 	switch {
 	case blank(c.Text):
-		return because(ErrInvalid, "a comment needs some text")
+		return errkind.New(ErrInvalid, "a comment needs some text")
 	case len(c.Path) == 0 && c.Line > 0:
-		return because(ErrInvalid, "a comment on a line must name the file")
+		return errkind.New(ErrInvalid, "a comment on a line must name the file")
 	case len(c.Path) > 0:
 		if err := content.CheckPath(string(c.Path)); err != nil {
-			return because(ErrInvalid, "%v", err)
+			return errkind.New(ErrInvalid, "%v", err)
 		}
 	}
 	return checkText("the comment", c.Text, MaxText)
@@ -219,18 +215,18 @@ func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func checkText(what, text string, limit int) error {
 	if len(text) > limit {
-		return because(ErrInvalid, "%s has %d bytes, and the limit is %d", what, len(text), limit)
+		return errkind.New(ErrInvalid, "%s has %d bytes, and the limit is %d", what, len(text), limit)
 	} else if !utf8.ValidString(text) {
-		return because(ErrInvalid, "%s is not UTF-8", what)
+		return errkind.New(ErrInvalid, "%s is not UTF-8", what)
 	}
 	return nil
 }
 
 func checkBookmark(name string) error {
 	if err := policy.CheckBookmark(name); err != nil {
-		return because(ErrInvalid, "%v", err)
+		return errkind.New(ErrInvalid, "%v", err)
 	} else if strings.HasPrefix(name, policy.TagPrefix) {
-		return because(ErrInvalid, "%q is a tag, and a proposal is between bookmarks", name)
+		return errkind.New(ErrInvalid, "%q is a tag, and a proposal is between bookmarks", name)
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -154,7 +156,7 @@ type Entry struct {
 func (s State) Proposal(number uint64) (*Proposal, error) {
 	p, err := load[*Proposal](s, keyOf(proposalTable, number))
 	if p == nil && err == nil {
-		err = because(ErrNotFound, "there is no proposal %d: `oxy proposal list --all` shows them", number)
+		err = errkind.New(ErrNotFound, "there is no proposal %d: `oxy proposal list --all` shows them", number)
 	}
 	return p, err
 }
@@ -167,13 +169,12 @@ func (s State) Latest() (uint64, error) { return load[uint64](s, countKey) }
 
 // AllOpen returns the open proposals, oldest first, and reads no other.
 func (s State) AllOpen() ([]*Proposal, error) {
-	lists, err := all[[]uint64](s, openTable)
+	rows, err := all[[]uint64](s, openTable)
 	var numbers []uint64
-	for _, list := range lists {
+	for _, list := range rows {
 		numbers = append(numbers, *list...)
 	}
-	slices.Sort(numbers)
-	return s.each(slices.Compact(numbers), err)
+	return s.each(lists.Set(numbers), err)
 }
 
 // OpenOn returns the open proposals from a bookmark or into it, oldest first.
@@ -209,7 +210,7 @@ func (s State) index(p *Proposal, open bool) error {
 		case err != nil:
 			return err
 		case open && len(numbers) >= MaxOpen:
-			return because(ErrRefused, "%q has %d open proposals, which is the limit: land or close some", bookmark, MaxOpen)
+			return errkind.New(ErrRefused, "%q has %d open proposals, which is the limit: land or close some", bookmark, MaxOpen)
 		case open:
 			numbers = slices.Insert(numbers, at, p.Number)
 		case listed:

@@ -8,6 +8,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
@@ -82,8 +83,7 @@ func newConflict(n *node, kind Kind, sides []Side) Conflict {
 	for _, s := range sides {
 		c.Changes = append(c.Changes, s.Change)
 	}
-	slices.SortFunc(c.Changes, change.ID.Compare)
-	c.Changes = slices.Compact(c.Changes)
+	c.Changes = lists.SetFunc(c.Changes, change.ID.Compare)
 	return c
 }
 

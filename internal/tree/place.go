@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
 )
 
@@ -71,8 +72,7 @@ func (t Tree) maybeDisplaced(older Tree, jobs []*job) ([]*node, error) {
 		return nil, err
 	}
 	ids = append(ids, displaced...)
-	slices.SortFunc(ids, change.Compare)
-	return t.loadNodes(slices.Compact(ids))
+	return t.loadNodes(lists.SetFunc(ids, change.Compare))
 }
 
 // directoriesAmong returns those of the paths that have files below them. One

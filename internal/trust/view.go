@@ -2,11 +2,11 @@ package trust
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -180,8 +180,7 @@ func (v *View) Keys() []identity.KeyID {
 	for i, r := range v.Records {
 		keys[i] = r.Subject
 	}
-	slices.SortFunc(keys, identity.KeyID.Compare)
-	return slices.Compact(keys)
+	return lists.SetFunc(keys, identity.KeyID.Compare)
 }
 
 // Introduce loads the records in which these keys name their person.

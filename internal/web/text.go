@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
@@ -26,7 +26,7 @@ func (s *site) functions() template.FuncMap {
 		"trustTabs": func() []tab {
 			return []tab{{"People", "/trust"}, {"Agents' changes", "/trust/changes"}, {"Moves", "/trust/moves"}, {"Policy", "/trust/policy"}, {"Remote", "/trust/remote"}}
 		},
-		"subject": subject, "body": body, "clip": clip, "path": pathText, "count": count, "size": byteSize, "word": shellWord,
+		"subject": subject, "body": body, "clip": clip, "path": pathText, "count": prose.Count, "size": prose.Size, "word": shellWord,
 		"stamp": stamp, "ago": ago, "credit": changeCredit, "actor": actorCredit, "standing": standing,
 		"onHub": func() bool { return s.hub != nil }, "inClone": s.inClone, "session": s.sessionLabel,
 		"inc": func(n int) int { return n + 1 },
@@ -47,7 +47,7 @@ func spellOut(html []byte) []byte {
 		case r >= ' ' && r < 0x7f, r == '\n', r == '\t':
 			safe = append(safe, html[0])
 		case r == '\r' && len(html) > 1 && html[1] == '\n':
-		case r == utf8.RuneError && size == 1, unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+		case r == utf8.RuneError && size == 1, prose.Unsafe(r):
 			quoted := strconv.QuoteToASCII(string(html[:size]))
 			safe = append(safe, quoted[1:len(quoted)-1]...)
 		default:
@@ -74,31 +74,11 @@ func clip(most int, text string) string {
 	return text[:most] + "…"
 }
 
-func subject(message string) string {
-	first, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	return cmp.Or(clip(240, strings.TrimSpace(first)), "(no message)")
-}
+func subject(message string) string { return cmp.Or(clip(240, prose.Subject(message)), "(no message)") }
 
 func body(message string) string {
 	_, rest, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	return clip(maxText, strings.Trim(rest, "\r\n"))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
-func byteSize(n int64) string {
-	switch {
-	case n < 1e3:
-		return fmt.Sprintf("%d B", n)
-	case n < 1e6:
-		return fmt.Sprintf("%.1f kB", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1f MB", float64(n)/1e6)
 }
 
 // sessionLabel leaves out what the names of all of a mirror's sessions share.
@@ -145,11 +125,11 @@ func ago(t identity.Time) string {
 	case d < time.Minute:
 		return "now"
 	case d < time.Hour:
-		span = count(int(d.Round(time.Minute)/time.Minute), "minute")
+		span = prose.Count(int(d.Round(time.Minute)/time.Minute), "minute")
 	case d < 2*day:
-		span = count(int(d.Round(time.Hour)/time.Hour), "hour")
+		span = prose.Count(int(d.Round(time.Hour)/time.Hour), "hour")
 	case d < 31*day:
-		span = count(int(d.Round(day)/day), "day")
+		span = prose.Count(int(d.Round(day)/day), "day")
 	default:
 		return t.Time().Local().Format("2 Jan 2006")
 	}

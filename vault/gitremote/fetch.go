@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -81,7 +82,7 @@ func (f *fetcher) resolve(ids []string) error {
 		}
 		f.wants = append(f.wants, id)
 	}
-	f.wants = asSet(f.wants)
+	f.wants = lists.Set(f.wants)
 	return nil
 }
 

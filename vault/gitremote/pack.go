@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -49,7 +50,7 @@ func (p *pusher) pack(ctx context.Context, tips []git.ID) (*packed, error) {
 		}
 		result.after = append(result.after, shared[need])
 	}
-	result.after = asSet(result.after)
+	result.after = lists.Set(result.after)
 	missing := slices.DeleteFunc(slices.Clone(tips), func(id git.ID) bool {
 		_, found := slices.BinarySearch(result.needs, id)
 		return found
@@ -110,8 +111,7 @@ func (r *Remote) shared(f finder) (map[git.ID]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(found, newestFirst)
-	found = slices.Compact(found)
+	found = lists.SetFunc(found, newestFirst)
 	r.state.Searched, r.state.Found = r.vault.Pin().Sequence, found[:min(len(found), maxFound)]
 	return shared, nil
 }
@@ -132,7 +132,7 @@ func (p *pusher) boundary(ctx context.Context, tips []git.ID, shared map[git.ID]
 		}
 	}
 	if len(unlisted) == 0 {
-		return asSet(needs), nil
+		return lists.Set(needs), nil
 	}
 	list := command(slices.Collect(maps.Keys(unlisted)), slices.Collect(maps.Keys(shared)), "rev-list", "--boundary", "--stdin")
 	err = p.local.eachLine(ctx, list, func(line string) error {
@@ -143,7 +143,7 @@ func (p *pusher) boundary(ctx context.Context, tips []git.ID, shared map[git.ID]
 		}
 		return err
 	})
-	return asSet(slices.AppendSeq(needs, maps.Keys(unlisted))), err
+	return lists.Set(slices.AppendSeq(needs, maps.Keys(unlisted))), err
 }
 
 func (r *Remote) upload(ctx context.Context, tips []git.ID, into *packed) error {

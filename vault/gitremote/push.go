@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -228,7 +229,7 @@ func newIDs(moves []refMove) (ids []git.ID) {
 			ids = append(ids, m.New)
 		}
 	}
-	return asSet(ids)
+	return lists.Set(ids)
 }
 
 // judge fills in refused, and returns the rest as a record, or nil if that would change nothing.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -114,10 +113,4 @@ func (r *Remote) read(ctx context.Context, e *vault.Event) (*record, error) {
 		e.Void = r.state.judge(c)
 	}
 	return c, nil
-}
-
-// asSet sorts a list, and drops what it repeats.
-func asSet[T ~string | ~uint64](list []T) []T {
-	slices.Sort(list)
-	return slices.Compact(list)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -46,7 +47,7 @@ func (c *Client) session(url string) (*conn.Conn, *conn.Session, error) {
 		return nil, nil, err
 	}
 	if hub.HasAgentToken() {
-		return nil, nil, conn.Errorf(ErrRefused, "an agent token (OXY_TOKEN) gives no use of its owner's account")
+		return nil, nil, errkind.New(ErrRefused, "an agent token (OXY_TOKEN) gives no use of its owner's account")
 	}
 	s, err := hub.Session()
 	if s == nil && err == nil {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
@@ -109,7 +110,7 @@ func (c *Client) CheckEvidence(evidence []byte, logKey string) (finding transpar
 			return finding, err
 		}
 	}
-	err = conn.Errorf(ErrInvalid, "no hub is pinned here: give the public key of the hub's log")
+	err = errkind.New(ErrInvalid, "no hub is pinned here: give the public key of the hub's log")
 	for _, key := range keys {
 		if finding, err = transparency.CheckEvidence(key, evidence); !errors.Is(err, transparency.ErrNoEvidence) {
 			break

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -38,7 +39,7 @@ func (c *Client) Store(address vault.Address) (*Store, error) {
 		return nil, err
 	}
 	if err := wire.CheckRepositoryName(name); err != nil {
-		return nil, conn.Errorf(ErrInvalid, "%v", err)
+		return nil, errkind.New(ErrInvalid, "%v", err)
 	}
 	r := &repository{client: c, origin: hub, name: name}
 	if address.Vault != (identity.ID{}) {
@@ -156,7 +157,7 @@ func (s *Store) Events(ctx context.Context, from uint64, limit int) ([][]byte, e
 // Append implements [vault.Store]. It returns once the event is in a cosigned log.
 func (s *Store) Append(ctx context.Context, sequence uint64, event []byte) error {
 	if len(event) > vault.MaxEvent {
-		return conn.Errorf(ErrInvalid, "an event has at most %d bytes", vault.MaxEvent)
+		return errkind.New(ErrInvalid, "an event has at most %d bytes", vault.MaxEvent)
 	}
 	acknowledges := func(page wire.Page, code wire.Code, head wire.Head) error {
 		switch {
@@ -197,7 +198,7 @@ func (s *Store) create(ctx context.Context, event []byte, acknowledges func(wire
 // PutChunk implements [vault.Store].
 func (s *Store) PutChunk(ctx context.Context, name identity.ID, data []byte) error {
 	if len(data) > vault.MaxChunk || vault.ChunkName(data) != name {
-		return conn.Errorf(ErrInvalid, "a chunk has at most %d bytes, and is named by their hash", vault.MaxChunk)
+		return errkind.New(ErrInvalid, "a chunk has at most %d bytes, and is named by their hash", vault.MaxChunk)
 	}
 	_, err := call(ctx, s, wire.PutChunk, signed, data, done)
 	return err

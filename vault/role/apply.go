@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -58,14 +59,14 @@ type step struct {
 func (r *Register) read(data []byte, sequence uint64, relay vault.Member, rules Rules) (*step, error) {
 	var e entry
 	if err := cmp.Or(signed.Decode("a role event", data, 2*maxRecord, &e), signed.CheckTime("a role event", e.Time)); err != nil {
-		return nil, errorf(ErrInvalid, "%w", err)
+		return nil, errkind.New(ErrInvalid, "%w", err)
 	}
 	record, err := decodeRecord(e.Record)
 	if err != nil {
 		return nil, err
 	}
 	if record.body.Vault != rules.Keyring.Vault {
-		return nil, errorf(ErrInvalid, "the %s was made for another vault", record.body.kind())
+		return nil, errkind.New(ErrInvalid, "the %s was made for another vault", record.body.kind())
 	}
 	s := &step{Record: record, register: r, rules: rules, at: Moment{sequence, e.Time}, signer: record.envelope.Signer, relay: relay}
 	for _, earlier := range r.byRole[record.body.Role] {
@@ -83,7 +84,7 @@ func (s *step) judge() (effect func(), err error) {
 	target := s.register.session(s.body.Session)
 	switch {
 	case target == nil || target.Session.Role != s.body.Role:
-		return nil, errorf(ErrNotFound, "the role %s has no session %s", s.body.Role, s.body.Session.Short())
+		return nil, errkind.New(ErrNotFound, "the role %s has no session %s", s.body.Role, s.body.Session.Short())
 	case s.body.Challenge != nil:
 		return s.challenge(target)
 	case s.body.Answer != nil:
@@ -101,17 +102,17 @@ func (s *step) registration() (func(), error) {
 	latest := r.byRole.last(s.body.Role)
 	switch {
 	case latest == nil && s.body.Session != identity.ID{}:
-		return nil, errorf(ErrNotFound, "the role %s has no session %s to replace", s.body.Role, s.body.Session.Short())
+		return nil, errkind.New(ErrNotFound, "the role %s has no session %s to replace", s.body.Role, s.body.Session.Short())
 	case latest != nil && latest.Session.ID != s.body.Session:
 		return nil, &LostError{latest.Session}
 	case s.rules.ended(s.signer) || r.Lapsed(s.signer) && r.byKey.last(s.signer).Session.Retired.Event != 0:
-		return nil, errorf(ErrNotAllowed, "key %s has been retired, revoked or removed: register a new key", s.signer.Short())
+		return nil, errkind.New(ErrNotAllowed, "key %s has been retired, revoked or removed: register a new key", s.signer.Short())
 	}
 	if err := identity.CheckLabel(body.Label); err != nil {
-		return nil, errorf(ErrInvalid, "%w", err)
+		return nil, errkind.New(ErrInvalid, "%w", err)
 	}
 	if _, err := xwing.Seal(body.Encryption, nil, nil); err != nil {
-		return nil, errorf(ErrInvalid, "the session's encryption key is not usable")
+		return nil, errkind.New(ErrInvalid, "the session's encryption key is not usable")
 	}
 	person, err := r.authorize(s.rules, s.body.Role, s.authority, s.relay)
 	return func() {
@@ -137,10 +138,10 @@ func (s *step) challenge(target *session) (func(), error) {
 		return nil, err
 	}
 	if s.signer == target.Session.Key {
-		return nil, errorf(ErrNotAllowed, "a session cannot challenge itself, since it would know the answer")
+		return nil, errkind.New(ErrNotAllowed, "a session cannot challenge itself, since it would know the answer")
 	}
 	if len(s.body.Challenge.Sealed) != challengeSize {
-		return nil, errorf(ErrInvalid, "a challenge has %d bytes", challengeSize)
+		return nil, errkind.New(ErrInvalid, "a challenge has %d bytes", challengeSize)
 	}
 	return func() {
 		target.Challenges = append(target.Challenges[max(0, len(target.Challenges)+1-maxChallenges):], *s.body.Challenge)
@@ -149,14 +150,14 @@ func (s *step) challenge(target *session) (func(), error) {
 
 func (s *step) answer(target *session) (func(), error) {
 	if s.signer != target.Session.Key {
-		return nil, errorf(ErrNotAllowed, "only session %s answers its challenges", target.Session.ID.Short())
+		return nil, errkind.New(ErrNotAllowed, "only session %s answers its challenges", target.Session.ID.Short())
 	}
 	if err := s.rules.standing(target.Session); err != nil {
 		return nil, err
 	}
 	digest := challengeDigest(target.Session.ID, s.body.Answer.Nonce)
 	if !slices.ContainsFunc(target.Challenges, func(c challenge) bool { return c.Digest == digest }) {
-		return nil, errorf(ErrUnverified, "that answers no open challenge to session %s", target.Session.ID.Short())
+		return nil, errkind.New(ErrUnverified, "that answers no open challenge to session %s", target.Session.ID.Short())
 	}
 	return func() { target.Session.Proven, target.Challenges = cmp.Or(target.Session.Proven, s.at.Event), nil }, nil
 }
@@ -169,9 +170,9 @@ func (s *step) handover(target *session) (func(), error) {
 	}
 	switch {
 	case body.Head.Event < target.Session.Proven || body.Head.Event >= s.at.Event:
-		return nil, errorf(ErrInvalid, "the sender cannot have seen the session's answer in a ledger of %d events", body.Head.Event)
+		return nil, errkind.New(ErrInvalid, "the sender cannot have seen the session's answer in a ledger of %d events", body.Head.Event)
 	case s.register.logged[s.id] != nil:
-		return nil, errorf(ErrInvalid, "handover %s is logged already", s.id.Short())
+		return nil, errkind.New(ErrInvalid, "handover %s is logged already", s.id.Short())
 	}
 	return func() {
 		s.register.addHandover(&logged{Sealed: body.Sealed, Handover: Handover{
@@ -185,12 +186,12 @@ func (u Rules) mayReceive(s Session) error {
 	if err := u.standing(s); err != nil || s.Proven != 0 {
 		return err
 	}
-	return errorf(ErrUnchallenged, "session %s of %s has not shown that it has its encryption key: challenge it, and have it answer", s.ID.Short(), s.Role)
+	return errkind.New(ErrUnchallenged, "session %s of %s has not shown that it has its encryption key: challenge it, and have it answer", s.ID.Short(), s.Role)
 }
 
 func (s *step) retirement(target *session) (_ func(), err error) {
 	if target.Session.Retired.Event != 0 {
-		return nil, errorf(ErrInvalid, "session %s is retired already", target.Session.ID.Short())
+		return nil, errkind.New(ErrInvalid, "session %s is retired already", target.Session.ID.Short())
 	}
 	if s.signer != target.Session.Key {
 		_, err = s.register.authorize(s.rules, s.body.Role, s.authority, s.relay)
@@ -209,10 +210,10 @@ func (s *step) rotation(target *session) (func(), error) {
 	case err != nil:
 		return nil, err
 	case h == nil || h.Handover.Session != target.Session.ID || h.Handover.Rotated.Event != 0:
-		return nil, errorf(ErrNotFound, "session %s has no secret %s that waits to be rotated", target.Session.ID.Short(), s.body.Rotation.Handover.Short())
+		return nil, errkind.New(ErrNotFound, "session %s has no secret %s that waits to be rotated", target.Session.ID.Short(), s.body.Rotation.Handover.Short())
 	case s.signer != h.Handover.Sender && member.Role != vault.RoleAdmin && (person != h.Handover.Person || !member.Role.Writes()):
 		// Or else a session could strike its own secrets off the list.
-		return nil, errorf(ErrNotAllowed, "only its sender, their person or an admin marks the secret %q as rotated", h.Handover.Name)
+		return nil, errkind.New(ErrNotAllowed, "only its sender, their person or an admin marks the secret %q as rotated", h.Handover.Name)
 	}
 	return func() {
 		h.Handover.Rotated, h.Sealed = s.at, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -140,7 +141,7 @@ func (c Client) Retire(ctx context.Context, session identity.ID) (Session, error
 	v, err := c.publish(ctx, func(v View) (*Record, error) {
 		target := v.session(session)
 		if target == nil {
-			return nil, errorf(ErrNotFound, "there is no session %s", session.Short())
+			return nil, errkind.New(ErrNotFound, "there is no session %s", session.Short())
 		} else if target.Session.Retired.Event != 0 {
 			return nil, nil
 		}
@@ -159,7 +160,7 @@ func (c Client) MarkRotated(ctx context.Context, handover identity.ID) (Handover
 	v, err := c.publish(ctx, func(v View) (*Record, error) {
 		h := v.logged[handover]
 		if h == nil {
-			return nil, errorf(ErrNotFound, "there is no handover %s", handover.Short())
+			return nil, errkind.New(ErrNotFound, "there is no handover %s", handover.Short())
 		} else if h.Handover.Rotated.Event != 0 {
 			return nil, nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -22,7 +23,7 @@ const (
 
 func encryptionKey(key vault.Key) (hpke.PrivateKey, error) {
 	if key == nil {
-		return nil, errorf(ErrInvalid, "this needs the session's key")
+		return nil, errkind.New(ErrInvalid, "this needs the session's key")
 	}
 	return xwing.Key(key.Derive, encryptionDomain)
 }

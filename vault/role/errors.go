@@ -3,8 +3,6 @@ package role
 import (
 	"errors"
 	"fmt"
-
-	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // Kinds of error. Test for them with [errors.Is].
@@ -32,8 +30,4 @@ type LostError struct {
 func (e *LostError) Error() string {
 	return fmt.Sprintf("session %s (%s) was registered for %s first, at event %d: register again only if you mean to replace it",
 		e.Winner.ID.Short(), e.Winner.Label, e.Winner.Role, e.Winner.From.Event)
-}
-
-func errorf(kind error, format string, args ...any) error {
-	return errkind.New(kind, format, args...)
 }

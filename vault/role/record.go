@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
 
@@ -94,7 +95,7 @@ type Record struct {
 
 func sign(key identity.Signer, s statement) (*Record, error) {
 	if key == nil {
-		return nil, errorf(ErrInvalid, "a %s needs a key to sign it", s.kind())
+		return nil, errkind.New(ErrInvalid, "a %s needs a key to sign it", s.kind())
 	}
 	s.Version, s.Public = signed.Version, key.Public().Bytes()
 	envelope, id, err := identity.Sign(key, s.domain(), codec.Encode(&s))
@@ -111,14 +112,14 @@ func decodeRecord(data []byte) (*Record, error) {
 		err = signed.Decode("a role record", r.envelope.Body, maxRecord, &r.body)
 	}
 	if err != nil {
-		return nil, errorf(ErrInvalid, "%w", err)
+		return nil, errkind.New(ErrInvalid, "%w", err)
 	}
 	if name, err := ParseName(r.body.Role); err != nil || name != r.body.Role || r.body.kind() == "" {
-		return nil, errorf(ErrInvalid, "a role record says one thing about one role")
+		return nil, errkind.New(ErrInvalid, "a role record says one thing about one role")
 	}
 	key, err := identity.ParsePublicKey(r.body.Public)
 	if err != nil || r.envelope.Verify(r.body.domain(), key) != nil {
-		return nil, errorf(ErrUnverified, "the %s is not signed by the key that it names", r.body.kind())
+		return nil, errkind.New(ErrUnverified, "the %s is not signed by the key that it names", r.body.kind())
 	}
 	r.id = r.envelope.ID(r.body.domain())
 	return r, nil
@@ -142,11 +143,11 @@ func (r *Record) MarshalText() ([]byte, error) { return []byte(r.String()), nil 
 // Spaces and line breaks anywhere in it do not count.
 func ParseRecord(text string) (*Record, error) {
 	if len(text) > 2*maxRecord {
-		return nil, errorf(ErrInvalid, "a role record has at most %d characters", 2*maxRecord)
+		return nil, errkind.New(ErrInvalid, "a role record has at most %d characters", 2*maxRecord)
 	}
 	text, found := strings.CutPrefix(withoutSpace(text), recordPrefix)
 	if !found {
-		return nil, errorf(ErrInvalid, "a role record begins with %q", recordPrefix)
+		return nil, errkind.New(ErrInvalid, "a role record begins with %q", recordPrefix)
 	}
 	data, err := base64.RawURLEncoding.Strict().DecodeString(text)
 	if err == nil {
@@ -155,7 +156,7 @@ func ParseRecord(text string) (*Record, error) {
 			return r, err
 		}
 	}
-	return nil, errorf(ErrInvalid, "the role record is damaged or cut short: copy all of it, and nothing else")
+	return nil, errkind.New(ErrInvalid, "the role record is damaged or cut short: copy all of it, and nothing else")
 }
 
 func withoutSpace(text string) string {
@@ -166,7 +167,7 @@ func withoutSpace(text string) string {
 // another. It has up to 64 ASCII letters, digits, '.', '_' and '-'.
 func ParseName(text string) (string, error) {
 	if identity.CheckAgentName(text) != nil {
-		return "", errorf(ErrInvalid, "%.80q cannot name a role: use up to %d ASCII letters, digits, '.', '_' and '-', and begin with a letter or digit", text, identity.MaxAgentName)
+		return "", errkind.New(ErrInvalid, "%.80q cannot name a role: use up to %d ASCII letters, digits, '.', '_' and '-', and begin with a letter or digit", text, identity.MaxAgentName)
 	}
 	return strings.ToLower(text), nil
 }
@@ -193,7 +194,7 @@ func (a *authority) key(record identity.ID) (identity.KeyID, error) {
 	}
 	key, err := identity.ParsePublicKey(a.Public)
 	if err != nil || key.Verify(authorityDomain, record[:], a.Signature) != nil {
-		return identity.KeyID{}, errorf(ErrUnverified, "the authorisation is not signed by the key that it names")
+		return identity.KeyID{}, errkind.New(ErrUnverified, "the authorisation is not signed by the key that it names")
 	}
 	return key.ID(), nil
 }

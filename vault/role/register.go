@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
 
@@ -165,9 +166,9 @@ func (r *Register) Holder(role string) (Session, error) {
 	s := r.Latest(role)
 	switch {
 	case s.From.Event == 0:
-		return Session{}, errorf(ErrNotFound, "no session has registered for the role %.80q", role)
+		return Session{}, errkind.New(ErrNotFound, "no session has registered for the role %.80q", role)
 	case !s.Holds():
-		return Session{}, errorf(ErrSuperseded, "nobody holds the role %s: its last session, %s, was retired at event %d", s.Role, s.ID.Short(), s.Until.Event)
+		return Session{}, errkind.New(ErrSuperseded, "nobody holds the role %s: its last session, %s, was retired at event %d", s.Role, s.ID.Short(), s.Until.Event)
 	}
 	return s, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -35,7 +36,7 @@ func (u Rules) ownerOf(key identity.KeyID) (vault.Person, bool) {
 // authorize returns the person on whose word a role's key is replaced. The key is that of the authority, or zero.
 func (r *Register) authorize(u Rules, role string, key identity.KeyID, relay vault.Member) (identity.KeyID, error) {
 	if u.ended(key) {
-		return identity.KeyID{}, errorf(ErrNotAllowed, "key %s has been revoked or removed", key.Short())
+		return identity.KeyID{}, errkind.New(ErrNotAllowed, "key %s has been revoked or removed", key.Short())
 	}
 	owner, isOwner := u.ownerOf(key)
 	member, isMember := u.Keyring.Member(key)
@@ -71,7 +72,7 @@ func (r *Register) authorize(u Rules, role string, key identity.KeyID, relay vau
 		}
 		takes = "the owner key of " + shortList(owners)
 	}
-	return identity.KeyID{}, errorf(ErrNotAllowed, "a change of who holds %s takes %s: ask them, or change [[roles]] in the policy", role, takes)
+	return identity.KeyID{}, errkind.New(ErrNotAllowed, "a change of who holds %s takes %s: ask them, or change [[roles]] in the policy", role, takes)
 }
 
 // owners are those whom policy lists, or else whoever first registered the role.
@@ -110,13 +111,13 @@ func (r *Register) sender(u Rules, key identity.KeyID) (identity.KeyID, error) {
 	case r.Lapsed(key):
 		return identity.KeyID{}, superseded(r.byKey.last(key).Session)
 	case u.ended(key):
-		return identity.KeyID{}, errorf(ErrNotAllowed, "key %s has been revoked or removed", key.Short())
+		return identity.KeyID{}, errkind.New(ErrNotAllowed, "key %s has been revoked or removed", key.Short())
 	case isMember && member.Role.Allows(vault.KindRole):
 		return member.Person, nil
 	case holds:
 		return held.Person, u.standing(held)
 	}
-	return identity.KeyID{}, errorf(ErrNotAllowed, "key %s neither holds a role nor is a member that may write to the role register", key.Short())
+	return identity.KeyID{}, errkind.New(ErrNotAllowed, "key %s neither holds a role nor is a member that may write to the role register", key.Short())
 }
 
 // standing says why a session must be given nothing, or returns nil.
@@ -126,14 +127,14 @@ func (u Rules) standing(s Session) error {
 	case !s.Holds():
 		return superseded(s)
 	case u.ended(s.Key):
-		return errorf(ErrNotAllowed, "the key of session %s of %s has been revoked or removed: register a new session", s.ID.Short(), s.Role)
+		return errkind.New(ErrNotAllowed, "the key of session %s of %s has been revoked or removed: register a new session", s.ID.Short(), s.Role)
 	case u.ended(s.Relay) || !present:
 		// The session's key is most likely on that device.
-		return errorf(ErrNotAllowed, "the device or person that registered session %s of %s has been removed: register a new session", s.ID.Short(), s.Role)
+		return errkind.New(ErrNotAllowed, "the device or person that registered session %s of %s has been removed: register a new session", s.ID.Short(), s.Role)
 	}
 	return nil
 }
 
 func superseded(s Session) error {
-	return errorf(ErrSuperseded, "session %s (%s) has not held the role %s since event %d", s.ID.Short(), s.Label, s.Role, s.Until.Event)
+	return errkind.New(ErrSuperseded, "session %s (%s) has not held the role %s since event %d", s.ID.Short(), s.Label, s.Role, s.Until.Event)
 }

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -25,7 +26,7 @@ type SealOptions struct {
 func (h *handover) check() error {
 	for _, text := range []string{h.Need, h.Name} {
 		if strings.TrimSpace(text) == "" || len(text) > MaxNeed || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-			return errorf(ErrInvalid, "a handover states its need, and its name if it has one, each in one line of at most %d bytes", MaxNeed)
+			return errkind.New(ErrInvalid, "a handover states its need, and its name if it has one, each in one line of at most %d bytes", MaxNeed)
 		}
 	}
 	return nil
@@ -36,13 +37,13 @@ func (h *handover) check() error {
 // sealed: the error is [ErrSuperseded].
 func (c Client) Seal(ctx context.Context, role string, secret []byte, options SealOptions) (Handover, Ticket, error) {
 	if len(secret) == 0 || len(secret) > MaxSecret || c.Signer == nil {
-		return Handover{}, Ticket{}, errorf(ErrInvalid, "a handover has a sender, and a secret of 1 to %d bytes", MaxSecret)
+		return Handover{}, Ticket{}, errkind.New(ErrInvalid, "a handover has a sender, and a secret of 1 to %d bytes", MaxSecret)
 	}
 	ticket := Ticket{key: randomBytes()}
 	_, v, err := c.toHolder(ctx, role, func(v View, to *session) (*Record, error) {
 		options.Session = cmp.Or(options.Session, to.Session.ID)
 		if to = v.session(options.Session); to == nil || to.Session.Role != strings.ToLower(role) {
-			return nil, errorf(ErrNotFound, "the role %s has no session %s", role, options.Session.Short())
+			return nil, errkind.New(ErrNotFound, "the role %s has no session %s", role, options.Session.Short())
 		}
 		if err := v.mayReceive(to.Session); err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 const (
@@ -46,13 +47,13 @@ func ParseTicket(text string) (t Ticket, err error) {
 		if _, err := fmt.Sscanf(text, ticketName+"%d:", &version); err == nil && version > 1 {
 			return t, &codec.VersionError{What: "the ticket", Found: version, Known: 1}
 		}
-		return t, errorf(ErrInvalid, "a handover's ticket begins with %q", ticketPrefix)
+		return t, errkind.New(ErrInvalid, "a handover's ticket begins with %q", ticketPrefix)
 	}
 	if data, err := base32.StdEncoding.DecodeString(encoded); err == nil && len(data) == len(t.Handover)+len(t.key)+checkSize {
 		copy(t.key[:], data[copy(t.Handover[:], data):])
 	}
 	if t.String() != text {
-		return Ticket{}, errorf(ErrInvalid, "the ticket is mistyped or cut short: copy all of it, and nothing else")
+		return Ticket{}, errkind.New(ErrInvalid, "the ticket is mistyped or cut short: copy all of it, and nothing else")
 	}
 	return t, nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/xwing"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -36,7 +37,7 @@ func (v View) SignRegistration(role string, r Registration) (*Record, error) {
 		return nil, err
 	}
 	if err := identity.CheckLabel(r.Label); err != nil {
-		return nil, errorf(ErrInvalid, "%w", err)
+		return nil, errkind.New(ErrInvalid, "%w", err)
 	}
 	private, err := encryptionKey(r.Key)
 	if err != nil {
@@ -71,7 +72,7 @@ func (v View) SignAnswer(role string, key vault.Key) (*Record, error) {
 			return sign(key, s)
 		}
 	}
-	return nil, errorf(ErrNotFound, "no challenge to session %s of %s waits for an answer", holder.ID.Short(), holder.Role)
+	return nil, errkind.New(ErrNotFound, "no challenge to session %s of %s waits for an answer", holder.ID.Short(), holder.Role)
 }
 
 func (v View) checkKey(s Session, key identity.Signer) error {
@@ -81,7 +82,7 @@ func (v View) checkKey(s Session, key identity.Signer) error {
 	case v.Lapsed(id):
 		return superseded(v.byKey.last(id).Session)
 	default:
-		return errorf(ErrNotAllowed, "this takes the key of session %s of %s, which is %s and not %s", s.ID.Short(), s.Role, s.Key.Short(), id.Short())
+		return errkind.New(ErrNotAllowed, "this takes the key of session %s of %s, which is %s and not %s", s.ID.Short(), s.Role, s.Key.Short(), id.Short())
 	}
 }
 
@@ -89,7 +90,7 @@ func (v View) checkKey(s Session, key identity.Signer) error {
 func (v View) Recipient(ticket Ticket) (Handover, Session, error) {
 	h := v.logged[ticket.Handover]
 	if h == nil {
-		return Handover{}, Session{}, errorf(ErrUnverified, "the ledger, as far as event %d, has no handover %s: fetch, or check that the ticket is for this vault", v.Head.Event, ticket.Handover.Short())
+		return Handover{}, Session{}, errkind.New(ErrUnverified, "the ledger, as far as event %d, has no handover %s: fetch, or check that the ticket is for this vault", v.Head.Event, ticket.Handover.Short())
 	}
 	return h.Handover, v.session(h.Handover.Session).Session, nil
 }
@@ -112,16 +113,16 @@ func (v View) Open(ticket Ticket, key vault.Key) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case h.Rotated.Event != 0:
-		return nil, errorf(ErrNotAllowed, "the secret %q was rotated at event %d: ask for the new one", h.Name, h.Rotated.Event)
+		return nil, errkind.New(ErrNotAllowed, "the secret %q was rotated at event %d: ask for the new one", h.Name, h.Rotated.Event)
 	case slices.Contains(v.Keyring.Revoked, h.Sender):
-		return nil, errorf(ErrNotAllowed, "the sender's key, %s, has since been removed from the vault: ask for the secret again", h.Sender.Short())
+		return nil, errkind.New(ErrNotAllowed, "the sender's key, %s, has since been removed from the vault: ask for the secret again", h.Sender.Short())
 	}
 	secret, err := vault.NewContentKey(v.Keyring.Repo, ticket.key).Open(vault.PurposeRole, s.ID, v.logged[h.ID].Sealed)
 	if err == nil {
 		secret, err = xwing.Open(private, info(secretDomain, s.ID, h.Sender), secret)
 	}
 	if err != nil {
-		return nil, errorf(ErrUnverified, "handover %s does not open with this ticket", h.ID.Short())
+		return nil, errkind.New(ErrUnverified, "handover %s does not open with this ticket", h.ID.Short())
 	}
 	return secret, nil
 }

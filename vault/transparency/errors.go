@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // ErrUnverified matches every reason for which a hub's answer is refused.
 var ErrUnverified = errors.New("the hub's answer fails verification")
 
 // ErrBadProof marks an answer that is malformed, or whose signatures or proofs do not hold.
-var ErrBadProof error = badProofError{}
+var ErrBadProof = errkind.Narrower(ErrUnverified, "the hub's proof is invalid")
 
 // ErrNoEvidence marks a file that proves nothing against the log.
 var ErrNoEvidence = errors.New("this is no evidence against the log")
@@ -21,10 +23,6 @@ var ErrInvalidTrust = errors.New("invalid trust settings")
 type refusal struct{}
 
 func (refusal) Unwrap() error { return ErrUnverified }
-
-type badProofError struct{ refusal }
-
-func (badProofError) Error() string { return "the hub's proof is invalid" }
 
 func badProof(cause error) error { return fmt.Errorf("%w: %w", ErrBadProof, cause) }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/transparency"
@@ -166,12 +167,12 @@ func (x exchange) notMember(ctx context.Context, by Caller) error {
 	if err != nil {
 		return err
 	}
-	return Errorf(vault.ErrNotMember, "%s has no such repository, or key %s is not a member of it", x.conn.Origin, key.Short())
+	return errkind.New(vault.ErrNotMember, "%s has no such repository, or key %s is not a member of it", x.conn.Origin, key.Short())
 }
 
 func (c *Conn) post(ctx context.Context, method, token string, request *wire.Request) (*wire.Response, error) {
 	if c.client.Transport == nil {
-		return nil, Errorf(ErrInvalid, "%s is a hub, and this program reaches none: set the hub client's Transport", c.Origin)
+		return nil, errkind.New(ErrInvalid, "%s is a hub, and this program reaches none: set the hub client's Transport", c.Origin)
 	}
 	body := codec.Encode(request)
 	for try, wait := 1, firstWait; ; try, wait = try+1, 2*wait {

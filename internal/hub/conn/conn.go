@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/loopback"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -69,18 +70,18 @@ func Of(h interface{ held() *Client }) *Client { return h.held() }
 func (c *Client) Dial(text string) (*Conn, error) {
 	text = strings.TrimSpace(text)
 	if !strings.Contains(text, "://") {
-		return nil, Errorf(ErrInvalid, "%.200q is not a hub's URL, which begins with https://", text)
+		return nil, errkind.New(ErrInvalid, "%.200q is not a hub's URL, which begins with https://", text)
 	}
 	location, fingerprint, _ := strings.Cut(text, "#")
 	if fingerprint = strings.ToLower(fingerprint); !vault.IsHubFingerprint(fingerprint) {
 		location, fingerprint = text, ""
 	}
 	if _, rest, found := strings.Cut(location, "#"); found && !strings.Contains(rest, "-") {
-		return nil, Errorf(ErrInvalid, "the URL is damaged or cut short: after '#' comes the hub's fingerprint, which has 32 letters and digits")
+		return nil, errkind.New(ErrInvalid, "the URL is damaged or cut short: after '#' comes the hub's fingerprint, which has 32 letters and digits")
 	}
 	address, err := vault.ParseAddress(location)
 	if err != nil {
-		return nil, Errorf(ErrInvalid, "%v", err)
+		return nil, errkind.New(ErrInvalid, "%v", err)
 	}
 	if fingerprint != "" {
 		address.Hub = fingerprint
@@ -96,9 +97,9 @@ func (c *Client) DialVault(address vault.Address) (_ *Conn, name string, _ error
 	u, err := url.Parse(scheme + "://" + host)
 	switch {
 	case !address.IsURL() || err != nil || u.Hostname() == "":
-		return nil, "", Errorf(ErrInvalid, "%s is not on a hub", address.Location)
+		return nil, "", errkind.New(ErrInvalid, "%s is not on a hub", address.Location)
 	case u.Scheme != "https" && !loopback.Host(u.Hostname()):
-		return nil, "", Errorf(ErrInvalid, "plain HTTP is only for a hub on this machine: use https://%s", u.Host)
+		return nil, "", errkind.New(ErrInvalid, "plain HTTP is only for a hub on this machine: use https://%s", u.Host)
 	}
 	origin := strings.TrimSuffix(u.Scheme+"://"+u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	return &Conn{client: c, Origin: origin, wanted: address.Hub, dir: hubDir(string(c.Home), origin)}, name, nil
@@ -148,7 +149,7 @@ func (c *Conn) hub(ctx context.Context) (*pinnedHub, error) {
 	}
 	trust, err := transparency.ParseTrust(string(text))
 	if err != nil {
-		return nil, Errorf(ErrInvalid, "%s is damaged: %v", filepath.Join(c.dir, trustFile), err)
+		return nil, errkind.New(ErrInvalid, "%s is damaged: %v", filepath.Join(c.dir, trustFile), err)
 	}
 	if c.wanted != "" && c.wanted != trust.Fingerprint() {
 		return nil, c.Unverified("the keys that were pinned here have the fingerprint %s, and the address has %s: find out which is right; `oxy hub forget %s` drops the pinned ones", trust.Fingerprint(), c.wanted, c.Origin)

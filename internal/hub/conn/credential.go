@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 )
@@ -43,7 +44,7 @@ func (c *Conn) Session() (*Session, error) {
 	if err := signed.Decode("the session", data, wire.Overhead, s); codec.IsNewer(err) {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(c.dir, sessionFile), err)
 	} else if err != nil {
-		return nil, Errorf(ErrNeedsLogin, "%s is damaged, so log in again: %v", filepath.Join(c.dir, sessionFile), err)
+		return nil, errkind.New(ErrNeedsLogin, "%s is damaged, so log in again: %v", filepath.Join(c.dir, sessionFile), err)
 	}
 	return s, nil
 }
@@ -125,7 +126,7 @@ func (c *Conn) agentToken(ctx context.Context, key identity.KeyID, vault identit
 	if token == "" && c.agent {
 		data, err := c.read(tokenFile(vault))
 		if token = string(data); data == nil && err == nil {
-			err = Errorf(ErrNeedsLogin, "this agent has no token for %s: its owner can push for it, or give it one with `oxy token create AGENT`", c.Origin)
+			err = errkind.New(ErrNeedsLogin, "this agent has no token for %s: its owner can push for it, or give it one with `oxy token create AGENT`", c.Origin)
 		}
 		if err != nil {
 			return "", err
@@ -141,11 +142,11 @@ func (c *Conn) agentToken(ctx context.Context, key identity.KeyID, vault identit
 	forHub, forKey := mark(hub.id, key)
 	switch odd := func(r rune) bool { return r <= ' ' || r > '~' }; {
 	case !strings.HasPrefix(token, agentPrefix) || len(token) != len(forKey)+secretText || strings.ContainsFunc(token, odd):
-		return "", Errorf(ErrNeedsLogin, "the agent token (OXY_TOKEN) is damaged or cut short: it begins with %s, and has %d characters", agentPrefix, len(forKey)+secretText)
+		return "", errkind.New(ErrNeedsLogin, "the agent token (OXY_TOKEN) is damaged or cut short: it begins with %s, and has %d characters", agentPrefix, len(forKey)+secretText)
 	case !strings.HasPrefix(token, forHub):
-		return "", Errorf(ErrNeedsLogin, "the agent token (OXY_TOKEN) is for another hub than %s, and was not sent", c.Origin)
+		return "", errkind.New(ErrNeedsLogin, "the agent token (OXY_TOKEN) is for another hub than %s, and was not sent", c.Origin)
 	case !strings.HasPrefix(token, forKey):
-		return "", Errorf(ErrNeedsLogin, "the agent token (OXY_TOKEN) is bound to another key than the one in use here, %s: use it in its agent's workspace", key.Short())
+		return "", errkind.New(ErrNeedsLogin, "the agent token (OXY_TOKEN) is bound to another key than the one in use here, %s: use it in its agent's workspace", key.Short())
 	}
 	return token, nil
 }

@@ -13,20 +13,11 @@ import (
 // The kinds of error, which package vault/hub documents.
 var (
 	ErrRefused     = errors.New("the hub refuses")
-	ErrNeedsLogin  = errors.New("the hub needs a login or a token")
+	ErrNeedsLogin  = errkind.Narrower(ErrRefused, "the hub needs a login or a token")
 	ErrInvalid     = errors.New("invalid request to the hub")
 	ErrExists      = errors.New("the hub already has that")
 	ErrUnavailable = errors.New("the hub is unavailable")
 )
-
-// Errorf returns an error that matches kind, and does not say so in its text.
-func Errorf(kind error, format string, args ...any) error {
-	err := errkind.New(kind, format, args...)
-	if errors.Is(kind, ErrNeedsLogin) {
-		return errkind.With(ErrRefused, err)
-	}
-	return err
-}
 
 // An UnverifiedError refuses a hub's answer.
 type UnverifiedError struct {
@@ -61,18 +52,18 @@ func (c *Conn) Unverified(format string, args ...any) error {
 func (c *Conn) failure(r *wire.Response) error {
 	switch message := fmt.Sprintf("%.600s", r.Message); r.Code {
 	case wire.NeedsLogin:
-		return Errorf(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account", message, c.Origin)
+		return errkind.New(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account", message, c.Origin)
 	case wire.Refused:
-		return errkind.With(vault.ErrNotAllowed, Errorf(ErrRefused, "the hub refuses: %s", message))
+		return errkind.With(vault.ErrNotAllowed, errkind.New(ErrRefused, "the hub refuses: %s", message))
 	case wire.TooOften, wire.Full:
-		return Errorf(ErrRefused, "the hub refuses: %s", message)
+		return errkind.New(ErrRefused, "the hub refuses: %s", message)
 	case wire.Invalid, wire.TooLarge:
-		return Errorf(ErrInvalid, "the hub says: %s", message)
+		return errkind.New(ErrInvalid, "the hub says: %s", message)
 	case wire.Exists:
-		return Errorf(ErrExists, "the hub says: %s", message)
+		return errkind.New(ErrExists, "the hub says: %s", message)
 	case wire.OtherHub:
 		return c.Unverified("its keys are not the ones that were pinned here: if its operator has replaced it, `oxy hub forget %s` drops them", c.Origin)
 	default:
-		return Errorf(ErrUnavailable, "%s cannot answer: %s", c.Origin, message)
+		return errkind.New(ErrUnavailable, "%s cannot answer: %s", c.Origin, message)
 	}
 }

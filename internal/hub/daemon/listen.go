@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 )
@@ -35,7 +36,7 @@ func newLogger(verbose bool) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
-func invalid(format string, args ...any) error { return conn.Errorf(conn.ErrInvalid, format, args...) }
+func invalid(format string, args ...any) error { return errkind.New(conn.ErrInvalid, format, args...) }
 
 // A port is open, and not yet served.
 type port struct {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 )
@@ -132,7 +133,7 @@ func (c *client) post(ctx context.Context, url, token string, body []byte) ([]by
 		return nil, c.failure
 	case answer := <-answered:
 		if answer.Retry {
-			return nil, conn.Errorf(conn.ErrUnavailable, "%s", answer.Error)
+			return nil, errkind.New(conn.ErrUnavailable, "%s", answer.Error)
 		} else if answer.Error != nil {
 			return nil, errors.New(string(answer.Error))
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/opaque"
@@ -30,7 +31,7 @@ type attempt struct {
 func begin(ctx context.Context, client *hub.Client, url string, options hub.LoginOptions) (*attempt, error) {
 	options.Name = strings.ToLower(strings.TrimSpace(options.Name))
 	if err := wire.CheckAccountName(options.Name); err != nil {
-		return nil, conn.Errorf(hub.ErrInvalid, "%v", err)
+		return nil, errkind.New(hub.ErrInvalid, "%v", err)
 	}
 	c, err := conn.Of(client).Dial(url)
 	if err != nil {
@@ -74,11 +75,11 @@ func Signup(ctx context.Context, client *hub.Client, url string, options hub.Log
 // sessions. It gives access to no repository. Its result is as [Signup]'s.
 func Recover(ctx context.Context, client *hub.Client, url string, options hub.LoginOptions) (hub.Account, error) {
 	if strings.TrimSpace(options.Code) == "" {
-		return hub.Account{}, conn.Errorf(hub.ErrInvalid, "this takes the recovery code that sign-up showed: give it in OXY_RECOVERY_CODE, or on standard input")
+		return hub.Account{}, errkind.New(hub.ErrInvalid, "this takes the recovery code that sign-up showed: give it in OXY_RECOVERY_CODE, or on standard input")
 	}
 	code, err := identity.ParseRecoveryKey(options.Code)
 	if err != nil {
-		return hub.Account{}, conn.Errorf(hub.ErrInvalid, "the recovery code is mistyped: it has eight groups of five characters")
+		return hub.Account{}, errkind.New(hub.ErrInvalid, "the recovery code is mistyped: it has eight groups of five characters")
 	}
 	a, err := begin(ctx, client, url, options)
 	if err != nil {
@@ -154,9 +155,9 @@ func Login(ctx context.Context, client *hub.Client, url string, options hub.Logi
 func (a *attempt) explain(err error) error {
 	switch {
 	case errors.Is(err, opaque.ErrDenied):
-		return conn.Errorf(hub.ErrRefused, "%v", err)
+		return errkind.New(hub.ErrRefused, "%v", err)
 	case errors.Is(err, opaque.ErrMalformed):
 		return a.hub.Unverified("%v", err)
 	}
-	return conn.Errorf(hub.ErrInvalid, "%v", err)
+	return errkind.New(hub.ErrInvalid, "%v", err)
 }

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/oxygen-vcs/oxy/internal/hub/conn"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/loopback"
 	"github.com/oxygen-vcs/oxy/vault/hub"
@@ -61,7 +61,7 @@ func NewClient(options Options) (*http.Client, error) {
 		}
 		// An editor's byte order mark would hide the first certificate.
 		if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(options.CA, []byte("\ufeff"))) {
-			return nil, conn.Errorf(hub.ErrInvalid, "the CA file holds no certificate in PEM form")
+			return nil, errkind.New(hub.ErrInvalid, "the CA file holds no certificate in PEM form")
 		}
 	}
 	secure := &http.Transport{
@@ -100,7 +100,7 @@ func onlyLoopback(_, address string, _ syscall.RawConn) error {
 func post(ctx context.Context, client *http.Client, target, token string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
 	if err != nil {
-		return nil, conn.Errorf(hub.ErrInvalid, "%v", err)
+		return nil, errkind.New(hub.ErrInvalid, "%v", err)
 	}
 	origin := request.URL.Scheme + "://" + request.URL.Host
 	if request.Header.Set("Content-Type", wire.ContentType); token != "" {
@@ -118,7 +118,7 @@ func post(ctx context.Context, client *http.Client, target, token string, body [
 	case status == http.StatusMisdirectedRequest:
 		return nil, fmt.Errorf("%s does not answer under that name: if it is a hub behind a proxy, its operator must give --behind-proxy", origin)
 	case status >= 500:
-		return nil, conn.Errorf(hub.ErrUnavailable, "%s answers with HTTP status %d", origin, status)
+		return nil, errkind.New(hub.ErrUnavailable, "%s answers with HTTP status %d", origin, status)
 	default:
 		return nil, fmt.Errorf("%s does not answer as a hub does (HTTP status %d): check the URL, and whether it needs https", origin, status)
 	}
@@ -144,5 +144,5 @@ func unreachable(origin string, err error) error {
 	case errors.Is(err, errPlain), errors.Is(err, http.ErrSchemeMismatch), name != nil && name.IsNotFound, timeout != nil && timeout.Timeout():
 		return fmt.Errorf("cannot reach %s: %w", origin, err)
 	}
-	return conn.Errorf(hub.ErrUnavailable, "cannot reach %s: %v", origin, err)
+	return errkind.New(hub.ErrUnavailable, "cannot reach %s: %v", origin, err)
 }
