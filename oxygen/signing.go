@@ -2,7 +2,6 @@ package oxygen
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/policy"
 )
 
 // signing says how a draft becomes a change.
@@ -101,7 +101,7 @@ func (k *work) sign(edits []change.Edit, s signing) (*history.Change, error) {
 
 // mayPoint says whether a bookmark may be made or moved without a signed move.
 // A person's may: policy judges them at their next move. An agent's must be
-// one that it could sign for alone, and be its own or unprotected.
+// its own, or unprotected and one that it could sign for alone.
 func (k *work) mayPoint(bookmark string) error {
 	if isTag(bookmark) {
 		return errTag(bookmark)
@@ -113,17 +113,22 @@ func (k *work) mayPoint(bookmark string) error {
 	if err != nil {
 		return err
 	}
-	own := content.Covers("agents/"+agent.Name, bookmark)
-	if err := k.mayMove(agent, bookmark); own && errors.Is(err, ErrRefused) {
-		return fmt.Errorf(`%w; an agent commits under a rule for "agents/**" with delegates = "any"`, err)
-	} else if err != nil {
-		return err
-	}
-	view, err := k.present()
+	view, err := k.present(agent.Key)
 	if err != nil {
 		return err
 	}
-	rule, _ := view.Policy.Match(bookmark)
+	own, rules := content.Covers("agents/"+agent.Name, bookmark), *view.Policy
+	rule, _ := rules.Match(bookmark)
+	if own && rule.Pattern != "" && rule.Delegates == policy.DelegatesRefs {
+		// Committing takes only scope changes. Its owner signs the move that pushes the work.
+		rule.Delegates = policy.DelegatesAny
+		rules.Rules = []policy.Rule{rule}
+	}
+	if err := withKind(ErrRefused, rules.MayMove(view.People, agent.Key, bookmark, k.now).Err()); err != nil && own {
+		return fmt.Errorf(`%w; an agent commits under a rule for "agents/**" that lists its owner, without delegates = "none"`, err)
+	} else if err != nil {
+		return err
+	}
 	if rule.Threshold > 1 || !rule.Checks.IsZero() || !rule.AgentWork.IsZero() || !rule.AgentResolutions.IsZero() || !own && (rule.RequireSigned || !rule.Rewrite) {
 		return errorf(ErrRefused, "policy protects %q, so an agent changes it only by landing: commit on the agent's own bookmark, and land that", bookmark)
 	}
