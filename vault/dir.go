@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -180,9 +181,32 @@ func (d Dir) HasChunk(ctx context.Context, name identity.ID) (found bool, err er
 	return found, err
 }
 
-// DeleteChunk implements [Store].
+// ListChunks implements [Store]. It passes over whatever a vault would not have put there.
+func (d Dir) ListChunks(ctx context.Context, after identity.ID) (chunks []StoredChunk, err error) {
+	err = d.within(ctx, func(f folder) error {
+		for first := int(after[0]); first <= math.MaxUint8 && len(chunks) == 0; first++ {
+			dir := path.Dir(chunkPath(identity.ID{byte(first)}))
+			files, err := f.list(dir)
+			if err != nil {
+				return err
+			}
+			for _, file := range files {
+				c := StoredChunk{Size: file.Size()}
+				if c.Name.UnmarshalText([]byte(file.Name())) == nil && chunkPath(c.Name) == path.Join(dir, file.Name()) && c.Name.Compare(after) > 0 && c.Size <= MaxChunk {
+					chunks = append(chunks, c)
+				}
+			}
+		}
+		return nil
+	})
+	slices.SortFunc(chunks, func(a, b StoredChunk) int { return a.Name.Compare(b.Name) })
+	return chunks, err
+}
+
+// DeleteChunk implements [Store]. The old temporary files of uploads that were cut short go with it.
 func (d Dir) DeleteChunk(ctx context.Context, name identity.ID) error {
 	return d.within(ctx, func(f folder) error {
+		f.sweep()
 		if err := f.Remove(chunkPath(name)); errors.Is(err, os.ErrNotExist) {
 			return nil
 		} else if err != nil {

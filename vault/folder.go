@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -90,6 +91,19 @@ func (f folder) read(name string, limit int64) ([]byte, error) {
 	data := make([]byte, info.Size())
 	_, err = io.ReadFull(file, data)
 	return data, err
+}
+
+// list returns the plain files of a directory, which need not exist.
+func (f folder) list(name string) ([]fs.FileInfo, error) {
+	dir, err := f.open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, f.explain(name, err)
+	}
+	defer dir.Close()
+	files, err := dir.Readdir(0)
+	return slices.DeleteFunc(files, func(file fs.FileInfo) bool { return !file.Mode().IsRegular() }), err
 }
 
 // create gives data a name, unless that is taken. The caller syncs its directory.

@@ -35,8 +35,19 @@ type Store interface {
 	// GetChunk returns a chunk, or ErrNoChunk.
 	GetChunk(ctx context.Context, name identity.ID) ([]byte, error)
 	HasChunk(ctx context.Context, name identity.ID) (bool, error)
-	// DeleteChunk removes a chunk, if it is there. Events can share a chunk.
+	// ListChunks returns the next chunks in order of name, after a name that need not
+	// be stored. It returns as many as it likes, but none only if there is none.
+	ListChunks(ctx context.Context, after identity.ID) ([]StoredChunk, error)
+	// DeleteChunk removes a chunk, if it is there. Only [Vault.Prune] knows when that is safe.
 	DeleteChunk(ctx context.Context, name identity.ID) error
+}
+
+// A StoredChunk is an item of a [Store]'s listing.
+type StoredChunk struct {
+	// Name is its [ChunkName].
+	Name identity.ID `cbor:"0,keyasint"`
+	// Size is that of its ciphertext, in bytes.
+	Size int64 `cbor:"1,keyasint"`
 }
 
 // An Opener returns the store at an address, or nil if it is not for that address.

@@ -12,6 +12,7 @@ type vaultCmd struct {
 	Member   vaultMemberCmd   `cmd:"" help:"Change a person's role, or remove them."`
 	Rotate   vaultRotateCmd   `cmd:"" help:"Start a new epoch, and finish any removal that is due."`
 	Repair   vaultRepairCmd   `cmd:"" help:"As an admin, give up an epoch or an event that nobody gets past."`
+	Prune    vaultPruneCmd    `cmd:"" help:"Delete the chunks that unfinished pushes have left in the store."`
 	Recovery vaultRecoveryCmd `cmd:"" help:"Make or use a recovery key."`
 	Backup   vaultBackupCmd   `cmd:"" help:"Write your keys to a file, under a passphrase."`
 	Restore  vaultRestoreCmd  `cmd:"" help:"Bring your keys back from a backup."`

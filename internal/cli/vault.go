@@ -76,6 +76,32 @@ func (c *vaultRepairCmd) run(a *app) error {
 	})
 }
 
+type vaultPruneCmd struct {
+	DryRun bool `help:"Only count them."`
+	vaultFlag
+}
+
+func (*vaultPruneCmd) Help() string {
+	return "It deletes nothing that an event names. If there is anything to delete, it first starts a new epoch, which takes the owner key. A push that is under way then sends its data again."
+}
+
+func (c *vaultPruneCmd) run(a *app) error {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.PruneResult, error) {
+		return v.Prune(a.ctx, oxygen.PruneOptions{DryRun: c.DryRun})
+	}, func(r oxygen.PruneResult) {
+		switch what := prose.Count(r.Chunks, "chunk") + " that no event names, of " + prose.Size(r.Bytes); {
+		case r.Chunks == 0:
+			a.chat.line("Nothing to prune: the ledger names every chunk.")
+			a.warn(r.Notices)
+		case c.DryRun:
+			a.out.line("Would delete %s.", what)
+		default:
+			a.chat.line("Deleted %s.", what)
+			a.showEpoch(r.KeyringResult)
+		}
+	})
+}
+
 func (a *app) showEpoch(r oxygen.KeyringResult) {
 	for _, m := range r.Removed {
 		a.chat.line("Removed %s from the vault.", strings.TrimSpace(memberKind(m)+" "+m.Key.Short()+" "+m.Label))

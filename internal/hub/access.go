@@ -133,7 +133,7 @@ func (c *call) admitAgent(r kv.Reader) error {
 	case token.Expires <= c.now:
 		return fail(wire.Refused, "the token of agent %q expired at %s: its owner can make another", token.Agent, token.Expires)
 	case c.needs&agents == 0:
-		return fail(wire.Refused, "an agent token cannot make or manage tokens, repositories or accounts: %s can", token.Account)
+		return fail(wire.Refused, "an agent token cannot make or manage tokens, repositories, their storage or accounts: %s can", token.Account)
 	case token.Vault != c.Vault:
 		return fail(wire.Refused, "the token of agent %q is for another repository", token.Agent)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/blob"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/kv"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -135,6 +136,30 @@ func (c *call) hasChunk(name identity.ID) (bool, error) {
 	return there, c.proveHead(nil)
 }
 
+const pageChunks = 4096
+
+func (c *call) listChunks(after identity.ID) (chunks []vault.StoredChunk, _ error) {
+	keys := c.repo.keys()
+	err := c.proveHead(func(r kv.Reader, _ wire.Head) error {
+		rows, err := r.Scan(kv.Range{Prefix: keys.chunks(), From: keys.chunk(after) + "\x00", Limit: pageChunks})
+		for _, entry := range rows {
+			name, row, err := parseChunk(entry)
+			if err != nil {
+				return err
+			}
+			chunks = append(chunks, vault.StoredChunk{Name: name, Size: row.Size})
+		}
+		return err
+	})
+	return chunks, err
+}
+
+func parseChunk(entry kv.Entry) (name identity.ID, row *chunk, _ error) {
+	copy(name[:], entry.Key[len(entry.Key)-len(name):])
+	row = new(chunk)
+	return name, row, codec.DecodeStored("the hub's database", entry.Value, row)
+}
+
 func (c *call) deleteChunk(name identity.ID) (none wire.None, _ error) {
 	c.object = name.String()
 	var deleted *chunk
@@ -144,12 +169,12 @@ func (c *call) deleteChunk(name identity.ID) (none wire.None, _ error) {
 		}
 		row, err := load[chunk](w, c.repo.keys().chunk(name))
 		switch {
+		case !c.member.Role.Writes():
+			return fail(wire.Refused, "only a writer or an admin deletes chunks, and key %s has the role %s", c.key.Short(), c.member.Role)
 		case row == nil || err != nil:
 			return err
 		case row.Named:
 			return fail(wire.Refused, "an event names chunk %s, so it cannot be deleted", name.Short())
-		case row.Uploader != c.key && !c.member.Role.Allows(vault.KindSettings):
-			return fail(wire.Refused, "only a writer deletes a chunk that another key has uploaded")
 		}
 		if err := c.charge(w, c.repo, -row.Size-rowBytes, 0); err != nil {
 			return err

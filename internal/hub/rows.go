@@ -50,7 +50,8 @@ func (k repoKeys) numbered(table byte, n uint64) string {
 }
 
 func (k repoKeys) entry(n uint64) string         { return k.numbered('a', n) }
-func (k repoKeys) chunk(name identity.ID) string { return k.prefix('c') + string(name[:]) }
+func (k repoKeys) chunks() string                { return k.prefix('c') }
+func (k repoKeys) chunk(name identity.ID) string { return k.chunks() + string(name[:]) }
 func (k repoKeys) keyring() string               { return "keyring/" + string(k[:]) }
 func (k repoKeys) reader() string                { return readerPrefix + string(k[:]) }
 func (k repoKeys) hashes(n uint64) string        { return k.numbered('p', n) }

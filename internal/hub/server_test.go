@@ -166,7 +166,12 @@ func testChunks(s *site) {
 	store, name := u.store(v), stream.Chunks[0]
 	data := must(store.GetChunk(s.ctx, name))
 	require.ErrorIs(t, errOf(u.store(other).GetChunk(s.ctx, name)), vault.ErrNoChunk)
-	require.ErrorContains(t, a.store(v).DeleteChunk(s.ctx, name), "only a writer")
+	require.NoError(t, a.store(v).PutChunk(s.ctx, vault.ChunkName(data[1:]), data[1:]))
+	for _, either := range []identity.ID{name, vault.ChunkName(data[1:])} {
+		require.ErrorContains(t, a.store(v).DeleteChunk(s.ctx, either), "an agent token cannot")
+	}
+	require.Len(t, must(store.ListChunks(s.ctx, identity.ID{})), 2)
+	require.Empty(t, must(u.store(other).ListChunks(s.ctx, identity.ID{})))
 
 	draft := vault.Draft{Kind: vault.KindPush, Streams: []vault.Stream{stream}}
 	require.NoError(t, store.DeleteChunk(s.ctx, name))
@@ -187,7 +192,7 @@ func testStrangers(s *site) {
 		store := must(stranger.Store(address)).For(stranger.device)
 		for _, err := range []error{
 			errOf(store.Events(s.ctx, 1, 1)), store.Append(s.ctx, 2, []byte{1}), errOf(store.GetChunk(s.ctx, id)), store.DeleteChunk(s.ctx, id),
-			errOf(store.HasChunk(s.ctx, id)), errOf(store.Tokens(s.ctx)), errOf(store.Audit(s.ctx, hub.AuditOptions{})), store.CheckCreateToken(s.ctx),
+			errOf(store.HasChunk(s.ctx, id)), errOf(store.ListChunks(s.ctx, id)), errOf(store.Tokens(s.ctx)), errOf(store.Audit(s.ctx, hub.AuditOptions{})), store.CheckCreateToken(s.ctx),
 		} {
 			require.ErrorIs(t, err, vault.ErrNotMember)
 		}

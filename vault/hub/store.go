@@ -219,7 +219,13 @@ func (s *Store) HasChunk(ctx context.Context, name identity.ID) (bool, error) {
 	return call(ctx, s, wire.HasChunk, unsigned, name, done)
 }
 
-// DeleteChunk implements [vault.Store]. A hub refuses to delete a chunk that an event names.
+// ListChunks implements [vault.Store]. It takes a person's session.
+func (s *Store) ListChunks(ctx context.Context, after identity.ID) ([]vault.StoredChunk, error) {
+	return call(ctx, s, wire.ListChunks, unsigned, after, done)
+}
+
+// DeleteChunk implements [vault.Store]. A hub takes only the signature of a writer's
+// or an admin's device, and refuses to delete a chunk that an event names.
 func (s *Store) DeleteChunk(ctx context.Context, name identity.ID) error {
 	_, err := call(ctx, s, wire.DeleteChunk, signed, name, done)
 	return err

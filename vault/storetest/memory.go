@@ -110,6 +110,18 @@ func (m *Memory) HasChunk(_ context.Context, name identity.ID) (bool, error) {
 	return found, nil
 }
 
+// ListChunks implements [vault.Store].
+func (m *Memory) ListChunks(ctx context.Context, after identity.ID) (chunks []vault.StoredChunk, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range slices.SortedFunc(maps.Keys(m.chunks), identity.ID.Compare) {
+		if name.Compare(after) > 0 {
+			chunks = append(chunks, vault.StoredChunk{Name: name, Size: int64(len(m.chunks[name]))})
+		}
+	}
+	return chunks, ctx.Err()
+}
+
 // DeleteChunk implements [vault.Store].
 func (m *Memory) DeleteChunk(_ context.Context, name identity.ID) error {
 	m.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 
@@ -43,6 +44,7 @@ func Run(t *testing.T, newStore func(*testing.T, Founder) vault.Store) {
 		"one of many appends wins":      testRace,
 		"many members publish":          testPublish,
 		"chunks":                        testChunks,
+		"chunks are listed in order":    testListing,
 		"a stream":                      testStream,
 		"a cancelled call does nothing": testCancel,
 	} {
@@ -201,6 +203,33 @@ func testChunks(s subject) {
 		require.NoError(t, s.DeleteChunk(ctx, name))
 		expect(false)
 	}
+}
+
+func testListing(s subject) {
+	t := s.t
+	list := func(after identity.ID) (chunks []vault.StoredChunk) {
+		for {
+			page, err := s.ListChunks(t.Context(), after)
+			require.NoError(t, err)
+			if len(page) == 0 {
+				return chunks
+			}
+			require.Positive(t, page[0].Name.Compare(after))
+			chunks, after = append(chunks, page...), page[len(page)-1].Name
+		}
+	}
+	require.Empty(t, list(identity.ID{}))
+	var want []vault.StoredChunk
+	for size := 1; size <= 24; size++ {
+		data := noise(size)
+		want = append(want, vault.StoredChunk{Name: vault.ChunkName(data), Size: int64(size)})
+		require.NoError(t, s.PutChunk(t.Context(), vault.ChunkName(data), data))
+	}
+	slices.SortFunc(want, func(a, b vault.StoredChunk) int { return a.Name.Compare(b.Name) })
+	require.Equal(t, want, list(identity.ID{}))
+	require.NoError(t, s.DeleteChunk(t.Context(), want[9].Name))
+	require.Equal(t, want[10:], list(want[8].Name))
+	require.Equal(t, want[10:], list(want[9].Name))
 }
 
 func testStream(s subject) {

@@ -37,19 +37,20 @@ const (
 
 // Methods on a repository.
 const (
-	Create      Method[Creation, Page]        = "create"
-	Events      Method[Range, Page]           = "events"
-	Append      Method[Entry, Page]           = "append"
-	PutChunk    Method[[]byte, None]          = "put-chunk"
-	GetChunk    Method[identity.ID, []byte]   = "get-chunk"
-	HasChunk    Method[identity.ID, bool]     = "has-chunk"
-	DeleteChunk Method[identity.ID, None]     = "delete-chunk"
-	Audit       Method[Range, [][]byte]       = "audit"
-	Report      Method[vault.Kind, None]      = "report"
-	CreateToken Method[Grant, Document]       = "create-token"
-	RevokeToken Method[identity.ID, Document] = "revoke-token"
-	ListTokens  Method[None, Document]        = "tokens"
-	OfferReader Method[None, Document]        = "offer-reader"
+	Create      Method[Creation, Page]                   = "create"
+	Events      Method[Range, Page]                      = "events"
+	Append      Method[Entry, Page]                      = "append"
+	PutChunk    Method[[]byte, None]                     = "put-chunk"
+	GetChunk    Method[identity.ID, []byte]              = "get-chunk"
+	HasChunk    Method[identity.ID, bool]                = "has-chunk"
+	ListChunks  Method[identity.ID, []vault.StoredChunk] = "list-chunks"
+	DeleteChunk Method[identity.ID, None]                = "delete-chunk"
+	Audit       Method[Range, [][]byte]                  = "audit"
+	Report      Method[vault.Kind, None]                 = "report"
+	CreateToken Method[Grant, Document]                  = "create-token"
+	RevokeToken Method[identity.ID, Document]            = "revoke-token"
+	ListTokens  Method[None, Document]                   = "tokens"
+	OfferReader Method[None, Document]                   = "offer-reader"
 )
 
 // Methods on a repository's mailbox. Anyone may post a request to join, and members take it by its code.
