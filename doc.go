@@ -1,5 +1,5 @@
 // Package oxy is the root of Oxygen: version control for people who work with
-// many AI coding agents. It holds no code.
+// many AI coding agents. It holds only [VersionError], which all packages share.
 //
 // Start with [github.com/oxygen-vcs/oxy/oxygen], which a program that runs
 // agents imports. These packages are useful without a repository too:

@@ -127,7 +127,7 @@ func OpenBackup(data []byte, passphrase string) (*Backup, error) {
 // that the device is still a member.
 func (b *Backup) Restore(h Home) error {
 	if h == "" {
-		return errNoHome
+		return ErrNoHome
 	}
 	inUse := fmt.Errorf("%s: %w", h, ErrHomeInUse)
 	if hasEntries(h.PersonDir()) {

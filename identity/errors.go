@@ -21,12 +21,16 @@ var (
 	ErrNotAuthorized = errors.New("the key may not sign this")
 	// ErrRivalRotation matches a [*RivalRotationError].
 	ErrRivalRotation = errors.New("two identity records replace the same owner key")
+	// ErrInvalid means that an argument is past a limit, or is a name that cannot be recorded.
+	ErrInvalid = errors.New("invalid identity input")
 	// ErrInvalidEdit means that an [Edit] asks for the impossible.
 	ErrInvalidEdit = errors.New("the identity cannot change in this way")
 )
 
 // Errors about key files.
 var (
+	// ErrNoHome means that a [Home] is the empty path.
+	ErrNoHome = errors.New("no key directory is set: give its path")
 	// ErrNoKey means that a [Home] lacks the key.
 	ErrNoKey = errors.New("no such key")
 	// ErrNoPassphrase means that a locked key was needed, and nothing supplied its passphrase.
@@ -38,9 +42,6 @@ var (
 	// ErrMistyped means that text is not a [RecoveryKey].
 	ErrMistyped = errors.New("the recovery key is mistyped")
 )
-
-// A VersionError reports an object or key file from a newer program.
-type VersionError = codec.VersionError
 
 // A RivalRotationError reports two records that replace the same owner key. It
 // matches [ErrRivalRotation].
@@ -59,7 +60,7 @@ func (e *RivalRotationError) Error() string {
 // Unwrap returns [ErrRivalRotation].
 func (e *RivalRotationError) Unwrap() error { return ErrRivalRotation }
 
-// A NameError reports a name or email address that cannot be recorded.
+// A NameError reports a name or email address that cannot be recorded. It matches [ErrInvalid].
 type NameError struct {
 	// What says which kind of name it is, Name is the text, and Reason its fault.
 	What, Name, Reason string
@@ -68,5 +69,8 @@ type NameError struct {
 func (e *NameError) Error() string {
 	return fmt.Sprintf("%s %.80q %s", e.What, e.Name, e.Reason)
 }
+
+// Unwrap returns [ErrInvalid].
+func (e *NameError) Unwrap() error { return ErrInvalid }
 
 func malformed(reason string) error { return fmt.Errorf("%w: %s", ErrMalformed, reason) }

@@ -28,8 +28,6 @@ const (
 	profileFile, ownersDir           = "profile", "owners"
 )
 
-var errNoHome = errors.New("no key directory is set: give its path")
-
 type profileWire struct {
 	Version uint    `cbor:"0,keyasint"`
 	Profile Profile `cbor:"1,keyasint"`
@@ -165,7 +163,7 @@ func (h Home) Agent(key KeyID) (*StoredKey, error) {
 // SaveAgent stores an agent's key, without a passphrase.
 func (h Home) SaveAgent(key *PrivateKey) error {
 	if h == "" {
-		return errNoHome
+		return ErrNoHome
 	}
 	data, err := key.Export("")
 	if err != nil {
@@ -177,7 +175,7 @@ func (h Home) SaveAgent(key *PrivateKey) error {
 // RemoveAgent deletes an agent's key, if it is there.
 func (h Home) RemoveAgent(key KeyID) error {
 	if h == "" {
-		return errNoHome
+		return ErrNoHome
 	}
 	return os.RemoveAll(h.AgentDir(key))
 }
@@ -188,7 +186,7 @@ func (h Home) readKey(path string, ask PassphraseFunc) (*StoredKey, error) {
 
 func readFile[T any](h Home, path string, parse func([]byte) (T, error)) (value T, err error) {
 	if h == "" {
-		return value, errNoHome
+		return value, ErrNoHome
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {

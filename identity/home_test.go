@@ -67,7 +67,7 @@ func TestInitKeepsWhatItFinds(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, before.Public().ID(), after.Public().ID())
 
-	assert.ErrorIs(t, Home("").Init(Profile{Name: "Owner"}, nil), errNoHome)
+	assert.ErrorIs(t, Home("").Init(Profile{Name: "Owner"}, nil), ErrNoHome)
 	var bad *NameError
 	assert.ErrorAs(t, Home(t.TempDir()).Init(Profile{Name: "two\nlines"}, nil), &bad)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cloudflare/circl/sign/mldsa/mldsa65"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // Sizes in bytes. In each, the ML-DSA-65 half comes first.
@@ -152,7 +153,7 @@ func (k *PrivateKey) Derive(domain string) ([32]byte, error) {
 // representative returns the bytes that both halves sign.
 func representative(context string, message []byte) ([]byte, error) {
 	if len(context) > math.MaxUint8 {
-		return nil, fmt.Errorf("a signature context has at most %d bytes, not %d", math.MaxUint8, len(context))
+		return nil, errkind.New(ErrInvalid, "a signature context has at most %d bytes, not %d", math.MaxUint8, len(context))
 	}
 	digest := sha512.Sum512(message)
 	return slices.Concat([]byte(compositePrefix+compositeLabel), []byte{byte(len(context))}, []byte(context), digest[:]), nil

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 )
 
@@ -97,7 +98,7 @@ func TestEnvelopeHasOneEncoding(t *testing.T) {
 	}
 	data[2] = 2
 	_, err := ParseSigned(data)
-	var newer *VersionError
+	var newer *oxy.VersionError
 	assert.ErrorAs(t, err, &newer)
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // Owner returns the newest owner key, which calls ask when it needs its
@@ -51,7 +53,7 @@ func (h Home) AddOwner(key *PrivateKey, passphrase string) error {
 			return nil
 		}
 		if numbers[0] < next {
-			return fmt.Errorf("%s cannot be read back: check the key directory", h.ownerPath(next))
+			return errkind.New(ErrMalformed, "%s cannot be read back: check the key directory", h.ownerPath(next))
 		}
 		next = numbers[0] + 1
 		if err := publish(filepath.Dir(h.ownerPath(next)), map[string][]byte{ownerFile: data}); err != nil {
@@ -77,7 +79,7 @@ func (h Home) findOwner(numbers []int, id KeyID, ask PassphraseFunc) (*StoredKey
 // ownerNumbers lists the owner keys, newest first. Number 0 is from [Home.Init].
 func (h Home) ownerNumbers() ([]int, error) {
 	if h == "" {
-		return nil, errNoHome
+		return nil, ErrNoHome
 	}
 	entries, err := os.ReadDir(filepath.Join(h.PersonDir(), ownersDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

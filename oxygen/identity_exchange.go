@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
@@ -184,7 +185,7 @@ func (k *work) admit(view *trust.View, records []identity.Record, pick string) (
 func importError(err error) error {
 	if errors.Is(err, identity.ErrOtherRepo) || errors.Is(err, identity.ErrNotAuthorized) || errors.Is(err, identity.ErrRivalRotation) {
 		return errorf(ErrRefused, "nothing was imported: %w", err)
-	} else if _, newer := errors.AsType[*identity.VersionError](err); newer {
+	} else if codec.IsNewer(err) {
 		return fmt.Errorf("nothing was imported: %w", err)
 	} else if err != nil {
 		return errorf(ErrUnverified, "nothing was imported: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -151,7 +152,7 @@ func TestAnUnknownVersionStopsReplay(t *testing.T) {
 	f := newShared(t, files{"a": "1\n"})
 	must(f.deviceLedger().Append(f.ctx, vault.Draft{Kind: vault.KindPush, Data: codec.Encode(&transfer.Header{Version: 2})}))(f)
 	for range 2 {
-		var newer *vault.VersionError
+		var newer *oxy.VersionError
 		require.ErrorAs(t, errOf(f.Fetch(f.ctx, oxygen.FetchOptions{})), &newer)
 	}
 }

@@ -17,6 +17,9 @@ import (
 // ErrCannotConfine means that this system cannot confine a command. See [CommandOptions.Unconfined].
 var ErrCannotConfine = sandbox.ErrUnavailable
 
+// ErrCannotStart means that a command's program is missing, or is not one that this system can run.
+var ErrCannotStart = confine.ErrCannotStart
+
 // CommandOptions say how to run a program that is not trusted. By default it is
 // confined, as docs/confinement.md describes: it reads no key, and writes only in its
 // directory, a temporary one, and tools' caches. The calling process stays unrestricted.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -41,7 +42,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	backup, err := identity.OpenBackup(data, passphrase)
 	if errors.Is(err, identity.ErrWrongPassphrase) {
 		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
-	} else if _, newer := errors.AsType[*identity.VersionError](err); newer {
+	} else if codec.IsNewer(err) {
 		return result, err
 	} else if err != nil {
 		return result, errorf(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -21,7 +22,7 @@ func TestAnAdminGetsPastAReaderWhoStopsEveryReplay(t *testing.T) {
 	spoil := vault.Draft{Edit: &vault.Edit{Owner: must(reader.options.Home.Owner(nil))(f), Rotate: true}, Data: codec.Encode(&transfer.Header{Version: 2})}
 	first, second := must(reader.deviceLedger().Append(f.ctx, spoil))(f), must(reader.deviceLedger().Append(f.ctx, spoil))(f)
 	v := must(f.Vault(f.ctx, ""))(f)
-	var newer *vault.VersionError
+	var newer *oxy.VersionError
 	require.ErrorAs(t, errOf(other.Fetch(f.ctx, oxygen.FetchOptions{})), &newer)
 	require.ErrorAs(t, errOf(v.RotateEpoch(f.ctx)), &newer)
 

@@ -55,9 +55,6 @@ var (
 	ErrNoChunk = errors.New("the store has no such chunk")
 )
 
-// A VersionError reports an event, pin or request from a newer program.
-type VersionError = identity.VersionError
-
 // A BadWrapError stops a replay at an epoch whose key a member did not pass on
 // correctly. A member who can read that epoch mends it with [Edit.Rotate]. If
 // none can or will, an admin gives the epoch up with [Vault.Repair].

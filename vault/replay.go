@@ -23,7 +23,7 @@ const pageEvents = 256
 // [ErrRemoved].
 //
 // Other errors are [ErrTampered], [ErrNotMember], [ErrAbandoned], a
-// [*BadWrapError], a [*VersionError], and the store's own.
+// [*BadWrapError], a [*github.com/oxygen-vcs/oxy.VersionError], and the store's own.
 func (v *Vault) Replay(ctx context.Context, apply func(*Event) error) error {
 	v.turn.Lock()
 	defer v.turn.Unlock()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/signed"
@@ -190,7 +191,7 @@ func ParseRequest(text string) (*Request, error) {
 	if err == nil {
 		err = decodeBounded("the join request", data, &wire)
 	}
-	if newer := (*VersionError)(nil); errors.As(err, &newer) {
+	if newer := (*oxy.VersionError)(nil); errors.As(err, &newer) {
 		return nil, newer
 	} else if err != nil {
 		return nil, because(ErrInvalid, "the join request is damaged or cut short: copy all of it, and nothing else")

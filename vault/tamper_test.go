@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/storetest"
@@ -184,7 +185,7 @@ func TestANewerVersionHasItsOwnError(t *testing.T) {
 	m := newTeam(t)
 	require.NoError(t, m.store.Append(t.Context(), 2, m.owner.Forge(vault.Draft{Kind: vault.KindPush}, func(f *vault.Forgery) { f.Version = 2 })))
 	err := m.owner.Replay(t.Context(), nil)
-	var newer *vault.VersionError
+	var newer *oxy.VersionError
 	require.ErrorAs(t, err, &newer)
 	require.NotErrorIs(t, err, vault.ErrTampered)
 	require.Equal(t, uint64(1), m.owner.Pin().Sequence)

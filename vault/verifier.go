@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/signed"
@@ -78,7 +79,7 @@ func (v Verifier) Member(key identity.KeyID) (Member, *identity.PublicKey, error
 // server should store an event only if there is no error, the header's Void is
 // nil, and it holds the header's chunks.
 //
-// The error is [ErrTampered], or a [*VersionError]. A server should compare
+// The error is [ErrTampered], or a [*oxy.VersionError]. A server should compare
 // sequence numbers first, since an event that lost a race is no less refused.
 func (v Verifier) Next(event []byte) (Verifier, Header, error) { return v.next(parseRecord(event)) }
 
@@ -88,7 +89,7 @@ func (v Verifier) next(r *record) (Verifier, Header, error) {
 	}
 	n := v.head.Sequence + 1
 	signer, key, err := v.Member(r.envelope.Signer)
-	var newer *VersionError
+	var newer *oxy.VersionError
 	switch {
 	case r.id == identity.ID{}:
 		err = brokenEvent(n, "is damaged")
@@ -120,7 +121,7 @@ func (v Verifier) next(r *record) (Verifier, Header, error) {
 
 // first checks an event that no keyring precedes, so it cannot be void.
 func (v Verifier) first(r *record) (Verifier, Header, error) {
-	var newer *VersionError
+	var newer *oxy.VersionError
 	if r.id != (identity.ID{}) && errors.As(r.malformed, &newer) {
 		return v, Header{}, newer
 	}

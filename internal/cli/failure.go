@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -123,7 +124,7 @@ func (a *app) describe(err error) *failure {
 }
 
 func classify(err error) code {
-	if _, newer := errors.AsType[*identity.VersionError](err); newer {
+	if _, newer := errors.AsType[*oxy.VersionError](err); newer {
 		return codeNewerFormat
 	}
 	if mistake, ok := errors.AsType[*revset.Error](err); ok {
@@ -154,6 +155,8 @@ func classify(err error) code {
 		{hub.ErrInvalid, codeInvalid},
 		{hub.ErrExists, codeExists},
 		{hub.ErrUnavailable, codeUnavailable},
+		{hub.ErrUnreachable, codeUnavailable},
+		{hub.ErrNotHub, codeNotFound},
 	} {
 		if errors.Is(err, kind.err) {
 			return kind.code

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/oxygen-vcs/oxy"
 )
 
 // MaxElements bounds the length of any array or map in an object.
@@ -20,18 +22,7 @@ const MaxElements = 1 << 24
 var ErrMalformed = errors.New("malformed object")
 
 // A VersionError reports data in a format that this program does not know.
-type VersionError struct {
-	What string
-	// Both are zero if only an unknown field shows that the data is newer.
-	Found, Known uint
-}
-
-func (e *VersionError) Error() string {
-	if e.Found == 0 {
-		return e.What + " has a field that this program does not know: upgrade oxy"
-	}
-	return fmt.Sprintf("%s has format version %d, and this program reads version %d: upgrade oxy", e.What, e.Found, e.Known)
-}
+type VersionError = oxy.VersionError
 
 var modes = sync.OnceValues(func() (cbor.EncMode, cbor.DecMode) {
 	options := cbor.CoreDetEncOptions()

@@ -80,7 +80,7 @@ func TestOtherFormsAreRefused(t *testing.T) {
 func TestCheckVersion(t *testing.T) {
 	require.NoError(t, CheckVersion("thing", unhex(t, canonical), 1))
 	for _, newer := range []string{"a1 00190100", "b818 00190100"} { // the second has 24 fields
-		assert.Equal(t, &VersionError{"thing", 256, 1}, CheckVersion("thing", unhex(t, newer), 1))
+		assert.Equal(t, &VersionError{What: "thing", Found: 256, Known: 1}, CheckVersion("thing", unhex(t, newer), 1))
 	}
 	for _, text := range []string{"", "a0", "a1 00", "a1 0000", "a1 0101", "a1 0020", "a1 00f6", "a1 0019", "82 0001", "b8 18 00"} {
 		assert.ErrorIs(t, CheckVersion("thing", unhex(t, text), 1), ErrMalformed, text)

@@ -96,12 +96,15 @@ func (j Job) Program() (string, error) {
 	return path, nil
 }
 
+// ErrCannotStart is oxygen.ErrCannotStart.
+var ErrCannotStart = errors.New("the command could not start")
+
 // CannotStart says that err, unless it is nil, kept a program from starting.
 func CannotStart(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the command could not start: %w", err)
+	return fmt.Errorf("%w: %w", ErrCannotStart, err)
 }
 
 // KillDelay is how long a program has to end, once it is asked to.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -70,11 +71,11 @@ func TestGoldenSignedObjects(t *testing.T) {
 			newer := slices.Clone(stored)
 			newer[2] = 2
 			_, _, err = o.open(newer)
-			require.ErrorAs(t, err, new(*identity.VersionError))
+			require.ErrorAs(t, err, new(*oxy.VersionError))
 			if body := bodyAt(stored); body > 0 {
 				newer[2], newer[body+2] = 1, 2
 				_, _, err = o.open(newer)
-				require.ErrorAs(t, err, new(*identity.VersionError))
+				require.ErrorAs(t, err, new(*oxy.VersionError))
 			}
 		})
 	}

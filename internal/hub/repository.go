@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -140,7 +139,7 @@ func (c *call) create(in wire.Creation) (wire.Page, error) {
 // judge verifies the event that follows, as every client will.
 func (c *call) judge(at vault.Verifier, event []byte) (vault.Verifier, vault.Header, error) {
 	after, header, err := at.Next(event)
-	if _, newer := errors.AsType[*vault.VersionError](err); newer {
+	if codec.IsNewer(err) {
 		return at, header, fail(wire.Invalid, "the hub is too old for this event: %v", err)
 	} else if err != nil {
 		return at, header, fail(wire.Refused, "the event fails verification: %.200v", err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/internal/signed"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -105,7 +106,7 @@ func (r *Remote) read(ctx context.Context, e *vault.Event) (*record, error) {
 	}
 	c := new(record)
 	err = signed.Decode("a git push", data, maxRecord, c)
-	if newer, ok := errors.AsType[*vault.VersionError](err); ok && newer.Found > newer.Known {
+	if newer, ok := errors.AsType[*oxy.VersionError](err); ok && newer.Found > newer.Known {
 		return nil, err
 	} else if err != nil {
 		e.Void = invalidf("the push does not decode")

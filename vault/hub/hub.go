@@ -22,29 +22,6 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
-// Kinds of error. Test for them with [errors.Is]. A repository that does not
-// exist, and one of which the key is no member, are both vault.ErrNotMember.
-var (
-	// ErrRefused means that the caller may not do this, or not so often.
-	ErrRefused = conn.ErrRefused
-	// ErrNeedsLogin means that there is no usable session or token. It comes with ErrRefused.
-	ErrNeedsLogin = conn.ErrNeedsLogin
-	// ErrInvalid means that an argument is malformed, or too large.
-	ErrInvalid = conn.ErrInvalid
-	// ErrExists means that a name is taken.
-	ErrExists = conn.ErrExists
-	// ErrUnavailable comes after several tries. A write may have been made all the same.
-	ErrUnavailable = conn.ErrUnavailable
-)
-
-// An UnverifiedError refuses a hub's answer, of which nothing has been accepted.
-// It matches vault.ErrTampered, [transparency.ErrUnverified] and its cause. Its fields are:
-//
-//	Hub      string // the hub's URL
-//	Evidence string // the path of a file that convicts the hub, or empty
-//	Err      error  // the cause
-type UnverifiedError = conn.UnverifiedError
-
 // A Transport posts a body, with a bearer token unless that is empty, and
 // returns the answer's body. It follows no redirect. An error that matches
 // [ErrUnavailable] is worth another try.
@@ -78,7 +55,7 @@ func New(options Options) *Client {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Client{conn.Hold(&conn.Client{Transport: options.Transport, Home: options.Home, Token: options.Token, Now: options.Now})}
+	return &Client{conn.Hold(&conn.Client{Transport: options.Transport, Home: options.Home, Token: options.Token, Now: options.Now, Unverified: unverified})}
 }
 
 // Trust returns a hub's pinned keys. At first contact it pins those that the hub

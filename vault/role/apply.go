@@ -17,7 +17,7 @@ const maxChallenges = 16
 
 // Apply replays one event, and passes over any that is void or of another kind.
 //
-// A [*vault.VersionError] must stop the replay. Any other error says why the
+// A [*github.com/oxygen-vcs/oxy.VersionError] must stop the replay. Any other error says why the
 // event is void: report it, and go on. A void event changes nothing, but is
 // flagged if a session signed it after its window.
 func (r *Register) Apply(e *vault.Event, rules Rules) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -20,7 +21,7 @@ func FuzzTicket(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		ticket, err := ParseTicket(text)
-		if newer := (*vault.VersionError)(nil); errors.As(err, &newer) {
+		if newer := (*oxy.VersionError)(nil); errors.As(err, &newer) {
 			return
 		} else if err != nil {
 			require.ErrorIs(t, err, ErrInvalid)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -35,7 +36,7 @@ func (f *follower) apply(e *vault.Event) error {
 	if e.Keyring != nil {
 		f.rules.Keyring = e.Keyring
 	}
-	if newer, ok := errors.AsType[*vault.VersionError](f.register.Apply(e, f.rules)); ok {
+	if newer, ok := errors.AsType[*oxy.VersionError](f.register.Apply(e, f.rules)); ok {
 		return newer
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -396,5 +397,5 @@ func TestAStoredRegisterGoesOnFromItsPin(t *testing.T) {
 
 	m.append("relay", vault.Draft{Kind: vault.KindRole, Data: codec.Encode(&entry{Version: 2})})
 	_, err = c.Fetch(t.Context())
-	require.ErrorAs(t, err, new(*vault.VersionError))
+	require.ErrorAs(t, err, new(*oxy.VersionError))
 }

@@ -200,7 +200,7 @@ func (c *Conn) postOnce(ctx context.Context, method, token string, body []byte) 
 	}
 	response := new(wire.Response)
 	err = codec.CheckVersion("the hub's answer", data, wire.Version)
-	if _, newer := errors.AsType[*codec.VersionError](err); newer {
+	if codec.IsNewer(err) {
 		return nil, err
 	}
 	if err := wire.Decode(data, response); err != nil {

@@ -30,6 +30,8 @@ type Client struct {
 	Home      identity.Home
 	Token     string
 	Now       func() time.Time
+	// Unverified makes a hub.UnverifiedError, which this package cannot import.
+	Unverified func(hub, evidence string, cause error) error
 
 	mu sync.Mutex
 	// files and pins stand in for a Home.

@@ -7,7 +7,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/vault"
-	"github.com/oxygen-vcs/oxy/vault/transparency"
 )
 
 // The kinds of error, which package vault/hub documents.
@@ -17,35 +16,13 @@ var (
 	ErrInvalid     = errors.New("invalid request to the hub")
 	ErrExists      = errors.New("the hub already has that")
 	ErrUnavailable = errors.New("the hub is unavailable")
+	ErrUnreachable = errors.New("the hub cannot be reached")
+	ErrNotHub      = errors.New("the URL does not answer as a hub")
 )
-
-// An UnverifiedError refuses a hub's answer.
-type UnverifiedError struct {
-	Hub string
-	// Evidence is the path of a file that proves the hub dishonest, or empty.
-	Evidence string
-	Err      error
-}
-
-func (e *UnverifiedError) Error() string {
-	text := fmt.Sprintf("the answer of %s fails verification: %v", e.Hub, e.Err)
-	if _, back := errors.AsType[*transparency.RollbackError](e.Err); back {
-		text += fmt.Sprintf("; if it was, `oxy hub forget %s` accepts that", e.Hub)
-	}
-	if e.Evidence != "" {
-		text += fmt.Sprintf(". The evidence is in %s, and `oxy hub evidence FILE` checks it", e.Evidence)
-	}
-	return text
-}
-
-// Unwrap returns the cause, [transparency.ErrUnverified] and [vault.ErrTampered].
-func (e *UnverifiedError) Unwrap() []error {
-	return []error{e.Err, transparency.ErrUnverified, vault.ErrTampered}
-}
 
 // Unverified refuses an answer that does not agree with its proof.
 func (c *Conn) Unverified(format string, args ...any) error {
-	return &UnverifiedError{Hub: c.Origin, Err: fmt.Errorf(format, args...)}
+	return c.client.Unverified(c.Origin, "", fmt.Errorf(format, args...))
 }
 
 // failure describes a response that has a code, and needs no proof.

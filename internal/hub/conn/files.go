@@ -163,15 +163,15 @@ func (c *Conn) refuse(err error) error {
 	if !errors.Is(err, transparency.ErrUnverified) {
 		return err
 	}
-	refusal := &UnverifiedError{Hub: c.Origin, Err: err}
+	var saved string
 	if evidence := transparency.EvidenceOf(err); evidence != nil && !c.client.inMemory() {
 		name := "evidence-" + identity.ID(codec.Sum("oxy/hub/evidence/v1", evidence)).Short()
-		if err := c.write(name, evidence); err != nil {
-			return errors.Join(refusal, fmt.Errorf("cannot save the evidence: %w", err))
+		if unsaved := c.write(name, evidence); unsaved != nil {
+			return errors.Join(c.client.Unverified(c.Origin, "", err), fmt.Errorf("cannot save the evidence: %w", unsaved))
 		}
-		refusal.Evidence = filepath.Join(c.dir, name)
+		saved = filepath.Join(c.dir, name)
 	}
-	return refusal
+	return c.client.Unverified(c.Origin, saved, err)
 }
 
 // Forget drops the pinned keys, the pin and the session, and those of this

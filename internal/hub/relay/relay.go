@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -24,7 +25,13 @@ type frame struct {
 	Token   string `cbor:"3,keyasint,omitempty"`
 	Body    []byte `cbor:"4,keyasint,omitempty"`
 	Error   []byte `cbor:"5,keyasint,omitempty"`
-	Retry   bool   `cbor:"6,keyasint,omitempty"`
+	// Kind is the error's place in kinds, counting from 1.
+	Kind uint `cbor:"6,keyasint,omitempty"`
+}
+
+// kinds are those of a transport's errors.
+func kinds() []error {
+	return []error{conn.ErrUnavailable, conn.ErrUnreachable, conn.ErrNotHub, conn.ErrInvalid}
 }
 
 type sender struct {
@@ -75,9 +82,10 @@ func Serve(ctx context.Context, requests io.Reader, answers io.Writer, transport
 		}
 		go func() {
 			body, err := transport(ctx, request.URL, request.Token, request.Body)
-			answer := frame{Number: request.Number, Body: body, Retry: errors.Is(err, conn.ErrUnavailable)}
+			answer := frame{Number: request.Number, Body: body}
 			if err != nil {
 				answer.Error = []byte(err.Error())
+				answer.Kind = uint(1 + slices.IndexFunc(kinds(), func(kind error) bool { return errors.Is(err, kind) }))
 			}
 			_ = out.send(answer) // if the other end is gone, so are its requests
 		}()
@@ -132,8 +140,8 @@ func (c *client) post(ctx context.Context, url, token string, body []byte) ([]by
 	case <-c.ended:
 		return nil, c.failure
 	case answer := <-answered:
-		if answer.Retry {
-			return nil, errkind.New(conn.ErrUnavailable, "%s", answer.Error)
+		if kinds := kinds(); answer.Kind > 0 && answer.Kind <= uint(len(kinds)) {
+			return nil, errkind.New(kinds[answer.Kind-1], "%s", answer.Error)
 		} else if answer.Error != nil {
 			return nil, errors.New(string(answer.Error))
 		}

@@ -10,7 +10,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -113,20 +112,20 @@ func post(ctx context.Context, client *http.Client, target, token string, body [
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status >= 300 && status < 400:
-		return nil, fmt.Errorf("%s redirects to %.200q, which is not followed: use the hub's own URL", origin, response.Header.Get("Location"))
+		return nil, errkind.New(hub.ErrNotHub, "%s redirects to %.200q, which is not followed: use the hub's own URL", origin, response.Header.Get("Location"))
 	case response.Header.Get("Content-Type") == wire.ContentType:
 	case status == http.StatusMisdirectedRequest:
-		return nil, fmt.Errorf("%s does not answer under that name: if it is a hub behind a proxy, its operator must give --behind-proxy", origin)
+		return nil, errkind.New(hub.ErrNotHub, "%s does not answer under that name: if it is a hub behind a proxy, its operator must give --behind-proxy", origin)
 	case status >= 500:
 		return nil, errkind.New(hub.ErrUnavailable, "%s answers with HTTP status %d", origin, status)
 	default:
-		return nil, fmt.Errorf("%s does not answer as a hub does (HTTP status %d): check the URL, and whether it needs https", origin, status)
+		return nil, errkind.New(hub.ErrNotHub, "%s does not answer as a hub does (HTTP status %d): check the URL, and whether it needs https", origin, status)
 	}
 	answer := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), wire.MaxResponse)+bytes.MinRead))
 	if _, err := answer.ReadFrom(io.LimitReader(response.Body, wire.MaxResponse+1)); err != nil {
 		return nil, unreachable(origin, err)
 	} else if answer.Len() > wire.MaxResponse {
-		return nil, fmt.Errorf("the answer of %s has more than %d bytes", origin, wire.MaxResponse)
+		return nil, errkind.New(hub.ErrNotHub, "the answer of %s has more than %d bytes", origin, wire.MaxResponse)
 	}
 	return answer.Bytes(), nil
 }
@@ -140,9 +139,9 @@ func unreachable(origin string, err error) error {
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
 	case untrusted:
-		return fmt.Errorf("cannot trust %s: %w; if a private CA signs its certificate, name that CA's file in OXY_CA_FILE", origin, err)
+		return errkind.New(hub.ErrUnreachable, "cannot trust %s: %w; if a private CA signs its certificate, name that CA's file in OXY_CA_FILE", origin, err)
 	case errors.Is(err, errPlain), errors.Is(err, http.ErrSchemeMismatch), name != nil && name.IsNotFound, timeout != nil && timeout.Timeout():
-		return fmt.Errorf("cannot reach %s: %w", origin, err)
+		return errkind.New(hub.ErrUnreachable, "cannot reach %s: %w", origin, err)
 	}
 	return errkind.New(hub.ErrUnavailable, "cannot reach %s: %v", origin, err)
 }

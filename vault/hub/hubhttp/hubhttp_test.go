@@ -31,6 +31,7 @@ func TestAPrivateCAIsTrustedOnlyIfItIsGiven(t *testing.T) {
 	defer site.Close()
 	_, err := post(t, hubhttp.Options{}, site.URL)
 	require.ErrorContains(t, err, "OXY_CA_FILE")
+	require.ErrorIs(t, err, hub.ErrUnreachable)
 	require.NotErrorIs(t, err, hub.ErrUnavailable)
 
 	ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}))
@@ -50,6 +51,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 	defer site.Close()
 	_, err := post(t, hubhttp.Options{}, site.URL)
 	require.ErrorContains(t, err, "is not followed")
+	require.ErrorIs(t, err, hub.ErrNotHub)
 }
 
 func TestOnlyWhatMayPassIsTriedAgain(t *testing.T) {
@@ -60,6 +62,7 @@ func TestOnlyWhatMayPassIsTriedAgain(t *testing.T) {
 		if require.Error(t, err); again {
 			require.ErrorIs(t, err, hub.ErrUnavailable)
 		} else {
+			require.ErrorIs(t, err, hub.ErrNotHub)
 			require.NotErrorIs(t, err, hub.ErrUnavailable)
 		}
 	}
