@@ -2,7 +2,9 @@
 // many AI coding agents. It holds only [VersionError], which all packages share.
 //
 // Start with [github.com/oxygen-vcs/oxy/oxygen], which a program that runs
-// agents imports. These packages are useful without a repository too:
+// agents imports. Beside it are [github.com/oxygen-vcs/oxy/oxygen/hook], for coding
+// tools' hooks, and [github.com/oxygen-vcs/oxy/oxygen/gitconfig], for git's settings.
+// These packages are useful without a repository too:
 //
 //   - [github.com/oxygen-vcs/oxy/identity]: keys, hybrid signatures and delegation
 //   - [github.com/oxygen-vcs/oxy/policy]: who may move a bookmark

@@ -77,12 +77,12 @@ func TestImports(t *testing.T) {
 	t.Run("the library's users import only its public packages", func(t *testing.T) {
 		// None of these reads or writes a repository.
 		allowed := map[string][]string{
-			"./examples":      nil,
-			"./internal/mcp":  nil,
-			"./internal/web":  {"./internal/shellword"},
-			"./internal/hook": {"./internal/atomicfile", "./internal/git"},
+			"./examples":     nil,
+			"./internal/mcp": nil,
+			"./internal/web": {"./internal/shellword"},
+			"./oxygen/hook":  {"./internal/atomicfile", "./internal/errkind", "./internal/git", "./internal/shellword"},
 			"./internal/cli": {
-				"./internal/atomicfile", "./internal/git", "./internal/hook", "./internal/hub/launch", "./internal/hub/relay",
+				"./internal/account", "./internal/atomicfile", "./internal/hub/launch", "./internal/hub/relay",
 				"./internal/secretenv", "./internal/shellword", "./internal/tomlerr",
 			},
 			"./cmd": {"./internal/cli", "./internal/hub/daemon", "./internal/mcp", "./internal/web"},

@@ -117,5 +117,6 @@ func TestAProgramThatOnlyTheKernelRefusesLeavesNoSession(t *testing.T) {
 	require.NoError(t, os.WriteFile(program, []byte("\x00for another processor"), 0o777))
 	_, err := f.RunAgent(f.ctx, "a", []string{program}, runOptions(t))
 	require.ErrorIs(t, err, syscall.ENOEXEC)
+	require.ErrorIs(t, err, oxygen.ErrCannotStart)
 	require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f))
 }

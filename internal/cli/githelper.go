@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/gitremote"
 )
 
-const gitURLPrefix = "oxy::"
+const gitURLPrefix = gitremote.URLPrefix
 
 // A gitHelper is one run of git-remote-oxy. Its standard input and output
 // belong to git: see githelper_protocol.go.
@@ -131,24 +130,11 @@ func (h *gitHelper) announce() {
 	h.errOut.line("  git clone %s %s", shellword.Quote(gitURLPrefix+address.String()), shellword.Quote(filepath.Base(address.Location)))
 }
 
-// pinURL gives a clone the vault's whole address. Git would keep a relative path
-// as it was typed, and from within the clone that leads somewhere else.
 func (h *gitHelper) pinURL() error {
-	address := h.remote.Address().String()
-	if h.name == h.location || address == h.location {
+	if h.name == h.location || h.remote.Address().String() == h.location {
 		return nil
 	}
-	dir, err := filepath.Abs(h.gitDir)
-	if err != nil {
-		return err
-	}
-	repo, key := &git.Repo{Dir: dir}, "remote."+h.name+".url"
-	// With url.*.insteadOf the clone has another URL, which is the user's to keep.
-	if url, err := repo.Line(h.ctx, "config", "--local", "--get", key); err != nil || !strings.HasPrefix(url, gitURLPrefix) {
-		return nil
-	}
-	_, err = repo.Line(h.ctx, "config", "--local", "--", key, gitURLPrefix+address)
-	return err
+	return h.remote.PinURL(h.ctx, h.name)
 }
 
 func (h *gitHelper) showProgress(p gitremote.Progress) {

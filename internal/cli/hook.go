@@ -9,9 +9,8 @@ import (
 	"runtime/debug"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/hook"
-	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/oxygen/hook"
 )
 
 type hookCmd struct {
@@ -44,9 +43,9 @@ func (c *hookInstallCmd) run(a *app) error {
 		return err
 	}
 	defer a.repo.Close()
-	options := hook.InstallOptions{Program: shellword.Quote(program), Shared: c.Shared}
+	options := hook.InstallOptions{Program: program, Shared: c.Shared}
 	if os.Getenv("OXY_HOME") != "" {
-		options.Home = shellword.Quote(string(keyHome()))
+		options.Home = keyHome()
 	}
 	result, err := hook.Install(a.ctx, a.repo, hook.Tool(c.Tool), options)
 	return report(a, result, err, func(r hook.Installation) {
@@ -118,7 +117,7 @@ func (c *hookRunCmd) run(a *app) error {
 		return err
 	}
 	a.newPassphrase = func() (string, error) { return "", identity.ErrNoPassphrase }
-	runner := hook.Runner{Tool: event.Sender(), Dir: a.dir, Open: a.openAt}
+	runner := hook.Runner{Dir: a.dir, Open: a.openAt}
 	if c.Tool != nil {
 		runner.Tool = hook.Tool(*c.Tool)
 	}

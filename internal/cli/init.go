@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/cli/account"
-	"github.com/oxygen-vcs/oxy/internal/cli/gitconfig"
+	"github.com/oxygen-vcs/oxy/internal/account"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/oxygen/gitconfig"
 )
 
 type initCmd struct {
@@ -90,11 +90,11 @@ func (a *app) warnIfUnlocked(home identity.Home) {
 }
 
 func newProfile(dir string) (name, email string) {
-	if git, err := gitconfig.Read(dir); err == nil {
+	if git, err := gitconfig.Read(dir, os.LookupEnv); err == nil {
 		name, _ = git.Get("user.name")
 		email, _ = git.Get("user.email")
 	}
-	return cmp.Or(os.Getenv("OXY_NAME"), name, account.Name()), cmp.Or(os.Getenv("OXY_EMAIL"), email)
+	return cmp.Or(os.Getenv("OXY_NAME"), name, account.Name(os.Getenv)), cmp.Or(os.Getenv("OXY_EMAIL"), email)
 }
 
 func nameAndEmail(name, email string) string {

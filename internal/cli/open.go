@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/cli/gitconfig"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/oxygen/gitconfig"
 )
 
 const storeDir = ".oxy"
@@ -37,7 +37,7 @@ func (a *app) options(root string) (oxygen.Options, error) {
 		a.adjust(&options)
 	}
 	var excludes string
-	git, err := gitconfig.Read(root)
+	git, err := gitconfig.Read(root, os.LookupEnv)
 	if err == nil {
 		excludes, err = git.ExcludesFile()
 	}

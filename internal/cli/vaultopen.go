@@ -10,8 +10,8 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
-	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/vault/gitremote"
 )
 
 // vaultFlag is for the commands that also work without a repository.
@@ -77,14 +77,12 @@ func (a *app) keyOptions() (oxygen.Options, error) {
 }
 
 // location reads an address as Oxygen or git spells it. It makes a path absolute, and leaves a URL as it is.
-func (a *app) location(text string) string { return locationIn(a.dir, text) }
-
-func locationIn(dir, text string) string {
+func (a *app) location(text string) string {
 	text = expandHome(strings.TrimPrefix(strings.TrimSpace(text), gitURLPrefix))
 	if text == "" || strings.Contains(text, "://") || filepath.IsAbs(text) {
 		return text
 	}
-	return filepath.Join(dir, text)
+	return filepath.Join(a.dir, text)
 }
 
 // expandHome does what no shell does in quotes, or after "oxy::" or "--remote=".
@@ -99,29 +97,12 @@ func expandHome(path string) string {
 
 // gitVault returns the address of the enclosing git repository's oxy:: remote, or "".
 func (a *app) gitVault(name string) (string, error) {
-	ask := func(args ...string) string {
-		out, _ := (&git.Repo{}).Run(a.ctx, git.Command{Args: append([]string{"-C", a.dir}, args...)}) // there may be no repository, or no git
-		return strings.TrimSuffix(string(out), "\n")
+	home, _ := os.UserHomeDir() // without one, "~" is a name like any other
+	address, err := gitremote.Find(a.ctx, a.dir, gitremote.FindOptions{Remote: name, UserHome: home})
+	if errors.Is(err, gitremote.ErrAmbiguous) {
+		err = failf(codeInvalid, "%v: name one with --remote", err)
 	}
-	var names, urls []string
-	for line := range strings.Lines(ask("remote", "-v") + "\n") {
-		remote, url, _ := strings.Cut(line, "\t")
-		if url, fetches := strings.CutSuffix(url, " (fetch)\n"); fetches && strings.HasPrefix(url, gitURLPrefix) && (name == "" || remote == name) {
-			names, urls = append(names, remote), append(urls, url)
-		}
-	}
-	i := slices.Index(names, oxygen.DefaultRemote)
-	switch {
-	case len(names) == 0:
-		return "", nil
-	case i < 0 && len(names) > 1:
-		return "", failf(codeInvalid, "git has several vaults as remotes, %s: name one with --remote", strings.Join(names, " and "))
-	}
-	top := ask("rev-parse", "--show-toplevel")
-	if top == "" {
-		top = a.dir
-	}
-	return locationIn(top, urls[max(i, 0)]), nil
+	return address, err
 }
 
 // textOrFile returns an argument that begins as the text itself does. Any other is a file's name, or "-".

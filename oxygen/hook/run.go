@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -22,15 +23,17 @@ const (
 
 // A Runner acts on one tool's events.
 type Runner struct {
+	// Tool is by default the one that each event looks to be from.
 	Tool Tool
 	// Dir is where to work if an event does not say.
 	Dir string
-	// Open opens the repository around a directory. It must not prompt.
+	// Open opens the repository around a directory. It must not prompt. Run closes what it returns.
 	Open func(dir string) (*oxygen.Repo, error)
 }
 
 // An Outcome is what an event led to.
 type Outcome struct {
+	// Change is what was committed, if anything.
 	Change oxygen.ChangeID `json:"change"`
 	// Path is the directory of the session that WorktreeCreate asked for.
 	Path string `json:"path,omitempty"`
@@ -39,12 +42,17 @@ type Outcome struct {
 }
 
 // Run acts on an event. Outside a repository it does nothing.
-func (r Runner) Run(ctx context.Context, e Event) (Outcome, error) {
-	if !e.Known() {
-		return Outcome{}, nil
+func (r Runner) Run(ctx context.Context, sent Event) (Outcome, error) {
+	e := sent.read
+	r.Tool = cmp.Or(r.Tool, e.sender())
+	if err := r.Tool.check(); err != nil || !e.known() {
+		return Outcome{}, err
+	}
+	if r.Open == nil {
+		return Outcome{}, errkind.New(oxygen.ErrInvalid, "a Runner needs Open")
 	}
 	if e.Name == worktreeRemove && e.WorktreePath == "" {
-		return Outcome{}, errors.New(`the WorktreeRemove event has no "worktree_path"`)
+		return Outcome{}, errkind.New(oxygen.ErrInvalid, `the WorktreeRemove event has no "worktree_path"`)
 	}
 	e.Cwd = within(r.Dir, e.Cwd)
 	dir := e.Cwd
@@ -85,7 +93,7 @@ func within(dir, path string) string {
 }
 
 // recordAll commits whatever has changed in an agent's own workspace.
-func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e Event) (o Outcome, err error) {
+func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e event) (o Outcome, err error) {
 	key, err := s.Grant(ctx)
 	if err != nil {
 		return o, err
@@ -95,7 +103,7 @@ func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e Event) (o Ou
 		renew, notice = r.renewal(), e.notice()
 	}
 	if !key.Live && key.Removed == 0 && key.Revoked == 0 {
-		return lapsed(e, fmt.Errorf("the key %q has expired, so edits stay in the files uncommitted: `%s` in the owner's workspace renews it", key.Name, renew))
+		return lapsed(e, errkind.New(oxygen.ErrRefused, "the key %q has expired, so edits stay in the files uncommitted: `%s` in the owner's workspace renews it", key.Name, renew))
 	}
 	if o.Warning = expiring(key, notice, renew); e.Name == sessionStart {
 		return o, nil
@@ -108,7 +116,7 @@ func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e Event) (o Ou
 }
 
 // recordNamed commits, in a person's workspace, only the files that a tool says it wrote.
-func (r Runner) recordNamed(ctx context.Context, repo *oxygen.Repo, e Event) (o Outcome, err error) {
+func (r Runner) recordNamed(ctx context.Context, repo *oxygen.Repo, e event) (o Outcome, err error) {
 	paths, err := changedFiles(ctx, repo, e)
 	if err != nil || len(paths) == 0 && e.Name != sessionStart && e.Name != stop {
 		return o, err
@@ -134,7 +142,7 @@ func (r Runner) recordNamed(ctx context.Context, repo *oxygen.Repo, e Event) (o 
 
 // changedFiles returns those of the written paths that are single files of this
 // workspace, with something to commit.
-func changedFiles(ctx context.Context, repo *oxygen.Repo, e Event) (files []string, err error) {
+func changedFiles(ctx context.Context, repo *oxygen.Repo, e event) (files []string, err error) {
 	for _, path := range e.written() {
 		rel, err := filepath.Rel(repo.Dir(), realPath(within(e.Cwd, path)))
 		if rel = filepath.ToSlash(rel); err != nil || !filepath.IsLocal(rel) || rel == "." || slices.Contains(files, rel) {
@@ -168,20 +176,20 @@ func (r Runner) renewal() string { return "oxy hook install " + string(r.Tool) }
 func (r Runner) key(ctx context.Context, repo *oxygen.Repo) (oxygen.Delegate, error) {
 	key, err := repo.AgentKey(ctx, r.Tool.Key())
 	if errors.Is(err, oxygen.ErrNotFound) {
-		err = fmt.Errorf("the key %q has expired or was never delegated here, so nothing is recorded: run `%s`", r.Tool.Key(), r.renewal())
+		err = errkind.New(oxygen.ErrRefused, "the key %q has expired or was never delegated here, so nothing is recorded: run `%s`", r.Tool.Key(), r.renewal())
 	}
 	return key, err
 }
 
 // lapsed reports a key that cannot sign. At a session's start, nothing has failed yet.
-func lapsed(e Event, err error) (Outcome, error) {
+func lapsed(e event, err error) (Outcome, error) {
 	if e.Name == sessionStart {
 		return Outcome{Warning: err.Error()}, nil
 	}
 	return Outcome{}, err
 }
 
-func (e Event) notice() time.Duration {
+func (e event) notice() time.Duration {
 	if e.Name == sessionStart || e.Name == stop {
 		return earlyWarning
 	}

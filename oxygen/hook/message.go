@@ -11,7 +11,7 @@ import (
 
 // describe writes a change's message from the names of files and tools alone.
 // Commands, prompts and their descriptions may hold secrets.
-func (e Event) describe(files []oxygen.FileStatus) string {
+func (e event) describe(files []oxygen.FileStatus) string {
 	const most = 3
 	verbs := map[oxygen.FileVerb]string{oxygen.FileAdded: "add", oxygen.FileModified: "edit", oxygen.FileDeleted: "delete", oxygen.FileRenamed: "rename"}
 	var parts, tools []string

@@ -1,10 +1,10 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -13,46 +13,54 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
 // InstallOptions say how a tool starts oxy.
 type InstallOptions struct {
-	// Program is the path of oxy, and Home that of the keys if it is not the
-	// default. Each is quoted for a shell.
-	Program, Home string
+	// Program is the path of oxy. The default is the one on the tool's PATH.
+	Program string
+	// Home is where the keys are, if the tool's oxy would not find them.
+	Home identity.Home
 	// Shared writes hooks that suit any machine, and so may go in a file that git tracks.
+	// They use neither Program nor Home.
 	Shared bool
 }
 
 func (o InstallOptions) command(tool Tool) string {
-	command := " hook run --tool " + string(tool)
-	switch {
-	case o.Shared:
-		return "oxy" + command
-	case o.Home != "":
-		return o.Program + command + " --home " + o.Home
+	if o.Shared {
+		o = InstallOptions{}
 	}
-	return o.Program + command
+	command := shellword.Quote(cmp.Or(o.Program, "oxy")) + " hook run --tool " + string(tool)
+	if o.Home != "" {
+		command += " --home " + shellword.Quote(string(o.Home))
+	}
+	return command
 }
 
 // An Installation is a tool's hooks, and the key that they sign with.
 type Installation struct {
-	Tool     Tool           `json:"tool"`
-	Settings string         `json:"settings"`
-	Agent    string         `json:"agent"`
-	Key      identity.KeyID `json:"key"`
-	Expires  identity.Time  `json:"expires"`
+	Tool Tool `json:"tool"`
+	// Settings is the path of the file that holds the hooks.
+	Settings string `json:"settings"`
+	// Agent names the key, and Key is its ID.
+	Agent string         `json:"agent"`
+	Key   identity.KeyID `json:"key"`
+	// Expires is when the key stops signing, unless Install renews it.
+	Expires identity.Time `json:"expires"`
 	// Visible says that the file is tracked or not ignored, so that the edit shows in the status.
 	Visible bool `json:"visible"`
 }
 
 // Install delegates or renews the tool's key, and adds the hooks to its settings in every workspace.
+// It needs the owner key. A file that git tracks is [oxygen.ErrBlocked], unless the hooks are Shared.
 func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallOptions) (result Installation, err error) {
 	root, command := repo.Root(), options.command(tool)
 	if !utf8.ValidString(command) {
-		return result, fmt.Errorf("JSON settings cannot hold the command %q, which is not UTF-8: move oxy or its keys", command)
+		return result, errkind.New(oxygen.ErrInvalid, "JSON settings cannot hold the command %q, which is not UTF-8: move oxy or its keys", command)
 	}
 	s, err := loadSettings(root, tool)
 	if err != nil {
@@ -62,14 +70,14 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	if tracked, err := trackedByGit(ctx, root, names); err != nil {
 		return result, err
 	} else if tracked && !options.Shared {
-		return result, fmt.Errorf("git tracks %s, so its hooks would run for teammates too: take it out of git with `git rm --cached`, or pass --shared if they all have oxy on their PATH; nothing was changed", tool.Settings())
+		return result, errkind.New(oxygen.ErrBlocked, "git tracks %s, so its hooks would run for teammates too: take it out of git with `git rm --cached`, or pass --shared if they all have oxy on their PATH; nothing was changed", tool.Settings())
 	}
 	if _, err := repo.AddDelegate(ctx, tool.Key(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
 		return result, err
 	}
 	key, err := repo.AgentKey(ctx, tool.Key())
 	if errors.Is(err, oxygen.ErrNotFound) {
-		err = fmt.Errorf("your delegate %q has its key on another machine: copy that here, or end it with `oxy identity revoke %[1]s`, and install again", tool.Key())
+		err = errkind.New(oxygen.ErrNotFound, "your delegate %q has its key on another machine: copy that here, or end it with `oxy identity revoke %[1]s`, and install again", tool.Key())
 	}
 	if err != nil {
 		return result, err
@@ -175,9 +183,11 @@ func receiptPath(root string, tool Tool) string {
 
 // A Removal says whether there were hooks to take out.
 type Removal struct {
-	Tool     Tool   `json:"tool"`
+	Tool Tool `json:"tool"`
+	// Settings is the path of the file that held the hooks, or would have.
 	Settings string `json:"settings"`
-	Removed  bool   `json:"removed"`
+	// Removed says that it held some.
+	Removed bool `json:"removed"`
 }
 
 // UninstallAt takes the hooks out of a project whose repository has been deleted.

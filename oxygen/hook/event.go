@@ -8,13 +8,18 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
 // MaxEvent is the size limit of an event, which holds a tool's whole input and output.
 const MaxEvent = 128 << 20
 
-// An Event is what a tool writes to a hook's standard input.
-type Event struct {
+// An Event is what a tool writes to a hook's standard input. [Read] returns one.
+type Event struct{ read event }
+
+type event struct {
 	Name string `json:"hook_event_name"`
 	Cwd  string `json:"cwd"`
 	// Turn comes only from Codex.
@@ -46,7 +51,12 @@ func (f *failure) UnmarshalJSON(response []byte) error {
 }
 
 // Read reads one event, and does not wait for anything after it.
-func Read(from io.Reader) (e Event, err error) {
+func Read(from io.Reader) (Event, error) {
+	e, err := readEvent(from)
+	return Event{e}, errkind.With(oxygen.ErrInvalid, err)
+}
+
+func readEvent(from io.Reader) (e event, err error) {
 	limited := &io.LimitedReader{R: from, N: MaxEvent}
 	err = json.NewDecoder(limited).Decode(&e)
 	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
@@ -59,14 +69,14 @@ func Read(from io.Reader) (e Event, err error) {
 		return e, fmt.Errorf("the event is not valid JSON: %w", err)
 	case e.Name == "":
 		return e, errors.New(`the event is not a JSON object with a "hook_event_name"`)
-	case mistyped != nil && mistyped.Field == "cwd" && e.Known():
+	case mistyped != nil && mistyped.Field == "cwd" && e.known():
 		return e, errors.New(`the event's "cwd" is not a string`)
 	}
 	return e, nil // other events may use these fields' names for something else
 }
 
-// Known reports whether there is anything to do for an event of this kind.
-func (e Event) Known() bool {
+// known reports whether there is anything to do for an event of this kind.
+func (e event) known() bool {
 	return slices.Contains([]string{
 		sessionStart, sessionEnd, toolUsed, toolFailed, toolBatch, stop, subagentStop, worktreeCreate, worktreeRemove,
 	}, e.Name)
@@ -75,18 +85,18 @@ func (e Event) Known() bool {
 // ShowsWarnings reports whether the tool shows a "systemMessage" in the answer.
 // For the other events it drops that, or takes the answer for a path.
 func (e Event) ShowsWarnings() bool {
-	return e.Name != worktreeCreate && e.Name != worktreeRemove && e.Name != sessionEnd
+	return !slices.Contains([]string{worktreeCreate, worktreeRemove, sessionEnd}, e.read.Name)
 }
 
-// Sender returns the tool that the event looks to be from.
-func (e Event) Sender() Tool {
+// sender returns the tool that the event looks to be from.
+func (e event) sender() Tool {
 	if e.Turn != "" || e.Tool == "apply_patch" {
 		return Codex
 	}
 	return Claude
 }
 
-func (e Event) calls() []call {
+func (e event) calls() []call {
 	switch e.Name {
 	case toolBatch:
 		return e.Calls
@@ -97,7 +107,7 @@ func (e Event) calls() []call {
 }
 
 // written returns the paths that the event's calls say they have written.
-func (e Event) written() (paths []string) {
+func (e event) written() (paths []string) {
 	for _, c := range e.calls() {
 		if e.Name != toolFailed && !c.Failed {
 			paths = append(paths, c.written()...)

@@ -1,5 +1,9 @@
 // Package gitconfig reads git's configuration as git does, without starting
 // git, which would take longer than most of oxy's commands.
+//
+// Package oxygen does not look for the user's global ignore file. To leave out
+// what git and oxy leave out, [Read] the configuration, and put
+// [Config.ExcludesFile] in the ExcludeFiles of oxygen.Options.
 package gitconfig
 
 import (
@@ -15,13 +19,18 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/oxygen-vcs/oxy/internal/cli/account"
+	"github.com/oxygen-vcs/oxy/internal/account"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
+
+// ErrMalformed means that git would refuse the configuration too.
+var ErrMalformed = errors.New("malformed git configuration")
 
 // A Config is the settings that apply in one directory.
 type Config struct {
 	repository
-	settings []setting // the last one wins
+	lookupEnv func(string) (string, bool)
+	settings  []setting // the last one wins
 	// remoteURLs are known only on a second reading, which an include asks for with wantsRemotes.
 	remoteURLs   []string
 	wantsRemotes bool
@@ -31,9 +40,17 @@ type setting struct{ key, value string }
 
 // Read reads the system's, the user's and the repository's settings, and those
 // in the environment. Where dir is in no git repository, conditional includes
-// are judged as if it were the top of one.
-func Read(dir string) (*Config, error) {
-	c := &Config{repository: findRepository(dir)}
+// are judged as if it were the top of one. Give [os.LookupEnv] for this process's
+// environment; nil stands for an empty one.
+func Read(dir string, lookupEnv func(name string) (value string, set bool)) (*Config, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if lookupEnv == nil {
+		lookupEnv = func(string) (string, bool) { return "", false }
+	}
+	c := &Config{repository: findRepository(dir), lookupEnv: lookupEnv}
 	if err := c.readAll(); err != nil || !c.wantsRemotes {
 		return c, err
 	}
@@ -46,8 +63,14 @@ func Read(dir string) (*Config, error) {
 	return c, c.readAll()
 }
 
-// Get returns a setting, such as "user.name". The key is in lower case.
+func (c *Config) getenv(name string) string {
+	value, _ := c.lookupEnv(name)
+	return value
+}
+
+// Get returns a setting, such as "user.name".
 func (c *Config) Get(key string) (value string, found bool) {
+	key = canonical(key)
 	for _, s := range slices.Backward(c.settings) {
 		if s.key == key {
 			return s.value, true
@@ -60,17 +83,17 @@ func (c *Config) Get(key string) (value string, found bool) {
 func (c *Config) ExcludesFile() (string, error) {
 	value, found := c.Get("core.excludesfile")
 	if !found {
-		return userFile("ignore"), nil
+		return c.userFile("ignore"), nil
 	}
 	if value == "" {
 		return "", nil
 	}
-	path, err := expand(value)
+	path, err := c.expand(value)
 	return from(c.top, path), err
 }
 
 func (c *Config) readAll() error {
-	for _, path := range append(sharedFiles(), filepath.Join(c.commonDir, "config")) {
+	for _, path := range append(c.sharedFiles(), filepath.Join(c.commonDir, "config")) {
 		if err := c.readFile(path, 0); err != nil {
 			return err
 		}
@@ -80,7 +103,7 @@ func (c *Config) readAll() error {
 			return err
 		}
 	}
-	for _, s := range environmentSettings() {
+	for _, s := range c.environmentSettings() {
 		if err := c.add(s, "", 0); err != nil {
 			return err
 		}
@@ -98,7 +121,7 @@ func (c *Config) readFile(path string, depth int) error {
 	}
 	settings, badLine := parse(string(text))
 	if badLine > 0 {
-		return fmt.Errorf("%s:%d: git cannot read this line either", path, badLine)
+		return errkind.New(ErrMalformed, "%s:%d: git cannot read this line either", path, badLine)
 	}
 	for _, s := range settings {
 		if err := c.add(s, path, depth); err != nil {
@@ -117,9 +140,9 @@ func (c *Config) add(s setting, file string, depth int) error {
 		return nil
 	}
 	if depth == maxIncludeDepth {
-		return fmt.Errorf("%s: the includes run in a circle, or more than %d deep", file, maxIncludeDepth)
+		return errkind.New(ErrMalformed, "%s: the includes run in a circle, or more than %d deep", file, maxIncludeDepth)
 	}
-	path, err := expand(s.value)
+	path, err := c.expand(s.value)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
@@ -128,18 +151,18 @@ func (c *Config) add(s setting, file string, depth int) error {
 }
 
 // sharedFiles lists the system's file and then the user's. An empty name is no file.
-func sharedFiles() (files []string) {
-	if !isTrue(os.Getenv("GIT_CONFIG_NOSYSTEM")) {
-		system, set := os.LookupEnv("GIT_CONFIG_SYSTEM")
+func (c *Config) sharedFiles() (files []string) {
+	if !isTrue(c.getenv("GIT_CONFIG_NOSYSTEM")) {
+		system, set := c.lookupEnv("GIT_CONFIG_SYSTEM")
 		if !set {
 			system = systemFile()
 		}
 		files = append(files, system)
 	}
-	if global, set := os.LookupEnv("GIT_CONFIG_GLOBAL"); set {
+	if global, set := c.lookupEnv("GIT_CONFIG_GLOBAL"); set {
 		return append(files, global)
 	}
-	return append(files, userFile("config"), inHome(".gitconfig"))
+	return append(files, c.userFile("config"), c.inHome(".gitconfig"))
 }
 
 // systemFile is under git's prefix if git was installed elsewhere than in /usr.
@@ -159,28 +182,28 @@ func prefix() string {
 	return filepath.Dir(filepath.Dir(git))
 }
 
-func userFile(name string) string {
-	if dir := os.Getenv("XDG_CONFIG_HOME"); dir != "" {
+func (c *Config) userFile(name string) string {
+	if dir := c.getenv("XDG_CONFIG_HOME"); dir != "" {
 		return filepath.Join(dir, "git", name)
 	}
-	return inHome(".config/git/" + name)
+	return c.inHome(".config/git/" + name)
 }
 
-func inHome(name string) string {
-	if home := account.Home(""); home != "" {
+func (c *Config) inHome(name string) string {
+	if home := account.Home(c.getenv, ""); home != "" {
 		return filepath.Join(home, name)
 	}
 	return ""
 }
 
-func environmentSettings() (settings []setting) {
-	count, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+func (c *Config) environmentSettings() (settings []setting) {
+	count, _ := strconv.Atoi(c.getenv("GIT_CONFIG_COUNT"))
 	for i := range count {
-		key, set := os.LookupEnv("GIT_CONFIG_KEY_" + strconv.Itoa(i))
+		key, set := c.lookupEnv("GIT_CONFIG_KEY_" + strconv.Itoa(i))
 		if !set {
 			break
 		}
-		settings = append(settings, setting{canonical(key), os.Getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))})
+		settings = append(settings, setting{canonical(key), c.getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))})
 	}
 	return settings
 }
@@ -197,7 +220,7 @@ func isTrue(value string) bool {
 }
 
 // expand replaces a leading ~, ~login or %(prefix).
-func expand(path string) (string, error) {
+func (c *Config) expand(path string) (string, error) {
 	if rest, found := strings.CutPrefix(path, "%(prefix)/"); found {
 		return from(prefix(), rest), nil
 	}
@@ -205,9 +228,9 @@ func expand(path string) (string, error) {
 		return path, nil
 	}
 	login, _, _ := strings.Cut(path[1:], "/")
-	home := account.Home(login)
+	home := account.Home(c.getenv, login)
 	if home == "" {
-		return "", fmt.Errorf("the home directory in %q is not known", path)
+		return "", errkind.New(ErrMalformed, "the home directory in %q is not known", path)
 	}
 	return strings.TrimSuffix(home, "/") + path[1+len(login):], nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/oxygen-vcs/oxy/internal/cli/account"
+	"github.com/oxygen-vcs/oxy/internal/account"
 )
 
 // A repository is where git keeps its files. They differ in a linked worktree.
@@ -57,9 +57,9 @@ func (c *Config) includes(key, file string) bool {
 	}
 	switch kind, pattern, _ := strings.Cut(condition, ":"); kind {
 	case "gitdir":
-		return matches(directoryPattern(pattern, file), filepath.ToSlash(c.gitDir))
+		return matches(c.directoryPattern(pattern, file), filepath.ToSlash(c.gitDir))
 	case "gitdir/i":
-		return matches(strings.ToLower(directoryPattern(pattern, file)), strings.ToLower(filepath.ToSlash(c.gitDir)))
+		return matches(strings.ToLower(c.directoryPattern(pattern, file)), strings.ToLower(filepath.ToSlash(c.gitDir)))
 	case "onbranch":
 		branch, onBranch := strings.CutPrefix(firstLine(filepath.Join(c.gitDir, "HEAD")), "ref: refs/heads/")
 		return onBranch && matches(withContents(pattern), branch)
@@ -70,7 +70,7 @@ func (c *Config) includes(key, file string) bool {
 	return false
 }
 
-func directoryPattern(pattern, file string) string {
+func (c *Config) directoryPattern(pattern, file string) string {
 	below := func(dir, rest string) string {
 		literal := strings.NewReplacer(`*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(filepath.ToSlash(dir))
 		return withContents(strings.TrimSuffix(literal, "/") + rest)
@@ -79,9 +79,9 @@ func directoryPattern(pattern, file string) string {
 	case strings.HasPrefix(pattern, "./"):
 		return below(filepath.Dir(resolved(file)), pattern[1:])
 	case strings.HasPrefix(pattern, "~/"):
-		return below(resolved(account.Home("")), pattern[1:])
+		return below(resolved(account.Home(c.getenv, "")), pattern[1:])
 	}
-	if expanded, err := expand(pattern); err == nil {
+	if expanded, err := c.expand(pattern); err == nil {
 		pattern = expanded
 	}
 	if !filepath.IsAbs(pattern) {

@@ -17,14 +17,14 @@ func FuzzEvent(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		e, err := Read(strings.NewReader(text))
+		e, err := readEvent(strings.NewReader(text))
 		if err != nil {
 			require.ErrorContains(t, err, "event")
 			return
 		}
 		require.NotEmpty(t, e.Name)
 		require.NotContains(t, e.written(), "")
-		again, err := Read(strings.NewReader(text + "anything"))
+		again, err := readEvent(strings.NewReader(text + "anything"))
 		require.NoError(t, err)
 		require.Equal(t, e, again)
 	})

@@ -40,7 +40,7 @@ func TestUninstallGivesBackTheSameBytes(t *testing.T) {
 			return s
 		}
 		before := load().found
-		for _, program := range []string{"/old/oxy", `'/new/it'\''s/oxy'`} {
+		for _, program := range []string{"/old/oxy", "/new/it's/oxy"} {
 			s := load()
 			s.install(InstallOptions{Program: program}.command(Claude))
 			require.NoError(t, s.save())
@@ -95,7 +95,7 @@ func TestEveryWorktreeGetsASafeNameOfItsOwn(t *testing.T) {
 }
 
 func TestAMessageIsOneLine(t *testing.T) {
-	var e Event
+	var e event
 	require.NoError(t, json.Unmarshal([]byte(`{"hook_event_name":"PostToolUse","tool_name":"a\nb"}`), &e))
 	files := []oxygen.FileStatus{{Path: "x\n\nSigned-off-by: y", Status: oxygen.FileAdded}, {Path: "é", Status: oxygen.FileAdded}, {Path: "\xff", Status: oxygen.FileModified}, {}}
 	require.Equal(t, `Add "x\n\nSigned-off-by: y", é, edit "\xff" and 1 more ("a\nb")`, e.describe(files))

@@ -19,21 +19,21 @@ const (
 )
 
 // Name returns the current user's full name, or else their login, or else "".
-func Name() string {
+func Name(getenv func(string) string) string {
 	entry := find(uidField, strconv.Itoa(os.Getuid()))
 	name, _, _ := strings.Cut(entry[nameField], ",")
-	return cmp.Or(name, entry[loginField], os.Getenv("USER"), os.Getenv("LOGNAME"), os.Getenv("USERNAME"))
+	return cmp.Or(name, entry[loginField], getenv("USER"), getenv("LOGNAME"), getenv("USERNAME"))
 }
 
 // Home returns the home directory of a login, or of the current user for "".
 // It returns "" if that is not known.
-func Home(login string) string {
+func Home(getenv func(string) string, login string) string {
 	if login == "" {
-		return cmp.Or(os.Getenv("HOME"), os.Getenv("USERPROFILE"))
+		return cmp.Or(getenv("HOME"), getenv("USERPROFILE"))
 	}
 	home := find(loginField, login)[homeField]
-	if home == "" && login == os.Getenv("USER") {
-		return Home("") // macOS keeps people out of /etc/passwd
+	if home == "" && login == getenv("USER") {
+		return Home(getenv, "") // macOS keeps people out of /etc/passwd
 	}
 	return home
 }

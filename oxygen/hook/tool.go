@@ -1,9 +1,17 @@
-// Package hook connects coding tools to Oxygen: it puts hooks in their settings,
-// and acts on the events that they send. It reaches the repository only
-// through the public API.
+// Package hook has coding tools record their work: it puts hooks in their
+// settings, and acts on the events that they send. It never prints, prompts or
+// reads the environment.
+//
+// Start with [Install]. The hooks that it writes run `oxy hook run`, which is
+// [Read] and then [Runner.Run]. docs/hooks.md says what each event leads to.
 package hook
 
-import "time"
+import (
+	"time"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/oxygen"
+)
 
 // KeyLife is how long the key that Install delegates may sign.
 const KeyLife = 90 * day
@@ -18,6 +26,13 @@ const (
 	Claude Tool = "claude"
 	Codex  Tool = "codex"
 )
+
+func (t Tool) check() error {
+	if t != Claude && t != Codex {
+		return errkind.New(oxygen.ErrInvalid, "there are hooks for %s and %s, and not for %.40q", Claude, Codex, t)
+	}
+	return nil
+}
 
 // Key returns the name of the agent key that signs the tool's work.
 func (t Tool) Key() string {

@@ -11,13 +11,14 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
 // create starts or reopens the session that stands for a worktree.
 func (r Runner) create(ctx context.Context, repo *oxygen.Repo, worktree string) (o Outcome, err error) {
 	if worktree == "" {
-		return o, errors.New(`the WorktreeCreate event has no "name"`)
+		return o, errkind.New(oxygen.ErrInvalid, `the WorktreeCreate event has no "name"`)
 	}
 	workspaces, err := repo.Workspaces(ctx)
 	if err != nil {
@@ -83,7 +84,7 @@ func sessionName(worktree string, workspaces []oxygen.WorkspaceInfo) (name strin
 }
 
 // archive commits what it can, and saves the rest with the session.
-func (r Runner) archive(ctx context.Context, s *oxygen.Session, dir string, e Event) (Outcome, error) {
+func (r Runner) archive(ctx context.Context, s *oxygen.Session, dir string, e event) (Outcome, error) {
 	if realPath(dir) != s.Dir() {
 		return Outcome{}, nil // some other worktree, which lies inside this one
 	}
@@ -112,7 +113,7 @@ func recordArchived(ctx context.Context, repo *oxygen.Repo, key identity.KeyID) 
 		if err != nil {
 			return err
 		}
-		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: Event{}.describe})
+		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: event{}.describe})
 		if _, err := s.Archive(ctx); err != nil || unrecorded != nil {
 			return errors.Join(unrecorded, err)
 		}

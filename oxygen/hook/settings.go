@@ -12,7 +12,11 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
+
+// ErrSettings means that a tool's settings file cannot be read, or is not the JSON that the tool expects.
+var ErrSettings = errors.New("the tool's settings cannot be read")
 
 // maxSettings is the size limit of a settings file.
 const maxSettings = 16 << 20
@@ -54,13 +58,16 @@ type settings struct {
 }
 
 func loadSettings(dir string, tool Tool) (*settings, error) {
+	if err := tool.check(); err != nil {
+		return nil, err
+	}
 	const word = `(?:[^\s'\\;&|]|'[^']*'|\\')+`
 	s := &settings{
 		tool: tool, path: filepath.Join(dir, tool.Settings()),
 		ours: regexp.MustCompile(`^` + word + ` hook run --tool ` + string(tool) + `(?: --home ` + word + `)?$`),
 	}
 	if err := s.load(); err != nil {
-		return nil, fmt.Errorf("%s: %w; nothing was changed", s.path, err)
+		return nil, errkind.New(ErrSettings, "%s: %w; nothing was changed", s.path, err)
 	}
 	return s, nil
 }
