@@ -13,7 +13,8 @@ import (
 type AgentStatus struct {
 	// Name is the session's.
 	Name string `json:"name"`
-	Dir  string `json:"dir"`
+	// Dir holds its files.
+	Dir string `json:"dir"`
 	// Bookmark is the one that it commits on.
 	Bookmark string `json:"bookmark"`
 	// Key is the agent's.

@@ -74,6 +74,7 @@ type ConflictSide struct {
 	Path Path `json:"path,omitempty"`
 	// Mode is regular, executable, symlink or submodule.
 	Mode string `json:"mode,omitempty"`
+	// Text is its version of the lines in dispute.
 	Text string `json:"text"`
 	// Binary says that the side is a whole file that has no lines, so Text is empty.
 	Binary bool `json:"binary"`

@@ -82,7 +82,8 @@ type Proposal struct {
 	// State says whether it has ended.
 	State ProposalState `json:"state"`
 	// Title is the first line of its message.
-	Title  string `json:"title"`
+	Title string `json:"title"`
+	// Source is the bookmark that holds the work, and Into the one where it is to land.
 	Source string `json:"source"`
 	Into   string `json:"into"`
 	// Author opened it.

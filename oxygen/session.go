@@ -72,8 +72,10 @@ func (s *Session) Key() identity.KeyID { return s.key }
 // MarshalJSON implements json.Marshaler.
 func (s *Session) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		Name     string         `json:"name"`
-		Dir      string         `json:"dir"`
+		// Name is the session's, and Dir holds its files.
+		Name string `json:"name"`
+		Dir  string `json:"dir"`
+		// Bookmark is the one that it commits on, and Key the agent's.
 		Bookmark string         `json:"bookmark"`
 		Key      identity.KeyID `json:"key"`
 	}{s.name, s.dir, s.Bookmark(), s.key})

@@ -185,6 +185,7 @@ func (c *accountReposCmd) run(a *app) error {
 type accountInviteCmd struct{ hubArg }
 
 type invitationResult struct {
+	// Invitation lets one person sign up.
 	Invitation string `json:"invitation"`
 }
 

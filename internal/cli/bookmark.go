@@ -51,6 +51,7 @@ func (c *bookmarkCreateCmd) run(a *app) error {
 
 // namedBookmark is the result of a call that returns none.
 type namedBookmark struct {
+	// Name is the bookmark's or the remote's. From is what it was before a rename.
 	Name string `json:"name"`
 	From string `json:"from,omitempty"`
 }

@@ -55,6 +55,7 @@ type completionCmd struct {
 
 func (c *completionCmd) run(a *app) error {
 	type completion struct {
+		// Script is for the shell to evaluate.
 		Script string `json:"script"`
 	}
 	scripts := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}

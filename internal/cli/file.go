@@ -23,7 +23,8 @@ type catCmd struct{ committedFile }
 type catResult struct {
 	// Encoding is "utf-8", or else "base64".
 	Encoding string `json:"encoding"`
-	Content  string `json:"content"`
+	// Content is the bytes, in that Encoding.
+	Content string `json:"content"`
 }
 
 func (c *catCmd) run(a *app) error {

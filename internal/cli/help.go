@@ -66,6 +66,7 @@ type versionCmd struct{}
 
 func (*versionCmd) run(a *app) error {
 	type version struct {
+		// Version is this program's.
 		Version string `json:"version"`
 	}
 	return report(a, version{programVersion()}, nil, func(v version) { a.out.line("oxy %s", v.Version) })

@@ -153,6 +153,7 @@ func (c *hubServeCmd) run(a *app) error {
 type hubKeyCmd struct{ databaseFlags }
 
 type logKeyResult struct {
+	// LogKey is the public key of the hub's log, which a witness needs.
 	LogKey string `json:"log_key"`
 }
 
@@ -253,6 +254,7 @@ type hubForgetCmd struct {
 }
 
 type hubResult struct {
+	// URL is the hub's, as it was given.
 	URL string `json:"url"`
 }
 

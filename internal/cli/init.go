@@ -18,6 +18,7 @@ type initCmd struct {
 }
 
 type initResult struct {
+	// Dir is the new repository, and Bookmark its first.
 	Dir      string `json:"dir"`
 	Bookmark string `json:"bookmark"`
 	// NewKeys is the directory of the keys, if they were made just now.

@@ -108,6 +108,7 @@ type cloneCmd struct {
 }
 
 type cloneResult struct {
+	// Dir is the new repository, and Bookmark the one that it is on.
 	Dir      string `json:"dir"`
 	Bookmark string `json:"bookmark"`
 	oxygen.RemoteReport

@@ -23,7 +23,9 @@ type recoveryCreateCmd struct {
 
 type recoveryResult struct {
 	oxygen.KeyringResult
-	URL         string `json:"url"`
+	// URL is the vault's address, to keep with the key.
+	URL string `json:"url"`
+	// RecoveryKey is left out if it was written to a file.
 	RecoveryKey string `json:"recovery_key,omitempty"`
 }
 
@@ -156,6 +158,7 @@ type vaultBackupCmd struct {
 }
 
 type savedFile struct {
+	// File is the backup's path, and URL the vault's address in it.
 	File oxygen.NullString `json:"file"`
 	URL  string            `json:"url"`
 }
@@ -193,6 +196,7 @@ type vaultRestoreCmd struct {
 
 type restoreResult struct {
 	oxygen.RecoverResult
+	// RecoveryKey is the new one, after `--lost`.
 	RecoveryKey string `json:"recovery_key,omitempty"`
 }
 

@@ -14,6 +14,7 @@ type webCmd struct {
 }
 
 type webServing struct {
+	// URL is the one to open in a browser.
 	URL string `json:"url"`
 }
 

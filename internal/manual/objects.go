@@ -179,10 +179,18 @@ func jsonFields(s *types.Struct, depth int) (fields []field) {
 // goName matches a doc link, a word in backquotes, or a word that may name a field.
 var goName = regexp.MustCompile(`\[[\w.*]+\]|` + "`[^`]*`" + `|\b[A-Z]\w*|\bnil\b`)
 
-// comment returns a field's doc comment, with JSON's names in place of Go's.
+// comment returns a field's doc comment, with JSON's names in place of Go's. One comment
+// often serves neighbours, so a field without its own gets the last one above it, if that names it.
 func (o *objects) comment(v *types.Var, siblings []field) string {
-	text, err := o.code.comment(v)
-	o.fail(err)
+	var text string
+	own := slices.IndexFunc(siblings, func(f field) bool { return f.Var == v })
+	for i := own; i >= 0 && text == ""; i-- {
+		var err error
+		text, err = o.code.comment(siblings[i].Var)
+		if o.fail(err); i < own && text != "" && !slices.Contains(goName.FindAllString(text, -1), v.Name()) {
+			return ""
+		}
+	}
 	return goName.ReplaceAllStringFunc(oneLine(text), func(word string) string {
 		if i := slices.IndexFunc(siblings, func(f field) bool { return f.Name() == word }); i >= 0 {
 			return asCode(siblings[i].key)

@@ -43,6 +43,7 @@ func (o InstallOptions) command(tool Tool) string {
 
 // An Installation is a tool's hooks, and the key that they sign with.
 type Installation struct {
+	// Tool is the one that runs them.
 	Tool Tool `json:"tool"`
 	// Settings is the path of the file that holds the hooks.
 	Settings string `json:"settings"`
@@ -183,6 +184,7 @@ func receiptPath(root string, tool Tool) string {
 
 // A Removal says whether there were hooks to take out.
 type Removal struct {
+	// Tool is the one that ran them.
 	Tool Tool `json:"tool"`
 	// Settings is the path of the file that held the hooks, or would have.
 	Settings string `json:"settings"`

@@ -47,12 +47,17 @@ type Serve struct {
 
 // Serving is a hub that has begun to listen.
 type Serving struct {
+	// URL is where it listens. Fingerprint names its keys, and may follow a '#' in that.
 	URL         string `json:"url"`
 	Fingerprint string `json:"fingerprint"`
-	LogKey      string `json:"log_key"`
-	Signup      string `json:"signup"`
-	Invitation  string `json:"invitation,omitempty"`
-	Metrics     string `json:"metrics,omitempty"`
+	// LogKey is the public key of its log.
+	LogKey string `json:"log_key"`
+	// Signup says who may make an account.
+	Signup string `json:"signup"`
+	// Invitation lets the first person sign up.
+	Invitation string `json:"invitation,omitempty"`
+	// Metrics is the URL of its metrics.
+	Metrics string `json:"metrics,omitempty"`
 }
 
 // Witness describes a witness.
@@ -64,6 +69,7 @@ type Witness struct {
 
 // Witnessing is a witness that has begun to listen.
 type Witnessing struct {
+	// URL is where it listens, and Key its public key. A hub needs both.
 	URL string `json:"url"`
 	Key string `json:"key"`
 }
@@ -77,6 +83,8 @@ type Monitor struct {
 
 // Monitored is a log that has been replayed to its end.
 type Monitored struct {
+	// Fingerprint names the hub's keys.
 	Fingerprint string `json:"fingerprint"`
-	Size        int64  `json:"size"`
+	// Size counts the entries of its log, which have all been checked.
+	Size int64 `json:"size"`
 }
