@@ -8,9 +8,12 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -38,26 +41,26 @@ type AgentOptions struct {
 // all of that or none of it. If the session exists and its key has expired,
 // StartAgent renews the key and returns that session.
 func (r *Repo) StartAgent(ctx context.Context, name string, options AgentOptions) (*Session, error) {
-	if err := r.personOnly("start agents"); err != nil {
+	if err := r.space.PersonOnly("start agents"); err != nil {
 		return nil, err
 	}
 	if err := checkAgentOptions(name, options); err != nil {
 		return nil, err
 	}
-	if err := r.absorbGit(ctx, ""); err != nil {
+	if err := gitbridge.Absorb(ctx, r.space, ""); err != nil {
 		return nil, err
 	}
-	held, err := r.core.lockWorkspace(ctx, name)
+	held, err := r.space.Repo.LockWorkspace(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	defer held.Release()
-	return query(ctx, r.Workspace, func(k *work) (*Session, error) {
-		rec, err := k.startAgent(name, options)
+	return work.Query(ctx, r.space, func(k *work.Attempt) (*Session, error) {
+		rec, err := startAgent(k, name, options)
 		if err != nil {
 			return nil, err
 		}
-		return r.session(rec, k.meta), nil
+		return r.session(rec, k.Meta), nil
 	})
 }
 
@@ -70,48 +73,48 @@ func checkAgentOptions(name string, options AgentOptions) error {
 	case options.Scope != 0 && !options.Scope.Has(identity.ScopeChanges):
 		return errorf(ErrInvalid, "an agent's scope must include changes")
 	}
-	if err := checkWorkspaceName(name); err != nil || options.As == "" {
+	if err := lifecycle.CheckName(name); err != nil || options.As == "" {
 		return err
 	}
 	return withKind(ErrInvalid, identity.CheckAgentName(options.As))
 }
 
-func (k *work) startAgent(name string, options AgentOptions) (_ *workspaceRecord, err error) {
-	existing, err := loadWorkspace(k, name)
+func startAgent(k *work.Attempt, name string, options AgentOptions) (_ *work.Record, err error) {
+	existing, err := work.LoadRecord(k, name)
 	if err != nil {
 		return nil, err
 	}
 	if existing != nil {
-		return existing, k.renew(existing, name, options)
+		return existing, renewGrant(k, existing, name, options)
 	}
-	rec := &workspaceRecord{Name: name, InMemory: options.InMemory, Base: k.record.Bookmark, State: k.current().State}
-	g, err := k.findGrant(cmp.Or(options.As, name), options)
+	rec := &work.Record{Name: name, InMemory: options.InMemory, Base: k.Record.Bookmark, State: k.Current().State}
+	g, err := findGrant(k, cmp.Or(options.As, name), options)
 	if err != nil {
 		return nil, err
 	}
 	rec.Agent = g.Key
-	if rec.Bookmark, err = k.sessionBookmark(g.Name, name); err != nil {
+	if rec.Bookmark, err = sessionBookmark(k, g.Name, name); err != nil {
 		return nil, err
 	}
-	k.setBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
-	if rec.Dir, err = k.ws.core.newDir(options.Dir, rec.Name); err != nil {
+	k.SetBookmark(rec.Bookmark, &oplog.Target{State: rec.State})
+	if rec.Dir, err = lifecycle.NewDir(k.Space.Repo, options.Dir, rec.Name); err != nil {
 		return nil, err
 	}
-	if err := k.grant(g); err != nil {
+	if err := signGrant(k, g); err != nil {
 		return nil, err
 	}
 	if g.fresh != nil {
-		forget, keepErr := k.ws.keys.Keep(g.fresh)
+		forget, keepErr := k.Space.Keys.Keep(g.fresh)
 		if keepErr != nil {
 			return nil, keepErr
 		}
 		defer func() {
-			if err != nil && !k.mayHaveAdded(rec) {
+			if err != nil && !lifecycle.MayHaveAdded(k, rec) {
 				forget()
 			}
 		}()
 	}
-	return rec, k.addWorkspace(rec, "start agent "+name)
+	return rec, lifecycle.Add(k, rec, "start agent "+name)
 }
 
 // A grant is the key for a session, and what it should be allowed.
@@ -124,19 +127,19 @@ type grant struct {
 }
 
 // findGrant returns the live agent key with a name, if this machine holds it, or else a new one.
-func (k *work) findGrant(name string, options AgentOptions) (g grant, err error) {
-	me, err := k.recorder()
+func findGrant(k *work.Attempt, name string, options AgentOptions) (g grant, err error) {
+	me, err := k.Recorder()
 	if err != nil {
 		return g, err
 	}
-	view, err := k.present()
+	view, err := k.Present()
 	if err != nil {
 		return g, err
 	}
 	g.person = me.Person
-	live := view.People.Named(g.person, name, k.now)
+	live := view.People.Named(g.person, name, k.Now)
 	i := slices.IndexFunc(live, func(g identity.Grant) bool {
-		_, err := k.ws.keys.AgentKey(g.Key)()
+		_, err := k.Space.Keys.AgentKey(g.Key)()
 		return g.Kind == identity.KindAgent && err == nil
 	})
 	switch {
@@ -153,17 +156,17 @@ func (k *work) findGrant(name string, options AgentOptions) (g grant, err error)
 		g.Scope, g.due = options.Scope, true
 	}
 	if options.Expires != 0 {
-		g.Expires, g.due = k.now.Add(max(options.Expires, time.Millisecond)), true
+		g.Expires, g.due = k.Now.Add(max(options.Expires, time.Millisecond)), true
 	}
 	return g, nil
 }
 
-// grant has the owner sign a grant that is due, as part of the work.
-func (k *work) grant(g grant) error {
+// signGrant has the owner sign a grant that is due, as part of the work.
+func signGrant(k *work.Attempt, g grant) error {
 	if !g.due {
 		return nil
 	}
-	owner, err := k.principal()
+	owner, err := k.Principal()
 	if err != nil {
 		return err
 	}
@@ -175,56 +178,56 @@ func (k *work) grant(g grant) error {
 	if g.fresh != nil {
 		newcomer = g.fresh
 	}
-	records, err := keychain.Delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.now, Grant: []identity.Grant{g.Grant}}, newcomer)
-	k.also = append(k.also, func(tx *store.Tx) error { return trust.Save(tx, view.People, records...) })
+	records, err := keychain.Delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.Now, Grant: []identity.Grant{g.Grant}}, newcomer)
+	k.Also = append(k.Also, func(tx *store.Tx) error { return trust.Save(tx, view.People, records...) })
 	return err
 }
 
-// renew gives an expired session's key a new grant.
-func (k *work) renew(rec *workspaceRecord, name string, options AgentOptions) error {
-	if !rec.isAgent() || rec.Name != name {
-		return errTaken(rec)
+// renewGrant gives an expired session's key a new grant.
+func renewGrant(k *work.Attempt, rec *work.Record, name string, options AgentOptions) error {
+	if !rec.IsAgent() || rec.Name != name {
+		return lifecycle.TakenError(rec)
 	}
-	signer, err := k.signer(rec.Agent)
+	signer, err := k.SignerOf(rec.Agent)
 	if err != nil {
 		return err
 	}
-	view, err := k.present(rec.Agent)
+	view, err := k.Present(rec.Agent)
 	if err != nil {
 		return err
 	}
 	old, listed := view.People.Member(signer.Person, rec.Agent)
-	if listed && old.Live(k.now) {
-		return errTaken(rec)
+	if listed && old.Live(k.Now) {
+		return lifecycle.TakenError(rec)
 	}
 	if old.Removed != 0 || old.Revoked != 0 {
 		return errorf(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
 	}
-	err = k.grant(grant{person: signer.Person, due: true, Grant: identity.Grant{
+	err = signGrant(k, grant{person: signer.Person, due: true, Grant: identity.Grant{
 		Key: rec.Agent, Name: signer.Label, Kind: identity.KindAgent,
-		Scope: cmp.Or(options.Scope, identity.ScopeChanges), Expires: k.now.Add(cmp.Or(options.Expires, DefaultExpiry)),
+		Scope: cmp.Or(options.Scope, identity.ScopeChanges), Expires: k.Now.Add(cmp.Or(options.Expires, DefaultExpiry)),
 	}})
 	if err != nil {
 		return err
 	}
-	k.op.Kind = oplog.Note
-	return k.commit("renew agent " + name)
+	k.Op.Kind = oplog.Note
+	return k.CommitOp("renew agent " + name)
 }
 
 // sessionBookmark returns a free name under the key's own agents/NAME/. It
 // passes over those of dropped sessions, which may come back.
-func (k *work) sessionBookmark(keyName, session string) (string, error) {
-	dropped, err := k.droppedAs(session)
+func sessionBookmark(k *work.Attempt, keyName, session string) (string, error) {
+	dropped, err := k.DroppedAs(session)
 	for n := 1; err == nil; n++ {
 		name := fmt.Sprintf("agents/%s/s%d", keyName, n)
 		if keyName != session {
 			name = fmt.Sprintf("agents/%s/%s-s%d", keyName, session, n)
 		}
-		if slices.ContainsFunc(dropped, func(d *droppedRecord) bool { return d.Workspace.Bookmark == name }) {
+		if slices.ContainsFunc(dropped, func(d *work.Dropped) bool { return d.Workspace.Bookmark == name }) {
 			continue
 		}
 		var taken *oplog.Target
-		if taken, err = k.loadBookmark(k, name); taken == nil {
+		if taken, err = k.LoadBookmark(k, name); taken == nil {
 			return name, err
 		}
 	}

@@ -5,8 +5,12 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // An AgentStatus is one session in the fleet view.
@@ -63,7 +67,7 @@ type ListAgentsOptions struct {
 type fleetAgent struct {
 	AgentStatus
 
-	record  *workspaceRecord
+	record  *work.Record
 	changes []*history.Change
 	// merged is what landing it leads to, if that is without conflict.
 	merged history.StateID
@@ -72,68 +76,63 @@ type fleetAgent struct {
 // Agents lists the running sessions by name, and tries to merge each that it lists. It reads
 // their commits, not their working files. To count sessions, use [Repo.Workspaces].
 func (r *Repo) Agents(ctx context.Context, options ListAgentsOptions) ([]AgentStatus, error) {
-	return view(ctx, r.Workspace, func(k *work) ([]AgentStatus, error) {
-		k.trial, k.browsing = true, true
-		all, err := k.sessions()
+	return work.View(ctx, r.space, func(k *work.Attempt) ([]AgentStatus, error) {
+		k.Trial, k.Browsing = true, true
+		all, err := k.Sessions()
 		if err != nil {
 			return nil, err
 		}
 		chosen := all
 		if options.Name != "" {
-			if chosen = slices.DeleteFunc(slices.Clone(all), func(rec *workspaceRecord) bool { return rec.Name != options.Name }); len(chosen) == 0 {
+			if chosen = slices.DeleteFunc(slices.Clone(all), func(rec *work.Record) bool { return rec.Name != options.Name }); len(chosen) == 0 {
 				return nil, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
 			}
 		}
 		if chosen = window(chosen, options.Page); options.NoOverlaps {
 			all = chosen
 		}
-		unlanded, err := k.unlanded(all)
+		unlanded, err := unlandedChanges(k, all)
 		if err == nil && options.Judge > 0 && len(chosen) > 0 {
-			err = k.hashLandingPlace()
+			err = hashLandingPlace(k)
 		}
 		agents := make([]fleetAgent, len(chosen))
 		for i := 0; i < len(chosen) && err == nil; i++ {
-			agents[i], err = k.describeAgent(chosen[i], unlanded[chosen[i]])
+			agents[i], err = describeAgent(k, chosen[i], unlanded[chosen[i]])
 		}
 		if err == nil && !options.NoOverlaps && len(all) > 1 {
-			err = k.noteOverlaps(agents, all, unlanded)
+			err = noteOverlaps(k, &r.touching, agents, all, unlanded)
 		}
 		if err == nil && options.Activity {
-			err = k.noteActivity(agents)
+			err = noteActivity(k, agents)
 		}
 		if err == nil && options.Judge > 0 {
-			err = k.noteRequirements(agents, options.Judge)
+			err = noteRequirements(k, agents, options.Judge)
 		}
-		return convert(agents, func(a fleetAgent) AgentStatus { return a.AgentStatus }), err
+		return lists.Map(agents, func(a fleetAgent) AgentStatus { return a.AgentStatus }), err
 	})
 }
 
-func (k *work) sessions() ([]*workspaceRecord, error) {
-	records, err := k.workspaces()
-	return slices.DeleteFunc(records, func(rec *workspaceRecord) bool { return !rec.isAgent() }), err
-}
-
-func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a fleetAgent, err error) {
+func describeAgent(k *work.Attempt, rec *work.Record, unlanded []history.Number) (a fleetAgent, err error) {
 	a = fleetAgent{record: rec}
 	a.AgentStatus = AgentStatus{
-		Name: rec.Name, Dir: k.ws.core.dirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
+		Name: rec.Name, Dir: k.Space.Repo.DirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
 		Files: []Path{}, Conflicts: []Conflict{}, Overlaps: []string{}, Expired: true,
-		Archived: rec.archived(), Saved: rec.savedPaths(),
+		Archived: rec.Archived(), Saved: savedPaths(rec),
 	}
-	view, err := k.present(rec.Agent)
+	view, err := k.Present(rec.Agent)
 	if err != nil {
 		return a, err
 	}
 	for _, m := range view.People.Lookup(rec.Agent) {
-		a.Scope, a.Expires, a.Expired = m.Scope, m.Expires, !m.Live(k.now)
+		a.Scope, a.Expires, a.Expired = m.Scope, m.Expires, !m.Live(k.Now)
 	}
 	if a.changes, err = k.Changes(unlanded); err != nil {
 		return a, err
 	}
-	if a.Changes = convert(a.changes, func(c *history.Change) ChangeID { return changeID(c.ID) }); len(unlanded) == 0 {
+	if a.Changes = lists.Map(a.changes, func(c *history.Change) ChangeID { return changeID(c.ID) }); len(unlanded) == 0 {
 		return a, nil
 	}
-	own := k.bookmarks[rec.Bookmark].After.State
+	own := k.Bookmarks[rec.Bookmark].After.State
 	names, err := k.NewNamer(own)
 	if err != nil {
 		return a, err
@@ -145,56 +144,47 @@ func (k *work) describeAgent(rec *workspaceRecord, unlanded []history.Number) (a
 		}
 		a.Files = append(a.Files, paths...)
 	}
-	a.Files = sortedSet(a.Files)
-	_, state, err := k.tryLanding(rec.Name, own)
-	if isBlocked(err) {
+	a.Files = lists.Set(a.Files)
+	_, state, err := tryLanding(k, rec.Name, own)
+	if work.IsBlocked(err) {
 		a.Blocked = err.Error()
 		return a, nil
 	} else if err != nil {
 		return a, err
 	}
-	if a.Conflicts, err = k.conflicts(state); len(a.Conflicts) == 0 {
+	if a.Conflicts, err = conflictsAt(k, state); len(a.Conflicts) == 0 {
 		a.merged = state
 	}
 	return a, err
 }
 
 // tryLanding returns where work lands by default, as it stands and with a source's state merged in.
-func (k *work) tryLanding(source string, state history.StateID) (before, after history.StateID, err error) {
-	target, err := k.bookmark(k.landingPlace())
-	m := merging{into: target.State, from: state}
+func tryLanding(k *work.Attempt, source string, state history.StateID) (before, after history.StateID, err error) {
+	target, err := k.Bookmark(gitbridge.LandingPlace(k))
+	m := merge.Pair{Into: target.State, From: state}
 	if err == nil {
-		m.from, err = k.ownWork(source, k.landingPlace(), m)
+		m.From, err = gitbridge.OwnWork(k, source, gitbridge.LandingPlace(k), m)
 	}
 	if err == nil {
-		after, err = k.union(m)
+		after, err = merge.Union(k, m)
 	}
 	return target.State, after, err
 }
 
-// baseOf returns the bookmark that a session started from or, if that is gone, the first.
-func (k *work) baseOf(rec *workspaceRecord) (string, oplog.Target, error) {
-	if base, err := k.loadBookmark(k, rec.Base); base != nil {
-		return rec.Base, *base, err
-	}
-	target, err := k.bookmark(k.meta.Trunk)
-	return k.meta.Trunk, target, err
-}
-
-// unlanded returns each session's changes that are not, as they are or folded, on
+// unlandedChanges returns each session's changes that are not, as they are or folded, on
 // its base, the first bookmark or where work lands.
-func (k *work) unlanded(records []*workspaceRecord) (map[*workspaceRecord][]history.Number, error) {
+func unlandedChanges(k *work.Attempt, records []*work.Record) (map[*work.Record][]history.Number, error) {
 	const many = 16
 	if len(records) > many { // one pass is then quicker than a search for each
-		if _, err := k.allBookmarks(); err != nil {
+		if _, err := k.AllBookmarks(); err != nil {
 			return nil, err
 		}
 	}
-	unlanded, byBase := make(map[*workspaceRecord][]history.Number, len(records)), map[string]*history.Outside{}
+	unlanded, byBase := make(map[*work.Record][]history.Number, len(records)), map[string]*history.Outside{}
 	for _, rec := range records {
-		own, err := k.bookmark(rec.Bookmark)
+		own, err := k.Bookmark(rec.Bookmark)
 		if err == nil && byBase[rec.Base] == nil {
-			byBase[rec.Base], err = k.outsideBase(rec)
+			byBase[rec.Base], err = outsideBase(k, rec)
 		}
 		if err == nil {
 			unlanded[rec], err = byBase[rec.Base].Of(own.State)
@@ -206,17 +196,17 @@ func (k *work) unlanded(records []*workspaceRecord) (map[*workspaceRecord][]hist
 	return unlanded, nil
 }
 
-func (k *work) outsideBase(rec *workspaceRecord) (*history.Outside, error) {
-	base, _, err := k.baseOf(rec)
+func outsideBase(k *work.Attempt, rec *work.Record) (*history.Outside, error) {
+	base, _, err := k.BaseOf(rec)
 	if err != nil {
 		return nil, err
 	}
-	landed, err := k.absorbed(base)
+	landed, err := folding.Absorbed(k, base)
 	if err != nil {
 		return nil, err
 	}
-	for _, other := range slices.Compact([]string{base, k.meta.Trunk, k.landingPlace()})[1:] {
-		there, err := k.absorbed(other)
+	for _, other := range slices.Compact([]string{base, k.Meta.Trunk, gitbridge.LandingPlace(k)})[1:] {
+		there, err := folding.Absorbed(k, other)
 		if err != nil {
 			return nil, err
 		}

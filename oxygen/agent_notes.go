@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A touched is a path or a node: two agents may know one file by different names.
@@ -39,15 +44,15 @@ func touchedBy(changes []*history.Change) []touched {
 }
 
 // touchedByEach reads the changes of only those sessions that have moved since this process last asked.
-func (k *work) touchedByEach(all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) ([][]touched, error) {
-	before := cmp.Or(k.ws.core.touching.Load(), new(map[unlandedWork][]touched))
+func touchedByEach(k *work.Attempt, known *atomic.Pointer[map[unlandedWork][]touched], all []*work.Record, unlanded map[*work.Record][]history.Number) ([][]touched, error) {
+	before := cmp.Or(known.Load(), new(map[unlandedWork][]touched))
 	keys, each := make([]unlandedWork, len(all)), make([][]touched, len(all))
-	err := parallel.For(k.ctx, len(all), func(i int) error {
+	err := parallel.For(k.Ctx, len(all), func(i int) error {
 		numbers := unlanded[all[i]]
 		if len(numbers) == 0 {
 			return nil
 		}
-		keys[i] = unlandedWork{k.bookmarks[all[i].Bookmark].After.State, numbers[0], len(numbers)}
+		keys[i] = unlandedWork{k.Bookmarks[all[i].Bookmark].After.State, numbers[0], len(numbers)}
 		if each[i] = (*before)[keys[i]]; each[i] != nil {
 			return nil
 		}
@@ -61,19 +66,19 @@ func (k *work) touchedByEach(all []*workspaceRecord, unlanded map[*workspaceReco
 	for i, key := range keys {
 		now[key] = each[i]
 	}
-	k.ws.core.touching.Store(&now)
+	known.Store(&now)
 	return each, err
 }
 
 // noteOverlaps compares some agents with all sessions.
-func (k *work) noteOverlaps(agents []fleetAgent, all []*workspaceRecord, unlanded map[*workspaceRecord][]history.Number) error {
-	each, err := k.touchedByEach(all, unlanded)
+func noteOverlaps(k *work.Attempt, known *atomic.Pointer[map[unlandedWork][]touched], agents []fleetAgent, all []*work.Record, unlanded map[*work.Record][]history.Number) error {
+	each, err := touchedByEach(k, known, all, unlanded)
 	if err != nil {
 		return err
 	}
-	own, touching := map[*workspaceRecord][]touched{}, map[touched][]int{}
+	own, touching := map[*work.Record][]touched{}, map[touched][]int{}
 	for i, a := range agents {
-		own[a.record] = append(touchedBy(a.changes), convert(a.Files, func(p Path) touched { return touched{path: p} })...)
+		own[a.record] = append(touchedBy(a.changes), lists.Map(a.Files, func(p Path) touched { return touched{path: p} })...)
 		for _, t := range own[a.record] {
 			touching[t] = append(touching[t], i)
 		}
@@ -93,7 +98,7 @@ func (k *work) noteOverlaps(agents []fleetAgent, all []*workspaceRecord, unlande
 	return nil
 }
 
-func (k *work) noteActivity(agents []fleetAgent) error {
+func noteActivity(k *work.Attempt, agents []fleetAgent) error {
 	if len(agents) == 0 {
 		return nil
 	}
@@ -106,7 +111,7 @@ func (k *work) noteActivity(agents []fleetAgent) error {
 		return err
 	}
 	// A change that came from a remote has no session, and counts for the first with its key.
-	of := convert(origins.List, func(o history.Origin) *fleetAgent {
+	of := lists.Map(origins.List, func(o history.Origin) *fleetAgent {
 		if i := slices.IndexFunc(agents, func(a fleetAgent) bool { return a.Key == o.Signer && (o.Session == "" || o.Session == a.Name) }); i >= 0 {
 			return &agents[i]
 		}
@@ -121,8 +126,8 @@ func (k *work) noteActivity(agents []fleetAgent) error {
 }
 
 // hashLandingPlace has its tree remember its hashes, so that each merge into it hashes only what that changes.
-func (k *work) hashLandingPlace() error {
-	state := k.bookmarks[k.landingPlace()].After.State
+func hashLandingPlace(k *work.Attempt) error {
+	state := k.Bookmarks[gitbridge.LandingPlace(k)].After.State
 	t, err := k.Tree(state)
 	if err == nil {
 		_, t, err = t.Hash()
@@ -134,68 +139,68 @@ func (k *work) hashLandingPlace() error {
 }
 
 // noteRequirements has policy judge each agent's landing, while the changes to verify stay within a budget.
-func (k *work) noteRequirements(agents []fleetAgent, budget int) error {
+func noteRequirements(k *work.Attempt, agents []fleetAgent, budget int) error {
 	if !slices.ContainsFunc(agents, func(a fleetAgent) bool { return a.merged != history.StateID{} }) {
 		return nil
 	}
-	into := k.landingPlace()
-	target := k.bookmarks[into].After
+	into := gitbridge.LandingPlace(k)
+	target := k.Bookmarks[into].After
 	last, err := trust.LoadMove(k, target.Move)
 	if err != nil {
 		return err
 	}
 	// Every landing also signs what the bookmark has gained since its last move.
-	unsigned, _, err := k.compare(target.State, last.State)
+	unsigned, _, err := k.Compare(target.State, last.State)
 	if budget -= unsigned; err != nil || budget < 0 {
 		return err
 	}
-	j, signers, err := k.landerJudge(into)
+	j, signers, err := landerJudge(k, into)
 	if err != nil {
 		return err
 	}
 	backlog, err := k.Beyond(target.State, last.State)
 	if err == nil {
-		err = j.check(backlog)
+		err = j.Check(backlog)
 	}
 	if err != nil {
 		return err
 	}
-	shared := j.verdicts
+	shared := j.Verdicts
 	for i := range agents {
 		a := &agents[i]
 		if a.merged == (history.StateID{}) || a.merged == target.State || len(a.changes) > budget {
 			continue
 		}
-		budget, j.verdicts = budget-len(a.changes), maps.Clone(shared)
-		base, err := j.chooseBase(into, target.Move, a.merged)
+		budget, j.Verdicts = budget-len(a.changes), maps.Clone(shared)
+		base, err := j.ChooseBase(into, target.Move, a.merged)
 		if err != nil {
 			return err
 		}
-		p, err := j.proposeOn(base, into, target.Move, a.merged, "")
+		p, err := j.ProposeOn(base, into, target.Move, a.merged, nil)
 		if err != nil {
 			return err
 		}
-		decision, err := p.decide(signers...)
+		decision, err := p.Decide(signers...)
 		if err != nil {
 			return err
 		}
-		p.source = a.Name
-		a.Requirements = p.requirements(decision)
+		p.Source = a.Name
+		a.Requirements = requirementsOf(p, decision)
 	}
 	return nil
 }
 
 // landerJudge returns a judge of moves by someone whom policy lists for a bookmark, and their key. It needs no key at hand.
-func (k *work) landerJudge(bookmark string) (j *judge, signers []identity.KeyID, err error) {
-	if j, err = k.movingJudge(); err != nil {
+func landerJudge(k *work.Attempt, bookmark string) (j *gate.Judge, signers []identity.KeyID, err error) {
+	if j, err = gate.NewMovingJudge(k); err != nil {
 		return nil, nil, err
 	}
-	j.lander = &identity.Member{}
-	rule, _ := j.view.Policy.Match(bookmark)
-	me, _ := k.person() // without keys, nobody is me
+	j.Lander = &identity.Member{}
+	rule, _ := j.Trust.Policy.Match(bookmark)
+	me, _ := k.Person() // without keys, nobody is me
 	for _, id := range rule.Keys {
-		if person, known := j.view.People.Person(id); known && (signers == nil || id == me) {
-			j.lander.Person, signers = id, []identity.KeyID{person.OwnerKey}
+		if person, known := j.Trust.People.Person(id); known && (signers == nil || id == me) {
+			j.Lander.Person, signers = id, []identity.KeyID{person.OwnerKey}
 		}
 	}
 	return j, signers, nil

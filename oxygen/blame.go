@@ -6,10 +6,14 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A BlamedLine is a line of a file, and who wrote it. A conflict marker has no Change.
@@ -41,8 +45,8 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 	if err != nil {
 		return nil, err
 	}
-	return view(ctx, w, func(k *work) ([]BlamedLine, error) {
-		t, _, err := k.fileAt(path, options.At)
+	return work.View(ctx, w.space, func(k *work.Attempt) ([]BlamedLine, error) {
+		t, _, err := selection.FileAt(k, path, options.At)
 		if err != nil {
 			return nil, err
 		}
@@ -60,13 +64,13 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 		if !isText {
 			return nil, errorf(ErrInvalid, "%q has no lines: it is binary, a link or very large; `oxy log %s` shows who changed it", path, path)
 		}
-		b := blaming{work: k, writers: map[change.ID]BlamedLine{}, folds: map[change.ID]map[gap.Origin]gap.Origin{}}
+		b := blaming{Attempt: k, writers: map[change.ID]BlamedLine{}, folds: map[change.ID]map[gap.Origin]gap.Origin{}}
 		return b.lines(written, e.Nodes[0])
 	})
 }
 
 type blaming struct {
-	*work
+	*work.Attempt
 	writers map[change.ID]BlamedLine
 	headers map[change.ID]*history.Header
 	// folds maps the lines of each fold to those of its sources. It is nil for other changes.
@@ -98,11 +102,11 @@ func (b *blaming) lines(written []gap.Written, node change.NodeID) ([]BlamedLine
 
 // readHeaders reads those of the lines' changes on all cores: an old file has thousands.
 func (b *blaming) readHeaders(written []gap.Written) error {
-	ids := convert(written, func(w gap.Written) change.ID { return w.Hunk.Change })
+	ids := lists.Map(written, func(w gap.Written) change.ID { return w.Hunk.Change })
 	slices.SortFunc(ids, change.ID.Compare)
 	ids = slices.DeleteFunc(slices.Compact(ids), func(id change.ID) bool { return id == change.ID{} })
 	headers := make([]history.Header, len(ids))
-	err := parallel.For(b.ctx, len(ids), func(i int) (err error) {
+	err := parallel.For(b.Ctx, len(ids), func(i int) (err error) {
 		headers[i], err = b.header(ids[i])
 		headers[i].Envelope = nil
 		return err
@@ -133,7 +137,7 @@ func (b *blaming) writer(id change.ID) (BlamedLine, error) {
 	if err != nil {
 		return BlamedLine{}, err
 	}
-	agent, author, err := b.credit(header.Signer, header.Author)
+	agent, author, err := creditOf(b.Attempt, header.Signer, header.Author)
 	b.writers[id] = BlamedLine{Change: changeID(id), Author: author.Name, Agent: agent, Time: header.Written(), Git: gitOrigin(&header)}
 	return b.writers[id], err
 }
@@ -148,7 +152,7 @@ func (b *blaming) unfold(origin gap.Origin, node change.NodeID) (gap.Origin, err
 		if err != nil {
 			return origin, err
 		}
-		if counts, err := b.foldCounts(header); !counts {
+		if counts, err := folding.Counts(b.Attempt, header); !counts {
 			return origin, err
 		}
 		if sources, err = b.sourceLines(header, node); err != nil {
@@ -164,7 +168,7 @@ func (b *blaming) unfold(origin gap.Origin, node change.NodeID) (gap.Origin, err
 
 // sourceLines matches the file as a fold left it with the file as its sources did.
 func (b *blaming) sourceLines(fold history.Header, node change.NodeID) (map[gap.Origin]gap.Origin, error) {
-	unfolded, err := b.birthplace(fold.Folds)
+	unfolded, err := selection.Birthplace(b.Attempt, fold.Folds)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +192,7 @@ func (b *blaming) sourceLines(fold history.Header, node change.NodeID) (map[gap.
 		node = e.Nodes[0]
 	}
 	sources := map[gap.Origin]gap.Origin{}
-	for i, match := range tree.Attribute(convert(written[0], func(w gap.Written) string { return w.Text }), written[1]) {
+	for i, match := range tree.Attribute(lists.Map(written[0], func(w gap.Written) string { return w.Text }), written[1]) {
 		if own := written[0][i].Origin; own.Hunk.Change == fold.ID && match.Origin != (gap.Origin{}) {
 			if sources[own], err = b.unfold(match.Origin, node); err != nil {
 				return nil, err

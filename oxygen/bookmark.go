@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
-	"github.com/oxygen-vcs/oxy/policy"
 )
 
 // A Bookmark is a named, ordered log of changes.
@@ -22,21 +24,6 @@ type Bookmark struct {
 	Latest  ChangeID `json:"latest"`
 }
 
-// allBookmarks loads every bookmark, and returns their names in order.
-func (k *work) allBookmarks() (names []string, err error) {
-	err = k.View(func(tx *store.Tx) error {
-		return history.Scan(tx, store.Bookmarks, nil, func(name string, target *oplog.Target) {
-			if k.bookmarks[name] == nil {
-				k.bookmarks[name] = &oplog.BookmarkEffect{Name: name, Before: target, After: target}
-			}
-			if k.bookmarks[name].After != nil {
-				names = append(names, name)
-			}
-		})
-	})
-	return names, err
-}
-
 // ListBookmarksOptions say which bookmarks to list.
 type ListBookmarksOptions struct {
 	// Remote lists, as NAME@REMOTE, those that the remotes had at the last fetch or push.
@@ -48,19 +35,19 @@ func (w *Workspace) Bookmarks(ctx context.Context, options ListBookmarksOptions)
 	if options.Remote {
 		return w.listRemoteBookmarks(ctx)
 	}
-	return w.listBookmarks(ctx, func(name string) bool { return !isTag(name) })
+	return w.listBookmarks(ctx, func(name string) bool { return !work.IsTag(name) })
 }
 
 func (w *Workspace) listBookmarks(ctx context.Context, wanted func(string) bool) ([]Bookmark, error) {
-	return view(ctx, w, func(k *work) ([]Bookmark, error) {
-		names, err := k.allBookmarks()
+	return work.View(ctx, w.space, func(k *work.Attempt) ([]Bookmark, error) {
+		names, err := k.AllBookmarks()
 		if err != nil {
 			return nil, err
 		}
 		names = slices.DeleteFunc(names, func(name string) bool { return !wanted(name) })
 		list := make([]Bookmark, len(names))
 		for i, name := range names {
-			if list[i], err = k.describeBookmark(name); err != nil {
+			if list[i], err = describeBookmark(k, name); err != nil {
 				return nil, err
 			}
 		}
@@ -68,11 +55,11 @@ func (w *Workspace) listBookmarks(ctx context.Context, wanted func(string) bool)
 	})
 }
 
-func (k *work) describeBookmark(name string) (Bookmark, error) {
-	return k.describeState(Bookmark{Name: name, Current: name == k.record.Bookmark}, k.bookmarks[name].After.State)
+func describeBookmark(k *work.Attempt, name string) (Bookmark, error) {
+	return describeState(k, Bookmark{Name: name, Current: name == k.Record.Bookmark}, k.Bookmarks[name].After.State)
 }
 
-func (k *work) describeState(b Bookmark, state history.StateID) (Bookmark, error) {
+func describeState(k *work.Attempt, b Bookmark, state history.StateID) (Bookmark, error) {
 	members, err := k.Members(state)
 	if err != nil {
 		return b, err
@@ -98,37 +85,21 @@ type CreateBookmarkOptions struct {
 
 // CreateBookmark makes a bookmark. The workspace stays on its own.
 func (w *Workspace) CreateBookmark(ctx context.Context, name string, options CreateBookmarkOptions) (Bookmark, error) {
-	return update(ctx, w, func(k *work) (b Bookmark, err error) {
-		target := oplog.Target{State: k.current().State}
+	return work.Update(ctx, w.space, func(k *work.Attempt) (b Bookmark, err error) {
+		target := oplog.Target{State: k.Current().State}
 		if options.At != "" {
-			if target.State, _, err = k.stateAt(options.At); err != nil {
+			if target.State, _, err = selection.StateAt(k, options.At); err != nil {
 				return b, err
 			}
 		}
-		if err := k.createBookmark(name, target); err != nil {
+		if err := k.CreateBookmark(name, target); err != nil {
 			return b, err
 		}
-		if b, err = k.describeBookmark(name); err != nil {
+		if b, err = describeBookmark(k, name); err != nil {
 			return b, err
 		}
-		return b, k.commit("create bookmark " + name)
+		return b, k.CommitOp("create bookmark " + name)
 	})
-}
-
-func (k *work) createBookmark(name string, target oplog.Target) error {
-	if err := policy.CheckBookmark(name); err != nil {
-		return withKind(ErrInvalid, err)
-	}
-	if err := k.mayPoint(name); err != nil {
-		return err
-	}
-	if existing, err := k.loadBookmark(k, name); err != nil {
-		return err
-	} else if existing != nil {
-		return errorf(ErrExists, "bookmark %q already exists: switch to it, or choose another name", name)
-	}
-	k.setBookmark(name, &target)
-	return nil
 }
 
 // DeleteBookmarkOptions adjust [Workspace.DeleteBookmark]. There are none yet.
@@ -136,51 +107,51 @@ type DeleteBookmarkOptions struct{}
 
 // DeleteBookmark deletes a bookmark that no workspace is on. Its changes stay stored, and undo brings it back.
 func (w *Workspace) DeleteBookmark(ctx context.Context, name string, _ DeleteBookmarkOptions) error {
-	_, err := update(ctx, w, func(k *work) (struct{}, error) {
-		if _, err := k.deleteBookmark(name); err != nil {
+	_, err := work.Update(ctx, w.space, func(k *work.Attempt) (struct{}, error) {
+		if _, err := deleteBookmark(k, name); err != nil {
 			return struct{}{}, err
 		}
-		return struct{}{}, k.commit("delete bookmark " + name)
+		return struct{}{}, k.CommitOp("delete bookmark " + name)
 	})
 	return err
 }
 
-func (k *work) deleteBookmark(name string) (oplog.Target, error) {
-	target, err := k.bookmark(name)
+func deleteBookmark(k *work.Attempt, name string) (oplog.Target, error) {
+	target, err := k.Bookmark(name)
 	if err == nil {
-		err = k.mayPoint(name)
+		err = k.MayPoint(name)
 	}
 	if err != nil {
 		return target, err
 	}
-	if name == k.meta.Trunk {
+	if name == k.Meta.Trunk {
 		return target, errorf(ErrRefused, "%q is the repository's first bookmark, and cannot be deleted or renamed", name)
 	}
-	if err := k.keepsLanded(name, target, [16]byte{}); err != nil {
+	if err := k.KeepsLanded(name, target, [16]byte{}); err != nil {
 		return target, err
 	}
-	k.setBookmark(name, nil)
+	k.SetBookmark(name, nil)
 	return target, nil
 }
 
 // RenameBookmark gives a bookmark another name. No other workspace may be on it.
 func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string) error {
-	_, err := update(ctx, w, func(k *work) (struct{}, error) {
+	_, err := work.Update(ctx, w.space, func(k *work.Attempt) (struct{}, error) {
 		if name == newName {
 			return struct{}{}, errorf(ErrExists, "bookmark %q already has that name", name)
 		}
-		target, err := k.deleteBookmark(name)
+		target, err := deleteBookmark(k, name)
 		if err != nil {
 			return struct{}{}, err
 		}
 		// Signed moves name their bookmark, so they stay behind.
-		if err := k.createBookmark(newName, oplog.Target{State: target.State}); err != nil {
+		if err := k.CreateBookmark(newName, oplog.Target{State: target.State}); err != nil {
 			return struct{}{}, err
 		}
-		if k.record.Bookmark == name {
-			k.record.Bookmark = newName
+		if k.Record.Bookmark == name {
+			k.Record.Bookmark = newName
 		}
-		return struct{}{}, k.commit("rename bookmark " + name + " to " + newName)
+		return struct{}{}, k.CommitOp("rename bookmark " + name + " to " + newName)
 	})
 	return err
 }
@@ -201,44 +172,44 @@ type SwitchOptions struct{}
 // Switch puts the workspace on another bookmark, and carries uncommitted edits along.
 // A bookmark that only a remote has is made here first. In a git checkout, git switches too.
 func (w *Workspace) Switch(ctx context.Context, bookmark string, _ SwitchOptions) (SwitchResult, error) {
-	return update(ctx, w, func(k *work) (SwitchResult, error) {
+	return work.Update(ctx, w.space, func(k *work.Attempt) (SwitchResult, error) {
 		result := SwitchResult{Bookmark: bookmark, Unmerged: []Path{}}
-		bookmark, err := k.bookmarkOf(bookmark)
+		bookmark, err := gitbridge.BookmarkOf(k, bookmark)
 		if err == nil {
-			err = k.absorbBranch(bookmark, true)
+			err = gitbridge.AbsorbBranch(k, bookmark, true)
 		}
 		if err != nil {
 			return result, err
 		}
-		bookmark, err = k.track(bookmark)
+		bookmark, err = tracking.Track(k, bookmark)
 		if result.Bookmark = bookmark; err != nil {
 			return result, err
 		}
-		target, err := k.bookmark(bookmark)
+		target, err := k.Bookmark(bookmark)
 		if err == nil {
-			result.Conflicts, err = k.conflicts(target.State)
+			result.Conflicts, err = conflictsAt(k, target.State)
 		}
-		if err != nil || bookmark == k.record.Bookmark {
+		if err != nil || bookmark == k.Record.Bookmark {
 			return result, err
 		}
-		if err := k.mayPoint(bookmark); err != nil {
+		if err := k.MayPoint(bookmark); err != nil {
 			return result, err
 		}
-		if err := k.planCheckout(target.State, nil, checkout.Careful); err != nil {
+		if err := k.PlanCheckout(target.State, nil, checkout.Careful); err != nil {
 			return result, err
 		}
-		k.record.Bookmark, result.Unmerged = bookmark, k.unmerged()
-		return result, k.commit("switch to " + bookmark)
+		k.Record.Bookmark, result.Unmerged = bookmark, unmergedPaths(k)
+		return result, k.CommitOp("switch to " + bookmark)
 	})
 }
 
 func (w *Workspace) listRemoteBookmarks(ctx context.Context) ([]Bookmark, error) {
-	return query(ctx, w, func(k *work) ([]Bookmark, error) {
-		heads, err := k.remoteHeads()
-		heads = slices.DeleteFunc(heads, func(h remoteHead) bool { return isTag(h.name) })
+	return work.Query(ctx, w.space, func(k *work.Attempt) ([]Bookmark, error) {
+		heads, err := tracking.Heads(k)
+		heads = slices.DeleteFunc(heads, func(h tracking.Head) bool { return work.IsTag(h.Name) })
 		list := make([]Bookmark, len(heads))
 		for i := 0; i < len(heads) && err == nil; i++ {
-			list[i], err = k.describeState(Bookmark{Name: heads[i].name + "@" + heads[i].remote}, heads[i].State)
+			list[i], err = describeState(k, Bookmark{Name: heads[i].Name + "@" + heads[i].Remote}, heads[i].State)
 		}
 		return list, err
 	})

@@ -5,17 +5,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
@@ -63,29 +62,23 @@ func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result C
 		return result, err
 	}
 	if options.As == "" {
-		w.readyKey()
+		w.space.ReadyKey()
 	}
 	if len(options.Paths) == 1 {
-		defer w.core.db.ExpectCommit()()
+		defer w.space.Repo.DB.ExpectCommit()()
 	}
-	return update(ctx, w, func(k *work) (CommitResult, error) {
-		result, err := k.recordFiles(options, nil)
+	return work.Update(ctx, w.space, func(k *work.Attempt) (CommitResult, error) {
+		result, err := recordFiles(k, options, nil)
 		if err != nil || result.Change == "" {
 			return result, err
 		}
-		return result, k.commit("commit " + result.Change.Short() + ": " + subject(k.signingOf(options, result.Files).message))
+		return result, k.CommitOp("commit " + result.Change.Short() + ": " + work.Subject(signingOf(k, options, result.Files).Message))
 	})
-}
-
-// subject returns the start of a message, for an operation's description.
-func subject(message string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	return fmt.Sprintf("%.72s", strings.TrimSpace(line))
 }
 
 // A recording turns working files into a draft.
 type recording struct {
-	*work
+	*work.Attempt
 	scan
 	draft *tree.Draft
 	// named lists the paths that the caller gave, and accepted the conflicted ones to resolve as they stand.
@@ -102,31 +95,31 @@ type outcome struct {
 }
 
 // recordFiles adds a change with the working files to the current bookmark, if they differ from it.
-func (k *work) recordFiles(options CommitOptions, accepted []string) (result CommitResult, err error) {
-	if err := k.mayPoint(k.record.Bookmark); err != nil {
+func recordFiles(k *work.Attempt, options CommitOptions, accepted []string) (result CommitResult, err error) {
+	if err := k.MayPoint(k.Record.Bookmark); err != nil {
 		return result, err
 	}
-	r := recording{work: k, named: setOf(options.Paths), accepted: setOf(accepted), widths: sortedSet(slices.Concat(slices.Collect(maps.Values(k.record.Marked))...))}
-	if r.scan, err = k.scan(options.Paths); err != nil {
+	r := recording{Attempt: k, named: setOf(options.Paths), accepted: setOf(accepted), widths: lists.Set(slices.Concat(slices.Collect(maps.Values(k.Record.Marked))...))}
+	if r.scan, err = scanFiles(k, options.Paths); err != nil {
 		return result, err
 	}
 	r.draft = r.tree.Draft()
 	if result, err = r.draftFiles(); err != nil {
 		return result, err
 	}
-	recorded, err := k.recordDraft(k.record.State, r.draft, k.signingOf(options, result.Files))
+	recorded, err := k.RecordDraft(k.Record.State, r.draft, signingOf(k, options, result.Files))
 	if err != nil {
 		return result, err
 	}
-	if recorded.change != nil {
-		result.Change, k.op.Files, k.record.State = changeID(recorded.change.ID), oplog.Recorded, recorded.state
-		k.setBookmark(k.record.Bookmark, &oplog.Target{State: recorded.state, Move: k.current().Move})
+	if recorded.Change != nil {
+		result.Change, k.Op.Files, k.Record.State = changeID(recorded.Change.ID), oplog.Recorded, recorded.State
+		k.SetBookmark(k.Record.Bookmark, &oplog.Target{State: recorded.State, Move: k.Current().Move})
 		r.tidy(result)
-		if err := k.refresh(recorded.remarked); err != nil {
+		if err := refreshMarkers(k, recorded.Remarked); err != nil {
 			return result, err
 		}
 	}
-	result.Conflicts, err = k.workingConflicts()
+	result.Conflicts, err = workingConflicts(k)
 	return result, err
 }
 
@@ -139,8 +132,8 @@ func (r *recording) draftFiles() (CommitResult, error) {
 	for _, path := range slices.Sorted(maps.Keys(unedited)) {
 		r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
 	}
-	outcomes, count := make([]outcome, len(r.files)), r.ws.core.counter("Recording files")
-	err := parallel.For(r.ctx, len(r.files), func(i int) (err error) {
+	outcomes, count := make([]outcome, len(r.files)), r.Space.Repo.Counter("Recording files")
+	err := parallel.For(r.Ctx, len(r.files), func(i int) (err error) {
 		defer count(len(r.files))
 		outcomes[i], err = r.draftFile(r.files[i])
 		if skip, ok := errors.AsType[*worktree.SkipError](err); ok {
@@ -172,7 +165,7 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 	if f.Status == worktree.Deleted {
 		return outcome{recorded: true}, r.draft.Delete(old)
 	}
-	w, err := r.readWorking(f.Path)
+	w, err := r.ReadWorking(f.Path)
 	if err != nil || w.Mode == 0 {
 		return o, err // a file that has just gone is for the next commit
 	}
@@ -198,7 +191,7 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 // One without markers has no lines, and ends when the commit names the file.
 func (r *recording) unresolved(f pendingFile, old tree.Entry, w tree.Working) []gap.Lines {
 	named := r.named[f.Path]
-	widths := slices.Concat(r.record.Marked[f.Path], r.record.Marked[f.from])
+	widths := slices.Concat(r.Record.Marked[f.Path], r.Record.Marked[f.from])
 	if len(widths) == 0 && !named && old.Markers == 0 && len(r.widths) > 0 && bytes.Contains(w.Data, []byte("\n>>>>>>>")) {
 		widths = r.widths // a marked file may have been moved or copied here
 	}
@@ -207,65 +200,54 @@ func (r *recording) unresolved(f pendingFile, old tree.Entry, w tree.Working) []
 			return lines
 		}
 	}
-	if !named && slices.Contains(r.record.Disputed, f.Path) {
+	if !named && slices.Contains(r.Record.Disputed, f.Path) {
 		return []gap.Lines{{Start: -1}}
 	}
 	return nil
-}
-
-// readWorking reads a file. One that is too large for memory goes straight into the store.
-func (k *work) readWorking(path string) (tree.Working, error) {
-	data, file, err := k.ws.files.Read(k.ctx, path)
-	w := tree.Working{Path: path, Mode: file.Mode, Data: data, ID: file.ID}
-	if _, large := errors.AsType[*worktree.TooLargeError](err); large {
-		file, err = checkout.SaveLarge(k.ctx, k.ws.files, k.Batch, path)
-		w.Mode, w.Blob = file.Mode, &change.Blob{Kind: change.Binary, Size: file.Size, ID: file.ID}
-	}
-	return w, err
 }
 
 // tidy forgets what the workspace kept track of for files that are now committed or gone.
 func (r *recording) tidy(result CommitResult) {
 	selected := selecting(slices.Collect(maps.Keys(r.named)))
 	for _, f := range result.Files {
-		delete(r.record.Marked, string(f.Path))
-		delete(r.record.Marked, string(f.From))
+		delete(r.Record.Marked, string(f.Path))
+		delete(r.Record.Marked, string(f.From))
 	}
 	if len(r.named) == 0 && len(result.Held) == 0 {
-		r.record.Marked = nil
+		r.Record.Marked = nil
 	}
-	r.record.Disputed = slices.DeleteFunc(r.record.Disputed, func(path string) bool {
+	r.Record.Disputed = slices.DeleteFunc(r.Record.Disputed, func(path string) bool {
 		return selected(path) && !slices.ContainsFunc(result.Held, func(h HeldFile) bool { return h.Path == Path(path) })
 	})
-	r.record.Untracked = slices.DeleteFunc(r.record.Untracked, func(path string) bool {
+	r.Record.Untracked = slices.DeleteFunc(r.Record.Untracked, func(path string) bool {
 		return selected(path) && !slices.ContainsFunc(result.Skipped, func(s SkippedFile) bool {
 			return selects([]string{path}, string(s.Path)) || selects([]string{string(s.Path)}, path)
 		})
 	})
 }
 
-// refresh rewrites files whose remaining conflicts now show differently from what was committed.
-func (k *work) refresh(remarked []tree.Entry) error {
+// refreshMarkers rewrites files whose remaining conflicts now show differently from what was committed.
+func refreshMarkers(k *work.Attempt, remarked []tree.Entry) error {
 	if len(remarked) == 0 {
 		return nil
 	}
-	t, err := k.Tree(k.record.State)
+	t, err := k.Tree(k.Record.State)
 	if err != nil {
 		return err
 	}
-	k.record.Pending = &pendingCheckout{From: k.record.State}
+	k.Record.Pending = &work.PendingCheckout{From: k.Record.State}
 	for _, was := range remarked {
 		is, err := t.Lookup(was.Path)
 		if err == nil {
 			err = checkout.Keep(k.Batch, t, is)
 		}
 		if err == nil {
-			_, err = checkout.Save(k.ctx, k.ws.files, k.Batch, was.Path)
+			_, err = checkout.Save(k.Ctx, k.Space.Files, k.Batch, was.Path)
 		}
 		if err != nil {
 			return err
 		}
-		k.record.Pending.Edits = append(k.record.Pending.Edits, checkout.Edit{Path: was.Path, Before: was.File, After: is.File})
+		k.Record.Pending.Edits = append(k.Record.Pending.Edits, checkout.Edit{Path: was.Path, Before: was.File, After: is.File})
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A ConflictKind sorts conflicts by what is in dispute.
@@ -80,12 +81,8 @@ type ConflictSide struct {
 	Binary bool `json:"binary"`
 }
 
-func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
-	t, err := k.Tree(state)
-	if err != nil {
-		return nil, err
-	}
-	found, err := t.Conflicts()
+func conflictsAt(k *work.Attempt, state history.StateID) ([]Conflict, error) {
+	found, err := k.ConflictsOf(state)
 	conflicts := make([]Conflict, len(found))
 	for i, c := range found {
 		conflicts[i] = Conflict{
@@ -102,7 +99,7 @@ func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
 			conflicts[i].Lines = new(linesOf(c.Lines))
 		}
 		for j, s := range c.Sides {
-			if conflicts[i].Sides[j], err = k.side(s); err != nil {
+			if conflicts[i].Sides[j], err = describeSide(k, s); err != nil {
 				return nil, err
 			}
 		}
@@ -110,8 +107,8 @@ func (k *work) conflicts(state history.StateID) ([]Conflict, error) {
 	return conflicts, err
 }
 
-func (k *work) side(s tree.Side) (ConflictSide, error) {
-	signer, err := k.signer(s.Signer)
+func describeSide(k *work.Attempt, s tree.Side) (ConflictSide, error) {
+	signer, err := k.SignerOf(s.Signer)
 	side := ConflictSide{
 		Change: changeID(s.Change), Signer: s.Signer, SignerName: signer.Label, Agent: agentName(signer),
 		Deleted: s.Path == "", Path: Path(s.Path), Text: s.Text, Binary: s.Opaque != nil,
@@ -123,34 +120,34 @@ func (k *work) side(s tree.Side) (ConflictSide, error) {
 }
 
 // workingConflicts adds, to the conflicts of the workspace's state, those that only its files hold.
-func (k *work) workingConflicts() ([]Conflict, error) {
-	conflicts, err := k.conflicts(k.record.State)
+func workingConflicts(k *work.Attempt) ([]Conflict, error) {
+	conflicts, err := conflictsAt(k, k.Record.State)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range slices.Sorted(maps.Keys(k.record.Marked)) {
-		data, _, err := k.ws.files.Read(k.ctx, path)
-		if err := unlessSkipped(err); err != nil {
+	for _, path := range slices.Sorted(maps.Keys(k.Record.Marked)) {
+		data, _, err := k.Space.Files.Read(k.Ctx, path)
+		if err := work.UnlessSkipped(err); err != nil {
 			return nil, err
 		}
-		for _, lines := range tree.MarkedLines(string(data), k.record.Marked[path]...) {
+		for _, lines := range tree.MarkedLines(string(data), k.Record.Marked[path]...) {
 			conflicts = append(conflicts, Conflict{
 				Path: Path(path), Kind: ConflictOrder, Lines: new(linesOf(lines)), Uncommitted: true,
 				Changes: []ChangeID{}, Sides: []ConflictSide{},
 			})
 		}
 	}
-	disputes, err := k.disputes()
+	disputes, err := listDisputes(k)
 	return append(conflicts, disputes...), err
 }
 
-// disputes lists the disputed files that still differ from what came in.
-func (k *work) disputes() (conflicts []Conflict, err error) {
-	t, err := k.Tree(k.record.State)
-	for _, path := range k.record.Disputed {
+// listDisputes lists the disputed files that still differ from what came in.
+func listDisputes(k *work.Attempt) (conflicts []Conflict, err error) {
+	t, err := k.Tree(k.Record.State)
+	for _, path := range k.Record.Disputed {
 		committed, lookupErr := t.Lookup(path)
-		working, readErr := k.ws.files.Inspect(k.ctx, path)
-		if err := cmp.Or(err, lookupErr, unlessSkipped(readErr)); err != nil {
+		working, readErr := k.Space.Files.Inspect(k.Ctx, path)
+		if err := cmp.Or(err, lookupErr, work.UnlessSkipped(readErr)); err != nil {
 			return nil, err
 		}
 		c := Conflict{Path: Path(path), Kind: ConflictOrder, Uncommitted: true, Changes: []ChangeID{}, Sides: []ConflictSide{}}

@@ -3,57 +3,13 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"errors"
 
-	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/internal/store"
-	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
-
-// waiting returns the move that waits for signatures on a bookmark, or nil.
-// It is stale if the bookmark has moved since.
-func (k *work) waiting(bookmark string) (p *motion, stale bool, err error) {
-	var w trust.Waiting
-	if found, err := history.Load(k, store.Objects, trust.WaitingMoveKey(bookmark), &w); !found {
-		return nil, false, err
-	}
-	target, err := k.loadBookmark(k, bookmark)
-	if err != nil || !sameTarget(target, w.From) {
-		return nil, true, err
-	}
-	var previous identity.ID
-	if target != nil {
-		previous = target.Move
-	}
-	move, err := policy.ParseMove(w.Envelope.Body)
-	if err != nil {
-		return nil, true, withKind(ErrUnverified, err)
-	}
-	if base, err := trust.FindMove(k, move.Base); err != nil || base == nil && move.Base != (identity.ID{}) {
-		return nil, true, err
-	}
-	j, err := k.movingJudge()
-	if err != nil {
-		return nil, false, err
-	}
-	if p, err = j.proposeOn(move.Base, bookmark, previous, w.State, ""); err != nil {
-		return nil, false, err
-	}
-	if err := p.checkStillLanded(); errors.Is(err, ErrUnverified) {
-		return nil, true, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	same, err := p.adopt(w.Envelope)
-	if !same || p.move.Policy != p.rules.ID {
-		return nil, true, err
-	}
-	p.message = w.Message
-	return p, false, nil
-}
 
 // CosignOptions say what the signer expects to sign.
 type CosignOptions struct {
@@ -65,19 +21,19 @@ type CosignOptions struct {
 // named tags/NAME. With the last one needed, the move is made. Until then the
 // error is ErrRefused, and the signature is kept.
 func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignOptions) (LandResult, error) {
-	return update(ctx, w, func(k *work) (LandResult, error) {
-		l, err := k.landingOn(LandOptions{Into: bookmark})
+	return work.Update(ctx, w.space, func(k *work.Attempt) (LandResult, error) {
+		l, err := landingOn(k, LandOptions{Into: bookmark})
 		if err != nil {
 			return l.result, err
 		}
 		by, err := l.mover()
 		if err == nil {
-			err = k.absorbBranch(l.Into, false)
+			err = gitbridge.AbsorbBranch(k, l.Into, false)
 		}
 		if err != nil {
 			return l.result, err
 		}
-		p, stale, err := k.waiting(l.Into)
+		p, stale, err := gate.WaitingMove(k, l.Into)
 		switch {
 		case err != nil:
 			return l.result, err
@@ -85,29 +41,29 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 			return l.result, errorf(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise land the work again", l.Into)
 		case p == nil:
 			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
-		case options.Move != "" && options.Move != p.id():
+		case options.Move != "" && options.Move != motionID(p):
 			return l.result, errorf(ErrBlocked, "another move of %q waits by now: look at it with `oxy policy explain`", l.Into)
-		case !k.signsFor(p.view.People, by, p.move.Time):
+		case !k.SignsFor(p.Trust.People, by, p.Move.Time):
 			return l.result, errorf(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
 		}
-		l.before = *cmp.Or(k.bookmarks[l.Into].After, &oplog.Target{})
+		l.before = *cmp.Or(k.Bookmarks[l.Into].After, &oplog.Target{})
 		return l.finish(p, by, "cosign the move of "+l.Into)
 	})
 }
 
-func (p *motion) id() NullString { return NullString(p.envelope.ID(policy.MoveDomain).String()) }
+func motionID(p *gate.Motion) NullString { return NullString(p.Signed.ID(policy.MoveDomain).String()) }
 
 // join returns the move that already waits for the same work, so that landing
 // again adds a signature. If that one can no longer succeed, it returns the new one.
-func (l *landing) join(p *motion, by actor) (*motion, error) {
-	waiting, _, err := l.waiting(l.Into)
-	if waiting == nil || waiting.candidate() != p.candidate() || l.Fold && waiting.folding.IntersectionCardinality(history.SetOf(waiting.added)) == 0 ||
-		!l.signsFor(waiting.view.People, by, waiting.move.Time) {
+func (l *landing) join(p *gate.Motion, by work.Actor) (*gate.Motion, error) {
+	waiting, _, err := gate.WaitingMove(l.Attempt, l.Into)
+	if waiting == nil || waiting.Candidate() != p.Candidate() || l.Fold && !waiting.AddsFold() ||
+		!l.SignsFor(waiting.Trust.People, by, waiting.Move.Time) {
 		return p, err
 	}
-	if decision, err := waiting.decide(by.Key); err != nil || !decision.Allowed && !lacksOnlySignatures(decision) {
+	if decision, err := waiting.Decide(by.Key); err != nil || !decision.Allowed && !gate.LacksOnlySignatures(decision) {
 		return p, err
 	}
-	waiting.source = p.source
+	waiting.Source = p.Source
 	return waiting, nil
 }

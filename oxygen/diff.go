@@ -8,11 +8,12 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
-	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/patch"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
 
@@ -48,34 +49,34 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 	if options.Revset != "" && options.Landing != "" {
 		return nil, errorf(ErrInvalid, "a diff is of a revset or of a landing: set only one")
 	} else if options.Revset+options.Landing == "" {
-		return inspect(ctx, w, func(k *work) ([]FileDiff, error) { return k.diffWorking(options) })
+		return work.Inspect(ctx, w.space, func(k *work.Attempt) ([]FileDiff, error) { return diffWorking(k, options) })
 	}
-	return view(ctx, w, func(k *work) ([]FileDiff, error) {
-		before, after, err := k.compared(options)
+	return work.View(ctx, w.space, func(k *work.Attempt) ([]FileDiff, error) {
+		before, after, err := comparedTrees(k, options)
 		if err != nil {
 			return nil, err
 		}
-		diff, _, err := k.diffTrees(before, after, ShowOptions{Paths: options.Paths, Stat: options.Stat})
+		diff, _, err := diffTrees(k, before, after, ShowOptions{Paths: options.Paths, Stat: options.Stat})
 		return diff, err
 	})
 }
 
-func (k *work) compared(options DiffOptions) (before, after tree.Tree, err error) {
+func comparedTrees(k *work.Attempt, options DiffOptions) (before, after tree.Tree, err error) {
 	if options.Landing != "" {
-		k.trial = true
-		_, from, err := k.source(options.Landing)
+		k.Trial = true
+		_, from, err := selection.Source(k, options.Landing)
 		if err != nil {
 			return before, after, err
 		}
-		return k.bothTrees(k.tryLanding(options.Landing, from.State))
+		return k.BothTrees(tryLanding(k, options.Landing, from.State))
 	}
-	set, err := k.choose(options.Revset)
+	set, err := selection.Choose(k, options.Revset)
 	if err != nil {
 		return before, after, err
 	} else if set.None() {
-		return k.bothTrees(k.current().State, k.current().State, nil)
+		return k.BothTrees(k.Current().State, k.Current().State, nil)
 	}
-	return k.effect(set)
+	return effectOf(k, set)
 }
 
 // ShowOptions say how much of a diff to show. No other file's content is read.
@@ -103,36 +104,36 @@ func (w *Workspace) Show(ctx context.Context, revset string, options ShowOptions
 	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
 		return ShowResult{}, err
 	}
-	return view(ctx, w, func(k *work) (s ShowResult, err error) {
-		c, err := k.newestOrOne(revset)
+	return work.View(ctx, w.space, func(k *work.Attempt) (s ShowResult, err error) {
+		c, err := newestOrOne(k, revset)
 		if err != nil {
 			return s, err
 		}
-		before, after, err := k.filesAround(c.Number)
+		before, after, err := filesAround(k, c.Number)
 		if err != nil {
 			return s, err
 		}
-		here, err := k.Has(k.current().State, c.Number)
+		here, err := k.Has(k.Current().State, c.Number)
 		if err != nil {
 			return s, err
 		}
-		if s.Change, err = k.describe(c, k.NamerNear(after)); err != nil {
+		if s.Change, err = describeChange(k, c, k.NamerNear(after)); err != nil {
 			return s, err
 		}
 		s.Elsewhere = !here
-		s.Diff, s.DiffTotal, err = k.diffTrees(before, after, options)
+		s.Diff, s.DiffTotal, err = diffTrees(k, before, after, options)
 		return s, err
 	})
 }
 
-func (k *work) newestOrOne(name string) (*history.Change, error) {
+func newestOrOne(k *work.Attempt, name string) (*history.Change, error) {
 	// No bookmark can stand in for a change by taking its whole ID as a name.
-	if n, err := k.numberOf(ChangeID(name)); err == nil {
+	if n, err := numberOf(k, ChangeID(name)); err == nil {
 		return k.Change(n)
 	}
-	_, target, err := k.source(name)
+	_, target, err := selection.Source(k, name)
 	if name == "@" {
-		target = k.current()
+		target = k.Current()
 	} else if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
@@ -140,19 +141,19 @@ func (k *work) newestOrOne(name string) (*history.Change, error) {
 	if err != nil {
 		return nil, err
 	} else if newest.Number == 0 {
-		return k.chooseOne(name)
+		return selection.ChooseOne(k, name)
 	}
 	return k.Change(newest.Number)
 }
 
 // filesAround returns two trees that differ by a change, as its author saw it.
-func (k *work) filesAround(n history.Number) (before, after tree.Tree, err error) {
+func filesAround(k *work.Attempt, n history.Number) (before, after tree.Tree, err error) {
 	header, err := k.Header(n)
 	if err != nil {
 		return before, after, err
 	}
 	if !header.IsCommit() {
-		return k.bothTrees(k.AroundBirth(n))
+		return k.BothTrees(k.AroundBirth(n))
 	}
 	c, err := k.Change(n)
 	if err != nil {
@@ -161,29 +162,19 @@ func (k *work) filesAround(n history.Number) (before, after tree.Tree, err error
 	return k.FilesAround(c)
 }
 
-func (k *work) bothTrees(from, to history.StateID, failure error) (before, after tree.Tree, err error) {
-	if err = failure; err == nil {
-		before, err = k.Tree(from)
-	}
-	if err == nil {
-		after, err = k.Tree(to)
-	}
-	return before, after, err
-}
-
-// effect returns two trees that differ by the selected changes, and by any that lie between them.
-func (k *work) effect(set *bitset.BitSet) (before, after tree.Tree, err error) {
+// effectOf returns two trees that differ by the selected changes, and by any that lie between them.
+func effectOf(k *work.Attempt, set *bitset.BitSet) (before, after tree.Tree, err error) {
 	if numbers := history.NumbersIn(set); len(numbers) == 1 {
-		return k.filesAround(numbers[0])
+		return filesAround(k, numbers[0])
 	}
-	log, err := k.logWith(set)
+	log, err := selection.LogWith(k, set)
 	if err != nil {
 		return before, after, err
 	}
-	return k.bothTrees(k.Isolate(log, set))
+	return k.BothTrees(k.Isolate(log, set))
 }
 
-func (k *work) diffTrees(before, after tree.Tree, options ShowOptions) (diff []FileDiff, total int, err error) {
+func diffTrees(k *work.Attempt, before, after tree.Tree, options ShowOptions) (diff []FileDiff, total int, err error) {
 	pairs, err := before.Compare(after)
 	if err != nil {
 		return nil, 0, err
@@ -193,17 +184,17 @@ func (k *work) diffTrees(before, after tree.Tree, options ShowOptions) (diff []F
 	})
 	total, pairs = len(pairs), window(pairs, options.Page)
 	diff = make([]FileDiff, len(pairs))
-	return diff, total, parallel.For(k.ctx, len(pairs), func(i int) error {
+	return diff, total, parallel.For(k.Ctx, len(pairs), func(i int) error {
 		p := pairs[i]
 		if options.MaxSize > 0 && max(p.Was.Size, p.Is.Size) > options.MaxSize {
 			diff[i].FileStatus = statusOf(p.Was.Path, p.Is.Path)
 			return nil
 		}
-		was, err := k.storedSide(p.Was)
+		was, err := selection.StoredSide(k, p.Was)
 		if err != nil {
 			return err
 		}
-		is, err := k.storedSide(p.Is)
+		is, err := selection.StoredSide(k, p.Is)
 		if err == nil {
 			diff[i], err = diffFile(was, is, DiffOptions{Stat: options.Stat})
 		}
@@ -211,45 +202,34 @@ func (k *work) diffTrees(before, after tree.Tree, options ShowOptions) (diff []F
 	})
 }
 
-func (k *work) diffWorking(options DiffOptions) ([]FileDiff, error) {
-	s, err := k.scan(options.Paths)
+func diffWorking(k *work.Attempt, options DiffOptions) ([]FileDiff, error) {
+	s, err := scanFiles(k, options.Paths)
 	if err != nil {
 		return nil, err
 	}
-	return k.diffFiles(len(s.files), options, func(i int) (was, is patch.File, err error) {
+	return diffFiles(k, len(s.files), options, func(i int) (was, is patch.File, err error) {
 		f := s.files[i]
 		if f.from != "" {
 			old, err := s.tree.Lookup(f.from)
 			if err == nil {
-				was, err = k.storedSide(old)
+				was, err = selection.StoredSide(k, old)
 			}
 			if err != nil || f.Status == worktree.Deleted {
 				return was, is, err
 			}
 		}
-		data, _, err := k.ws.files.Read(k.ctx, f.Path)
+		data, _, err := k.Space.Files.Read(k.Ctx, f.Path)
 		_, large := errors.AsType[*worktree.TooLargeError](err)
 		if err != nil && !large {
-			return was, was, unlessSkipped(err)
+			return was, was, work.UnlessSkipped(err)
 		}
 		return was, patch.File{Path: f.Path, Mode: f.New.Mode, Data: data, Binary: large, ID: f.New.ID}, nil
 	})
 }
 
-func (k *work) storedSide(e tree.Entry) (side patch.File, err error) {
-	if !e.Exists() {
-		return side, nil
-	}
-	side = patch.File{Path: e.Path, Mode: e.Mode, ID: e.ID, Binary: e.Size > content.TextLimit}
-	if !side.Binary {
-		side.Data, err = k.Bytes(e)
-	}
-	return side, err
-}
-
-func (k *work) diffFiles(n int, options DiffOptions, sides func(i int) (was, is patch.File, err error)) ([]FileDiff, error) {
+func diffFiles(k *work.Attempt, n int, options DiffOptions, sides func(i int) (was, is patch.File, err error)) ([]FileDiff, error) {
 	diffs := make([]FileDiff, n)
-	err := parallel.For(k.ctx, n, func(i int) error {
+	err := parallel.For(k.Ctx, n, func(i int) error {
 		was, is, err := sides(i)
 		if err == nil {
 			diffs[i], err = diffFile(was, is, options)

@@ -1,10 +1,6 @@
 package oxygen
 
 import (
-	"errors"
-	"io/fs"
-	"slices"
-
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -35,21 +31,3 @@ var (
 func errorf(kind error, format string, args ...any) error { return errkind.New(kind, format, args...) }
 
 func withKind(kind, err error) error { return errkind.With(kind, err) }
-
-// hasKind reports whether err itself has been given one of this package's kinds.
-func hasKind(err error) bool {
-	return slices.Contains([]error{ErrNoRepository, ErrNotFound, ErrExists, ErrInvalid, ErrRefused, ErrBlocked, ErrUnverified, ErrCorrupt}, errkind.Of(err))
-}
-
-func isBlocked(err error) bool { return errors.Is(err, ErrBlocked) }
-
-func isNotFound(err error) bool { return errors.Is(err, ErrNotFound) }
-
-func isDamage(err error) bool { return errors.Is(err, ErrCorrupt) }
-
-func unlessAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}

@@ -7,10 +7,13 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -38,29 +41,29 @@ type Attestation struct {
 
 // Approve signs, with the owner key, consent to landing a bookmark or an agent's work as it is now.
 func (w *Workspace) Approve(ctx context.Context, source string, options ApproveOptions) (Attestation, error) {
-	if err := w.personOnly("approve"); err != nil {
+	if err := w.space.PersonOnly("approve"); err != nil {
 		return Attestation{}, err
 	}
 	var a Attestation
-	if err := w.absorbGit(ctx, options.Into); err != nil {
+	if err := gitbridge.Absorb(ctx, w.space, options.Into); err != nil {
 		return a, err
 	}
-	candidate, err := query(ctx, w, func(k *work) (c policy.Candidate, err error) {
-		var p *motion
-		if a, p, err = k.attesting(source, options.Into); err == nil {
-			c = p.candidate()
+	candidate, err := work.Query(ctx, w.space, func(k *work.Attempt) (c policy.Candidate, err error) {
+		var p *gate.Motion
+		if a, p, err = attestingMotion(k, source, options.Into); err == nil {
+			c = p.Candidate()
 		}
 		return c, err
 	})
 	if err != nil {
 		return a, err
 	}
-	return update(ctx, w, func(k *work) (Attestation, error) {
-		view, err := k.present()
+	return work.Update(ctx, w.space, func(k *work.Attempt) (Attestation, error) {
+		view, err := k.Present()
 		if err != nil {
 			return a, err
 		}
-		by, err := k.principal()
+		by, err := k.Principal()
 		if err != nil {
 			return a, err
 		}
@@ -70,24 +73,24 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		if rule, _ := view.Policy.Match(a.Into); !slices.Contains(rule.Keys, by.Person) {
 			return a, errorf(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
 		}
-		envelope, err := policy.Approval{Candidate: candidate, Time: k.now}.Sign(by.Signer)
+		envelope, err := policy.Approval{Candidate: candidate, Time: k.Now}.Sign(by.Signer)
 		if err != nil {
 			return a, keychain.SigningError(err)
 		}
 		a.Signer = by.Key
-		return a, k.commitObject(trust.ApprovalKey(candidate, by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
+		return a, commitObject(k, trust.ApprovalKey(candidate, by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
 	})
 }
 
-// attesting works out, as a trial, the move that landing would make.
-func (k *work) attesting(source, into string) (Attestation, *motion, error) {
-	l, err := k.landingOn(LandOptions{Into: into})
+// attestingMotion works out, as a trial, the move that landing would make.
+func attestingMotion(k *work.Attempt, source, into string) (Attestation, *gate.Motion, error) {
+	l, err := landingOn(k, LandOptions{Into: into})
 	if err != nil {
 		return Attestation{}, nil, err
 	}
-	k.trial = true
+	k.Trial = true
 	prepare := l.prepare
-	if isTag(l.Into) {
+	if work.IsTag(l.Into) {
 		prepare = l.prepareTag
 	}
 	p, err := prepare(source)
@@ -100,15 +103,15 @@ func (k *work) attesting(source, into string) (Attestation, *motion, error) {
 	case p == nil:
 		return a, nil, errorf(ErrBlocked, "%s has nothing to land on %s: commit first", a.From, a.Into)
 	}
-	a.Tree = p.move.Tree
+	a.Tree = p.Move.Tree
 	return a, p, nil
 }
 
-func (k *work) commitObject(key, value []byte, description string) error {
-	if err := k.setObject(key, value); err != nil {
+func commitObject(k *work.Attempt, key, value []byte, description string) error {
+	if err := k.SetObject(key, value); err != nil {
 		return err
 	}
-	return k.commit(description)
+	return k.CommitOp(description)
 }
 
 // ReceiptOptions say what a receipt is for.
@@ -138,7 +141,7 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 	if name == "" || check == nil {
 		return result, errorf(ErrInvalid, "a receipt needs a name and a check")
 	}
-	if err := w.absorbGit(ctx, options.Into); err != nil {
+	if err := gitbridge.Absorb(ctx, w.space, options.Into); err != nil {
 		return result, err
 	}
 	temp, err := tempdir.Make("", "oxy-receipt-")
@@ -148,20 +151,20 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 	defer func() { err = errors.Join(err, temp.Remove()) }()
 	dir := temp.Path
 	receipt := policy.Receipt{Name: name, Command: options.Command}
-	err = w.attempt(ctx, func(k *work) (err error) {
-		var p *motion
-		if result.Attestation, p, err = k.attesting(source, options.Into); err != nil {
+	err = w.space.Try(ctx, func(k *work.Attempt) (err error) {
+		var p *gate.Motion
+		if result.Attestation, p, err = attestingMotion(k, source, options.Into); err != nil {
 			return err
 		}
-		if _, err := k.runner(result.Into); err != nil {
+		if _, err := receiptSigner(k, result.Into); err != nil {
 			return err
 		}
-		receipt.Candidate = p.candidate()
+		receipt.Candidate = p.Candidate()
 		// A name or command that cannot be signed should not cost a run of the check.
 		if _, err := receipt.Sign(identity.GenerateKey()); err != nil {
 			return withKind(ErrInvalid, err)
 		}
-		return k.export(p.state, dir)
+		return exportState(k, p.State, dir)
 	})
 	if err != nil {
 		return result, err
@@ -171,46 +174,46 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 		return result, err
 	}
 	result.Name, result.Passed = name, receipt.Passed
-	result.Signer, err = update(ctx, w, func(k *work) (identity.KeyID, error) {
-		by, err := k.runner(result.Into)
+	result.Signer, err = work.Update(ctx, w.space, func(k *work.Attempt) (identity.KeyID, error) {
+		by, err := receiptSigner(k, result.Into)
 		if err != nil {
 			return by.Key, err
 		}
-		receipt.Time = k.now
+		receipt.Time = k.Now
 		envelope, err := receipt.Sign(by.Signer)
 		if err != nil {
 			return by.Key, keychain.SigningError(err)
 		}
-		return by.Key, k.commitObject(trust.ReceiptKey(receipt.Candidate, by.Key, name), envelope.Encode(), "receipt "+subject(name)+" for "+result.From)
+		return by.Key, commitObject(k, trust.ReceiptKey(receipt.Candidate, by.Key, name), envelope.Encode(), "receipt "+work.Subject(name)+" for "+result.From)
 	})
 	return result, err
 }
 
-// export writes a state's files into an empty directory.
-func (k *work) export(state history.StateID, dir string) error {
+// exportState writes a state's files into an empty directory.
+func exportState(k *work.Attempt, state history.StateID, dir string) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	move, err := k.newMove(worktree.Open(dir, worktree.Options{}), history.StateID{}, state, nil)
+	move, err := k.NewMove(worktree.Open(dir, worktree.Options{}), history.StateID{}, state, nil)
 	if err == nil {
-		_, err = move.Apply(k.ctx, worktree.ApplyOptions{Fresh: true})
+		_, err = move.Apply(k.Ctx, worktree.ApplyOptions{Fresh: true})
 	}
 	return err
 }
 
-// runner returns the weakest key at hand that may sign receipts for a bookmark.
-func (k *work) runner(bookmark string) (actor, error) {
-	view, err := k.present()
+// receiptSigner returns the weakest key at hand that may sign receipts for a bookmark.
+func receiptSigner(k *work.Attempt, bookmark string) (work.Actor, error) {
+	view, err := k.Present()
 	if err != nil {
-		return actor{}, err
+		return work.Actor{}, err
 	}
 	rule, _ := view.Policy.Match(bookmark)
-	by, err := k.either(k.everydayKey, k.ownerKey, anyScope)
+	by, err := k.Either(k.EverydayKey, k.OwnerKey, work.AnyScope)
 	if err != nil || by.Kind != identity.KindOwner && slices.Contains(rule.Runners, by.Key) {
 		return by, err
 	}
-	if !k.record.isAgent() && slices.Contains(rule.Runners, by.Person) {
-		if owner, err := k.principal(); err != nil || owner.Kind == identity.KindOwner {
+	if !k.Record.IsAgent() && slices.Contains(rule.Runners, by.Person) {
+		if owner, err := k.Principal(); err != nil || owner.Kind == identity.KindOwner {
 			return owner, err
 		}
 	}

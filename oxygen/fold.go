@@ -9,9 +9,12 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
-	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -40,23 +43,23 @@ type FoldResult struct {
 // effect, under the owner key. The sources stay stored: blame sees through to
 // them, and policy still counts an agent's work as that. An agent can fold only its own changes.
 func (w *Workspace) Fold(ctx context.Context, revset string, options FoldOptions) (FoldResult, error) {
-	return update(ctx, w, func(k *work) (FoldResult, error) {
-		set, err := k.choose(revset)
+	return work.Update(ctx, w.space, func(k *work.Attempt) (FoldResult, error) {
+		set, err := selection.Choose(k, revset)
 		if err != nil || set.None() {
 			return FoldResult{Folds: []ChangeID{}, Rerecorded: []ChangeID{}}, err
 		}
-		return k.fold(set, options, k.principal)
+		return foldSet(k, set, options, k.Principal)
 	})
 }
 
 // Squash folds a change into one that it depends on. The message defaults to the latter's.
 func (w *Workspace) Squash(ctx context.Context, revset, into string, options FoldOptions) (FoldResult, error) {
-	return update(ctx, w, func(k *work) (result FoldResult, err error) {
-		later, err := k.chooseOne(revset)
+	return work.Update(ctx, w.space, func(k *work.Attempt) (result FoldResult, err error) {
+		later, err := selection.ChooseOne(k, revset)
 		if err != nil {
 			return result, err
 		}
-		earlier, err := k.chooseOne(into)
+		earlier, err := selection.ChooseOne(k, into)
 		if err != nil {
 			return result, err
 		}
@@ -66,59 +69,59 @@ func (w *Workspace) Squash(ctx context.Context, revset, into string, options Fol
 		}
 		if !slices.Contains(closure, earlier.Number) {
 			return result, errorf(ErrInvalid, "change %s does not depend on %s: `oxy fold` joins changes that are independent",
-				changeID(later.ID).Short(), changeID(earlier.ID).Short())
+				later.ID.Short(), earlier.ID.Short())
 		}
-		options.Message = cmp.Or(options.Message, withoutFooter(earlier))
-		return k.fold(history.SetOf([]history.Number{earlier.Number, later.Number}), options, k.signerFor(earlier, later))
+		options.Message = cmp.Or(options.Message, folding.WithoutFooter(earlier))
+		return foldSet(k, history.SetOf([]history.Number{earlier.Number, later.Number}), options, merge.SignerFor(k, earlier, later))
 	})
 }
 
-func (k *work) fold(set *bitset.BitSet, options FoldOptions, by func() (actor, error)) (result FoldResult, err error) {
-	if result.Bookmark, err = k.foldingBookmark(set, options.Bookmark); err != nil {
+func foldSet(k *work.Attempt, set *bitset.BitSet, options FoldOptions, by func() (work.Actor, error)) (result FoldResult, err error) {
+	if result.Bookmark, err = foldingBookmark(k, set, options.Bookmark); err != nil {
 		return result, err
 	}
-	if err := k.mayPoint(result.Bookmark); err != nil {
+	if err := k.MayPoint(result.Bookmark); err != nil {
 		return result, err
 	}
-	target := *k.bookmarks[result.Bookmark].After
+	target := *k.Bookmarks[result.Bookmark].After
 	without, with, err := k.Isolate(target.State, set)
 	if err != nil {
 		return result, err
 	}
-	if err := k.keepsLanded(result.Bookmark, target, without); err != nil {
+	if err := k.KeepsLanded(result.Bookmark, target, without); err != nil {
 		return result, err
 	}
-	if err := cmp.Or(k.checkConvex(without, with, set), k.checkUnlanded(result.Bookmark, set)); err != nil {
+	if err := cmp.Or(checkConvex(k, without, with, set), checkUnlanded(k, result.Bookmark, set)); err != nil {
 		return result, err
 	}
-	fold, err := k.recordFold(without, with, history.NumbersIn(set), signing{by: by, message: options.Message})
+	fold, err := merge.RecordFold(k, without, with, history.NumbersIn(set), work.Signing{By: by, Message: options.Message})
 	if err != nil {
 		return result, err
 	}
-	state, err := k.replace(target.State, set, []history.Number{fold.change.Number})
+	state, err := merge.Replace(k, target.State, set, []history.Number{fold.Change.Number})
 	if err == nil {
-		state, err = k.settle(state, "fold")
+		state, err = merge.Settle(k, state, "fold")
 	}
 	if err != nil {
 		return result, err
 	}
 	added, err := k.Beyond(state, target.State)
 	if err == nil {
-		result.Rerecorded, err = k.changeIDs(slices.DeleteFunc(added, func(n history.Number) bool { return n == fold.change.Number }))
+		result.Rerecorded, err = idsOf(k, slices.DeleteFunc(added, func(n history.Number) bool { return n == fold.Change.Number }))
 	}
 	if err == nil {
-		err = k.advance(result.Bookmark, oplog.Target{State: state, Move: target.Move})
+		err = k.Advance(result.Bookmark, oplog.Target{State: state, Move: target.Move})
 	}
 	if err != nil {
 		return result, err
 	}
-	result.Change, result.Folds = changeID(fold.change.ID), changeIDs(fold.change.Folds)
-	return result, k.commit(fmt.Sprintf("fold %d changes into %s", len(result.Folds), result.Change.Short()))
+	result.Change, result.Folds = changeID(fold.Change.ID), changeIDs(fold.Change.Folds)
+	return result, k.CommitOp(fmt.Sprintf("fold %d changes into %s", len(result.Folds), result.Change.Short()))
 }
 
-func (k *work) foldingBookmark(set *bitset.BitSet, name string) (string, error) {
+func foldingBookmark(k *work.Attempt, set *bitset.BitSet, name string) (string, error) {
 	if name != "" {
-		name, target, err := k.source(name)
+		name, target, err := selection.Source(k, name)
 		if err != nil {
 			return "", err
 		}
@@ -128,8 +131,8 @@ func (k *work) foldingBookmark(set *bitset.BitSet, name string) (string, error) 
 		}
 		return name, err
 	}
-	holders, err := k.holders(set)
-	switch holders = slices.DeleteFunc(holders, isTag); {
+	holders, err := selection.Holders(k, set)
+	switch holders = slices.DeleteFunc(holders, work.IsTag); {
 	case err != nil:
 		return "", err
 	case len(holders) == 0:
@@ -142,9 +145,9 @@ func (k *work) foldingBookmark(set *bitset.BitSet, name string) (string, error) 
 
 // checkUnlanded refuses to fold, on another bookmark, what has landed on the
 // first as it is or folded. That bookmark could then never land.
-func (k *work) checkUnlanded(bookmark string, set *bitset.BitSet) error {
-	trunk, err := k.bookmark(k.meta.Trunk)
-	if err != nil || bookmark == k.meta.Trunk {
+func checkUnlanded(k *work.Attempt, bookmark string, set *bitset.BitSet) error {
+	trunk, err := k.Bookmark(k.Meta.Trunk)
+	if err != nil || bookmark == k.Meta.Trunk {
 		return err
 	}
 	move, err := trust.LoadMove(k, trunk.Move)
@@ -155,87 +158,35 @@ func (k *work) checkUnlanded(bookmark string, set *bitset.BitSet) error {
 	if err != nil {
 		return err
 	}
-	absorbed, err := k.absorbed(k.meta.Trunk)
+	absorbed, err := folding.Absorbed(k, k.Meta.Trunk)
 	if err != nil {
 		return err
 	}
 	landed := absorbed.Intersection(set).Difference(history.SetOf(unsigned))
-	ids, err := k.changeIDs(history.NumbersIn(landed))
+	ids, err := idsOf(k, history.NumbersIn(landed))
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return errorf(ErrRefused, "change %s is already on %s, as it is or folded: sync with that first, and fold only what has not landed", ids[0].Short(), k.meta.Trunk)
+	return errorf(ErrRefused, "change %s is already on %s, as it is or folded: sync with that first, and fold only what has not landed", ids[0].Short(), k.Meta.Trunk)
 }
 
 // checkConvex refuses a selection with an unselected change on a dependency path within it.
-func (k *work) checkConvex(without, with history.StateID, set *bitset.BitSet) error {
+func checkConvex(k *work.Attempt, without, with history.StateID, set *bitset.BitSet) error {
 	added, err := k.Beyond(with, without)
 	between := slices.DeleteFunc(added, func(n history.Number) bool { return set.Test(uint(n)) })
 	if err != nil || len(between) == 0 {
 		return err
 	}
-	ids, err := k.changeIDs(between)
+	ids, err := idsOf(k, between)
 	if err != nil {
 		return err
 	}
 	return errorf(ErrBlocked, "change %s lies between the selected ones: it depends on one, and another depends on it; select it too, as connected(...) does", ids[0].Short())
 }
 
-// footerKey begins each line of the footer that lists a fold's sources.
-const footerKey = "Folded-from: "
-
-func withoutFooter(c *history.Change) string {
-	message := c.Message
-	if len(c.Folds) > 0 {
-		message, _, _ = strings.Cut(message, "\n\n"+footerKey)
-	}
-	return message
-}
-
-// recordFold records, on one state, the change that gives it the files of another.
-func (k *work) recordFold(onto, want history.StateID, sources []history.Number, s signing) (recorded, error) {
-	changes, err := k.Changes(sources)
-	if err == nil {
-		err = k.checkUnsealed(history.SetOf(sources))
-	}
-	if err != nil {
-		return recorded{}, err
-	}
-	if s.message == "" {
-		s.message = summarize("Fold", changes)
-	}
-	s.message = strings.TrimRight(s.message, "\n") + "\n"
-	for i, c := range changes {
-		// The signed list is whole; the footer must fit in a message.
-		if line := "\n" + footerKey + c.ID.String(); len(s.message) < change.MaxMessage/2 {
-			s.message += line
-		} else {
-			s.message += fmt.Sprintf("\n(and %d more)", len(changes)-i)
-			break
-		}
-	}
-	r, mirrored, err := k.mirror(onto, want, onto, changes, s)
-	if err == nil && !mirrored {
-		err = errorf(ErrBlocked, "the selected changes leave a conflict, which one change cannot hold: resolve it, and select the resolution too")
-	}
-	return r, err
-}
-
-func summarize(verb string, changes []*history.Change) string {
-	if len(changes) == 1 {
-		return withoutFooter(changes[0])
-	}
-	const listed = 100
-	message := fmt.Sprintf("%s %d changes\n", verb, len(changes))
-	for _, c := range changes[:min(len(changes), listed)] {
-		message += "\n- " + subject(c.Message)
-	}
-	return message
-}
-
 // foldFor returns the target with the source's work as one change, and the same files as merged has.
-func (l *landing) foldFor(m merging, merged history.StateID) (history.StateID, error) {
-	into, from, err := l.reconcileFolds(m)
+func (l *landing) foldFor(m merge.Pair, merged history.StateID) (history.StateID, error) {
+	into, from, err := merge.Reconcile(l.Attempt, m)
 	if err != nil {
 		return merged, err
 	}
@@ -243,36 +194,36 @@ func (l *landing) foldFor(m merging, merged history.StateID) (history.StateID, e
 	if err != nil || len(incoming) == 0 {
 		return merged, err
 	}
-	sources, err := l.originals(incoming)
+	sources, err := originals(l.Attempt, incoming)
 	if err != nil {
 		return merged, err
 	}
-	s := signing{by: l.principal, message: l.Message}
+	s := work.Signing{By: l.Principal, Message: l.Message}
 	// Made where the work was made, the fold keeps the agent's later changes easy to carry over.
 	without, _, err := l.Without(from, history.SetOf(incoming))
 	if err != nil {
 		return merged, err
 	}
-	if fold, err := l.recordFold(without, from, sources, s); err == nil {
-		state, err := l.Extend(into, fold.change)
+	if fold, err := merge.RecordFold(l.Attempt, without, from, sources, s); err == nil {
+		state, err := l.Extend(into, fold.Change)
 		if err == nil {
-			state, err = l.settle(state, m.description)
+			state, err = merge.Settle(l.Attempt, state, m.Description)
 		}
 		if err != nil {
 			return merged, err
 		}
-		if same, err := l.sameFiles(state, merged); same || err != nil {
+		if same, err := sameFiles(l.Attempt, state, merged); same || err != nil {
 			return state, err
 		}
-	} else if !isBlocked(err) {
+	} else if !work.IsBlocked(err) {
 		return merged, err
 	}
-	fold, err := l.recordFold(into, merged, sources, s)
-	return fold.state, err
+	fold, err := merge.RecordFold(l.Attempt, into, merged, sources, s)
+	return fold.State, err
 }
 
 // originals replaces changes that were only just re-recorded with what they stand for.
-func (k *work) originals(numbers []history.Number) (originals []history.Number, err error) {
+func originals(k *work.Attempt, numbers []history.Number) (originals []history.Number, err error) {
 	for _, n := range numbers {
 		if !k.IsNew(n) {
 			originals = append(originals, n)
@@ -287,7 +238,7 @@ func (k *work) originals(numbers []history.Number) (originals []history.Number, 
 	return originals, nil
 }
 
-func (k *work) sameFiles(a, b history.StateID) (bool, error) {
+func sameFiles(k *work.Attempt, a, b history.StateID) (bool, error) {
 	first, err := k.Tree(a)
 	if err != nil {
 		return false, err

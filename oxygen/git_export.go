@@ -5,9 +5,12 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/githistory"
 	"github.com/oxygen-vcs/oxy/internal/gittree"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // ExportGitOptions say what to export, and where it goes.
@@ -32,23 +35,26 @@ type ExportGitResult struct {
 // dir is a git directory, or the root of a checkout; if it is absent or empty, it becomes a bare repository.
 // It gives ErrBlocked for a conflict, and for a branch that has other commits or is checked out with files.
 func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGitOptions) (ExportGitResult, error) {
-	if err := w.personOnly("export to git"); err != nil {
+	if err := w.space.PersonOnly("export to git"); err != nil {
 		return ExportGitResult{}, err
 	}
-	defer w.core.records.Widen()()
-	result, err := query(ctx, w, func(k *work) (result ExportGitResult, err error) {
-		bookmark, target := k.record.Bookmark, k.current()
+	defer w.space.Repo.Cache.Widen()()
+	result, err := work.Query(ctx, w.space, func(k *work.Attempt) (result ExportGitResult, err error) {
+		bookmark, target := k.Record.Bookmark, k.Current()
 		if options.From != "" {
-			if bookmark, target, err = k.source(options.From); err != nil {
+			if bookmark, target, err = selection.Source(k, options.From); err != nil {
 				return result, err
 			}
 		}
-		ex := githistory.Export{State: target.State, Batch: k.batches, Credit: k.gitCredit, Progress: w.core.counter("Exporting changes")}
-		format, err := k.checkExportable(bookmark, target.State)
+		ex := githistory.Export{
+			State: target.State, Batch: k.Batches, Progress: w.space.Repo.Counter("Exporting changes"),
+			Credit: func(c *history.Change) (change.Ident, string, error) { return gitCredit(k, c) },
+		}
+		format, err := checkExportable(k, bookmark, target.State)
 		if err != nil {
 			return result, err
 		}
-		if ex.Sealed, err = k.sealed(); err != nil {
+		if ex.Sealed, err = gate.Sealed(k); err != nil {
 			return result, err
 		}
 		result.Branch = cmp.Or(options.Branch, bookmark)
@@ -71,7 +77,7 @@ func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGit
 }
 
 // checkExportable returns git's object format for a new repository: that of the latest imported commit.
-func (k *work) checkExportable(bookmark string, state history.StateID) (format string, err error) {
+func checkExportable(k *work.Attempt, bookmark string, state history.StateID) (format string, err error) {
 	if state == (history.StateID{}) {
 		return "", errorf(ErrInvalid, "bookmark %q has no changes to export", bookmark)
 	}
@@ -96,8 +102,8 @@ func (k *work) checkExportable(bookmark string, state history.StateID) (format s
 }
 
 // gitCredit returns a change's author as git is to name them, and its agent.
-func (k *work) gitCredit(c *history.Change) (change.Ident, string, error) {
-	d, err := k.attribute(c)
+func gitCredit(k *work.Attempt, c *history.Change) (change.Ident, string, error) {
+	d, err := attributeChange(k, c)
 	author := change.Ident{Name: cmp.Or(d.AuthorName, "unknown key "+c.Signer.Short()), Email: d.AuthorEmail}
 	author.Time = min(max(c.Time/1000, 0), change.MaxIdentTime)
 	return author, string(d.Agent), err

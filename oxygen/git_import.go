@@ -12,12 +12,17 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/githistory"
 	"github.com/oxygen-vcs/oxy/internal/gittree"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
+	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -49,7 +54,7 @@ type ImportGitResult struct {
 // It builds on what earlier imports stored, even if they were cut short. The bookmark
 // moves only at the end, as one operation. dir is a git directory, or the root of a checkout.
 func (w *Workspace) ImportGit(ctx context.Context, dir string, options ImportGitOptions) (result ImportGitResult, err error) {
-	if err := w.personOnly("import git history"); err != nil {
+	if err := w.space.PersonOnly("import git history"); err != nil {
 		return result, err
 	}
 	if options.Into != "" {
@@ -62,16 +67,16 @@ func (w *Workspace) ImportGit(ctx context.Context, dir string, options ImportGit
 		return result, gitHistoryError(err)
 	}
 	// Two imports at once would each make a change for the same commit.
-	held, err := lock.Acquire(ctx, w.core.path(workDir, "import.busy"), lock.Exclusive)
+	held, err := lock.Acquire(ctx, w.space.Repo.Path(layout.WorkDir, "import.busy"), lock.Exclusive)
 	if err != nil {
 		return result, err
 	}
 	defer held.Release()
-	defer w.core.records.Widen()()
+	defer w.space.Repo.Cache.Widen()()
 	for {
-		err = w.attempt(ctx, im.run)
+		err = w.space.Try(ctx, im.run)
 		if err == nil {
-			result, err = update(ctx, w, im.finish)
+			result, err = work.Update(ctx, w.space, im.finish)
 		}
 		if !errors.Is(err, errImportStale) {
 			return result, gitHistoryError(err)
@@ -111,34 +116,34 @@ func (im *importing) find(ctx context.Context, dir string) (err error) {
 	return err
 }
 
-// importer returns the key that the changes name, and that seals them.
-func (k *work) importer() (actor, error) {
-	return k.either(k.everydayKey, k.ownerKey, identity.ScopeChanges|identity.ScopeSeal)
+// importSigner returns the key that the changes name, and that seals them.
+func importSigner(k *work.Attempt) (work.Actor, error) {
+	return k.Either(k.EverydayKey, k.OwnerKey, identity.ScopeChanges|identity.ScopeSeal)
 }
 
 // manyCommits leave chains of deltas that are slow to check out.
 const manyCommits = 1024
 
-func (im *importing) run(k *work) error {
-	by, err := k.importer()
+func (im *importing) run(k *work.Attempt) error {
+	by, err := importSigner(k)
 	if err == nil {
-		err = k.mayPoint(cmp.Or(im.Into, k.record.Bookmark))
+		err = k.MayPoint(cmp.Or(im.Into, k.Record.Bookmark))
 	}
 	if err != nil {
 		return err
 	}
-	if im.Sealed, err = k.sealed(); err != nil {
+	if im.Sealed, err = gate.Sealed(k); err != nil {
 		return err
 	}
-	if im.Preferred, err = k.membersOf(cmp.Or(im.Into, k.record.Bookmark)); err != nil {
+	if im.Preferred, err = membersOf(k, cmp.Or(im.Into, k.Record.Bookmark)); err != nil {
 		return err
 	}
-	im.Author, im.Signer, im.Now, im.epoch = by.Person, by.Key, k.now, k.meta.Epoch
-	im.Batch, im.Progress = k.batches, k.ws.core.counter("Importing commits")
-	if im.Imported, err = im.Run(k.ctx); err != nil || im.Recorded < manyCommits {
+	im.Author, im.Signer, im.Now, im.epoch = by.Person, by.Key, k.Now, k.Meta.Epoch
+	im.Batch, im.Progress = k.Batches, k.Space.Repo.Counter("Importing commits")
+	if im.Imported, err = im.Run(k.Ctx); err != nil || im.Recorded < manyCommits {
 		return err
 	}
-	return k.batches(func(h *history.History) (func(*store.Tx) error, error) {
+	return k.Batches(func(h *history.History) (func(*store.Tx) error, error) {
 		t, err := h.Tree(im.State)
 		if err == nil {
 			err = t.Flatten()
@@ -148,32 +153,17 @@ func (im *importing) run(k *work) error {
 }
 
 // membersOf returns the changes of a bookmark, which need not exist.
-func (k *work) membersOf(bookmark string) (*bitset.BitSet, error) {
-	target, err := k.loadBookmark(k, bookmark)
+func membersOf(k *work.Attempt, bookmark string) (*bitset.BitSet, error) {
+	target, err := k.LoadBookmark(k, bookmark)
 	if target == nil {
 		return &bitset.BitSet{}, err
 	}
 	return k.Members(target.State)
 }
 
-// batches is a githistory.Batch. It fails as stale once the epoch is no longer this work's.
-func (k *work) batches(run func(*history.History) (func(*store.Tx) error, error)) error {
-	batch, err := k.ws.core.anonymous().begin(k.ctx)
-	if err != nil {
-		return err
-	}
-	defer batch.Close()
-	batch.meta.Epoch = k.meta.Epoch
-	write, err := run(batch.History)
-	if write == nil || err != nil {
-		return err
-	}
-	return batch.commitIndex(write)
-}
-
 // finish seals the imported changes, and gives them to the bookmark.
-func (im *importing) finish(k *work) (result ImportGitResult, err error) {
-	if k.meta.Epoch != im.epoch {
+func (im *importing) finish(k *work.Attempt) (result ImportGitResult, err error) {
+	if k.Meta.Epoch != im.epoch {
 		return result, errImportStale
 	}
 	members, err := k.Members(im.State)
@@ -186,14 +176,14 @@ func (im *importing) finish(k *work) (result ImportGitResult, err error) {
 	if result.Bookmark, result.Added, err = im.place(k, members); err != nil {
 		return result, err
 	}
-	result.Commits, result.Unmerged = make(map[string]ChangeID, len(im.Commits)), k.unmerged()
+	result.Commits, result.Unmerged = make(map[string]ChangeID, len(im.Commits)), unmergedPaths(k)
 	for commit, id := range im.Commits {
 		result.Commits[commit.String()] = changeID(id)
 	}
-	if result.Conflicts, err = k.conflicts(k.bookmarks[result.Bookmark].After.State); err != nil || result.Added == 0 && result.Seal == "" {
+	if result.Conflicts, err = conflictsAt(k, k.Bookmarks[result.Bookmark].After.State); err != nil || result.Added == 0 && result.Seal == "" {
 		return result, err
 	}
-	return result, k.commit(im.describe(result.Bookmark))
+	return result, k.CommitOp(im.describe(result.Bookmark))
 }
 
 func (im *importing) describe(bookmark string) string {
@@ -201,16 +191,16 @@ func (im *importing) describe(bookmark string) string {
 }
 
 // place gives the history to a bookmark, and counts what that gains.
-func (im *importing) place(k *work, members *bitset.BitSet) (bookmark string, added int, err error) {
-	bookmark = k.record.Bookmark
-	held, err := k.membersOf(bookmark)
+func (im *importing) place(k *work.Attempt, members *bitset.BitSet) (bookmark string, added int, err error) {
+	bookmark = k.Record.Bookmark
+	held, err := membersOf(k, bookmark)
 	if err != nil {
 		return "", 0, err
 	}
 	if added = int(members.DifferenceCardinality(held)); added > 0 && cmp.Or(im.Into, bookmark) == bookmark {
-		grafted, err := k.mayGraft(im.Tip, members)
+		grafted, err := gitbridge.MayGraft(k, im.Tip, members)
 		if grafted {
-			grafted, err = k.graft(im.State)
+			grafted, err = gitbridge.Graft(k, im.State)
 		}
 		if grafted || err != nil {
 			return bookmark, added, err
@@ -222,11 +212,11 @@ func (im *importing) place(k *work, members *bitset.BitSet) (bookmark string, ad
 	return bookmark, added, err
 }
 
-func (im *importing) seal(k *work, unsealed *bitset.BitSet) (NullString, error) {
+func (im *importing) seal(k *work.Attempt, unsealed *bitset.BitSet) (NullString, error) {
 	if unsealed.None() {
 		return "", nil
 	}
-	by, err := k.importer()
+	by, err := importSigner(k)
 	if err != nil {
 		return "", err
 	}
@@ -247,34 +237,35 @@ func (im *importing) seal(k *work, unsealed *bitset.BitSet) (NullString, error) 
 	if len(ids) == 0 {
 		return "", nil
 	}
-	return k.addSeal(by, numbers, ids)
+	seal, err := gate.AddSeal(k, by, numbers, ids)
+	return nullID(seal), err
 }
 
-func (im *importing) destination(k *work, members *bitset.BitSet) (string, error) {
+func (im *importing) destination(k *work.Attempt, members *bitset.BitSet) (string, error) {
 	if im.Into != "" {
 		return im.Into, nil
 	}
-	held, err := k.membersOf(k.record.Bookmark)
+	held, err := membersOf(k, k.Record.Bookmark)
 	// Beside git, the bookmark has absorbed commits of its own, which must not meet their copies.
-	if err != nil || held.None() || held.IsSuperSet(members) || held.IntersectionCardinality(members) > 0 && !k.besideGit() {
-		return k.record.Bookmark, err
+	if err != nil || held.None() || held.IsSuperSet(members) || held.IntersectionCardinality(members) > 0 && !gitbridge.Beside(k) {
+		return k.Record.Bookmark, err
 	}
 	// The name may be taken by another repository's history.
 	for name, n := "git/"+im.branch, 2; ; name, n = fmt.Sprintf("git/%s-%d", im.branch, n), n+1 {
-		if held, err = k.membersOf(name); err != nil || held.None() || held.IntersectionCardinality(members) > 0 {
+		if held, err = membersOf(k, name); err != nil || held.None() || held.IntersectionCardinality(members) > 0 {
 			return name, err
 		}
 	}
 }
 
 // move adds the history to a bookmark, and counts what that gains.
-func (im *importing) move(k *work, bookmark string, members *bitset.BitSet, description string) (added int, err error) {
-	target, err := k.loadBookmark(k, bookmark)
+func (im *importing) move(k *work.Attempt, bookmark string, members *bitset.BitSet, description string) (added int, err error) {
+	target, err := k.LoadBookmark(k, bookmark)
 	if err != nil {
 		return 0, err
 	}
 	if target == nil {
-		return int(members.Count()), k.createBookmark(bookmark, oplog.Target{State: im.State})
+		return int(members.Count()), k.CreateBookmark(bookmark, oplog.Target{State: im.State})
 	}
 	held, err := k.Members(target.State)
 	if err != nil || held.IsSuperSet(members) {
@@ -283,14 +274,14 @@ func (im *importing) move(k *work, bookmark string, members *bitset.BitSet, desc
 	state := im.State
 	// Changes that were made here keep their order, on which their exported commits rest.
 	if !members.IsSuperSet(held) || held.Any() && int(members.Count()) > len(im.Commits) {
-		if state, err = k.union(merging{into: target.State, from: im.State, description: description}); err != nil {
+		if state, err = merge.Union(k, merge.Pair{Into: target.State, From: im.State, Description: description}); err != nil {
 			return 0, err
 		}
 	}
-	if err := cmp.Or(k.mayPoint(bookmark), k.keepsLanded(bookmark, *target, state)); err != nil {
+	if err := cmp.Or(k.MayPoint(bookmark), k.KeepsLanded(bookmark, *target, state)); err != nil {
 		return 0, err
 	}
-	return int(members.DifferenceCardinality(held)), k.advance(bookmark, oplog.Target{State: state, Move: target.Move})
+	return int(members.DifferenceCardinality(held)), k.Advance(bookmark, oplog.Target{State: state, Move: target.Move})
 }
 
 // gitHistoryError gives the failures of an import or export their kinds.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/internal/hub/conn"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 )
 
 // A HubCheckpoint is the latest state of a hub's log that these keys have verified.
@@ -20,17 +21,17 @@ type HubCheckpoint struct {
 // HubCheckpoint returns what is pinned here of the vault's hub, or nil if it is on none.
 // It contacts the hub only if nothing is pinned yet.
 func (v *Vault) HubCheckpoint(ctx context.Context) (*HubCheckpoint, error) {
-	if !v.address.IsURL() || v.core.hub == nil {
+	if !v.address.IsURL() || v.core.Hub == nil {
 		return nil, nil
 	}
-	link, err := conn.Of(v.core.hub).Dial(v.URL())
+	link, err := conn.Of(v.core.Hub).Dial(v.URL())
 	if err != nil {
-		return nil, vaultError(err)
+		return nil, replica.VaultError(err)
 	}
 	trust, err := link.Trust(ctx)
 	if err != nil {
-		return nil, vaultError(err)
+		return nil, replica.VaultError(err)
 	}
 	pin, err := link.Pin()
-	return &HubCheckpoint{pin.Size(), string(pin.Checkpoint()), trust.LogKey(), trust.WitnessKeys(), trust.Quorum()}, vaultError(err)
+	return &HubCheckpoint{pin.Size(), string(pin.Checkpoint()), trust.LogKey(), trust.WitnessKeys(), trust.Quorum()}, replica.VaultError(err)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/replica"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
@@ -36,7 +38,7 @@ type CreateTokenResult struct {
 
 // onHub runs fn on the vault's store, as the workspace's key or the device sees it.
 func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error)) (result T, err error) {
-	storage, err := v.core.storeAt(ctx, v.address)
+	storage, err := replica.StoreAt(ctx, v.core, v.address)
 	if err != nil {
 		return result, err
 	}
@@ -44,15 +46,15 @@ func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error))
 	if !ok {
 		return result, errorf(ErrInvalid, "only a hub has tokens and an audit log, and %s is none: in a directory, the keyring alone says who takes part", v.address.Location)
 	}
-	load := func() (vault.Key, error) { return deviceMemberKey(v.keys) }
+	load := func() (vault.Key, error) { return replica.DeviceKey(v.keys) }
 	if v.ws != nil {
-		load = v.ws.memberKey
+		load = func() (vault.Key, error) { return replica.MemberKey(v.ws.space) }
 	}
 	key, err := load()
 	if err == nil {
 		result, err = fn(hosted.For(key))
 	}
-	return result, vaultError(err)
+	return result, replica.VaultError(err)
 }
 
 // CreateToken lets an agent use a hub on its owner's behalf: to fetch, push its
@@ -71,7 +73,7 @@ func (v *Vault) CreateToken(ctx context.Context, agent string, options CreateTok
 		if err != nil {
 			return CreateTokenResult{}, err
 		}
-		now, life := identity.At(v.core.clock()), cmp.Or(options.Expires, maxTokenLife)
+		now, life := identity.At(v.core.Clock()), cmp.Or(options.Expires, maxTokenLife)
 		if grant.Expires == 0 {
 			grant.Expires = now.Add(cmp.Or(options.Expires, defaultTokenLife))
 		}
@@ -102,7 +104,7 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 			switch {
 			case len(named) > 1:
 				return grant, errorf(ErrInvalid, "%q names several of your keys in the vault: give one's ID, from `oxy vault status`", agent)
-			case len(named) == 0 && (isNotFound(localErr) || v.ws == nil):
+			case len(named) == 0 && (work.IsNotFound(localErr) || v.ws == nil):
 				return grant, errorf(ErrNotFound, "you have no agent %q, here or in the vault: `oxy agent start` makes one, and `oxy vault device add --role agent` admits one from elsewhere", agent)
 			case len(named) == 0:
 				return grant, localErr
@@ -115,9 +117,9 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 			return grant, nil
 		}
 		// The repository's own identities may be ahead of the ledger's.
-		roles, err := query(ctx, a.ledger.ws, func(k *work) ([]identity.Member, error) { return k.roles(grant.Key) })
+		roles, err := work.Query(ctx, a.ledger.Space, func(k *work.Attempt) ([]identity.Member, error) { return k.Roles(grant.Key) })
 		if i := slices.IndexFunc(roles, func(m identity.Member) bool { return m.Person == me.Person }); i >= 0 {
-			if grant.Expires = roles[i].Expires; !roles[i].Live(identity.At(v.core.clock())) {
+			if grant.Expires = roles[i].Expires; !roles[i].Live(identity.At(v.core.Clock())) {
 				return grant, errorf(ErrRefused, "the grant of agent %q has ended: `oxy identity delegate add %s` renews it", agent, grant.Key.Short())
 			}
 		}
@@ -165,19 +167,4 @@ func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, err
 // Audit returns the hub's record of what was done to the repository, and refused, newest first.
 func (v *Vault) Audit(ctx context.Context, options hub.AuditOptions) ([]hub.AuditEntry, error) {
 	return onHub(ctx, v, func(store *hub.Store) ([]hub.AuditEntry, error) { return store.Audit(ctx, options) })
-}
-
-// reportRefusal has a hub's audit log show what an agent was stopped from sending.
-func (l *ledger) reportRefusal(key vault.Key, refusal error) {
-	if l == nil || l.attempted == "" || errors.Is(refusal, hub.ErrRefused) || !errors.Is(vaultError(refusal), ErrRefused) {
-		return
-	}
-	if me, err := l.vault.Member(); err != nil || !me.Delegated {
-		return
-	}
-	if storage, _ := l.ws.core.storeAt(l.ctx, l.remote.address()); storage != nil {
-		if hosted, ok := storage.(*hub.Store); ok {
-			_ = hosted.For(key).ReportRefusal(l.ctx, l.attempted) // the refusal is what the caller must hear
-		}
-	}
 }

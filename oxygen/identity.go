@@ -11,9 +11,10 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
-	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // An Identity is a person, with the keys that act for them.
@@ -52,7 +53,7 @@ func (w *Workspace) Identity(ctx context.Context, person string) (Identity, erro
 	case len(people) == 1:
 		return people[0], nil
 	case len(people) > 1:
-		ids := convert(people, func(p Identity) string { return p.ID.Short() })
+		ids := lists.Map(people, func(p Identity) string { return p.ID.Short() })
 		err = errorf(ErrInvalid, "%q names several people: give one of %s", person, strings.Join(ids, ", "))
 	case person == "":
 		err = errorf(ErrNotFound, "your keys (OXY_HOME) have no identity in this repository: `oxy identity export` prints one to import")
@@ -64,70 +65,37 @@ func (w *Workspace) Identity(ctx context.Context, person string) (Identity, erro
 
 // Identities lists everyone whose identity the repository holds. That gives nobody any right: policy does.
 func (w *Workspace) Identities(ctx context.Context) ([]Identity, error) {
-	return query(ctx, w, func(k *work) ([]Identity, error) {
-		view, err := k.sharedView()
+	return work.Query(ctx, w.space, func(k *work.Attempt) ([]Identity, error) {
+		view, err := k.SharedView()
 		if err != nil {
 			return nil, err
 		}
 		// Without keys nobody is me, but damage to one, or to the store, must not pass for that.
-		if _, err := k.person(); errors.Is(err, identity.ErrMalformed) || errors.Is(err, ErrCorrupt) {
+		if _, err := k.Person(); errors.Is(err, identity.ErrMalformed) || errors.Is(err, ErrCorrupt) {
 			return nil, err
 		}
-		return convert(view.People.People(), func(id identity.KeyID) Identity { return k.describeIdentity(view, id) }), nil
+		return lists.Map(view.People.People(), func(id identity.KeyID) Identity { return describeIdentity(k, view, id) }), nil
 	})
 }
 
-func (k *work) describeIdentity(view *trust.View, id identity.KeyID) Identity {
-	me, _ := k.person() // without keys, nobody is me
+func describeIdentity(k *work.Attempt, view *trust.View, id identity.KeyID) Identity {
+	me, _ := k.Person() // without keys, nobody is me
 	person, _ := view.People.Person(id)
 	owner, _ := view.People.Member(id, person.OwnerKey)
 	return Identity{
 		Person: person, Mine: id == me, Root: slices.Contains(view.Policy.Roots, id), Revoked: owner.Revoked,
-		Delegates: convert(view.People.Delegates(id), func(m identity.Member) Delegate { return Delegate{m, m.Live(k.now)} }),
+		Delegates: lists.Map(view.People.Delegates(id), func(m identity.Member) Delegate { return Delegate{m, m.Live(k.Now)} }),
 	}
 }
 
-// verified returns a view with every identity record and policy, all checked. It is the work's own, unless that is browsing.
-func (k *work) verified() (*trust.View, error) {
-	if k.browsing {
-		return k.sharedView()
-	}
-	return k.checkedView(trust.Verified(k.Batch))
-}
-
-// sharedView is verified for work that loads nothing into the view. It checks only what this process has not.
-func (k *work) sharedView() (*trust.View, error) {
-	return k.checkedView(k.ws.core.trust.Whole(k.Batch, k.generation))
-}
-
-func (k *work) checkedView(view *trust.View, err error) (*trust.View, error) {
-	if err != nil && !isDamage(err) && k.ctx.Err() == nil {
-		err = errorf(ErrUnverified, "an identity or policy does not verify: %w", err)
-	}
-	return view, err
-}
-
-// commitFinal commits signed statements that take effect at once. Work under
-// way elsewhere begins again, since it may have relied on a right that is gone.
-func (k *work) commitFinal(description string, write func(*store.Tx) error) error {
-	k.op.Kind = oplog.Final
-	k.also = append(k.also, write, func(tx *store.Tx) error {
-		m := k.meta
-		m.Epoch++
-		saveMeta(tx, m)
-		return nil
-	})
-	return k.commit(description)
-}
-
-func (k *work) commitRecords(view *trust.View, description string, records ...identity.Record) error {
+func commitRecords(k *work.Attempt, view *trust.View, description string, records ...identity.Record) error {
 	view.Records = append(view.Records, records...)
-	return k.commitFinal(description, func(tx *store.Tx) error { return view.SaveAll(tx, records...) })
+	return k.CommitFinal(description, func(tx *store.Tx) error { return view.SaveAll(tx, records...) })
 }
 
 // An editing is a change to the identity of whom the workspace acts for.
 type editing struct {
-	*work
+	*work.Attempt
 	view *trust.View
 	me   identity.Person
 	identity.Edit
@@ -138,23 +106,23 @@ type editing struct {
 
 // editIdentity signs the successor that fn describes. An identity that has expired can still be edited.
 func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Identity, error) {
-	if err := r.personOnly("change identities"); err != nil {
+	if err := r.space.PersonOnly("change identities"); err != nil {
 		return Identity{}, err
 	}
-	return update(ctx, r.Workspace, func(k *work) (_ Identity, err error) {
-		e := editing{work: k, Edit: identity.Edit{Time: k.now}}
-		if e.view, err = k.verified(); err != nil {
+	return work.Update(ctx, r.space, func(k *work.Attempt) (_ Identity, err error) {
+		e := editing{Attempt: k, Edit: identity.Edit{Time: k.Now}}
+		if e.view, err = k.Verified(); err != nil {
 			return Identity{}, err
 		}
-		id, err := k.person()
+		id, err := k.Person()
 		if err != nil {
 			return Identity{}, err
 		}
 		var known bool
 		if e.me, known = e.view.People.Person(id); !known {
-			return Identity{}, errStranger()
+			return Identity{}, work.StrangerError()
 		}
-		owner, err := k.ownerKey()
+		owner, err := k.OwnerKey()
 		if err == nil {
 			err = fn(&e)
 		}
@@ -165,7 +133,7 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 		if err != nil {
 			return Identity{}, err
 		}
-		return k.describeIdentity(e.view, id), k.commitRecords(e.view, e.description, records...)
+		return describeIdentity(k, e.view, id), commitRecords(k, e.view, e.description, records...)
 	})
 }
 
@@ -183,18 +151,18 @@ func (r *Repo) EditIdentity(ctx context.Context, options EditIdentityOptions) (I
 	return r.editIdentity(ctx, func(e *editing) error {
 		e.description = "edit the identity"
 		e.Profile = &identity.Profile{
-			Name: cmp.Or(options.Name, e.me.Name), Email: cmp.Or(options.Email, e.me.Email), Expires: e.expiry(options.Expires, e.me.Expires),
+			Name: cmp.Or(options.Name, e.me.Name), Email: cmp.Or(options.Email, e.me.Email), Expires: expiryOf(e.Attempt, options.Expires, e.me.Expires),
 		}
 		return nil
 	})
 }
 
-func (k *work) expiry(from time.Duration, otherwise identity.Time) identity.Time {
+func expiryOf(k *work.Attempt, from time.Duration, otherwise identity.Time) identity.Time {
 	switch {
 	case from < 0:
 		return 0
 	case from > 0:
-		return k.now.Add(max(from, time.Millisecond))
+		return k.Now.Add(max(from, time.Millisecond))
 	}
 	return otherwise
 }
@@ -215,7 +183,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
 			used := func(key identity.KeyID) bool { return e.view.People.PublicKey(key) != nil }
-			if options.NewOwner, err = r.keys.NextOwnerKey(e.me.OwnerKey, used, options.Passphrase); err != nil {
+			if options.NewOwner, err = r.space.Keys.NextOwnerKey(e.me.OwnerKey, used, options.Passphrase); err != nil {
 				return err
 			}
 		}
@@ -225,7 +193,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	if err != nil {
 		return result, err
 	}
-	r.keys.AddOwner(options.NewOwner)
+	r.space.Keys.AddOwner(options.NewOwner)
 	if _, err = r.updateKeyrings(ctx, nil); err != nil {
 		err = fmt.Errorf("your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}

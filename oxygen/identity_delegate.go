@@ -10,7 +10,9 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // AddDelegateOptions describe a grant. What is zero stays as it is or, for a new
@@ -31,10 +33,10 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 	var grant identity.Grant
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
-		if grant, err = e.grantOf(key); isNotFound(err) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
+		if grant, err = e.grantOf(key); work.IsNotFound(err) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
 			if err = withKind(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
 				fresh = identity.GenerateKey()
-				_, err = r.keys.Keep(fresh)
+				_, err = r.space.Keys.Keep(fresh)
 			}
 			if err == nil {
 				e.newcomer, grant = fresh, identity.Grant{Key: fresh.Public().ID(), Name: key, Kind: identity.KindAgent}
@@ -47,9 +49,9 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 			return errorf(ErrInvalid, "key %s is the %s %q, and a key keeps its kind", grant.Key.Short(), grant.Kind, grant.Name)
 		}
 		if grant.Scope == 0 && grant.Kind == identity.KindAgent {
-			grant.Expires = e.now.Add(DefaultExpiry)
+			grant.Expires = e.Now.Add(DefaultExpiry)
 		}
-		grant.Scope, grant.Expires = cmp.Or(options.Scope, grant.Scope, identity.ScopeChanges), e.expiry(options.Expires, grant.Expires)
+		grant.Scope, grant.Expires = cmp.Or(options.Scope, grant.Scope, identity.ScopeChanges), expiryOf(e.Attempt, options.Expires, grant.Expires)
 		e.Grant, e.description = []identity.Grant{grant}, "delegate to "+grant.Name
 		return nil
 	})
@@ -65,7 +67,7 @@ func (i Identity) delegate(key identity.KeyID) Delegate {
 
 // grantOf returns what a key that names this person may do now: without a live grant, nothing.
 func (e *editing) grantOf(text string) (identity.Grant, error) {
-	key, err := e.findKey(e.view, text)
+	key, err := findKey(e.Attempt, e.view, text)
 	if err != nil {
 		return identity.Grant{}, err
 	}
@@ -75,7 +77,7 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 		return identity.Grant{}, errorf(ErrNotFound, "the key named %q has been revoked", text)
 	case m.Revoked != 0:
 		return identity.Grant{}, errorf(ErrRefused, "key %s has been revoked: use a new one", key.Short())
-	case m.Live(e.now) && m.Kind != identity.KindOwner:
+	case m.Live(e.Now) && m.Kind != identity.KindOwner:
 		return identity.Grant{Key: key, Name: m.Name, Kind: m.Kind, Scope: m.Scope, Expires: m.Expires}, nil
 	case m.Kind != "" && m.Kind != identity.KindOwner:
 		return identity.Grant{Key: key, Name: m.Name, Kind: m.Kind}, nil
@@ -99,7 +101,7 @@ func (r *Repo) RemoveDelegate(ctx context.Context, key string, _ RemoveDelegateO
 	if err != nil {
 		return removed, err
 	}
-	if device, _ := r.keys.DeviceKey(); device != nil && device.Public().ID() == removed.Key {
+	if device, _ := r.space.Keys.DeviceKey(); device != nil && device.Public().ID() == removed.Key {
 		return removed, nil
 	}
 	if _, err = r.updateKeyrings(ctx, []identity.Member{removed.Member}); err != nil {
@@ -112,7 +114,7 @@ func (r *Repo) RemoveDelegate(ctx context.Context, key string, _ RemoveDelegateO
 func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error) {
 	var id identity.KeyID
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
-		if id, err = e.findKey(e.view, key); err != nil {
+		if id, err = findKey(e.Attempt, e.view, key); err != nil {
 			return err
 		}
 		m, _ := e.view.People.Member(e.me.ID, id)
@@ -146,7 +148,7 @@ type RevokeOptions struct{}
 // that fails, the revocation stands, and nothing more is encrypted for that remote from here.
 func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (RevokeResult, error) {
 	result, err := w.revoke(ctx, key)
-	if err != nil || w.agentKey != nil {
+	if err != nil || w.space.AgentKey != nil {
 		return result, err
 	}
 	if result.Remotes, err = w.updateKeyrings(ctx, result.Roles); err != nil {
@@ -157,46 +159,46 @@ func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (Re
 
 // revoke stores a revocation, and tells no remote.
 func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error) {
-	return update(ctx, w, func(k *work) (result RevokeResult, err error) {
-		view, err := k.verified()
+	return work.Update(ctx, w.space, func(k *work.Attempt) (result RevokeResult, err error) {
+		view, err := k.Verified()
 		if err != nil {
 			return result, err
 		}
-		if result.Key, err = k.findKey(view, key); err != nil {
+		if result.Key, err = findKey(k, view, key); err != nil {
 			return result, err
 		}
-		signer, err := k.revoker(result.Key)
+		signer, err := revocationSigner(k, result.Key)
 		if err != nil {
 			return result, err
 		}
-		record, err := view.People.Revoke(signer, result.Key, k.now)
+		record, err := view.People.Revoke(signer, result.Key, k.Now)
 		if err == nil {
 			err = view.People.Add(record.Data)
 		}
 		if err != nil {
 			return result, keychain.IdentityError(err)
 		}
-		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return k.describeIdentity(view, id).Revoked != 0 })
+		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return describeIdentity(k, view, id).Revoked != 0 })
 		if len(able) < view.Policy.RootThreshold {
 			return result, errorf(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
 		}
-		if err := k.checkStaysMember(view); err != nil {
+		if err := checkStaysMember(k, view); err != nil {
 			return result, err
 		}
 		result.Roles, result.Remotes = append([]identity.Member{}, view.People.Lookup(result.Key)...), []KeyringResult{}
-		return result, k.commitRecords(view, "revoke key "+result.Key.Short(), record)
+		return result, commitRecords(k, view, "revoke key "+result.Key.Short(), record)
 	})
 }
 
-// revoker returns the key that signs a revocation: the revoked one itself, if that is the everyday key here.
-func (k *work) revoker(key identity.KeyID) (identity.Signer, error) {
-	if k.ws.agentKey != nil {
-		return k.ws.agentKey()
+// revocationSigner returns the key that signs a revocation: the revoked one itself, if that is the everyday key here.
+func revocationSigner(k *work.Attempt, key identity.KeyID) (identity.Signer, error) {
+	if k.Space.AgentKey != nil {
+		return k.Space.AgentKey()
 	}
-	if own, err := k.ws.keys.DeviceKey(); err == nil && own != nil && own.Public().ID() == key {
+	if own, err := k.Space.Keys.DeviceKey(); err == nil && own != nil && own.Public().ID() == key {
 		return own, nil
 	}
-	return k.ownerKey()
+	return k.OwnerKey()
 }
 
 const shortestKeyPrefix = 6
@@ -210,15 +212,15 @@ func looksLikeKey(text string) bool {
 }
 
 // findKey takes the name of one of the owner's delegates, the latest with that name; or a prefix of any key's ID.
-func (k *work) findKey(view *trust.View, text string) (identity.KeyID, error) {
-	me, _ := k.person() // without keys, only an ID will do
+func findKey(k *work.Attempt, view *trust.View, text string) (identity.KeyID, error) {
+	me, _ := k.Person() // without keys, only an ID will do
 	named := slices.DeleteFunc(view.People.Delegates(me), func(m identity.Member) bool { return m.Name != text })
-	if live := slices.DeleteFunc(slices.Clone(named), func(m identity.Member) bool { return !m.Live(k.now) }); len(live) > 0 {
+	if live := slices.DeleteFunc(slices.Clone(named), func(m identity.Member) bool { return !m.Live(k.Now) }); len(live) > 0 {
 		named = live
 	} else if len(named) > 0 {
 		named = named[len(named)-1:]
 	}
-	keys := convert(named, func(m identity.Member) identity.KeyID { return m.Key })
+	keys := lists.Map(named, func(m identity.Member) identity.KeyID { return m.Key })
 	if len(keys) == 0 {
 		keys = slices.DeleteFunc(view.Keys(), func(key identity.KeyID) bool { return !hasPrefix(key, text) })
 	}
@@ -228,5 +230,5 @@ func (k *work) findKey(view *trust.View, text string) (identity.KeyID, error) {
 	case 1:
 		return keys[0], nil
 	}
-	return identity.KeyID{}, errorf(ErrInvalid, "%q names several keys: give one of %s", text, strings.Join(convert(keys, identity.KeyID.Short), ", "))
+	return identity.KeyID{}, errorf(ErrInvalid, "%q names several keys: give one of %s", text, strings.Join(lists.Map(keys, identity.KeyID.Short), ", "))
 }

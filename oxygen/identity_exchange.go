@@ -12,7 +12,9 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // Identity records travel as PEM blocks of this type, after a line for people to read.
@@ -42,16 +44,16 @@ type ExportIdentityResult struct {
 // ExportIdentity returns the owner's identity for [Repo.ImportIdentity]. For
 // someone who is new to the repository it makes one, and keys if Home has none. It stores nothing.
 func (r *Repo) ExportIdentity(ctx context.Context, options ExportIdentityOptions) (ExportIdentityResult, error) {
-	if err := r.personOnly("export identities"); err != nil {
+	if err := r.space.PersonOnly("export identities"); err != nil {
 		return ExportIdentityResult{}, err
 	}
-	return query(ctx, r.Workspace, func(k *work) (e ExportIdentityResult, err error) {
-		view, err := k.verified()
+	return work.Query(ctx, r.space, func(k *work.Attempt) (e ExportIdentityResult, err error) {
+		view, err := k.Verified()
 		if err != nil {
 			return e, err
 		}
 		var records []identity.Record
-		if e.ID, records, err = k.exported(view, options); err != nil {
+		if e.ID, records, err = exportedRecords(k, view, options); err != nil {
 			return e, err
 		}
 		text := fmt.Appendf(nil, "Oxygen identity %s\n", e.ID)
@@ -63,9 +65,9 @@ func (r *Repo) ExportIdentity(ctx context.Context, options ExportIdentityOptions
 	})
 }
 
-func (k *work) exported(view *trust.View, options ExportIdentityOptions) (id identity.KeyID, records []identity.Record, err error) {
-	keys := k.ws.keys
-	if me, err := k.person(); err == nil && me != (identity.KeyID{}) && options.For == "" {
+func exportedRecords(k *work.Attempt, view *trust.View, options ExportIdentityOptions) (id identity.KeyID, records []identity.Record, err error) {
+	keys := k.Space.Keys
+	if me, err := k.Person(); err == nil && me != (identity.KeyID{}) && options.For == "" {
 		return me, slices.DeleteFunc(view.Records, func(r identity.Record) bool {
 			// That includes keys that lost a pick, without which the pick's story does not verify.
 			return r.Subject != me && !slices.ContainsFunc(view.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == me })
@@ -76,16 +78,16 @@ func (k *work) exported(view *trust.View, options ExportIdentityOptions) (id ide
 		return id, nil, err
 	}
 	if options.For == "" {
-		return keys.IntroduceOwner(view.People, profile, k.now)
+		return keys.IntroduceOwner(view.People, profile, k.Now)
 	}
 	as := identity.Introduction{Kind: cmp.Or(options.Kind, identity.KindDevice), Name: profile.Name}
-	if as.Person, err = k.findKey(view, options.For); err != nil {
+	if as.Person, err = findKey(k, view, options.For); err != nil {
 		return id, nil, err
 	}
 	if _, known := view.People.Person(as.Person); !known || as.Kind == identity.KindOwner {
 		return id, nil, errorf(ErrInvalid, "a key can be offered to a person, as a device, host or agent: `oxy identity show` has their ID")
 	}
-	key, err := k.everydayKey()
+	key, err := k.EverydayKey()
 	if err != nil {
 		return id, nil, err
 	}
@@ -114,15 +116,15 @@ type ImportIdentityResult struct {
 // repository, all of it or none. It grants nothing: policy does. Records that
 // are older than those here change nothing.
 func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportIdentityOptions) (ImportIdentityResult, error) {
-	if err := r.personOnly("import identities"); err != nil {
+	if err := r.space.PersonOnly("import identities"); err != nil {
 		return ImportIdentityResult{}, err
 	}
 	records, err := parseRecords(text)
 	if err != nil {
 		return ImportIdentityResult{}, err
 	}
-	return update(ctx, r.Workspace, func(k *work) (result ImportIdentityResult, err error) {
-		view, err := k.verified()
+	return work.Update(ctx, r.space, func(k *work.Attempt) (result ImportIdentityResult, err error) {
+		view, err := k.Verified()
 		if err != nil {
 			return result, err
 		}
@@ -135,13 +137,13 @@ func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportId
 			stored[r.ID] = true
 			return known
 		})
-		if fresh, err = k.admit(view, fresh, options.Pick); err != nil {
+		if fresh, err = admitRecords(k, view, fresh, options.Pick); err != nil {
 			return result, err
 		}
 		result = ImportIdentityResult{New: len(fresh), People: []Identity{}, Offered: []identity.KeyID{}}
 		for _, key := range (&trust.View{Records: records}).Keys() {
 			if _, isPerson := view.People.Person(key); isPerson {
-				result.People = append(result.People, k.describeIdentity(view, key))
+				result.People = append(result.People, describeIdentity(k, view, key))
 			} else if len(view.People.Lookup(key)) == 0 {
 				result.Offered = append(result.Offered, key)
 			}
@@ -149,14 +151,14 @@ func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportId
 		if len(fresh) == 0 {
 			return result, nil
 		}
-		return result, k.commitRecords(view, fmt.Sprintf("import %d identity records", len(fresh)), fresh...)
+		return result, commitRecords(k, view, fmt.Sprintf("import %d identity records", len(fresh)), fresh...)
 	})
 }
 
-// admit verifies records, and returns them with the pick that they needed, if any.
-func (k *work) admit(view *trust.View, records []identity.Record, pick string) ([]identity.Record, error) {
+// admitRecords verifies records, and returns them with the pick that they needed, if any.
+func admitRecords(k *work.Attempt, view *trust.View, records []identity.Record, pick string) ([]identity.Record, error) {
 	add := func() error {
-		return view.People.Add(convert(records, func(r identity.Record) []byte { return r.Data })...)
+		return view.People.Add(lists.Map(records, func(r identity.Record) []byte { return r.Data })...)
 	}
 	err := add()
 	rival, disputed := errors.AsType[*identity.RivalRotationError](err)
@@ -170,11 +172,11 @@ func (k *work) admit(view *trust.View, records []identity.Record, pick string) (
 		return nil, errorf(ErrRefused, "the owner key of %s was replaced here by %s, and in the import by %s: a policy root other than them can say which stands, with `oxy identity import --pick KEY`",
 			rival.Person.Short(), rival.Loaded.Short(), rival.Offered.Short())
 	}
-	root, err := k.principal()
+	root, err := k.Principal()
 	if err != nil {
 		return nil, err
 	}
-	record, err := view.People.Pick(root.Signer, rival.Person, chosen[0], k.now)
+	record, err := view.People.Pick(root.Signer, rival.Person, chosen[0], k.Now)
 	if err != nil {
 		return nil, keychain.IdentityError(err)
 	}

@@ -12,11 +12,13 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -38,17 +40,17 @@ const unfinished = "unfinished"
 // change. In a git checkout that is HEAD's files, and edits stay uncommitted.
 // If Home holds no keys yet, it makes them.
 func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err error) {
-	start, err := startInGit(ctx, dir)
+	start, err := gitbridge.FindStart(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	options.Bookmark = cmp.Or(options.Bookmark, start.bookmark, "main")
+	options.Bookmark = cmp.Or(options.Bookmark, start.Bookmark, "main")
 	if err := policy.CheckBookmark(options.Bookmark); err != nil {
 		return nil, withKind(ErrInvalid, err)
-	} else if isTag(options.Bookmark) {
-		return nil, errTag(options.Bookmark)
+	} else if work.IsTag(options.Bookmark) {
+		return nil, work.TagError(options.Bookmark)
 	}
-	if at, err := layout.Locate(dir); err == nil && at.Name != rootName && sameDir(at.Dir, dir) {
+	if at, err := layout.Locate(dir); err == nil && at.Name != layout.RootName && sameDir(at.Dir, dir) {
 		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.Dir, at.Root)
 	}
 	if made, err := isRepository(ctx, dir); made || err != nil {
@@ -66,33 +68,30 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 		return nil, err
 	}
 	c := newCore(dir, options.Options)
-	release, err := c.claim(ctx)
+	release, err := claimStore(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, release(err == nil)) }()
-	m := meta{Version: formatVersion, Index: indexVersion, Trunk: options.Bookmark, NoExecutableBit: start.noExecutableBit || !keepsExecutableBit(c.path(unfinished))}
-	rec := &workspaceRecord{Name: rootName, Bookmark: options.Bookmark}
-	w := c.workspace(rec, m, keys)
-	k := w.newWork(ctx)
+	m := work.Meta{Version: work.FormatVersion, Index: work.IndexVersion, Trunk: options.Bookmark, NoExecutableBit: start.NoExecutableBit || !work.KeepsExecutableBit(c.Path(unfinished))}
+	rec := &work.Record{Name: layout.RootName, Bookmark: options.Bookmark}
+	w := c.OpenSpace(rec, m, keys)
+	k := w.NewAttempt(ctx)
 	defer k.Close()
-	k.meta, k.record, k.locked, k.founding, k.op.Kind = m, rec, true, founding.view, oplog.Begin
-	k.bookmarks[rec.Bookmark] = &oplog.BookmarkEffect{Name: rec.Bookmark, After: &oplog.Target{}}
-	k.also = append(k.also, func(tx *store.Tx) error {
-		saveMeta(tx, m)
+	k.Meta, k.Record, k.Locked, k.Founding, k.Op.Kind = m, rec, true, founding.view, oplog.Begin
+	k.Bookmarks[rec.Bookmark] = &oplog.BookmarkEffect{Name: rec.Bookmark, After: &oplog.Target{}}
+	k.Also = append(k.Also, func(tx *store.Tx) error {
+		work.SaveMeta(tx, m)
 		trust.SaveGenesis(tx, founding.genesis)
 		return trust.Save(tx, founding.view.People, founding.records...)
 	})
-	if k.git = start.checkout; k.git != nil {
-		err = gitError(k.absorbHead(start.head))
-	}
-	if err == nil && start.head.Commit == "" {
-		_, err = k.recordFiles(CommitOptions{Message: "Start the repository"}, nil)
+	if err = start.Absorb(k); err == nil && !start.HasCommit() {
+		_, err = recordFiles(k, CommitOptions{Message: "Start the repository"}, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := k.commit("init"); err != nil {
+	if err := k.CommitOp("init"); err != nil {
 		return nil, err
 	}
 	return newRepo(w), nil
@@ -107,82 +106,66 @@ func errAlreadyMade(dir string) error {
 	return errorf(ErrExists, "%s is already an Oxygen repository", dir)
 }
 
-func errInitCutShort() error {
-	return errorf(ErrNoRepository, "`oxy init` was cut short here: run it again")
-}
-
 // mayBeHalfMade is false once Init has ended. If that was killed at the very
 // end, it is false once any command has worked in the first workspace.
-func (c *core) mayBeHalfMade() bool {
-	return exists(c.path(unfinished)) && !exists(c.workFile(rootName, ".lock"))
+func mayBeHalfMade(c *work.Repo) bool {
+	return work.Exists(c.Path(unfinished)) && !work.Exists(c.WorkFile(layout.RootName, ".lock"))
 }
 
 // isRepository is false where there is no .oxy, or only what an Init left that was cut short.
 func isRepository(ctx context.Context, dir string) (bool, error) {
-	path := filepath.Join(dir, storeDir)
+	path := filepath.Join(dir, layout.StoreDir)
 	entries, err := os.ReadDir(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	if !newCore(dir, Options{}).mayBeHalfMade() {
+	if !mayBeHalfMade(newCore(dir, Options{})) {
 		return true, nil // nothing here may be thrown away
 	}
 	err = store.Open(path).View(ctx, func(tx *store.Tx) error {
-		_, err := loadMeta(tx)
+		_, err := work.LoadMeta(tx)
 		return err
 	})
 	return err == nil || codec.IsNewer(err), nil
 }
 
-// claim makes an empty store for this process alone. release keeps it, or takes it away again.
-func (c *core) claim(ctx context.Context) (release func(keep bool) error, err error) {
-	if err := os.MkdirAll(c.path(), 0o777); err != nil {
+// claimStore makes an empty store for this process alone. release keeps it, or takes it away again.
+func claimStore(ctx context.Context, c *work.Repo) (release func(keep bool) error, err error) {
+	if err := os.MkdirAll(c.Path(), 0o777); err != nil {
 		return nil, err
 	}
-	held, err := lock.Acquire(ctx, c.path(unfinished), lock.Exclusive)
+	held, err := lock.Acquire(ctx, c.Path(unfinished), lock.Exclusive)
 	if err != nil {
 		return nil, err
 	}
-	if made, err := isRepository(ctx, c.root); made || err != nil {
-		_ = os.Remove(c.path(unfinished)) // another process finished first
+	if made, err := isRepository(ctx, c.Root); made || err != nil {
+		_ = os.Remove(c.Path(unfinished)) // another process finished first
 		held.Release()
-		return nil, cmp.Or(err, errAlreadyMade(c.root))
+		return nil, cmp.Or(err, errAlreadyMade(c.Root))
 	}
 	release = func(keep bool) error {
 		defer held.Release()
 		if !keep {
-			return errors.Join(c.db.Close(), os.RemoveAll(c.path()))
+			return errors.Join(c.DB.Close(), os.RemoveAll(c.Path()))
 		}
-		return errors.Join(os.Remove(c.path(unfinished)), atomicfile.SyncDir(c.path()), atomicfile.SyncDir(c.root))
+		return errors.Join(os.Remove(c.Path(unfinished)), atomicfile.SyncDir(c.Path()), atomicfile.SyncDir(c.Root))
 	}
-	entries, err := os.ReadDir(c.path())
+	entries, err := os.ReadDir(c.Path())
 	for _, entry := range entries {
 		if entry.Name() != unfinished {
-			err = errors.Join(err, os.RemoveAll(c.path(entry.Name())))
+			err = errors.Join(err, os.RemoveAll(c.Path(entry.Name())))
 		}
 	}
-	if err = errors.Join(err, os.Mkdir(c.path(workDir), 0o777), os.Mkdir(c.path(agentsDir), 0o777), shieldFromGit(c)); err == nil {
-		c.db, err = store.Create(c.path())
+	if err = errors.Join(err, os.Mkdir(c.Path(layout.WorkDir), 0o777), os.Mkdir(c.Path(layout.AgentsDir), 0o777), gitbridge.Shield(c)); err == nil {
+		c.DB, err = store.Create(c.Path())
 	}
 	if err != nil {
-		c.db = store.Open(c.path())
+		c.DB = store.Open(c.Path())
 		return nil, errors.Join(err, release(false))
 	}
 	return release, nil
-}
-
-func keepsExecutableBit(path string) bool {
-	for _, mode := range [...]fs.FileMode{0o755, 0o644} {
-		if os.Chmod(path, mode) != nil {
-			return false
-		}
-		if info, err := os.Stat(path); err != nil || info.Mode()&0o100 != mode&0o100 {
-			return false
-		}
-	}
-	return true
 }
 
 // A founding is the signed records that begin a repository.
@@ -208,6 +191,6 @@ func found(keys *keychain.Chain, options InitOptions) (*founding, error) {
 		return nil, err
 	}
 	f := &founding{genesis: genesis, view: &trust.View{Policy: genesis.First, People: identity.NewDirectory(genesis.Repo)}}
-	_, f.records, err = keys.IntroduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).clock()))
+	_, f.records, err = keys.IntroduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).Clock()))
 	return f, err
 }

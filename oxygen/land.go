@@ -6,8 +6,14 @@ import (
 	"errors"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/git"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
@@ -60,16 +66,16 @@ func newLandResult(into string) LandResult {
 // signatures, the move is refused, and waits for [Workspace.Cosign].
 // In a git checkout, Land also makes one git commit.
 func (w *Workspace) Land(ctx context.Context, source string, options LandOptions) (LandResult, error) {
-	land := func(k *work) (LandResult, error) { return k.land(source, options) }
+	land := func(k *work.Attempt) (LandResult, error) { return landSource(k, source, options) }
 	if options.DryRun {
-		return view(ctx, w, land)
+		return work.View(ctx, w.space, land)
 	}
-	return update(ctx, w, land)
+	return work.Update(ctx, w.space, land)
 }
 
 // A landing is one attempt to land.
 type landing struct {
-	*work
+	*work.Attempt
 	LandOptions
 	result LandResult
 	// before is where the bookmark stood. It is zero for a tag.
@@ -79,18 +85,18 @@ type landing struct {
 }
 
 // landingOn is newLanding for a place that the user has named.
-func (k *work) landingOn(options LandOptions) (_ *landing, err error) {
-	options.Into, err = k.bookmarkOf(options.Into)
-	return k.newLanding(options), err
+func landingOn(k *work.Attempt, options LandOptions) (_ *landing, err error) {
+	options.Into, err = gitbridge.BookmarkOf(k, options.Into)
+	return newLanding(k, options), err
 }
 
-func (k *work) newLanding(options LandOptions) *landing {
-	options.Into = cmp.Or(options.Into, k.landingPlace())
-	return &landing{work: k, LandOptions: options, result: newLandResult(options.Into)}
+func newLanding(k *work.Attempt, options LandOptions) *landing {
+	options.Into = cmp.Or(options.Into, gitbridge.LandingPlace(k))
+	return &landing{Attempt: k, LandOptions: options, result: newLandResult(options.Into)}
 }
 
-func (k *work) land(source string, options LandOptions) (LandResult, error) {
-	l, err := k.landingOn(options)
+func landSource(k *work.Attempt, source string, options LandOptions) (LandResult, error) {
+	l, err := landingOn(k, options)
 	if err != nil {
 		return l.result, err
 	}
@@ -98,7 +104,7 @@ func (k *work) land(source string, options LandOptions) (LandResult, error) {
 }
 
 func (l *landing) run(source string) (LandResult, error) {
-	if l.trial = l.DryRun; l.Message != "" && !l.Fold && !l.besideGit() {
+	if l.Trial = l.DryRun; l.Message != "" && !l.Fold && !gitbridge.Beside(l.Attempt) {
 		return l.result, errorf(ErrInvalid, "without git, a message is for the one change that folding makes: add --fold, or leave the message out")
 	}
 	by, err := l.mover()
@@ -111,7 +117,7 @@ func (l *landing) run(source string) (LandResult, error) {
 	} else if p == nil {
 		return l.landInGit()
 	}
-	if l.only != nil && p.candidate() != *l.only {
+	if l.only != nil && p.Candidate() != *l.only {
 		return l.result, errorf(ErrBlocked, "%s here would not become what was reviewed: push it, and look at the proposal again", l.Into)
 	}
 	if p, err = l.join(p, by); err != nil {
@@ -121,47 +127,47 @@ func (l *landing) run(source string) (LandResult, error) {
 }
 
 // mover returns who signs the move. A trial goes on even if policy would not count them, to say why.
-func (l *landing) mover() (actor, error) {
-	by, err := l.strongest(anyScope)
-	if err == nil && !l.trial {
-		err = l.mayMove(by, l.Into)
+func (l *landing) mover() (work.Actor, error) {
+	by, err := l.Strongest(work.AnyScope)
+	if err == nil && !l.Trial {
+		err = l.MayMove(by, l.Into)
 	}
 	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok {
-		l.result.Requirements = convert(refusal.Decision.Requirements, func(r policy.Requirement) Requirement { return Requirement{Requirement: r} })
+		l.result.Requirements = lists.Map(refusal.Decision.Requirements, func(r policy.Requirement) Requirement { return Requirement{Requirement: r} })
 	}
 	return by, err
 }
 
 // prepare merges, and returns the move to make: none if there is a conflict, or nothing to land.
-func (l *landing) prepare(source string) (*motion, error) {
-	if isTag(l.Into) {
-		return nil, errTag(l.Into)
+func (l *landing) prepare(source string) (*gate.Motion, error) {
+	if work.IsTag(l.Into) {
+		return nil, work.TagError(l.Into)
 	}
-	target, err := l.openTarget()
+	target, err := l.inGit().OpenTarget()
 	if l.before = target; err != nil {
 		return nil, err
 	}
-	name, err := l.absorbSource(source, false)
+	name, err := gitbridge.AbsorbSource(l.Attempt, source, false)
 	if err != nil {
 		return nil, err
 	}
 	var from oplog.Target
-	if l.result.From, from, err = l.source(name); err != nil {
+	if l.result.From, from, err = selection.Source(l.Attempt, name); err != nil {
 		return nil, err
 	}
-	m := merging{into: target.State, from: from.State, description: "land " + l.result.From}
-	if m.from, err = l.ownWork(name, l.Into, m); err != nil {
+	m := merge.Pair{Into: target.State, From: from.State, Description: "land " + l.result.From}
+	if m.From, err = gitbridge.OwnWork(l.Attempt, name, l.Into, m); err != nil {
 		return nil, err
 	}
-	state, err := l.union(m)
+	state, err := merge.Union(l.Attempt, m)
 	if err != nil {
 		return nil, err
 	}
 	// Landing a bookmark on itself signs what it has gained by commits and merges.
-	if state == m.into && l.result.From != l.Into {
+	if state == m.Into && l.result.From != l.Into {
 		return nil, nil
 	}
-	if l.result.Conflicts, err = l.conflicts(state); err != nil || len(l.result.Conflicts) > 0 {
+	if l.result.Conflicts, err = conflictsAt(l.Attempt, state); err != nil || len(l.result.Conflicts) > 0 {
 		return nil, err
 	}
 	// A dry run cannot know the ID of a fold, so it lists what would be folded.
@@ -171,43 +177,68 @@ func (l *landing) prepare(source string) (*motion, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := l.propose(l.Into, target.Move, state, l.Accept)
-	if err != nil || len(p.move.Added)+len(p.move.Removed) == 0 && p.move.Base == (identity.ID{}) {
+	p, err := l.proposeMove(target.Move, state)
+	if err != nil || len(p.Move.Added)+len(p.Move.Removed) == 0 && p.Move.Base == (identity.ID{}) {
 		return nil, err
 	}
-	p.source = source
+	p.Source = source
 	return p, nil
+}
+
+func (l *landing) proposeMove(previous identity.ID, state history.StateID) (*gate.Motion, error) {
+	accept, err := selection.ChooseOptional(l.Attempt, l.Accept)
+	if err != nil {
+		return nil, err
+	}
+	return gate.Propose(l.Attempt, l.Into, previous, state, accept)
 }
 
 func (l *landing) listAdded(state history.StateID) error {
 	added, err := l.Beyond(state, l.before.State)
 	if err == nil {
-		l.result.Added, err = l.changeIDs(added)
+		l.result.Added, err = idsOf(l.Attempt, added)
 	}
 	return err
 }
 
 // finish submits a motion or, in a trial, only has it judged.
-func (l *landing) finish(p *motion, by actor, description string) (LandResult, error) {
-	if l.trial {
-		decision, err := p.decide(by.Key)
-		l.result.Requirements = p.requirements(decision)
+func (l *landing) finish(p *gate.Motion, by work.Actor, description string) (LandResult, error) {
+	if l.Trial {
+		decision, err := p.Decide(by.Key)
+		l.result.Requirements = requirementsOf(p, decision)
 		return l.result, err
 	}
-	if err := l.listAdded(p.state); err != nil {
+	if err := l.listAdded(p.State); err != nil {
 		return l.result, err
 	}
-	l.Message = cmp.Or(l.Message, p.message)
-	p.message = l.Message
+	l.Message = cmp.Or(l.Message, p.Message)
+	p.Message = l.Message
 	var commit git.ID
-	s, err := p.submit(by, description, func() (err error) {
-		commit, err = l.commitToGit(l.before, p.state)
+	s, err := p.Submit(by, description, func() (err error) {
+		commit, err = l.inGit().CommitFiles(l.before, p.State)
 		return err
 	})
 	if err == nil {
 		l.result.GitCommit = NullString(commit.String())
 	}
-	l.result.Requirements, l.result.Unmerged = p.requirements(s.decision), l.unmerged()
-	l.result.Landed, l.result.Move = err == nil, s.move
+	l.result.Requirements, l.result.Unmerged = requirementsOf(p, s.Decision), unmergedPaths(l.Attempt)
+	l.result.Landed, l.result.Move = err == nil, nullID(s.Move)
 	return l.result, err
+}
+
+func (l *landing) inGit() gitbridge.Landing {
+	return gitbridge.Landing{Attempt: l.Attempt, From: l.result.From, Into: l.Into, Message: l.Message}
+}
+
+// landInGit commits to git what has landed from another workspace, which cannot.
+func (l *landing) landInGit() (LandResult, error) {
+	if l.Trial || len(l.result.Conflicts) > 0 {
+		return l.result, nil
+	}
+	commit, err := l.inGit().CommitLanded()
+	if commit == "" {
+		return l.result, err
+	}
+	l.result.Landed, l.result.GitCommit = true, NullString(commit.String())
+	return l.result, l.CommitOp("commit " + l.Into + " to git")
 }

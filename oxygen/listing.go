@@ -5,7 +5,10 @@ import (
 	"path"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A FileEntry is a committed file, or a directory that holds some.
@@ -56,15 +59,15 @@ func (w *Workspace) ListFiles(ctx context.Context, path string, options ListFile
 	if err != nil {
 		return FileListing{}, err
 	}
-	return view(ctx, w, func(k *work) (FileListing, error) {
-		state, dir := k.current().State, FileEntry{Path: Path(path), Mode: directoryMode}
+	return work.View(ctx, w.space, func(k *work.Attempt) (FileListing, error) {
+		state, dir := k.Current().State, FileEntry{Path: Path(path), Mode: directoryMode}
 		if options.At != "" {
-			if state, _, err = k.findState(options.At, k.CommitView); err != nil {
+			if state, _, err = selection.FindState(k, options.At, k.CommitView); err != nil {
 				return FileListing{}, err
 			}
 		}
 		if entries, ok, err := k.Outline(state, path); err != nil || ok && len(entries) > 0 {
-			return FileListing{dir, convert(entries, fileEntry), true}, err
+			return FileListing{dir, lists.Map(entries, fileEntry), true}, err
 		}
 		t, err := k.TreeWith(state, path)
 		if err != nil {
@@ -72,11 +75,11 @@ func (w *Workspace) ListFiles(ctx context.Context, path string, options ListFile
 		}
 		entries, err := t.List(path)
 		if err != nil || len(entries) > 0 || path == "" {
-			return FileListing{dir, convert(entries, fileEntry), false}, err
+			return FileListing{dir, lists.Map(entries, fileEntry), false}, err
 		}
 		e, err := t.Lookup(path)
 		if err == nil && (!e.Exists() || e.Conflicted) {
-			_, e, err = k.fileAt(path, options.At)
+			_, e, err = selection.FileAt(k, path, options.At)
 		}
 		return FileListing{fileEntry(e), []FileEntry{}, false}, err
 	})
@@ -87,5 +90,5 @@ type ListConflictsOptions struct{}
 
 // Conflicts lists the current bookmark's committed conflicts. Unlike [Workspace.Status], it reads no working file.
 func (w *Workspace) Conflicts(ctx context.Context, _ ListConflictsOptions) ([]Conflict, error) {
-	return view(ctx, w, func(k *work) ([]Conflict, error) { return k.conflicts(k.current().State) })
+	return work.View(ctx, w.space, func(k *work.Attempt) ([]Conflict, error) { return conflictsAt(k, k.Current().State) })
 }

@@ -11,9 +11,13 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A Change is one signed change.
@@ -95,12 +99,12 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 	if options.Revset != "" && len(options.Changes) > 0 {
 		return nil, errRevsetAndChanges()
 	}
-	return view(ctx, w, func(k *work) ([]Change, error) {
-		order, err := k.logOrder(options)
+	return work.View(ctx, w.space, func(k *work.Attempt) ([]Change, error) {
+		order, err := logOrder(k, options)
 		if err != nil {
 			return nil, err
 		}
-		l := logging{work: k, LogOptions: options, list: []Change{}}
+		l := logging{Attempt: k, LogOptions: options, list: []Change{}}
 		if err = l.prepare(); err == nil {
 			err = l.collect(order)
 		}
@@ -116,11 +120,11 @@ type logged struct {
 
 // logOrder yields the current bookmark's changes in the order of its log, with
 // those from elsewhere between them by arrival.
-func (k *work) logOrder(options LogOptions) (iter.Seq2[logged, error], error) {
+func logOrder(k *work.Attempt, options LogOptions) (iter.Seq2[logged, error], error) {
 	if len(options.Changes) > 0 {
-		return k.givenOrder(options.Changes)
+		return givenOrder(k, options.Changes)
 	}
-	here, elsewhere, err := k.logSets(options.Revset)
+	here, elsewhere, err := logSets(k, options.Revset)
 	others := history.NumbersIn(elsewhere)
 	return func(yield func(logged, error) bool) {
 		flush := func(after history.Number) bool {
@@ -135,7 +139,7 @@ func (k *work) logOrder(options LogOptions) (iter.Seq2[logged, error], error) {
 		if here != nil {
 			left = int(here.Count())
 		}
-		for n, err := range k.Order(k.current().State) {
+		for n, err := range k.Order(k.Current().State) {
 			if left == 0 {
 				break
 			}
@@ -150,12 +154,12 @@ func (k *work) logOrder(options LogOptions) (iter.Seq2[logged, error], error) {
 	}, err
 }
 
-func (k *work) givenOrder(ids []ChangeID) (iter.Seq2[logged, error], error) {
-	members, err := k.Members(k.current().State)
+func givenOrder(k *work.Attempt, ids []ChangeID) (iter.Seq2[logged, error], error) {
+	members, err := k.Members(k.Current().State)
 	if err != nil {
 		return nil, err
 	}
-	numbers, err := k.numbersOf(ids)
+	numbers, err := numbersOf(k, ids)
 	return func(yield func(logged, error) bool) {
 		for _, n := range numbers {
 			if !yield(logged{n, !members.Test(uint(n))}, nil) {
@@ -166,17 +170,17 @@ func (k *work) givenOrder(ids []ChangeID) (iter.Seq2[logged, error], error) {
 }
 
 // logSets divides the selection. A nil here is the whole current bookmark.
-func (k *work) logSets(revset string) (here, elsewhere *bitset.BitSet, err error) {
+func logSets(k *work.Attempt, revset string) (here, elsewhere *bitset.BitSet, err error) {
 	elsewhere = &bitset.BitSet{}
 	if revset != "" {
-		here, err = k.choose(revset)
-	} else if !k.record.isAgent() {
-		elsewhere, err = k.allUnlanded()
+		here, err = selection.Choose(k, revset)
+	} else if !k.Record.IsAgent() {
+		elsewhere, err = allUnlanded(k)
 	}
 	if err != nil || here == nil && elsewhere.None() {
 		return nil, &bitset.BitSet{}, err
 	}
-	members, err := k.Members(k.current().State)
+	members, err := k.Members(k.Current().State)
 	if err != nil {
 		return nil, elsewhere, err
 	}
@@ -186,12 +190,12 @@ func (k *work) logSets(revset string) (here, elsewhere *bitset.BitSet, err error
 	return nil, elsewhere.Difference(members), nil
 }
 
-func (k *work) allUnlanded() (*bitset.BitSet, error) {
-	records, err := k.sessions()
+func allUnlanded(k *work.Attempt) (*bitset.BitSet, error) {
+	records, err := k.Sessions()
 	if err != nil {
 		return nil, err
 	}
-	unlanded, err := k.unlanded(records)
+	unlanded, err := unlandedChanges(k, records)
 	set := &bitset.BitSet{}
 	for _, numbers := range unlanded {
 		for _, n := range numbers {
@@ -202,7 +206,7 @@ func (k *work) allUnlanded() (*bitset.BitSet, error) {
 }
 
 type logging struct {
-	*work
+	*work.Attempt
 	LogOptions
 	names *history.Namer
 	// after is the number of After, until it has been passed.
@@ -216,11 +220,11 @@ type logging struct {
 
 func (l *logging) prepare() (err error) {
 	if l.After != "" {
-		if l.after, err = l.numberOf(l.After); err != nil {
+		if l.after, err = numberOf(l.Attempt, l.After); err != nil {
 			return err
 		}
 	}
-	if l.names, err = l.NewNamer(l.current().State); err != nil || len(l.Paths) == 0 {
+	if l.names, err = l.NewNamer(l.Current().State); err != nil || len(l.Paths) == 0 {
 		return err
 	}
 	if l.nodes, err = l.names.Near.NodesUnder(l.Paths); err == nil {
@@ -233,10 +237,10 @@ func (l *logging) prepare() (err error) {
 func (l *logging) narrow() (err error) {
 	former := maps.Clone(l.ever)
 	maps.DeleteFunc(former, func(node change.NodeID, _ bool) bool { return l.nodes[node] })
-	if l.certain, err = l.names.Touching(l.ctx, l.nodes); err != nil {
+	if l.certain, err = l.names.Touching(l.Ctx, l.nodes); err != nil {
 		return err
 	}
-	if l.suspects, err = l.names.Touching(l.ctx, former); err == nil {
+	if l.suspects, err = l.names.Touching(l.Ctx, former); err == nil {
 		l.suspects.InPlaceUnion(l.certain)
 	}
 	return err
@@ -278,7 +282,7 @@ func (l *logging) full() bool { return l.Limit > 0 && len(l.list) >= l.Limit }
 
 func (l *logging) add(page []logged) error {
 	described := make([]Change, len(page))
-	err := parallel.For(l.ctx, len(page), func(i int) (err error) {
+	err := parallel.For(l.Ctx, len(page), func(i int) (err error) {
 		i = len(page) - 1 - i // a repository's first change is often its largest, and should not be left to the end
 		described[i], err = l.entry(page[i])
 		return err
@@ -298,7 +302,7 @@ func (l *logging) add(page []logged) error {
 func (l *logging) entry(e logged) (d Change, err error) {
 	open := len(l.Paths) > 0 && (l.certain == nil || !l.certain.Test(uint(e.number)))
 	needsEdits := func(key identity.KeyID) bool {
-		signer, _ := l.signer(key) // attribute meets the same error
+		signer, _ := l.SignerOf(key) // attribute meets the same error
 		return open || !l.Brief || signer.Kind == identity.KindAgent
 	}
 	c, err := l.Summary(e.number, needsEdits)
@@ -310,7 +314,7 @@ func (l *logging) entry(e logged) (d Change, err error) {
 			return d, err
 		}
 	}
-	if d, err = l.attribute(c); err != nil {
+	if d, err = attributeChange(l.Attempt, c); err != nil {
 		return d, err
 	}
 	if d.Elsewhere, d.Files = e.elsewhere, []Path{}; l.Brief {
@@ -344,38 +348,38 @@ func (l *logging) touches(c *history.Change, elsewhere bool) (bool, error) {
 	return false, nil
 }
 
-func (k *work) describe(c *history.Change, names *history.Namer) (Change, error) {
-	d, err := k.attribute(c)
+func describeChange(k *work.Attempt, c *history.Change, names *history.Namer) (Change, error) {
+	d, err := attributeChange(k, c)
 	if err == nil {
 		d.Files, err = pathsOf(names, c)
 	}
 	return d, err
 }
 
-// attribute is describe without the files.
-func (k *work) attribute(c *history.Change) (Change, error) {
+// attributeChange is describe without the files.
+func attributeChange(k *work.Attempt, c *history.Change) (Change, error) {
 	d := Change{
 		ID: changeID(c.ID), Author: c.Author, Signer: c.Signer, Session: NullString(c.Header.Session),
 		Time: c.Header.Written(), Git: gitOrigin(&c.Header), Message: c.Message, Deps: changeIDs(c.Deps), Folds: changeIDs(c.Folds),
 	}
-	agent, author, err := k.credit(c.Signer, c.Author)
+	agent, author, err := creditOf(k, c.Signer, c.Author)
 	if d.Agent, d.AuthorName, d.AuthorEmail = agent, author.Name, author.Email; err == nil && agent == "" {
-		err = k.creditOriginal(c, &d)
+		err = creditOriginal(k, c, &d)
 	}
 	return d, err
 }
 
 // creditOriginal keeps an agent's name on a change that its owner has only recorded again, on a fold.
-func (k *work) creditOriginal(c *history.Change, d *Change) error {
+func creditOriginal(k *work.Attempt, c *history.Change, d *Change) error {
 	for len(c.Folds) == 1 && d.Agent == "" {
 		original, err := k.Change(c.Header.Folds[0])
 		if err != nil || original.Message != c.Message || original.Author != c.Author {
 			return err
 		}
-		if counts, err := k.foldCounts(c.Header); !counts {
+		if counts, err := folding.Counts(k, c.Header); !counts {
 			return err
 		}
-		if d.Agent, _, err = k.credit(original.Signer, original.Author); err != nil {
+		if d.Agent, _, err = creditOf(k, original.Signer, original.Author); err != nil {
 			return err
 		}
 		c, d.Session = original, NullString(original.Header.Session)
@@ -383,23 +387,14 @@ func (k *work) creditOriginal(c *history.Change, d *Change) error {
 	return nil
 }
 
-// credit names a change's agent and author. A key that the author does not vouch for is nobody.
-func (k *work) credit(key, author identity.KeyID) (agent NullString, person identity.Profile, err error) {
-	signer, err := k.signer(key)
+// creditOf names a change's agent and author. A key that the author does not vouch for is nobody.
+func creditOf(k *work.Attempt, key, author identity.KeyID) (agent NullString, person identity.Profile, err error) {
+	signer, err := k.SignerOf(key)
 	if err != nil || signer.Person != author {
 		return "", person, err
 	}
-	person, err = k.profile(author)
+	person, err = k.ProfileOf(author)
 	return agentName(signer), person, err
-}
-
-func (k *work) profile(person identity.KeyID) (identity.Profile, error) {
-	view, err := k.present()
-	if err != nil {
-		return identity.Profile{}, err
-	}
-	p, _ := view.People.Person(person)
-	return p.Profile, nil
 }
 
 // A ChangeGroup is a run of changes to show on one line: one of a person's, or any number of one agent's.
@@ -435,19 +430,12 @@ func GroupChanges(log []Change) []ChangeGroup {
 		}
 	}
 	for i := range runs {
-		runs[i].Files = sortedSet(runs[i].Files)
+		runs[i].Files = lists.Set(runs[i].Files)
 	}
 	return runs
 }
 
 func pathsOf(names *history.Namer, c *history.Change) ([]Path, error) {
-	paths := make([]Path, len(c.Edits))
-	for i := range c.Edits {
-		path, err := names.Path(c, &c.Edits[i])
-		if err != nil {
-			return nil, err
-		}
-		paths[i] = Path(path)
-	}
-	return sortedSet(paths), nil
+	paths, err := selection.ChangedPaths(names, c)
+	return toPaths(paths), err
 }

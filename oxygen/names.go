@@ -9,8 +9,11 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
 // A ChangeID is a change's hash in hexadecimal. The empty ChangeID is no
@@ -25,7 +28,7 @@ func (id ChangeID) MarshalJSON() ([]byte, error) { return NullString(id).Marshal
 
 func changeID(id change.ID) ChangeID { return ChangeID(id.String()) }
 
-func changeIDs(ids []change.ID) []ChangeID { return convert(ids, changeID) }
+func changeIDs(ids []change.ID) []ChangeID { return lists.Map(ids, changeID) }
 
 // A NullString is a name or ID that may be absent. The empty NullString is null in JSON.
 type NullString string
@@ -72,16 +75,7 @@ func (p *Path) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-func toPaths(paths []string) []Path { return convert(paths, func(p string) Path { return Path(p) }) }
-
-// convert maps a list. The result is never nil, so it is [] in JSON.
-func convert[A, B any](in []A, f func(A) B) []B {
-	out := make([]B, len(in))
-	for i := range in {
-		out[i] = f(in[i])
-	}
-	return out
-}
+func toPaths(paths []string) []Path { return lists.Map(paths, func(p string) Path { return Path(p) }) }
 
 // cleanPath turns a caller's path into a tracked one; "" is the root. An
 // absolute path must lie in the workspace.
@@ -89,8 +83,8 @@ func (w *Workspace) cleanPath(p string) (string, error) {
 	if p == "" {
 		return "", errorf(ErrInvalid, `a path is empty: use "." for the whole workspace`)
 	}
-	if filepath.IsAbs(p) && w.dir != "" {
-		if rel, inside := w.relative(p); inside {
+	if filepath.IsAbs(p) && w.space.Dir != "" {
+		if rel, inside := w.space.Relative(p); inside {
 			p = rel
 		}
 	}
@@ -98,20 +92,6 @@ func (w *Workspace) cleanPath(p string) (string, error) {
 		return "", nil
 	}
 	return p, withKind(ErrInvalid, content.CheckPath(p))
-}
-
-// relative places an absolute path in the workspace, whose root it may reach through links.
-func (w *Workspace) relative(abs string) (rel string, inside bool) {
-	if rel, err := filepath.Rel(w.dir, abs); err == nil && filepath.IsLocal(rel) {
-		return rel, true
-	}
-	for dir := filepath.Clean(abs); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if resolved, err := filepath.EvalSymlinks(dir); err == nil && resolved == w.dir {
-			rel, err := filepath.Rel(dir, abs)
-			return rel, err == nil
-		}
-	}
-	return "", false
 }
 
 func (w *Workspace) cleanPaths(paths []string) (clean []string, err error) {
@@ -132,4 +112,13 @@ func selects(named []string, path string) bool {
 		}
 	}
 	return len(named) == 0
+}
+
+func agentName(s trust.Signer) NullString { return NullString(s.Agent()) }
+
+func nullID(id identity.ID) NullString {
+	if id == (identity.ID{}) {
+		return ""
+	}
+	return NullString(id.String())
 }

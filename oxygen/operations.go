@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -30,9 +30,9 @@ type ListOperationsOptions struct {
 
 // Operations lists this workspace's operations, newest first.
 func (w *Workspace) Operations(ctx context.Context, options ListOperationsOptions) ([]Operation, error) {
-	return query(ctx, w, func(k *work) ([]Operation, error) {
+	return work.Query(ctx, w.space, func(k *work.Attempt) ([]Operation, error) {
 		list := []Operation{}
-		for op, err := range oplog.Walk(k.operation, k.record.Head) {
+		for op, err := range oplog.Walk(k.Operation, k.Record.Head) {
 			if err != nil {
 				return nil, err
 			}
@@ -41,16 +41,5 @@ func (w *Workspace) Operations(ctx context.Context, options ListOperationsOption
 			}
 		}
 		return list, nil
-	})
-}
-
-// eachOperation visits every workspace's operations from a number on, oldest first.
-func (k *work) eachOperation(from oplog.Number, visit func(*oplog.Operation)) error {
-	return k.Sweep(store.Operations, operationKey(from), func(_, data []byte) error {
-		op, err := oplog.Parse(data)
-		if err == nil {
-			visit(op)
-		}
-		return err
 	})
 }

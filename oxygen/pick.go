@@ -6,7 +6,11 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // PickOptions adjust a pick.
@@ -36,35 +40,35 @@ type PickDependency struct {
 // Pick adds the selected changes, and those that they depend on, to the current
 // bookmark. They keep their IDs and signatures, so a later merge does not repeat them.
 func (w *Workspace) Pick(ctx context.Context, revset string, options PickOptions) (PickResult, error) {
-	pick := func(k *work) (result PickResult, err error) {
-		k.trial = options.DryRun
-		m := merging{into: k.current().State, description: "pick " + subject(revset)}
-		if m.from, result.Dependencies, err = k.picked(revset); err != nil {
+	pick := func(k *work.Attempt) (result PickResult, err error) {
+		k.Trial = options.DryRun
+		m := merge.Pair{Into: k.Current().State, Description: "pick " + work.Subject(revset)}
+		if m.From, result.Dependencies, err = pickedState(k, revset); err != nil {
 			return result, err
 		}
 		if !options.DryRun {
-			result.MergeResult, err = k.merge(m)
+			result.MergeResult, err = commitMerge(k, m)
 			return result, err
 		}
-		state, err := k.union(m)
+		state, err := merge.Union(k, m)
 		if err == nil {
-			result.MergeResult, err = k.describeMove(m.into, state)
+			result.MergeResult, err = describeMove(k, m.Into, state)
 		}
 		return result, err
 	}
 	if options.DryRun {
-		return view(ctx, w, pick)
+		return work.View(ctx, w.space, pick)
 	}
-	return update(ctx, w, pick)
+	return work.Update(ctx, w.space, pick)
 }
 
-// picked returns a state with the selection, to merge, and what else that brings.
-func (k *work) picked(revset string) (state history.StateID, dependencies []PickDependency, err error) {
-	set, err := k.choose(revset)
+// pickedState returns a state with the selection, to merge, and what else that brings.
+func pickedState(k *work.Attempt, revset string) (state history.StateID, dependencies []PickDependency, err error) {
+	set, err := selection.Choose(k, revset)
 	if err != nil {
 		return state, nil, err
 	}
-	have, err := k.absorbed(k.record.Bookmark)
+	have, err := folding.Absorbed(k, k.Record.Bookmark)
 	if err != nil {
 		return state, nil, err
 	}
@@ -78,15 +82,15 @@ func (k *work) picked(revset string) (state history.StateID, dependencies []Pick
 		return state, nil, err
 	}
 	if folding.IntersectionCardinality(have.Union(history.SetOf(closure))) == 0 {
-		state = k.current().State
+		state = k.Current().State
 	}
-	if state, err = k.withClosure(state, closure); err != nil {
+	if state, err = k.WithClosure(state, closure); err != nil {
 		return state, nil, err
 	}
 	dependencies = []PickDependency{}
 	for _, n := range closure {
 		if by, brought := neededBy[n]; brought {
-			d, err := k.dependency(n, by, state)
+			d, err := describeDependency(k, n, by, state)
 			if err != nil {
 				return state, nil, err
 			}
@@ -96,7 +100,7 @@ func (k *work) picked(revset string) (state history.StateID, dependencies []Pick
 	return state, dependencies, nil
 }
 
-func (k *work) dependency(n, by history.Number, state history.StateID) (d PickDependency, err error) {
+func describeDependency(k *work.Attempt, n, by history.Number, state history.StateID) (d PickDependency, err error) {
 	changes, err := k.Changes([]history.Number{n, by})
 	if err != nil {
 		return d, err
@@ -136,39 +140,39 @@ type RevertResult struct {
 // Revert records the inverse of the selected changes as one new change. Where
 // later changes have edited the same lines, the result is a conflict.
 func (w *Workspace) Revert(ctx context.Context, revset string, options RevertOptions) (RevertResult, error) {
-	return update(ctx, w, func(k *work) (result RevertResult, err error) {
-		if err := k.mayPoint(k.record.Bookmark); err != nil {
+	return work.Update(ctx, w.space, func(k *work.Attempt) (result RevertResult, err error) {
+		if err := k.MayPoint(k.Record.Bookmark); err != nil {
 			return result, err
 		}
-		inverse, err := k.inverse(revset, options.Message)
-		state, description := k.current().State, "revert "+subject(revset)
+		inverse, err := recordInverse(k, revset, options.Message)
+		state, description := k.Current().State, "revert "+work.Subject(revset)
 		if err == nil && inverse != nil {
 			result.Change = changeID(inverse.ID)
 			if state, err = k.Extend(state, inverse); err == nil {
-				state, err = k.settle(state, description)
+				state, err = merge.Settle(k, state, description)
 			}
 		}
 		if err == nil {
-			result.MergeResult, err = k.moveTo(state, description)
+			result.MergeResult, err = moveTo(k, state, description)
 		}
 		return result, err
 	})
 }
 
-// inverse records the inverse just after the selection, so that it is concurrent with all that came later.
-func (k *work) inverse(revset, message string) (*history.Change, error) {
-	set, err := k.choose(revset)
+// recordInverse records the inverse just after the selection, so that it is concurrent with all that came later.
+func recordInverse(k *work.Attempt, revset, message string) (*history.Change, error) {
+	set, err := selection.Choose(k, revset)
 	if err != nil || set.None() {
 		return nil, err
 	}
-	if members, err := k.Members(k.current().State); err != nil {
+	if members, err := k.Members(k.Current().State); err != nil {
 		return nil, err
 	} else if !members.IsSuperSet(set) {
-		return nil, errorf(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.record.Bookmark)
+		return nil, errorf(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.Record.Bookmark)
 	}
-	without, with, err := k.Isolate(k.current().State, set)
+	without, with, err := k.Isolate(k.Current().State, set)
 	if err == nil {
-		err = k.checkConvex(without, with, set)
+		err = checkConvex(k, without, with, set)
 	}
 	if err != nil {
 		return nil, err
@@ -184,15 +188,15 @@ func (k *work) inverse(revset, message string) (*history.Change, error) {
 		return nil, errorf(ErrBlocked, "reverting that would bring back a conflict, which a change cannot hold: edit the file instead")
 	}
 	if message == "" {
-		if message, err = k.revertMessage(history.NumbersIn(set)); err != nil {
+		if message, err = revertMessage(k, history.NumbersIn(set)); err != nil {
 			return nil, err
 		}
 	}
-	r, err := k.recordDraft(with, draft, signing{by: k.recorder, message: message})
-	return r.change, err
+	r, err := k.RecordDraft(with, draft, work.Signing{By: k.Recorder, Message: message})
+	return r.Change, err
 }
 
-func (k *work) revertMessage(numbers []history.Number) (string, error) {
+func revertMessage(k *work.Attempt, numbers []history.Number) (string, error) {
 	const listed = 100
 	changes, err := k.Changes(numbers[:min(len(numbers), listed)])
 	if err != nil {
@@ -200,7 +204,7 @@ func (k *work) revertMessage(numbers []history.Number) (string, error) {
 	}
 	message := fmt.Sprintf("Revert %d changes\n", len(numbers))
 	if len(numbers) == 1 {
-		message = "Revert: " + subject(changes[0].Message) + "\n"
+		message = "Revert: " + work.Subject(changes[0].Message) + "\n"
 	}
 	for _, c := range slices.Backward(changes) {
 		message += "\nReverts: " + c.ID.String()

@@ -7,9 +7,12 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -22,13 +25,13 @@ type PolicyStatus struct {
 
 // Policy returns the policy in force.
 func (w *Workspace) Policy(ctx context.Context) (PolicyStatus, error) {
-	return query(ctx, w, func(k *work) (s PolicyStatus, err error) {
-		view, err := k.present()
+	return work.Query(ctx, w.space, func(k *work.Attempt) (s PolicyStatus, err error) {
+		view, err := k.Present()
 		if err != nil {
 			return s, err
 		}
 		if s.Revision, err = copyOf(view.Policy); err == nil {
-			_, s.Waiting, err = k.waitingPolicy(view.Policy)
+			_, s.Waiting, err = gate.WaitingPolicy(k, view.Policy)
 		}
 		return s, err
 	})
@@ -39,21 +42,6 @@ func copyOf(shared *policy.Revision) (*policy.Revision, error) {
 	own := *shared
 	own.Policy = policy.Policy{}
 	return &own, codec.Decode(codec.Encode(&shared.Policy), &own.Policy)
-}
-
-// waitingPolicy returns the proposed successor of a revision, if there is one.
-func (k *work) waitingPolicy(current *policy.Revision) (envelope identity.Cosigned, revision *policy.Revision, err error) {
-	data, err := k.Get(store.Objects, trust.WaitingPolicyKey())
-	if data == nil {
-		return envelope, nil, err
-	}
-	if envelope, err = identity.ParseCosigned(data); err == nil {
-		revision, err = policy.ParseRevision(envelope.Body)
-	}
-	if err == nil && revision.Previous != current.ID {
-		return identity.Cosigned{}, nil, nil
-	}
-	return envelope, revision, withKind(ErrUnverified, err)
 }
 
 // SetPolicyOptions adjust [Repo.SetPolicy]. There are none yet.
@@ -79,13 +67,13 @@ func (r *Repo) CosignPolicy(ctx context.Context, _ CosignPolicyOptions) (PolicyS
 }
 
 // policyToSign returns the waiting policy, unless next is another or a root's signature would not count on it.
-func (k *work) policyToSign(view *trust.View, by actor, next *policy.Policy) (identity.Cosigned, error) {
-	envelope, waiting, err := k.waitingPolicy(view.Policy)
-	counts := err == nil && waiting != nil && k.signsFor(view.People, by, waiting.Time)
+func policyToSign(k *work.Attempt, view *trust.View, by work.Actor, next *policy.Policy) (identity.Cosigned, error) {
+	envelope, waiting, err := gate.WaitingPolicy(k, view.Policy)
+	counts := err == nil && waiting != nil && k.SignsFor(view.People, by, waiting.Time)
 	switch {
 	case counts && (next == nil || slices.Equal(waiting.TOML(), next.TOML())):
 	case next != nil:
-		return view.Policy.Propose(*next, k.now)
+		return view.Policy.Propose(*next, k.Now)
 	case err != nil:
 	case waiting == nil:
 		err = errorf(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
@@ -96,32 +84,32 @@ func (k *work) policyToSign(view *trust.View, by actor, next *policy.Policy) (id
 }
 
 func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyStatus, error) {
-	if err := r.personOnly("change policy"); err != nil {
+	if err := r.space.PersonOnly("change policy"); err != nil {
 		return PolicyStatus{}, err
 	}
-	return update(ctx, r.Workspace, func(k *work) (s PolicyStatus, err error) {
-		view, err := k.verified()
+	return work.Update(ctx, r.space, func(k *work.Attempt) (s PolicyStatus, err error) {
+		view, err := k.Verified()
 		if err != nil {
 			return s, err
 		}
 		s.Revision = view.Policy
-		by, err := k.principal()
+		by, err := k.Principal()
 		if err != nil {
 			return s, err
 		}
 		if !slices.Contains(view.Policy.Roots, by.Person) || by.Kind != identity.KindOwner {
 			return s, errorf(ErrRefused, "only a root may change policy, and %q (%s) is none", by.Name, by.Person.Short())
 		}
-		envelope, err := k.policyToSign(view, by, proposed)
+		envelope, err := policyToSign(k, view, by, proposed)
 		if err != nil {
 			return s, err
 		}
 		if envelope, err = envelope.Cosign(by.Signer, policy.RevisionDomain); err != nil {
 			return s, keychain.SigningError(err)
 		}
-		next, err := view.Policy.Accept(envelope, view.People, k.now)
-		if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && lacksOnlySignatures(refusal.Decision) {
-			if err := k.commitObject(trust.WaitingPolicyKey(), envelope.Encode(), "sign the next policy, and wait for others to"); err != nil {
+		next, err := view.Policy.Accept(envelope, view.People, k.Now)
+		if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && gate.LacksOnlySignatures(refusal.Decision) {
+			if err := commitObject(k, trust.WaitingPolicyKey(), envelope.Encode(), "sign the next policy, and wait for others to"); err != nil {
 				return s, err
 			}
 			s.Waiting, _ = policy.ParseRevision(envelope.Body) // Accept has parsed it
@@ -129,8 +117,8 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 		} else if err != nil {
 			return s, withKind(ErrRefused, err)
 		}
-		return PolicyStatus{Revision: next}, k.commitFinal("set the policy", func(tx *store.Tx) error {
-			return view.SavePolicy(tx, envelope, k.now)
+		return PolicyStatus{Revision: next}, k.CommitFinal("set the policy", func(tx *store.Tx) error {
+			return view.SavePolicy(tx, envelope, k.Now)
 		})
 	})
 }
@@ -161,13 +149,13 @@ type ExplainPolicyOptions struct{}
 // for the move that waits on it, or else for what it holds now. Given an agent
 // or an agent's bookmark, it explains landing that on the first bookmark.
 func (w *Workspace) ExplainPolicy(ctx context.Context, name string, _ ExplainPolicyOptions) (PolicyExplanation, error) {
-	return view(ctx, w, func(k *work) (e PolicyExplanation, err error) {
-		k.trial, e = true, PolicyExplanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
-		p, err := k.explained(&e)
+	return work.View(ctx, w.space, func(k *work.Attempt) (e PolicyExplanation, err error) {
+		k.Trial, e = true, PolicyExplanation{Bookmark: name, Added: []ChangeID{}, Conflicts: []Conflict{}, Requirements: []Requirement{}}
+		p, err := explainedMotion(k, &e)
 		if err != nil {
 			return e, err
 		}
-		view, err := k.present()
+		view, err := k.Present()
 		if err != nil {
 			return e, err
 		}
@@ -181,41 +169,41 @@ func (w *Workspace) ExplainPolicy(ctx context.Context, name string, _ ExplainPol
 		if p == nil {
 			return e, nil
 		}
-		gained, err := p.gained()
+		gained, err := p.Gained()
 		if err != nil {
 			return e, err
 		}
-		if e.Added, err = k.changeIDs(gained); err != nil {
+		if e.Added, err = idsOf(k, gained); err != nil {
 			return e, err
 		}
 		var signers []identity.KeyID
-		if by, err := k.strongest(anyScope); err == nil && !e.Waiting {
+		if by, err := k.Strongest(work.AnyScope); err == nil && !e.Waiting {
 			signers = append(signers, by.Key)
 		}
-		decision, err := p.decide(signers...)
-		e.Requirements = p.requirements(decision)
+		decision, err := p.Decide(signers...)
+		e.Requirements = requirementsOf(p, decision)
 		return e, err
 	})
 }
 
-func (k *work) explained(e *PolicyExplanation) (*motion, error) {
-	sessions, err := k.sessions()
+func explainedMotion(k *work.Attempt, e *PolicyExplanation) (*gate.Motion, error) {
+	sessions, err := k.Sessions()
 	if err != nil {
 		return nil, err
 	}
-	fetched, err := k.remoteTarget(cutRemote(e.Bookmark))
+	fetched, err := tracking.TargetNamed(k, e.Bookmark)
 	if err != nil {
 		return nil, err
 	}
-	if fetched != nil || slices.ContainsFunc(sessions, func(rec *workspaceRecord) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
-		l := k.newLanding(LandOptions{})
+	if fetched != nil || slices.ContainsFunc(sessions, func(rec *work.Record) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
+		l := newLanding(k, LandOptions{})
 		p, err := l.prepare(e.Bookmark)
 		e.Bookmark, e.Source, e.Conflicts = l.Into, NullString(l.result.From), l.result.Conflicts
 		return p, err
 	}
-	p, _, err := k.waiting(e.Bookmark)
+	p, _, err := gate.WaitingMove(k, e.Bookmark)
 	if e.Waiting = p != nil; e.Waiting {
-		e.Move = p.id()
+		e.Move = motionID(p)
 	}
 	if e.Waiting || err != nil {
 		return p, err
@@ -223,12 +211,12 @@ func (k *work) explained(e *PolicyExplanation) (*motion, error) {
 	if err := policy.CheckBookmark(e.Bookmark); err != nil {
 		return nil, withKind(ErrInvalid, err)
 	}
-	target, err := k.loadBookmark(k, e.Bookmark)
+	target, err := k.LoadBookmark(k, e.Bookmark)
 	if err != nil {
 		return nil, err
 	}
 	if target == nil {
-		return k.propose(e.Bookmark, identity.ID{}, k.current().State, "")
+		return gate.Propose(k, e.Bookmark, identity.ID{}, k.Current().State, nil)
 	}
-	return k.propose(e.Bookmark, target.Move, target.State, "")
+	return gate.Propose(k, e.Bookmark, target.Move, target.State, nil)
 }

@@ -9,7 +9,13 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -117,31 +123,31 @@ func proposalOf(p *review.Proposal) Proposal {
 }
 
 // fetched runs fn on the remote, replayed to its end.
-func fetched[T any](ctx context.Context, ps *Proposals, fn func(*ledger) (T, error)) (T, error) {
-	return withLedger(ctx, ps.ws, ps.options.Remote, func(l *ledger) (result T, err error) {
-		if err = l.replay(); err == nil {
+func fetched[T any](ctx context.Context, ps *Proposals, fn func(*replica.Ledger) (T, error)) (T, error) {
+	return replica.With(ctx, ps.ws.space, ps.options.Remote, func(l *replica.Ledger) (result T, err error) {
+		if err = l.Replay(); err == nil {
 			result, err = fn(l)
 		}
 		if ps.options.Report != nil {
-			ps.options.Report(l.report)
+			ps.options.Report(remoteReport(l.Report))
 		}
-		if ps.ws.agentKey != nil && errors.Is(err, vault.ErrNotMember) {
-			err = errorf(ErrRefused, "agent %q is no member of the vault: its owner can run `oxy proposal open %[1]s`, or admit it with `oxy vault device add --agent %[1]s`", ps.ws.name)
+		if ps.ws.space.AgentKey != nil && errors.Is(err, vault.ErrNotMember) {
+			err = errorf(ErrRefused, "agent %q is no member of the vault: its owner can run `oxy proposal open %[1]s`, or admit it with `oxy vault device add --agent %[1]s`", ps.ws.space.Name)
 		}
-		return result, reviewError(err)
+		return result, replica.ReviewError(err)
 	})
 }
 
 // reading is fetched for a call that may be offline.
-func reading[T any](ctx context.Context, ps *Proposals, fn func(*ledger) (T, error)) (result T, err error) {
+func reading[T any](ctx context.Context, ps *Proposals, fn func(*replica.Ledger) (T, error)) (result T, err error) {
 	if !ps.options.Offline {
 		return fetched(ctx, ps, fn)
 	}
-	rec, err := query(ctx, ps.ws, func(k *work) (*remoteRecord, error) { return k.remoteNamed(ps.options.Remote) })
+	rec, err := work.Query(ctx, ps.ws.space, func(k *work.Attempt) (*tracking.Remote, error) { return tracking.Named(k, ps.options.Remote) })
 	if err == nil {
-		result, err = fn(&ledger{ctx: ctx, ws: ps.ws, remote: *rec})
+		result, err = fn(replica.Offline(ctx, ps.ws.space, rec))
 	}
-	return result, reviewError(err)
+	return result, replica.ReviewError(err)
 }
 
 // ListProposalsOptions say which proposals to list.
@@ -152,31 +158,31 @@ type ListProposalsOptions struct {
 
 // List returns the open proposals, newest first.
 func (ps *Proposals) List(ctx context.Context, options ListProposalsOptions) ([]Proposal, error) {
-	return reading(ctx, ps, func(l *ledger) ([]Proposal, error) {
-		return query(ctx, ps.ws, func(k *work) ([]Proposal, error) {
-			load := l.reviews(k).AllOpen
+	return reading(ctx, ps, func(l *replica.Ledger) ([]Proposal, error) {
+		return work.Query(ctx, ps.ws.space, func(k *work.Attempt) ([]Proposal, error) {
+			load := l.Reviews(k).AllOpen
 			if options.All {
-				load = l.reviews(k).Proposals
+				load = l.Reviews(k).Proposals
 			}
 			list, err := load()
 			slices.Reverse(list)
-			return convert(list, proposalOf), err
+			return lists.Map(list, proposalOf), err
 		})
 	})
 }
 
-func (l *ledger) proposal(name string) (*review.Proposal, error) {
-	return query(l.ctx, l.ws, func(k *work) (*review.Proposal, error) { return l.findProposal(k, name) })
+func loadProposal(l *replica.Ledger, name string) (*review.Proposal, error) {
+	return work.Query(l.Ctx, l.Space, func(k *work.Attempt) (*review.Proposal, error) { return findProposal(l, k, name) })
 }
 
 // findProposal takes a short row of digits for a number, so that no other name can get in a number's way.
-func (l *ledger) findProposal(k *work, name string) (*review.Proposal, error) {
+func findProposal(l *replica.Ledger, k *work.Attempt, name string) (*review.Proposal, error) {
 	const longestNumber = 7
-	state, digits := l.reviews(k), strings.TrimPrefix(name, "#")
+	state, digits := l.Reviews(k), strings.TrimPrefix(name, "#")
 	if number, err := strconv.ParseUint(digits, 10, 64); err == nil && len(digits) <= longestNumber {
 		return state.Proposal(number)
 	}
-	source, err := l.sourceNamed(k, name)
+	source, err := sourceNamed(l, k, name)
 	if err != nil {
 		return nil, err
 	}
@@ -202,18 +208,18 @@ func (l *ledger) findProposal(k *work, name string) (*review.Proposal, error) {
 }
 
 // sourceNamed returns the bookmark that an agent's name, NAME@REMOTE or "" stands for.
-func (l *ledger) sourceNamed(k *work, name string) (string, error) {
+func sourceNamed(l *replica.Ledger, k *work.Attempt, name string) (string, error) {
 	if name == "" {
-		return k.record.Bookmark, nil
+		return k.Record.Bookmark, nil
 	}
-	rec, err := loadWorkspace(k, name)
-	if rec != nil && rec.isAgent() && rec.Name == name {
+	rec, err := work.LoadRecord(k, name)
+	if rec != nil && rec.IsAgent() && rec.Name == name {
 		return rec.Bookmark, err
 	}
-	if bookmark, remote := strings.CutSuffix(name, "@"+l.remote.Name); remote || err != nil {
+	if bookmark, remote := strings.CutSuffix(name, "@"+l.Remote.Name); remote || err != nil {
 		return bookmark, err
 	}
-	return k.bookmarkOf(name)
+	return gitbridge.BookmarkOf(k, name)
 }
 
 // ProposalOptions describe a proposal.
@@ -236,56 +242,56 @@ func (o ProposalOptions) apply(edit review.Edit) *review.Edit {
 // Open pushes an agent's work or a bookmark, and proposes to land it. "" is the
 // current bookmark. From then on each push of it updates the proposal.
 func (ps *Proposals) Open(ctx context.Context, source string, options ProposalOptions) (Proposal, error) {
-	if err := ps.ws.absorbGit(ctx, ""); err != nil {
+	if err := gitbridge.Absorb(ctx, ps.ws.space, ""); err != nil {
 		return Proposal{}, err
 	}
-	return fetched(ctx, ps, func(l *ledger) (_ Proposal, err error) {
+	return fetched(ctx, ps, func(l *replica.Ledger) (_ Proposal, err error) {
 		m := &review.Message{Open: &review.Open{}}
-		err = ps.ws.attempt(ctx, func(k *work) (err error) {
-			if m.Open.Source, err = l.sourceNamed(k, source); err != nil {
+		err = ps.ws.space.Try(ctx, func(k *work.Attempt) (err error) {
+			if m.Open.Source, err = sourceNamed(l, k, source); err != nil {
 				return err
 			}
-			into := k.landingPlace()
+			into := gitbridge.LandingPlace(k)
 			if into == m.Open.Source {
-				into = k.meta.Trunk
+				into = k.Meta.Trunk
 			}
 			m.Open.Edit = *options.apply(review.Edit{Into: into})
-			m.Open.Into, err = k.bookmarkOf(m.Open.Into)
+			m.Open.Into, err = gitbridge.BookmarkOf(k, m.Open.Into)
 			return err
 		})
 		if err == nil {
-			err = l.pushSource(m.Open.Source, source, m)
+			err = pushSource(l, m.Open.Source, source, m)
 		}
 		if err != nil {
 			return Proposal{}, err
 		}
 		var number uint64
-		err = l.say(vault.KindProposal, func(e *event) (_ *review.Message, err error) {
-			number, err = l.reviews(e.work).Latest()
+		err = l.Say(vault.KindProposal, func(e *replica.Entry) (_ *review.Message, err error) {
+			number, err = l.Reviews(e.Attempt).Latest()
 			return m, err
 		})
-		return l.standing(number+1, err)
+		return proposalAfter(l, number+1, err)
 	})
 }
 
 // pushSource pushes a proposal's bookmark, if it is here and was not named as the remote's. It
 // first tries the message as if that had been done, so that a mistake publishes nothing.
-func (l *ledger) pushSource(bookmark, named string, m *review.Message) error {
-	if err := l.ws.absorbGit(l.ctx, bookmark); err != nil {
+func pushSource(l *replica.Ledger, bookmark, named string, m *review.Message) error {
+	if err := gitbridge.Absorb(l.Ctx, l.Space, bookmark); err != nil {
 		return err
 	}
-	here, err := query(l.ctx, l.ws, func(k *work) (bool, error) {
-		e, err := l.ownEvent(k)
+	here, err := work.Query(l.Ctx, l.Space, func(k *work.Attempt) (bool, error) {
+		e, err := l.OwnEvent(k)
 		if err != nil {
 			return false, err
 		}
-		own, err := k.loadBookmark(k, bookmark)
+		own, err := k.LoadBookmark(k, bookmark)
 		if err = cmp.Or(err, m.Check()); err != nil {
 			return false, err
 		}
-		here := own != nil && named != bookmark+"@"+l.remote.Name
-		l.attempted = m.Kind()
-		trial := e.reviewing()
+		here := own != nil && named != bookmark+"@"+l.Remote.Name
+		l.Attempted = m.Kind()
+		trial := e.Reviewing()
 		head := trial.Head
 		trial.Kind, trial.Head = m.Kind(), func(name string) (identity.ID, error) {
 			if here && name == bookmark {
@@ -296,33 +302,33 @@ func (l *ledger) pushSource(bookmark, named string, m *review.Message) error {
 		if err := trial.Apply(m); err != nil || m.Open == nil {
 			return here, err
 		}
-		source, err := e.head(bookmark)
+		source, err := e.Head(bookmark)
 		if here {
 			source = *own
 		}
-		into, intoErr := e.head(m.Open.Into)
+		into, intoErr := e.Head(m.Open.Into)
 		if err = cmp.Or(err, intoErr); err != nil {
 			return false, err
 		}
-		k.ledger = e.view
-		if lacks, err := k.lacksWork(k.landedOnce(into.State), source.State); !lacks {
+		k.LedgerView = e.Trust
+		if lacks, err := folding.LacksWork(k, folding.LandedOnce(k, into.State), source.State); !lacks {
 			return false, cmp.Or(err, errorf(ErrBlocked, "%s has nothing to land on %s: commit first", bookmark, m.Open.Into))
 		}
 		return here, nil
 	})
 	if here && err == nil {
-		_, err = l.send(PushOptions{Bookmarks: []string{bookmark}})
+		_, err = l.Send(replica.PushOptions{Bookmarks: []string{bookmark}})
 	}
 	return err
 }
 
-// standing returns a proposal after a call, unless that failed.
-func (l *ledger) standing(number uint64, err error) (Proposal, error) {
+// proposalAfter returns a proposal after a call, unless that failed.
+func proposalAfter(l *replica.Ledger, number uint64, err error) (Proposal, error) {
 	if err != nil {
 		return Proposal{}, err
 	}
-	return query(l.ctx, l.ws, func(k *work) (Proposal, error) {
-		p, err := l.reviews(k).Proposal(number)
+	return work.Query(l.Ctx, l.Space, func(k *work.Attempt) (Proposal, error) {
+		p, err := l.Reviews(k).Proposal(number)
 		if err != nil {
 			return Proposal{}, err
 		}
@@ -332,32 +338,32 @@ func (l *ledger) standing(number uint64, err error) (Proposal, error) {
 
 // Update pushes a proposal's bookmark, if that is here, and changes what the options give.
 func (ps *Proposals) Update(ctx context.Context, name string, options ProposalOptions) (Proposal, error) {
-	if err := ps.ws.absorbGit(ctx, ""); err != nil {
+	if err := gitbridge.Absorb(ctx, ps.ws.space, ""); err != nil {
 		return Proposal{}, err
 	}
-	return fetched(ctx, ps, func(l *ledger) (Proposal, error) {
-		p, err := l.proposal(name)
+	return fetched(ctx, ps, func(l *replica.Ledger) (Proposal, error) {
+		p, err := loadProposal(l, name)
 		if err != nil {
 			return Proposal{}, err
 		}
-		edit := func(k *work, p *review.Proposal) (m *review.Message, changed bool, err error) {
+		edit := func(k *work.Attempt, p *review.Proposal) (m *review.Message, changed bool, err error) {
 			was := review.Edit{Title: p.Title, Into: p.Into}
-			was.Body, err = l.reviews(k).Body(p)
+			was.Body, err = l.Reviews(k).Body(p)
 			m = &review.Message{Proposal: p.Number, Revision: p.Revision, Edit: options.apply(was)}
 			return m, *m.Edit != was, err
 		}
-		m, err := query(ctx, ps.ws, func(k *work) (*review.Message, error) {
+		m, err := work.Query(ctx, ps.ws.space, func(k *work.Attempt) (*review.Message, error) {
 			m, _, err := edit(k, p)
 			return m, err
 		})
 		if err == nil {
-			err = l.pushSource(p.Source, name, m)
+			err = pushSource(l, p.Source, name, m)
 		}
 		if err != nil {
 			return Proposal{}, err
 		}
-		return l.act(p.Number, vault.KindProposal, func(e *event, p *review.Proposal) (*review.Message, error) {
-			if m, changed, err := edit(e.work, p); changed || err != nil {
+		return actOn(l, p.Number, vault.KindProposal, func(e *replica.Entry, p *review.Proposal) (*review.Message, error) {
+			if m, changed, err := edit(e.Attempt, p); changed || err != nil {
 				return m, err
 			}
 			return nil, nil
@@ -366,11 +372,11 @@ func (ps *Proposals) Update(ctx context.Context, name string, options ProposalOp
 }
 
 // An action returns the message about a proposal, as that stands just before the event, or nil.
-type action func(*event, *review.Proposal) (*review.Message, error)
+type action func(*replica.Entry, *review.Proposal) (*review.Message, error)
 
-func (l *ledger) act(number uint64, kind vault.Kind, do action) (Proposal, error) {
-	return l.standing(number, l.say(kind, func(e *event) (*review.Message, error) {
-		p, err := l.reviews(e.work).Proposal(number)
+func actOn(l *replica.Ledger, number uint64, kind vault.Kind, do action) (Proposal, error) {
+	return proposalAfter(l, number, l.Say(kind, func(e *replica.Entry) (*review.Message, error) {
+		p, err := l.Reviews(e.Attempt).Proposal(number)
 		if err != nil {
 			return nil, err
 		}
@@ -383,18 +389,18 @@ func (l *ledger) act(number uint64, kind vault.Kind, do action) (Proposal, error
 }
 
 func (ps *Proposals) act(ctx context.Context, name string, kind vault.Kind, do action) (Proposal, error) {
-	return fetched(ctx, ps, func(l *ledger) (Proposal, error) {
-		p, err := l.proposal(name)
+	return fetched(ctx, ps, func(l *replica.Ledger) (Proposal, error) {
+		p, err := loadProposal(l, name)
 		if err != nil {
 			return Proposal{}, err
 		}
-		return l.act(p.Number, kind, do)
+		return actOn(l, p.Number, kind, do)
 	})
 }
 
 // Close gives a proposal up, with a reason that may be empty. Its bookmark stays.
 func (ps *Proposals) Close(ctx context.Context, name, reason string) (Proposal, error) {
-	return ps.act(ctx, name, vault.KindProposal, func(*event, *review.Proposal) (*review.Message, error) {
+	return ps.act(ctx, name, vault.KindProposal, func(*replica.Entry, *review.Proposal) (*review.Message, error) {
 		return &review.Message{Close: &review.Close{Text: reason}}, nil
 	})
 }

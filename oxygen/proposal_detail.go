@@ -8,9 +8,15 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -127,28 +133,28 @@ func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposal
 	if options.Paths, err = ps.ws.cleanPaths(options.Paths); err != nil {
 		return ProposalDetail{}, err
 	}
-	return reading(ctx, ps, func(l *ledger) (ProposalDetail, error) {
+	return reading(ctx, ps, func(l *replica.Ledger) (ProposalDetail, error) {
 		var p *review.Proposal
-		d, err := query(ctx, ps.ws, func(k *work) (d ProposalDetail, err error) {
-			if p, err = l.findProposal(k, name); err != nil {
+		d, err := work.Query(ctx, ps.ws.space, func(k *work.Attempt) (d ProposalDetail, err error) {
+			if p, err = findProposal(l, k, name); err != nil {
 				return d, err
 			}
-			t, err := l.try(k, p)
+			t, err := tryProposal(l, k, p)
 			if err != nil {
 				return d, err
 			}
 			if d, err = t.detail(options.Logs); err == nil {
 				d.Changes, err = t.changes()
 			}
-			before, after, err := k.bothTrees(t.base, t.merged, err)
+			before, after, err := k.BothTrees(t.base, t.merged, err)
 			if err != nil {
 				return d, err
 			}
-			d.Diff, d.DiffTotal, err = k.diffTrees(before, after, options.ShowOptions)
+			d.Diff, d.DiffTotal, err = diffTrees(k, before, after, options.ShowOptions)
 			return d, err
 		})
 		if err == nil && options.MarkRead && p.Status == review.IsOpen {
-			err = l.markRead(p, p.Revision)
+			err = markRead(l, p, p.Revision)
 		}
 		return d, err
 	})
@@ -156,7 +162,7 @@ func (ps *Proposals) Show(ctx context.Context, name string, options ShowProposal
 
 // A trial is the landing of a proposal, worked out from the ledger alone, so that every member gets the same.
 type trial struct {
-	*work
+	*work.Attempt
 	proposal *review.Proposal
 	reviews  review.State
 	view     *trust.View
@@ -165,43 +171,43 @@ type trial struct {
 	base, source, merged history.StateID
 	conflicts            []Conflict
 	// motion is nil if there is a conflict, or nothing to land.
-	motion *motion
+	motion *gate.Motion
 }
 
-// try leaves the work unfit to be saved.
-func (l *ledger) try(k *work, p *review.Proposal) (t *trial, err error) {
-	t = &trial{work: k, proposal: p, reviews: l.reviews(k)}
-	if t.view, err = l.remote.Ledger.View(k.Batch); err != nil {
+// tryProposal leaves the work unfit to be saved.
+func tryProposal(l *replica.Ledger, k *work.Attempt, p *review.Proposal) (t *trial, err error) {
+	t = &trial{Attempt: k, proposal: p, reviews: l.Reviews(k)}
+	if t.view, err = l.Remote.Ledger.View(k.Batch); err != nil {
 		return nil, err
 	}
-	k.trial, k.ledger = true, t.view
+	k.Trial, k.LedgerView = true, t.view
 	t.rule, _ = t.view.Policy.Match(p.Into)
-	if t.base, t.source, err = k.sidesOf(p); err != nil {
+	if t.base, t.source, err = sidesOf(k, p); err != nil {
 		return nil, err
 	}
-	if t.merged, err = k.union(merging{into: t.base, from: t.source, description: "land " + p.Source}); err != nil {
+	if t.merged, err = merge.Union(k, merge.Pair{Into: t.base, From: t.source, Description: "land " + p.Source}); err != nil {
 		return nil, err
 	}
-	if t.conflicts, err = k.conflicts(t.merged); err != nil || len(t.conflicts) > 0 || t.merged == t.base {
+	if t.conflicts, err = conflictsAt(k, t.merged); err != nil || len(t.conflicts) > 0 || t.merged == t.base {
 		return t, err
 	}
-	j, err := k.ledgerJudge(l.remote.Ledger, t.view, nil, nil)
+	j, err := gate.NewLedgerJudge(k, l.Remote.Ledger, t.view, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	// Whatever the merge itself records, someone whom the rule lists would sign.
-	if j.landing = true; len(t.rule.Keys) > 0 {
-		j.lander = &identity.Member{Person: t.rule.Keys[0]}
+	if j.Landing = true; len(t.rule.Keys) > 0 {
+		j.Lander = &identity.Member{Person: t.rule.Keys[0]}
 	}
-	if t.motion, err = j.gather(identity.ID{}, p.Into, p.Base, t.merged); err != nil {
+	if t.motion, err = j.Gather(identity.ID{}, p.Into, p.Base, t.merged); err != nil {
 		return nil, err
 	}
-	if t.motion.envelope, err = t.motion.move.Sign(); err != nil {
+	if t.motion.Signed, err = t.motion.Move.Sign(); err != nil {
 		return nil, err
 	}
-	evidence, err := l.remote.Ledger.Evidence(k.Batch, p.Into, p.Base)
-	evidence = evidence.About(t.motion.candidate())
-	t.motion.facts.Approvals, t.motion.facts.Receipts = evidence.Approvals, evidence.Receipts
+	evidence, err := l.Remote.Ledger.Evidence(k.Batch, p.Into, p.Base)
+	evidence = evidence.About(t.motion.Candidate())
+	t.motion.Facts.Approvals, t.motion.Facts.Receipts = evidence.Approvals, evidence.Receipts
 	return t, err
 }
 
@@ -215,21 +221,21 @@ func (t *trial) check() error {
 	return nil
 }
 
-func (l *ledger) candidateOf(p *review.Proposal) (policy.Candidate, error) {
-	return query(l.ctx, l.ws, func(k *work) (c policy.Candidate, err error) {
-		t, err := l.try(k, p)
+func candidateOf(l *replica.Ledger, p *review.Proposal) (policy.Candidate, error) {
+	return work.Query(l.Ctx, l.Space, func(k *work.Attempt) (c policy.Candidate, err error) {
+		t, err := tryProposal(l, k, p)
 		if err == nil {
 			err = t.check()
 		}
 		if err != nil {
 			return c, err
 		}
-		return t.motion.candidate(), nil
+		return t.motion.Candidate(), nil
 	})
 }
 
 func (t *trial) changes() ([]Change, error) {
-	landed, err := t.withFolded(t.base)
+	landed, err := folding.MembersAndSources(t.Attempt, t.base)
 	if err != nil {
 		return nil, err
 	}
@@ -244,7 +250,7 @@ func (t *trial) changes() ([]Change, error) {
 	names, err := t.NewNamer(t.source)
 	described := make([]Change, len(changes))
 	for i := 0; i < len(changes) && err == nil; i++ {
-		described[len(changes)-1-i], err = t.describe(changes[i], names)
+		described[len(changes)-1-i], err = describeChange(t.Attempt, changes[i], names)
 	}
 	return described, err
 }
@@ -258,7 +264,7 @@ func (t *trial) detail(logs bool) (d ProposalDetail, err error) {
 	if err = cmp.Or(err, entriesErr); err != nil {
 		return d, err
 	}
-	d.Timeline = convert(entries, func(e *review.Entry) ProposalEntry {
+	d.Timeline = lists.Map(entries, func(e *review.Entry) ProposalEntry {
 		return ProposalEntry{e.Action, actorOf(e.By), e.Time, e.Event, e.Revision, e.Text, Path(e.Path), e.Line}
 	})
 	if d.Approvals, d.Receipts, err = t.evidence(entries, logs); err != nil || p.Status != review.IsOpen {
@@ -269,12 +275,12 @@ func (t *trial) detail(logs bool) (d ProposalDetail, err error) {
 			d.Objections = append(d.Objections, actorOf(e.By))
 		}
 	}
-	if d.Running, err = liveLeases(t.reviews, t.view, p, t.now); err != nil || t.motion == nil {
+	if d.Running, err = liveLeases(t.reviews, t.view, p, t.Now); err != nil || t.motion == nil {
 		return d, err
 	}
-	decision, err := t.motion.decide()
-	d.Requirements = forProposal(p, t.motion.requirements(decision))
-	d.Ready = lacksOnlySignatures(decision) && len(d.Objections) == 0 && !d.outgrewApproval()
+	decision, err := t.motion.Decide()
+	d.Requirements = forProposal(p, requirementsOf(t.motion, decision))
+	d.Ready = gate.LacksOnlySignatures(decision) && len(d.Objections) == 0 && !d.outgrewApproval()
 	return d, err
 }
 
@@ -361,7 +367,7 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 	if t.motion == nil {
 		return nil
 	}
-	candidate := t.motion.candidate()
+	candidate := t.motion.Candidate()
 	add := func(key identity.KeyID, at identity.Time, action, name string) {
 		told := func(e *review.Entry) bool {
 			return e.Signer == key && e.Action == action && *e.About == candidate && (name == "" || e.Text == name)
@@ -371,11 +377,11 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 			pushed = append(pushed, &review.Entry{Action: action, By: by, Time: at, Revision: t.proposal.Revision, Text: name, About: &candidate, Signer: key})
 		}
 	}
-	for _, envelope := range t.motion.facts.Approvals {
+	for _, envelope := range t.motion.Facts.Approvals {
 		a, _ := policy.ParseApproval(envelope.Body) // About has parsed it
 		add(envelope.Signer, a.Time, review.Approved, "")
 	}
-	for _, envelope := range t.motion.facts.Receipts {
+	for _, envelope := range t.motion.Facts.Receipts {
 		if r, _ := policy.ParseReceipt(envelope.Body); r.Passed {
 			add(envelope.Signer, r.Time, review.Passed, r.Name)
 		} else {
@@ -386,15 +392,15 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 }
 
 func (t *trial) standingOf(e *review.Entry) ReviewStanding {
-	if t.motion == nil || *e.About != t.motion.candidate() {
+	if t.motion == nil || *e.About != t.motion.Candidate() {
 		return StandingStale
 	}
 	key, _ := t.view.People.Member(e.By.Person, e.Signer)
-	counts := key.Live(t.now) && key.Kind == identity.KindOwner
+	counts := key.Live(t.Now) && key.Kind == identity.KindOwner
 	if e.Action == review.Approved {
 		counts = counts && slices.Contains(t.rule.Keys, key.Person)
 	} else {
-		counts = counts && slices.Contains(t.rule.Runners, key.Person) || review.Runs(t.view.Policy, t.view.People, e.By, t.proposal.Into, t.now)
+		counts = counts && slices.Contains(t.rule.Runners, key.Person) || review.Runs(t.view.Policy, t.view.People, e.By, t.proposal.Into, t.Now)
 	}
 	if counts || t.proposal.Status != review.IsOpen {
 		return StandingCurrent

@@ -7,8 +7,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -34,15 +40,15 @@ type LandProposalResult struct {
 // what policy refuses, it refuses a revision to which a listed person asks for changes, and one that
 // came after the last approval. A move that lacks only signatures is pushed, and waits for the others' Land.
 func (ps *Proposals) Land(ctx context.Context, name string, options LandProposalOptions) (LandProposalResult, error) {
-	return fetched(ctx, ps, func(l *ledger) (result LandProposalResult, err error) {
-		p, err := l.proposal(name)
+	return fetched(ctx, ps, func(l *replica.Ledger) (result LandProposalResult, err error) {
+		p, err := loadProposal(l, name)
 		if err == nil {
-			options.Revision, err = l.revisionRead(p, options.Revision)
+			options.Revision, err = revisionRead(l, p, options.Revision)
 		}
 		if err != nil {
 			return result, err
 		}
-		return l.landProposal(p.Number, options, false)
+		return landProposal(l, p.Number, options, false)
 	})
 }
 
@@ -52,13 +58,13 @@ type LandIntendedOptions struct{}
 // LandIntended lands, oldest first, each proposal that has a merge intent, meets the requirements, and is for a
 // bookmark that this workspace may move. One landing makes the approvals and receipts of the others on its bookmark stale.
 func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([]LandProposalResult, error) {
-	return fetched(ctx, ps, func(l *ledger) ([]LandProposalResult, error) {
+	return fetched(ctx, ps, func(l *replica.Ledger) ([]LandProposalResult, error) {
 		landed := []LandProposalResult{}
-		open, err := query(ctx, ps.ws, func(k *work) ([]*review.Proposal, error) {
-			if err := l.mayLand(k); err != nil {
+		open, err := work.Query(ctx, ps.ws.space, func(k *work.Attempt) ([]*review.Proposal, error) {
+			if err := mayLand(l, k); err != nil {
 				return nil, err
 			}
-			return l.reviews(k).AllOpen()
+			return l.Reviews(k).AllOpen()
 		})
 		if err != nil {
 			return nil, err
@@ -67,14 +73,14 @@ func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([
 			if p.Intent == nil {
 				continue
 			}
-			result, err := l.landProposal(p.Number, LandProposalOptions{}, true)
-			switch err = reviewError(err); {
+			result, err := landProposal(l, p.Number, LandProposalOptions{}, true)
+			switch err = replica.ReviewError(err); {
 			case err == nil:
 				landed = append(landed, result)
-			case result.Landed, !errors.Is(err, ErrRefused) && !isBlocked(err):
+			case result.Landed, !errors.Is(err, ErrRefused) && !work.IsBlocked(err):
 				return landed, err
 			default:
-				l.notice("proposal %d waits: %v", p.Number, err)
+				l.Notice("proposal %d waits: %v", p.Number, err)
 			}
 		}
 		return landed, nil
@@ -84,7 +90,7 @@ func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([
 // intent refuses a proposal whose merge intent no longer counts.
 func (t *trial) intent() (fold bool, _ error) {
 	p := t.proposal
-	if p.Intent == nil || !review.MayLand(t.view.Policy, t.view.People, p.Intent.By, p, t.now) {
+	if p.Intent == nil || !review.MayLand(t.view.Policy, t.view.People, p.Intent.By, p, t.Now) {
 		return false, errorf(ErrRefused, "nobody whom policy lets land asks for it")
 	}
 	// A stolen device could have asked.
@@ -95,27 +101,27 @@ func (t *trial) intent() (fold bool, _ error) {
 }
 
 // mayLand refuses a member that could land here, but not push the result.
-func (l *ledger) mayLand(k *work) error {
-	e, err := l.ownEvent(k)
+func mayLand(l *replica.Ledger, k *work.Attempt) error {
+	e, err := l.OwnEvent(k)
 	if err != nil {
 		return err
 	}
-	l.attempted = vault.KindPush
-	return e.reviewing().Permits(vault.KindPush)
+	l.Attempted = vault.KindPush
+	return e.Reviewing().Permits(vault.KindPush)
 }
 
-func (l *ledger) landProposal(number uint64, options LandProposalOptions, intended bool) (result LandProposalResult, err error) {
+func landProposal(l *replica.Ledger, number uint64, options LandProposalOptions, intended bool) (result LandProposalResult, err error) {
 	var p *review.Proposal
 	var d ProposalDetail
 	var candidate policy.Candidate
-	err = l.ws.attempt(l.ctx, func(k *work) (err error) {
-		if p, err = l.reviews(k).Proposal(number); err != nil {
+	err = l.Space.Try(l.Ctx, func(k *work.Attempt) (err error) {
+		if p, err = l.Reviews(k).Proposal(number); err != nil {
 			return err
 		}
-		if err := cmp.Or(l.mayLand(k), p.CheckOpen()); err != nil {
+		if err := cmp.Or(mayLand(l, k), p.CheckOpen()); err != nil {
 			return err
 		}
-		t, err := l.try(k, p)
+		t, err := tryProposal(l, k, p)
 		if err != nil {
 			return err
 		}
@@ -125,7 +131,7 @@ func (l *ledger) landProposal(number uint64, options LandProposalOptions, intend
 		if err = cmp.Or(err, t.check()); err != nil {
 			return err
 		}
-		candidate = t.motion.candidate()
+		candidate = t.motion.Candidate()
 		d, err = t.detail(false)
 		return err
 	})
@@ -140,31 +146,31 @@ func (l *ledger) landProposal(number uint64, options LandProposalOptions, intend
 	if err := p.CheckRevision(cmp.Or(options.Revision, p.Revision)); err != nil {
 		return result, err
 	}
-	if err := l.catchUpWith(p); err != nil {
+	if err := catchUpWith(l, p); err != nil {
 		return result, err
 	}
-	result.LandResult, err = update(l.ctx, l.ws, func(k *work) (LandResult, error) {
-		landing := k.newLanding(LandOptions{Into: p.Into, Fold: options.Fold, Message: options.Message, Accept: options.Accept})
-		if landing.only = &candidate; landing.Message == "" && (options.Fold || k.besideGit()) {
+	result.LandResult, err = work.Update(l.Ctx, l.Space, func(k *work.Attempt) (LandResult, error) {
+		landing := newLanding(k, LandOptions{Into: p.Into, Fold: options.Fold, Message: options.Message, Accept: options.Accept})
+		if landing.only = &candidate; landing.Message == "" && (options.Fold || gitbridge.Beside(k)) {
 			landing.Message = strings.TrimSpace(d.Title + "\n\n" + d.Description)
 		}
-		return landing.run(p.Source + "@" + l.remote.Name)
+		return landing.run(p.Source + "@" + l.Remote.Name)
 	})
 	result.Requirements = forProposal(p, result.Requirements)
-	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && lacksOnlySignatures(refusal.Decision) {
-		if _, err := l.send(PushOptions{Bookmarks: []string{p.Into}}); err != nil {
+	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && gate.LacksOnlySignatures(refusal.Decision) {
+		if _, err := l.Send(replica.PushOptions{Bookmarks: []string{p.Into}}); err != nil {
 			return result, err
 		}
 		return result, errorf(ErrRefused, "%w; your signature is pushed, and it lands when the others run `oxy proposal land %d`", refusal, number)
 	} else if err != nil {
 		return result, err
 	} else if !result.Landed {
-		return result, errorf(ErrBlocked, "%s here is not as %s has it, so nothing landed: push it first", p.Into, l.remote.Name)
+		return result, errorf(ErrBlocked, "%s here is not as %s has it, so nothing landed: push it first", p.Into, l.Remote.Name)
 	}
-	if _, err := l.send(PushOptions{Bookmarks: []string{p.Into}, Accept: options.Accept}); err != nil {
+	if _, err := l.Send(replica.PushOptions{Bookmarks: []string{p.Into}, Accept: options.Accept}); err != nil {
 		return result, fmt.Errorf("proposal %d has landed only here, and `oxy push %s` finishes that, or `oxy undo` takes it back: %w", number, shellword.Quote(p.Into), err)
 	}
-	result.Proposal, err = l.standing(number, l.markRead(p, 0))
+	result.Proposal, err = proposalAfter(l, number, markRead(l, p, 0))
 	return result, err
 }
 
@@ -189,30 +195,30 @@ func (d *ProposalDetail) checkReviewed() error {
 
 // catchUpWith brings the bookmark that a proposal lands on to where the remote has it. It refuses
 // if that has other work here, which would land unreviewed.
-func (l *ledger) catchUpWith(p *review.Proposal) error {
-	if err := l.ws.absorbGit(l.ctx, p.Into); err != nil {
+func catchUpWith(l *replica.Ledger, p *review.Proposal) error {
+	if err := gitbridge.Absorb(l.Ctx, l.Space, p.Into); err != nil {
 		return err
 	}
-	_, err := update(l.ctx, l.ws, func(k *work) (none struct{}, err error) {
-		head, err := headIn(k, l.remote.Ledger, p.Into)
+	_, err := work.Update(l.Ctx, l.Space, func(k *work.Attempt) (none struct{}, err error) {
+		head, err := tracking.HeadIn(k, l.Remote.Ledger, p.Into)
 		if err != nil {
 			return none, err
 		}
-		own, err := k.loadBookmark(k, p.Into)
+		own, err := k.LoadBookmark(k, p.Into)
 		if err != nil || own != nil && own.Move == head.Move {
 			return none, err
 		}
 		if own != nil {
-			if ahead, err := k.lacksWork(k.landedOnce(head.State), own.State); ahead {
-				return none, cmp.Or(err, errorf(ErrBlocked, "%s has work here that %s lacks, and that would land unreviewed: push it first", p.Into, l.remote.Name))
+			if ahead, err := folding.LacksWork(k, folding.LandedOnce(k, head.State), own.State); ahead {
+				return none, cmp.Or(err, errorf(ErrBlocked, "%s has work here that %s lacks, and that would land unreviewed: push it first", p.Into, l.Remote.Name))
 			} else if err != nil {
 				return none, err
 			}
 		}
-		if err := k.advance(p.Into, head); err != nil {
+		if err := k.Advance(p.Into, head); err != nil {
 			return none, err
 		}
-		return none, k.commit("pull " + p.Into + "@" + l.remote.Name)
+		return none, k.CommitOp("pull " + p.Into + "@" + l.Remote.Name)
 	})
 	return err
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -31,17 +33,17 @@ func (ps *Proposals) Comment(ctx context.Context, name, text string, options Com
 			return Proposal{}, err
 		}
 	}
-	return ps.act(ctx, name, vault.KindComment, func(e *event, p *review.Proposal) (*review.Message, error) {
-		return &review.Message{Comment: &review.Comment{Text: text, Path: []byte(options.Path), Line: options.Line}}, e.checkPlace(p, options)
+	return ps.act(ctx, name, vault.KindComment, func(e *replica.Entry, p *review.Proposal) (*review.Message, error) {
+		return &review.Message{Comment: &review.Comment{Text: text, Path: []byte(options.Path), Line: options.Line}}, checkPlace(e.Attempt, p, options)
 	})
 }
 
 // checkPlace refuses a file that neither side has, and a line past its end.
-func (k *work) checkPlace(p *review.Proposal, at CommentOptions) error {
+func checkPlace(k *work.Attempt, p *review.Proposal, at CommentOptions) error {
 	if at.Path == "" {
 		return nil
 	}
-	base, source, err := k.sidesOf(p)
+	base, source, err := sidesOf(k, p)
 	if err != nil {
 		return err
 	}
@@ -65,7 +67,7 @@ func (k *work) checkPlace(p *review.Proposal, at CommentOptions) error {
 	return errorf(ErrNotFound, "proposal %d has no file %q", p.Number, at.Path)
 }
 
-func (k *work) sidesOf(p *review.Proposal) (base, source history.StateID, err error) {
+func sidesOf(k *work.Attempt, p *review.Proposal) (base, source history.StateID, err error) {
 	into, err := trust.LoadMove(k, p.Base)
 	from, fromErr := trust.LoadMove(k, p.Head)
 	return into.State, from.State, cmp.Or(err, fromErr)
@@ -84,7 +86,7 @@ type ReviewOptions struct {
 
 // Review gives a person's opinion of a proposal, short of approval.
 func (ps *Proposals) Review(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
-	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(*event, *review.Proposal) (*review.Message, error) {
+	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(*replica.Entry, *review.Proposal) (*review.Message, error) {
 		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges}}, nil
 	})
 }
@@ -92,16 +94,16 @@ func (ps *Proposals) Review(ctx context.Context, name string, options ReviewOpti
 // Approve is a review with the approval that [Workspace.Approve] signs, for the proposal as the
 // remote has it. That holds until its bookmark, or the one that it is to land on, moves.
 func (ps *Proposals) Approve(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
-	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(e *event, p *review.Proposal) (*review.Message, error) {
-		candidate, err := e.from.candidateOf(p)
-		if err = cmp.Or(ps.ws.personOnly("approve"), err); err != nil {
+	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(e *replica.Entry, p *review.Proposal) (*review.Message, error) {
+		candidate, err := candidateOf(e.From, p)
+		if err = cmp.Or(ps.ws.space.PersonOnly("approve"), err); err != nil {
 			return nil, err
 		}
-		by, err := e.act(e.ownerKey, anyScope)
+		by, err := e.Act(e.OwnerKey, work.AnyScope)
 		if err != nil {
 			return nil, err
 		}
-		envelope, err := policy.Approval{Candidate: candidate, Time: e.now}.Sign(by.Signer)
+		envelope, err := policy.Approval{Candidate: candidate, Time: e.Now}.Sign(by.Signer)
 		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges, Approval: &envelope}}, keychain.SigningError(err)
 	})
 }
@@ -119,61 +121,61 @@ type IntentOptions struct {
 // Intend asks for a proposal's present revision to land once it meets the requirements. Only
 // someone whom policy lets land may ask, and only such a one's [Proposals.LandIntended] does it.
 func (ps *Proposals) Intend(ctx context.Context, name string, options IntentOptions) (Proposal, error) {
-	return ps.decide(ctx, name, vault.KindMergeIntent, options.Revision, func(*event, *review.Proposal) (*review.Message, error) {
+	return ps.decide(ctx, name, vault.KindMergeIntent, options.Revision, func(*replica.Entry, *review.Proposal) (*review.Message, error) {
 		return &review.Message{Intent: &review.Intent{Fold: options.Fold, Withdraw: options.Withdraw}}, nil
 	})
 }
 
 // decide is act for a verdict, which must not pass to a revision that is pushed meanwhile.
 func (ps *Proposals) decide(ctx context.Context, name string, kind vault.Kind, revision uint64, do action) (Proposal, error) {
-	return fetched(ctx, ps, func(l *ledger) (Proposal, error) {
-		p, err := l.proposal(name)
+	return fetched(ctx, ps, func(l *replica.Ledger) (Proposal, error) {
+		p, err := loadProposal(l, name)
 		if err == nil {
-			revision, err = l.revisionRead(p, revision)
+			revision, err = revisionRead(l, p, revision)
 		}
 		if err != nil {
 			return Proposal{}, err
 		}
-		result, err := l.act(p.Number, kind, func(e *event, p *review.Proposal) (*review.Message, error) {
+		result, err := actOn(l, p.Number, kind, func(e *replica.Entry, p *review.Proposal) (*review.Message, error) {
 			if err := cmp.Or(p.CheckOpen(), p.CheckRevision(revision)); err != nil {
 				return nil, err
 			}
 			return do(e, p)
 		})
 		if err == nil {
-			err = l.markRead(p, 0)
+			err = markRead(l, p, 0)
 		}
 		return result, err
 	})
 }
 
 // readKey is where this repository notes the revision that its person has read, and has yet to decide on.
-func (l *ledger) readKey(p *review.Proposal) []byte {
-	return l.featureKey("read", strconv.FormatUint(p.Number, 10))
+func readKey(l *replica.Ledger, p *review.Proposal) []byte {
+	return l.FeatureKey("read", strconv.FormatUint(p.Number, 10))
 }
 
 // revisionRead returns the revision that is given, or else the one that is marked, or else the present one.
-func (l *ledger) revisionRead(p *review.Proposal, given uint64) (uint64, error) {
-	return query(l.ctx, l.ws, func(k *work) (marked uint64, err error) {
-		if l.ws.agentKey == nil {
-			_, err = history.Load(k, store.Objects, l.readKey(p), &marked)
+func revisionRead(l *replica.Ledger, p *review.Proposal, given uint64) (uint64, error) {
+	return work.Query(l.Ctx, l.Space, func(k *work.Attempt) (marked uint64, err error) {
+		if l.Space.AgentKey == nil {
+			_, err = history.Load(k, store.Objects, readKey(l, p), &marked)
 		}
 		return cmp.Or(given, marked, p.Revision), err
 	})
 }
 
 // markRead removes the mark for revision 0.
-func (l *ledger) markRead(p *review.Proposal, revision uint64) error {
-	if l.ws.agentKey != nil {
+func markRead(l *replica.Ledger, p *review.Proposal, revision uint64) error {
+	if l.Space.AgentKey != nil {
 		return nil
 	}
-	b := l.ws.core.db.Begin(l.ctx)
+	b := l.Space.Repo.DB.Begin(l.Ctx)
 	defer b.Close()
 	return b.Commit(func(tx *store.Tx) error {
 		if revision == 0 {
-			tx.Delete(store.Objects, l.readKey(p))
+			tx.Delete(store.Objects, readKey(l, p))
 		} else {
-			tx.Put(store.Objects, l.readKey(p), codec.Encode(&revision))
+			tx.Put(store.Objects, readKey(l, p), codec.Encode(&revision))
 		}
 		return nil
 	})

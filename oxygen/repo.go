@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/layout"
-	"github.com/oxygen-vcs/oxy/internal/record"
+	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/store"
-	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/upkeep"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
@@ -65,68 +67,26 @@ type Repo struct {
 
 	mu       sync.Mutex
 	sessions map[uint64]*Session
-}
-
-// A core is what the workspaces of an open repository share. It holds no key.
-type core struct {
-	root    string // the first workspace
-	db      *store.DB
-	home    identity.Home // for pins, and to hide it from commands
-	pinned  bool
-	records record.Cache
-	trust   trust.Cache
-	// seals holds large ones, parsed, by ID.
-	seals sync.Map
 	// touching holds what the sessions touched when they were last compared.
 	touching atomic.Pointer[map[unlandedWork][]touched]
-
-	hub          *hub.Client
-	openStore    func(context.Context, vault.Address) (vault.Store, error)
-	excludeFiles []string
-	aliases      func() (map[string]string, error)
-	clock        func() time.Time
-
-	progressMu sync.Mutex
-	progress   func(Progress)
 }
-
-// Names in and of the repository's own directory.
-const (
-	storeDir   = layout.StoreDir
-	agentsDir  = layout.AgentsDir
-	droppedDir = "dropped"
-	workDir    = layout.WorkDir
-)
 
 func (o Options) keys() *keychain.Chain { return keychain.New(o.Home, o.Passphrase, o.Owner, o.Device) }
 
-func newCore(root string, options Options) *core {
-	c := &core{
-		root: root, home: options.Home, pinned: options.OnlyWorkspace != WorkspaceRef{}, db: store.Open(filepath.Join(root, storeDir)),
-		excludeFiles: append([]string{filepath.Join(root, storeDir, localRules), gitExcludeFile(root)}, options.ExcludeFiles...),
-		aliases:      options.RevsetAliases, clock: options.Now, progress: options.Progress, openStore: options.OpenStore, hub: options.Hub,
+func newCore(root string, options Options) *work.Repo {
+	c := &work.Repo{
+		Root: root, Home: options.Home, Pinned: options.OnlyWorkspace != WorkspaceRef{}, DB: store.Open(filepath.Join(root, layout.StoreDir)),
+		ExcludeFiles: append([]string{filepath.Join(root, layout.StoreDir, work.LocalRules), gitbridge.ExcludeFile(root)}, options.ExcludeFiles...),
+		Aliases:      options.RevsetAliases, Clock: options.Now, OpenStore: options.OpenStore, Hub: options.Hub,
+		Git: gitbridge.Bridge{}, Unarchive: lifecycle.Unarchive,
 	}
-	if c.clock == nil {
-		c.clock = time.Now
+	if options.Progress != nil {
+		c.Progress = func(step string, done, total int) { options.Progress(Progress{step, done, total}) }
+	}
+	if c.Clock == nil {
+		c.Clock = time.Now
 	}
 	return c
-}
-
-func (c *core) path(parts ...string) string {
-	return filepath.Join(c.root, storeDir, filepath.Join(parts...))
-}
-
-// counter returns a function that reports one more of a step's items as done.
-func (c *core) counter(step string) func(total int) {
-	done := 0
-	return func(total int) {
-		if c.progress != nil {
-			c.progressMu.Lock()
-			defer c.progressMu.Unlock()
-			done++
-			c.progress(Progress{step, done, total})
-		}
-	}
 }
 
 // Open opens the repository that dir lies in. In an agent's workspace, the
@@ -140,37 +100,38 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 		return nil, err
 	}
 	c := newCore(at.Root, options)
-	var rec *workspaceRecord
-	var m meta
-	err = c.db.View(ctx, func(tx *store.Tx) (err error) {
-		if m, err = loadMeta(tx); err == nil {
-			rec, err = loadWorkspace(tx, at.Name)
+	var rec *work.Record
+	var m work.Meta
+	err = c.DB.View(ctx, func(tx *store.Tx) (err error) {
+		if m, err = work.LoadMeta(tx); err == nil {
+			rec, err = work.LoadRecord(tx, at.Name)
 		}
 		return err
 	})
-	if err == nil && m.Index < indexVersion {
-		err = c.upgradeIndex(ctx)
+	if err == nil && m.Index < work.IndexVersion {
+		err = upkeep.UpgradeIndex(ctx, c)
 	}
-	if errors.Is(err, ErrCorrupt) && c.mayBeHalfMade() {
-		return nil, errInitCutShort()
+	if errors.Is(err, ErrCorrupt) && mayBeHalfMade(c) {
+		return nil, work.HalfMadeError()
 	} else if err != nil {
 		return nil, err
 	}
-	if rec == nil || c.dirOf(rec) != at.Dir {
+	if rec == nil || c.DirOf(rec) != at.Dir {
 		return nil, errorf(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.Dir, at.Root)
 	}
-	w := c.workspace(rec, m, options.keys())
-	w.subdir = at.Subdir
+	w := c.OpenSpace(rec, m, options.keys())
+	w.Subdir = at.Subdir
 	return newRepo(w), nil
 }
 
-func newRepo(w *Workspace) *Repo {
-	w.repo = &Repo{Workspace: w, sessions: map[uint64]*Session{}}
-	return w.repo
+func newRepo(w *work.Space) *Repo {
+	r := &Repo{sessions: map[uint64]*Session{}}
+	r.Workspace = &Workspace{w, r}
+	return r
 }
 
 // Root returns the directory of the repository's first workspace, which holds .oxy.
-func (r *Repo) Root() string { return r.core.root }
+func (r *Repo) Root() string { return r.space.Repo.Root }
 
 // Close lets go of open files. In-memory sessions lose what they have not committed when the program ends.
-func (r *Repo) Close() error { return r.core.db.Close() }
+func (r *Repo) Close() error { return r.space.Repo.DB.Close() }

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // ResolveOptions say how to end conflicts. With neither Take nor Keep, Resolve only reports.
@@ -45,15 +47,15 @@ func (w *Workspace) Resolve(ctx context.Context, options ResolveOptions) (result
 	if options.Take != "" && options.Keep {
 		return result, errorf(ErrInvalid, "take a side, or keep the files, but not both")
 	}
-	resolve := func(k *work) (ResolveResult, error) { return k.resolve(options) }
+	resolve := func(k *work.Attempt) (ResolveResult, error) { return resolveConflicts(k, options) }
 	if options.Take == "" && !options.Keep {
-		return inspect(ctx, w, resolve)
+		return work.Inspect(ctx, w.space, resolve)
 	}
-	return update(ctx, w, resolve)
+	return work.Update(ctx, w.space, resolve)
 }
 
-func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error) {
-	before, err := k.workingConflicts()
+func resolveConflicts(k *work.Attempt, options ResolveOptions) (result ResolveResult, err error) {
+	before, err := workingConflicts(k)
 	if err != nil {
 		return result, err
 	}
@@ -64,21 +66,21 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 			paths = append(paths, string(c.Path))
 		}
 	}
-	paths = sortedSet(paths)
-	message, report := cmp.Or(options.Message, "Resolve "+subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
+	paths = lists.Set(paths)
+	message, report := cmp.Or(options.Message, "Resolve "+work.Subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
 	done := CommitResult{Conflicts: before, Held: []HeldFile{}}
 	switch {
 	case len(paths) == 0 && len(options.Paths) > 0 && !report:
 		return result, errorf(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
 	case len(paths) == 0:
 	case report:
-		k.trial = true
-		done, err = k.recordFiles(CommitOptions{}, nil)
+		k.Trial = true
+		done, err = recordFiles(k, CommitOptions{}, nil)
 		done.Change = ""
 	case options.Keep:
-		done, err = k.recordFiles(CommitOptions{Message: message, Paths: paths}, paths)
+		done, err = recordFiles(k, CommitOptions{Message: message, Paths: paths}, paths)
 	default:
-		done, err = k.take(paths, options.Take, message)
+		done, err = takeSide(k, paths, options.Take, message)
 	}
 	if err != nil {
 		return result, err
@@ -93,7 +95,7 @@ func (k *work) resolve(options ResolveOptions) (result ResolveResult, err error)
 	if result.Conflicts = slices.DeleteFunc(done.Conflicts, outside); result.Change == "" {
 		return result, nil
 	}
-	return result, k.commit("resolve " + subject(strings.Join(paths, ", ")))
+	return result, k.CommitOp("resolve " + work.Subject(strings.Join(paths, ", ")))
 }
 
 // A disputeKey is equal for two conflicts that are one dispute, wherever its lines have moved.
@@ -118,12 +120,12 @@ func (c Conflict) key() disputeKey {
 	return key
 }
 
-// take commits one side of each conflict at the paths, and moves the files along.
-func (k *work) take(paths []string, side, message string) (result CommitResult, err error) {
-	if err := k.mayPoint(k.record.Bookmark); err != nil {
+// takeSide commits one side of each conflict at the paths, and moves the files along.
+func takeSide(k *work.Attempt, paths []string, side, message string) (result CommitResult, err error) {
+	if err := k.MayPoint(k.Record.Bookmark); err != nil {
 		return result, err
 	}
-	t, err := k.Tree(k.record.State)
+	t, err := k.Tree(k.Record.State)
 	if err != nil {
 		return result, err
 	}
@@ -138,7 +140,7 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 	choices, cleared := map[string][]int{}, map[string]bool{}
 	for _, path := range paths {
 		for _, c := range byPath[path] {
-			choice, err := k.findSide(c, side)
+			choice, err := findSide(k, c, side)
 			if err != nil {
 				return result, err
 			}
@@ -159,24 +161,24 @@ func (k *work) take(paths []string, side, message string) (result CommitResult, 
 			return result, err
 		}
 	}
-	r, err := k.recordDraft(k.record.State, draft, signing{by: k.recorder, message: message})
-	if err != nil || r.change == nil {
+	r, err := k.RecordDraft(k.Record.State, draft, work.Signing{By: k.Recorder, Message: message})
+	if err != nil || r.Change == nil {
 		return result, err
 	}
-	target := k.current()
-	target.State = r.state
-	if err := k.advance(k.record.Bookmark, target); err != nil {
+	target := k.Current()
+	target.State = r.State
+	if err := k.Advance(k.Record.Bookmark, target); err != nil {
 		return result, err
 	}
-	if unmerged := k.unmerged(); len(unmerged) > 0 {
+	if unmerged := unmergedPaths(k); len(unmerged) > 0 {
 		return result, errorf(ErrBlocked, "%q has uncommitted edits in the conflict: finish them and commit, or discard them with `oxy restore`", unmerged[0])
 	}
-	result = CommitResult{Change: changeID(r.change.ID), Held: []HeldFile{}}
-	result.Conflicts, err = k.conflicts(r.state)
+	result = CommitResult{Change: changeID(r.Change.ID), Held: []HeldFile{}}
+	result.Conflicts, err = conflictsAt(k, r.State)
 	return result, err
 }
 
-func (k *work) findSide(c tree.Conflict, name string) (int, error) {
+func findSide(k *work.Attempt, c tree.Conflict, name string) (int, error) {
 	if n, err := strconv.Atoi(name); err == nil && n >= 1 && n <= len(c.Sides) {
 		return n - 1, nil
 	}
@@ -184,14 +186,14 @@ func (k *work) findSide(c tree.Conflict, name string) (int, error) {
 	var matches []int
 	var offered []string
 	for i, s := range c.Sides {
-		signer, err := k.signer(s.Signer)
+		signer, err := k.SignerOf(s.Signer)
 		if err != nil {
 			return 0, err
 		}
 		if signer.Label == name || len(name) >= shortestID && strings.HasPrefix(s.Change.String(), strings.ToLower(name)) {
 			matches = append(matches, i)
 		}
-		offered = append(offered, strconv.Itoa(i+1)+" ("+changeID(s.Change).Short()+", "+signer.Label+")")
+		offered = append(offered, strconv.Itoa(i+1)+" ("+s.Change.Short()+", "+signer.Label+")")
 	}
 	if len(matches) != 1 {
 		return 0, errorf(ErrInvalid, "%q does not name one side of the conflict in %q: its sides are %s", name, c.Path, strings.Join(offered, ", "))

@@ -6,7 +6,11 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/lifecycle"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // RestoreOptions say what files return to.
@@ -30,31 +34,31 @@ func (w *Workspace) Restore(ctx context.Context, paths []string, options Restore
 	if paths, err = w.cleanPaths(paths); err != nil {
 		return result, err
 	}
-	return update(ctx, w, func(k *work) (result RestoreResult, err error) {
-		from := k.record.State
+	return work.Update(ctx, w.space, func(k *work.Attempt) (result RestoreResult, err error) {
+		from := k.Record.State
 		if options.From != "" {
-			if from, _, err = k.stateAt(options.From); err != nil {
+			if from, _, err = selection.StateAt(k, options.From); err != nil {
 				return result, err
 			}
 		}
-		trees, err := k.Trees(k.record.State, from)
+		trees, err := k.Trees(k.Record.State, from)
 		if err != nil {
 			return result, err
 		}
-		edits, err := k.restoring(paths, trees[0], trees[1])
-		if result.Files = convert(edits, func(e checkout.Edit) Path { return Path(e.Path) }); err != nil || len(edits) == 0 {
+		edits, err := restoringEdits(k, paths, trees[0], trees[1])
+		if result.Files = lists.Map(edits, func(e checkout.Edit) Path { return Path(e.Path) }); err != nil || len(edits) == 0 {
 			return result, err
 		}
-		if err := k.planCheckout(k.record.State, edits, checkout.Careful); err != nil {
+		if err := k.PlanCheckout(k.Record.State, edits, checkout.Careful); err != nil {
 			return result, err
 		}
-		return result, k.commit("restore " + subject(strings.Join(paths, " ")))
+		return result, k.CommitOp("restore " + work.Subject(strings.Join(paths, " ")))
 	})
 }
 
-// restoring returns the edits that lead from the working files to those of a tree.
-func (k *work) restoring(paths []string, committed, wanted tree.Tree) ([]checkout.Edit, error) {
-	edits, unmatched, err := k.uncommitted(k.Batch, paths)
+// restoringEdits returns the edits that lead from the working files to those of a tree.
+func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree) ([]checkout.Edit, error) {
+	edits, unmatched, err := lifecycle.Uncommitted(k, k.Batch, paths)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
@@ -45,7 +46,7 @@ func (v *Vault) outsideRoles(ctx context.Context) (view role.View, outside bool,
 	if !v.inAgent() {
 		return view, false, nil
 	}
-	key, err := v.ws.agentKey()
+	key, err := v.ws.space.AgentKey()
 	if err == nil {
 		view, err = v.fetchedRoles(ctx)
 	}
@@ -59,7 +60,7 @@ func (v *Vault) outsideRoles(ctx context.Context) (view role.View, outside bool,
 // sessionKey loads a session's key. In an agent's workspace, only the agent's is tried.
 func (v *Vault) sessionKey(s role.Session) (vault.Key, error) {
 	if v.inAgent() {
-		return vaultKey(v.ws.agentKey())
+		return vaultKey(v.ws.space.AgentKey())
 	}
 	key, err := vaultKey(v.keys.AgentKey(s.Key)())
 	if errors.Is(err, identity.ErrNoKey) {
@@ -98,8 +99,8 @@ func (v *Vault) RegisterRole(ctx context.Context, name string, options RegisterR
 	case options.Agent != "":
 		r.Key, err = v.namedAgentKey(ctx, options.Agent)
 	case v.inAgent():
-		r.Label = cmp.Or(r.Label, v.ws.name)
-		r.Key, err = vaultKey(v.ws.agentKey())
+		r.Label = cmp.Or(r.Label, v.ws.space.Name)
+		r.Key, err = vaultKey(v.ws.space.AgentKey())
 	default:
 		fresh := identity.GenerateKey()
 		r.Key = fresh
@@ -225,7 +226,7 @@ func (v *Vault) Roles(ctx context.Context, options RoleOptions) ([]RoleStatus, e
 	if err != nil {
 		return nil, err
 	}
-	return convert(view.Roles(), func(name string) RoleStatus { return describeRole(view, name, options) }), nil
+	return lists.Map(view.Roles(), func(name string) RoleStatus { return describeRole(view, name, options) }), nil
 }
 
 func describeRole(view role.View, name string, options RoleOptions) RoleStatus {

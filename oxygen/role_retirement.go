@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/replica"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
@@ -60,7 +62,7 @@ func (v *Vault) RetireRole(ctx context.Context, name string, options RetireRoleO
 		if other, holds := view.Holding(r.Key); holds {
 			r.Notices = append(r.Notices, fmt.Sprintf("key %s keeps its rights, since it holds the role %s as session %s", r.Key.Short(), other.Role, other.ID.Short()))
 		} else if err := a.endRights(&r); err != nil {
-			return r, fmt.Errorf("the session is retired, but its key still has rights until `oxy role retire %s %s` succeeds: %w", r.Role, r.ID.Short(), vaultError(err))
+			return r, fmt.Errorf("the session is retired, but its key still has rights until `oxy role retire %s %s` succeeds: %w", r.Role, r.ID.Short(), replica.VaultError(err))
 		}
 		return r, nil
 	})
@@ -97,7 +99,7 @@ func (a *access) endRights(r *RetireRoleResult) error {
 	if refusal := mayRemove(me, m); member && refusal != nil {
 		r.Notices = append(r.Notices, fmt.Sprintf("key %s can still read the vault: its owner or an admin can run `oxy vault device revoke %[1]s`", r.Key.Short()))
 	} else if member {
-		if err := vault.Bar(a.core.home, a.address, r.Key.String()); err != nil {
+		if err := vault.Bar(a.core.Home, a.address, r.Key.String()); err != nil {
 			return err
 		}
 		result, err := a.edit(func(c *keyringEdit) error {
@@ -111,23 +113,23 @@ func (a *access) endRights(r *RetireRoleResult) error {
 		}
 		r.NewEpoch = result.Epoch
 	} else if r.GrantEnded {
-		if err := a.ledger.share(); err != nil {
+		if err := a.ledger.Share(); err != nil {
 			return err
 		}
 	}
-	if r.TokensRevoked, err = a.revokeTokens(r.Key); err == nil && !granted && !member && a.core.home != "" {
-		err = a.core.home.RemoveAgent(r.Key) // it was made for this session alone
+	if r.TokensRevoked, err = a.revokeTokens(r.Key); err == nil && !granted && !member && a.core.Home != "" {
+		err = a.core.Home.RemoveAgent(r.Key) // it was made for this session alone
 	}
 	return err
 }
 
 func (a *access) revokeTokens(key identity.KeyID) (done bool, err error) {
-	storage, err := a.core.storeAt(a.ctx, a.address)
+	storage, err := replica.StoreAt(a.ctx, a.core, a.address)
 	if err != nil {
 		return false, err
 	}
 	if host, ok := storage.(vault.Host); ok {
-		device, err := deviceMemberKey(a.keys)
+		device, err := replica.DeviceKey(a.keys)
 		if err != nil {
 			return false, err
 		}
@@ -145,14 +147,14 @@ func (a *access) endGrant(r *RetireRoleResult, me vault.Member) (granted bool, e
 	if a.ledger == nil {
 		return false, nil
 	}
-	w := a.ledger.ws
-	roles, err := query(a.ctx, w, func(k *work) ([]identity.Member, error) { return k.roles(r.Key) })
+	w := a.ledger.Space
+	roles, err := work.Query(a.ctx, w, func(k *work.Attempt) ([]identity.Member, error) { return k.Roles(r.Key) })
 	r.GrantEnded = len(roles) > 0
 	for _, m := range roles {
 		switch {
 		case m.Removed != 0 || m.Revoked != 0 || err != nil:
 		case m.Person == me.Person && m.Kind != identity.KindOwner:
-			_, err = (&Repo{Workspace: w}).removeDelegate(a.ctx, r.Key.String())
+			_, err = newRepo(w).removeDelegate(a.ctx, r.Key.String())
 		default:
 			r.GrantEnded = false
 			r.Notices = append(r.Notices, fmt.Sprintf("key %s keeps its grant from %s, who can end it with `oxy role retire %s %s`", r.Key.Short(), m.Person.Short(), r.Role, r.ID.Short()))

@@ -12,6 +12,8 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/confine"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // ErrCannotConfine means that this system cannot confine a command. See [CommandOptions.Unconfined].
@@ -93,16 +95,16 @@ func (e *UncommittedError) Unwrap() error { return e.Err }
 // start is: it changes nothing, and its result is zero. When ctx ends, the program gets SIGTERM, and
 // ten seconds later it is killed.
 func (s *Session) Run(ctx context.Context, command []string, options RunOptions) (RunResult, error) {
-	if s.memory != nil {
+	if s.space.Memory != nil {
 		return RunResult{}, errInMemoryRun()
 	}
 	// The files may be archived, or halfway through a checkout.
-	if _, err := inspect(ctx, s.Workspace, func(*work) (os.FileInfo, error) { return os.Stat(s.dir) }); err != nil {
-		return RunResult{}, s.checkDir(err)
+	if _, err := work.Inspect(ctx, s.space, func(*work.Attempt) (os.FileInfo, error) { return os.Stat(s.space.Dir) }); err != nil {
+		return RunResult{}, s.space.CheckDir(err)
 	}
-	result := RunResult{Name: s.name, Dir: s.dir, Confined: !options.Unconfined}
+	result := RunResult{Name: s.space.Name, Dir: s.space.Dir, Confined: !options.Unconfined}
 	ended, err := s.site().Run(ctx, confine.Job{
-		Options: confine.Options(options.CommandOptions), Dir: s.dir, Command: command, Agent: &confine.Agent{Name: s.name, Key: s.key}, Oxy: options.Oxy,
+		Options: confine.Options(options.CommandOptions), Dir: s.space.Dir, Command: command, Agent: &confine.Agent{Name: s.space.Name, Key: s.key}, Oxy: options.Oxy,
 	})
 	if ended == nil {
 		return RunResult{}, err
@@ -112,7 +114,7 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 	var commitErr error
 	result.CommitResult, commitErr = s.Commit(context.WithoutCancel(ctx), CommitOptions{Message: result.Message})
 	result.Bookmark = s.Bookmark()
-	if err = errors.Join(err, layout.MendMarker(s.dir, s.name, s.core.root)); commitErr != nil {
+	if err = errors.Join(err, layout.MendMarker(s.space.Dir, s.space.Name, s.space.Repo.Root)); commitErr != nil {
 		return result, &UncommittedError{result.ExitCode, commitErr}
 	}
 	return result, err
@@ -135,15 +137,15 @@ func (w *Workspace) CommandCheck(command []string, options CommandOptions) Recei
 }
 
 func (w *Workspace) site() confine.Site {
-	return w.core.site(func(ctx context.Context) (confine.Places, error) { return query(ctx, w, (*work).places) })
+	return siteOf(w.space.Repo, func(ctx context.Context) (confine.Places, error) { return work.Query(ctx, w.space, placesOf) })
 }
 
-func (c *core) site(places func(context.Context) (confine.Places, error)) confine.Site {
-	return confine.Site{Root: c.root, Home: c.home, Places: places}
+func siteOf(c *work.Repo, places func(context.Context) (confine.Places, error)) confine.Site {
+	return confine.Site{Root: c.Root, Home: c.Home, Places: places}
 }
 
-func (k *work) places() (p confine.Places, err error) {
-	records, err := k.workspaces()
+func placesOf(k *work.Attempt) (p confine.Places, err error) {
+	records, err := k.Workspaces()
 	if err != nil {
 		return p, err
 	}
@@ -152,9 +154,9 @@ func (k *work) places() (p confine.Places, err error) {
 			p.Workspaces = append(p.Workspaces, rec.Dir)
 		}
 	}
-	remotes, err := k.remotes()
+	remotes, err := tracking.Remotes(k)
 	for _, r := range remotes {
-		if !r.address().IsURL() {
+		if !r.Address().IsURL() {
 			p.Remotes = append(p.Remotes, r.Location)
 		}
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/include"
 	"github.com/oxygen-vcs/oxy/internal/layout"
+	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -33,12 +35,12 @@ func (r *Repo) RunAgent(ctx context.Context, name string, command []string, opti
 	if options.InMemory {
 		return RunResult{}, errInMemoryRun()
 	}
-	for _, err := range []error{r.personOnly("run agents"), checkAgentOptions(name, options.AgentOptions), j.Check()} {
+	for _, err := range []error{r.space.PersonOnly("run agents"), checkAgentOptions(name, options.AgentOptions), j.Check()} {
 		if err != nil {
 			return RunResult{}, err
 		}
 	}
-	existing, err := query(ctx, r.Workspace, func(k *work) (*workspaceRecord, error) { return k.foresee(name, j, options.AgentOptions) })
+	existing, err := work.Query(ctx, r.space, func(k *work.Attempt) (*work.Record, error) { return foresee(k, name, j, options.AgentOptions) })
 	if err != nil {
 		return RunResult{}, err
 	}
@@ -61,51 +63,51 @@ func (r *Repo) RunAgent(ctx context.Context, name string, command []string, opti
 
 // foresee finds, before anything is changed, what would keep a job from
 // starting in a session. It returns the session's record, if it has one.
-func (k *work) foresee(name string, j confine.Job, options AgentOptions) (*workspaceRecord, error) {
-	c := k.ws.core
-	rec, err := loadWorkspace(k, name)
+func foresee(k *work.Attempt, name string, j confine.Job, options AgentOptions) (*work.Record, error) {
+	c := k.Space.Repo
+	rec, err := work.LoadRecord(k, name)
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case rec == nil:
-		if j.Dir, err = c.newDir(options.Dir, name); err != nil {
+		if j.Dir, err = lifecycle.NewDir(c, options.Dir, name); err != nil {
 			return nil, err
 		}
-		j.Dir = cmp.Or(j.Dir, c.path(agentsDir, name))
-	case !rec.isAgent() || rec.Name != name:
-		return nil, errTaken(rec)
+		j.Dir = cmp.Or(j.Dir, c.Path(layout.AgentsDir, name))
+	case !rec.IsAgent() || rec.Name != name:
+		return nil, lifecycle.TakenError(rec)
 	case rec.InMemory:
 		return nil, errInMemoryRun()
 	default:
-		j.Dir = c.dirOf(rec)
-		if err := k.checkSame(rec, options); err != nil {
+		j.Dir = c.DirOf(rec)
+		if err := checkSame(k, rec, options); err != nil {
 			return nil, err
 		}
 	}
-	if err := c.site(func(context.Context) (confine.Places, error) { return k.places() }).Foresee(k.ctx, j); err != nil {
+	if err := siteOf(c, func(context.Context) (confine.Places, error) { return placesOf(k) }).Foresee(k.Ctx, j); err != nil {
 		return nil, err
 	}
 	switch program := j.Command[0]; {
 	case filepath.IsAbs(program) || filepath.Base(program) == program:
 		_, err = j.Program()
 	case rec == nil && filepath.IsLocal(program):
-		err = confine.CannotStart(k.checkCommitted(program))
-	case rec == nil || !rec.archived():
+		err = confine.CannotStart(checkCommitted(k, program))
+	case rec == nil || !rec.Archived():
 		_, err = j.Program()
 	}
 	return rec, err
 }
 
 // checkSame refuses options that describe another session than the one that exists.
-func (k *work) checkSame(rec *workspaceRecord, options AgentOptions) error {
+func checkSame(k *work.Attempt, rec *work.Record, options AgentOptions) error {
 	if options.Dir != "" {
 		dir, err := layout.ResolveDir(options.Dir)
-		if has := k.ws.core.dirOf(rec); dir != has && (err == nil || options.Dir != has) {
+		if has := k.Space.Repo.DirOf(rec); dir != has && (err == nil || options.Dir != has) {
 			return errorf(ErrExists, "agent %q already works in %s: name that directory or none, or choose another name", rec.Name, has)
 		}
 	}
-	signer, err := k.signer(rec.Agent)
+	signer, err := k.SignerOf(rec.Agent)
 	if err == nil && options.As != "" && options.As != signer.Label {
 		return errorf(ErrExists, "agent %q already signs as %q: name that key or none, or choose another name", rec.Name, signer.Label)
 	}
@@ -113,8 +115,8 @@ func (k *work) checkSame(rec *workspaceRecord, options AgentOptions) error {
 }
 
 // checkCommitted says why a program among files that are yet to be checked out will not start.
-func (k *work) checkCommitted(program string) error {
-	t, err := k.Tree(k.current().State)
+func checkCommitted(k *work.Attempt, program string) error {
+	t, err := k.Tree(k.Current().State)
 	if err != nil {
 		return err
 	}
@@ -135,8 +137,8 @@ func (k *work) checkCommitted(program string) error {
 			return sandbox.CheckScript(program, &text)
 		}
 	}
-	_, missing := os.Stat(filepath.Join(k.ws.dir, program))
-	if _, err := os.Stat(filepath.Join(k.ws.dir, include.File)); err == nil && missing == nil {
+	_, missing := os.Stat(filepath.Join(k.Space.Dir, program))
+	if _, err := os.Stat(filepath.Join(k.Space.Dir, include.File)); err == nil && missing == nil {
 		return nil // it may be copied in
 	}
 	return fmt.Errorf("%s is not committed, so the workspace would lack it: commit it, or give its absolute path", program)
@@ -145,28 +147,28 @@ func (k *work) checkCommitted(program string) error {
 // reopen returns a live session, with the grant that the options ask for. If there is no such session, taken is the error.
 func (r *Repo) reopen(ctx context.Context, name string, options AgentOptions, taken error) (*Session, error) {
 	session, err := r.Agent(ctx, name)
-	if isNotFound(err) {
+	if work.IsNotFound(err) {
 		return nil, taken
 	}
 	if err != nil || options.Expires == 0 && options.Scope == 0 {
 		return session, err
 	}
-	return session, r.attempt(ctx, func(k *work) error {
-		signer, err := k.signer(session.key)
+	return session, r.space.Try(ctx, func(k *work.Attempt) error {
+		signer, err := k.SignerOf(session.key)
 		if err != nil {
 			return err
 		}
-		g, err := k.findGrant(signer.Label, options)
+		g, err := findGrant(k, signer.Label, options)
 		if err != nil || !g.due {
 			return err
 		}
 		if g.Key != session.key {
 			return errorf(ErrRefused, "the key of agent %q is not the one here named %q: change its grant with `oxy identity delegate add %s`", name, signer.Label, session.key.Short())
 		}
-		if err := k.grant(g); err != nil {
+		if err := signGrant(k, g); err != nil {
 			return err
 		}
-		k.op.Kind = oplog.Note
-		return k.commit("renew agent " + name)
+		k.Op.Kind = oplog.Note
+		return k.CommitOp("renew agent " + name)
 	})
 }

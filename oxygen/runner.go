@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -71,12 +73,12 @@ func (v *Vault) PairRunner(ctx context.Context, options PairRunnerOptions) (_ Ru
 		return RunnerPairing{}, err
 	}
 	text := []byte(request.Text)
-	return RunnerPairing{request.Key, name, vault.MailboxCode(text), request.Fingerprint}, vaultError(mailbox.Post(ctx, text))
+	return RunnerPairing{request.Key, name, vault.MailboxCode(text), request.Fingerprint}, replica.VaultError(mailbox.Post(ctx, text))
 }
 
 // mailbox returns the store as a member's key sees it or, for nil, as anyone does.
 func (v *Vault) mailbox(ctx context.Context, key vault.Key) (vault.Mailbox, error) {
-	storage, err := v.core.storeAt(ctx, v.address)
+	storage, err := replica.StoreAt(ctx, v.core, v.address)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	if !ok || lettersOf(fingerprint) == "" {
 		return Runner{}, errorf(ErrInvalid, "give the code, such as ABCD-EFGH, and the fingerprint that `oxy runner pair` printed on the runner")
 	}
-	key, err := deviceMemberKey(v.keys)
+	key, err := replica.DeviceKey(v.keys)
 	if err != nil {
 		return Runner{}, err
 	}
@@ -118,7 +120,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	if errors.Is(err, vault.ErrNoRequest) {
 		return Runner{}, errorf(ErrNotFound, "no runner waits under the code %s: run `oxy runner pair` on it again", code)
 	} else if err != nil {
-		return Runner{}, vaultError(err)
+		return Runner{}, replica.VaultError(err)
 	}
 	// The right fingerprint is not told, lest it be pasted in place of the runner's.
 	if request, err := vault.ParseRequest(string(text)); err != nil || lettersOf(request.Fingerprint) != lettersOf(fingerprint) {
@@ -156,30 +158,30 @@ func (v *Vault) Runners(ctx context.Context) ([]Runner, error) {
 		if a.ledger == nil {
 			return nil, errorf(ErrNoRepository, "%s holds no Oxygen repository, and so no proposals to check", v.address.Location)
 		}
-		return query(ctx, a.ledger.ws, a.ledger.runners)
+		return work.Query(ctx, a.ledger.Space, func(k *work.Attempt) ([]Runner, error) { return listRunners(a.ledger, k) })
 	})
 }
 
-func (l *ledger) runners(k *work) ([]Runner, error) {
-	state := l.reviews(k)
-	view, viewErr := l.remote.Ledger.View(k.Batch)
+func listRunners(l *replica.Ledger, k *work.Attempt) ([]Runner, error) {
+	state := l.Reviews(k)
+	view, viewErr := l.Remote.Ledger.View(k.Batch)
 	open, err := state.AllOpen()
 	if err = cmp.Or(viewErr, err); err != nil {
 		return nil, err
 	}
 	var leases []JobLease
 	for _, p := range open {
-		live, err := liveLeases(state, view, p, k.now)
+		live, err := liveLeases(state, view, p, k.Now)
 		if leases = append(leases, live...); err != nil {
 			return nil, err
 		}
 	}
 	rules := slices.DeleteFunc(slices.Clone(view.Policy.Rules), func(r policy.Rule) bool { return len(review.Jobs(r))+len(r.Runners) == 0 })
-	if trunk, ok := view.Policy.Match(k.meta.Trunk); ok && len(rules) == 0 {
+	if trunk, ok := view.Policy.Match(k.Meta.Trunk); ok && len(rules) == 0 {
 		rules = []policy.Rule{trunk}
 	}
 	runners := []Runner{}
-	for _, m := range l.vault.Keyring().Members {
+	for _, m := range l.Vault.Keyring().Members {
 		registration, err := state.Registration(m.Key)
 		if err != nil {
 			return nil, err

@@ -11,8 +11,10 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -75,7 +77,7 @@ func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobR
 		return nil, errorf(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
 	}
 	// Where nothing could run, take no job.
-	if err := cmp.Or(w.personOnly("run jobs"), confine.Job{Options: confine.Options{Unconfined: r.Unconfined}, Command: []string{"any"}}.Check()); err != nil {
+	if err := cmp.Or(w.space.PersonOnly("run jobs"), confine.Job{Options: confine.Options{Unconfined: r.Unconfined}, Command: []string{"any"}}.Check()); err != nil {
 		return nil, err
 	}
 	if err := r.visit(ctx, r.register); err != nil {
@@ -93,7 +95,7 @@ func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobR
 		switch {
 		case ctx.Err() != nil:
 			return results, ctx.Err()
-		case err != nil && (r.Once || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnverified) || isDamage(err)):
+		case err != nil && (r.Once || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnverified) || work.IsDamage(err)):
 			return results, err
 		case err != nil:
 			r.notice(err.Error())
@@ -148,10 +150,10 @@ func (r *runnerLoop) notice(text string) {
 }
 
 // visit holds the remote's lock only while fn runs, so that other commands can work beside a runner.
-func (r *runnerLoop) visit(ctx context.Context, fn func(*ledger) error) error {
-	_, err := fetched(ctx, r.ws.Proposals(ProposalsOptions{Remote: r.Remote}), func(l *ledger) (struct{}, error) {
+func (r *runnerLoop) visit(ctx context.Context, fn func(*replica.Ledger) error) error {
+	_, err := fetched(ctx, r.ws.Proposals(ProposalsOptions{Remote: r.Remote}), func(l *replica.Ledger) (struct{}, error) {
 		err := fn(l)
-		for _, text := range l.report.Notices {
+		for _, text := range l.Report.Notices {
 			r.notice(text)
 		}
 		return struct{}{}, err
@@ -159,13 +161,13 @@ func (r *runnerLoop) visit(ctx context.Context, fn func(*ledger) error) error {
 	return err
 }
 
-func (r *runnerLoop) register(l *ledger) error {
+func (r *runnerLoop) register(l *replica.Ledger) error {
 	mine := review.Register{Platform: runtime.GOOS + "/" + runtime.GOARCH, Confined: !r.Unconfined}
-	return l.say(vault.KindRunner, func(e *event) (*review.Message, error) {
-		if !slices.ContainsFunc(e.view.Policy.Rules, func(rule policy.Rule) bool { return slices.Contains(rule.Runners, e.Signer.Key) }) {
-			l.notice("no rule of the remote's policy has %s among its runners, so there are no jobs for it yet", e.Signer.Key)
+	return l.Say(vault.KindRunner, func(e *replica.Entry) (*review.Message, error) {
+		if !slices.ContainsFunc(e.Trust.Policy.Rules, func(rule policy.Rule) bool { return slices.Contains(rule.Runners, e.Signer.Key) }) {
+			l.Notice("no rule of the remote's policy has %s among its runners, so there are no jobs for it yet", e.Signer.Key)
 		}
-		if held, err := l.reviews(e.work).Registration(e.Signer.Key); held.Register == mine || err != nil {
+		if held, err := l.Reviews(e.Attempt).Registration(e.Signer.Key); held.Register == mine || err != nil {
 			return nil, err
 		}
 		return &review.Message{Register: &mine}, nil
@@ -173,8 +175,8 @@ func (r *runnerLoop) register(l *ledger) error {
 }
 
 // next returns the oldest job that is free, as of just before an event, or nil.
-func (r *runnerLoop) next(e *event) (*jobRun, error) {
-	state := e.reviewing()
+func (r *runnerLoop) next(e *replica.Entry) (*jobRun, error) {
+	state := e.Reviewing()
 	open, err := state.AllOpen()
 	if err != nil {
 		return nil, err
@@ -190,10 +192,10 @@ func (r *runnerLoop) next(e *event) (*jobRun, error) {
 			continue
 		}
 		f, err := r.find(e, p)
-		if err != nil && (isDamage(err) || e.ctx.Err() != nil) {
+		if err != nil && (work.IsDamage(err) || e.Ctx.Err() != nil) {
 			return nil, err
 		} else if err != nil { // one proposal must not hold up the others
-			e.from.notice("proposal %d cannot be checked: %v", p.Number, err)
+			e.From.Notice("proposal %d cannot be checked: %v", p.Number, err)
 			continue
 		}
 		for _, name := range f.names {
@@ -205,9 +207,9 @@ func (r *runnerLoop) next(e *event) (*jobRun, error) {
 			} else if !needed || lease.Live(state.Rules, state.People, p, state.Time) {
 				continue
 			}
-			defined, err := e.jobAt(p, name)
-			if reviewKind(err) != nil {
-				e.from.notice("on %s: %v", p.Into, err)
+			defined, err := jobAt(e.Attempt, p, name)
+			if replica.ReviewKind(err) != nil {
+				e.From.Notice("on %s: %v", p.Into, err)
 				continue
 			}
 			return &jobRun{runnerLoop: r, jobKey: key, proposal: p, Job: Job{p.Number, p.Revision, name, defined.Command}, timeout: defined.Timeout}, err
@@ -216,18 +218,18 @@ func (r *runnerLoop) next(e *event) (*jobRun, error) {
 	return nil, nil
 }
 
-func (r *runnerLoop) find(e *event, p *review.Proposal) (*finding, error) {
-	f := &finding{grounds: grounds{p.Revision, e.view.Generation(), p.Base}}
+func (r *runnerLoop) find(e *replica.Entry, p *review.Proposal) (*finding, error) {
+	f := &finding{grounds: grounds{p.Revision, e.Trust.Generation(), p.Base}}
 	if known := r.found[p.Number]; known != nil && known.grounds == f.grounds {
 		return known, nil
 	}
-	err := r.ws.attempt(e.ctx, func(k *work) error {
-		t, err := e.from.try(k, p)
+	err := r.ws.space.Try(e.Ctx, func(k *work.Attempt) error {
+		t, err := tryProposal(e.From, k, p)
 		if err != nil || t.motion == nil {
 			return err
 		}
-		decision, err := t.motion.decide()
-		f.candidate, f.names = t.motion.candidate(), nil
+		decision, err := t.motion.Decide()
+		f.candidate, f.names = t.motion.Candidate(), nil
 		for _, needed := range decision.Requirements {
 			if needed.Kind == policy.KindReceipt {
 				f.names = append(f.names, needed.Receipt)
@@ -242,13 +244,13 @@ func (r *runnerLoop) find(e *event, p *review.Proposal) (*finding, error) {
 }
 
 // needed reports whether a job has no outcome that counts or, for Retry, has failed last.
-func (r *runnerLoop) needed(e *event, key jobKey) (bool, error) {
-	held, err := e.remote.Ledger.Evidence(e.Batch, key.candidate.Bookmark, key.candidate.Base)
+func (r *runnerLoop) needed(e *replica.Entry, key jobKey) (bool, error) {
+	held, err := e.Remote.Ledger.Evidence(e.Batch, key.candidate.Bookmark, key.candidate.Base)
 	var last *policy.Receipt
 	for _, envelope := range held.About(key.candidate).Receipts {
 		receipt, _ := policy.ParseReceipt(envelope.Body) // About has parsed it
-		by := review.Actor{Key: envelope.Signer, Person: e.view.Signer(envelope.Signer).Person}
-		if receipt.Name == key.name && review.Runs(e.view.Policy, e.view.People, by, key.candidate.Bookmark, e.now) && (last == nil || receipt.Time > last.Time) {
+		by := review.Actor{Key: envelope.Signer, Person: e.Trust.Signer(envelope.Signer).Person}
+		if receipt.Name == key.name && review.Runs(e.Trust.Policy, e.Trust.People, by, key.candidate.Bookmark, e.Now) && (last == nil || receipt.Time > last.Time) {
 			last = &receipt
 		}
 	}
@@ -256,8 +258,8 @@ func (r *runnerLoop) needed(e *event, key jobKey) (bool, error) {
 }
 
 // jobAt reads a job's definition from what has landed. Nothing in the proposal has a say in it.
-func (k *work) jobAt(p *review.Proposal, name string) (review.Job, error) {
-	base, _, err := k.sidesOf(p)
+func jobAt(k *work.Attempt, p *review.Proposal, name string) (review.Job, error) {
+	base, _, err := sidesOf(k, p)
 	if err != nil {
 		return review.Job{}, err
 	}

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -30,8 +32,8 @@ type jobRun struct {
 func (r *runnerLoop) runNext(ctx context.Context) (*JobResult, error) {
 	var j *jobRun
 	// The ledger appends by compare-and-swap, so whoever loses a race looks again, and sees the lease.
-	err := r.visit(ctx, func(l *ledger) error {
-		return l.say(vault.KindJob, func(e *event) (_ *review.Message, err error) {
+	err := r.visit(ctx, func(l *replica.Ledger) error {
+		return l.Say(vault.KindJob, func(e *replica.Entry) (_ *review.Message, err error) {
 			if j, err = r.next(e); j == nil || err != nil {
 				return nil, err
 			}
@@ -54,8 +56,8 @@ func (r *runnerLoop) runNext(ctx context.Context) (*JobResult, error) {
 		j.release(ctx)
 		return result, nil
 	}
-	if err = r.visit(ctx, func(l *ledger) error { return j.publish(l, passed) }); err != nil {
-		if result.Reason = err.Error(); isBlocked(err) {
+	if err = r.visit(ctx, func(l *replica.Ledger) error { return j.publish(l, passed) }); err != nil {
+		if result.Reason = err.Error(); work.IsBlocked(err) {
 			err = nil
 		}
 		return result, err
@@ -78,9 +80,9 @@ func (j *jobRun) accept(lease time.Duration) *review.Message {
 
 // renew extends the lease or, by 0, gives it up. It never takes back one that another has had meanwhile.
 func (j *jobRun) renew(ctx context.Context, by time.Duration) error {
-	return j.visit(ctx, func(l *ledger) error {
-		return l.say(vault.KindJob, func(e *event) (*review.Message, error) {
-			lease, err := l.reviews(e.work).Lease(j.proposal, j.Name)
+	return j.visit(ctx, func(l *replica.Ledger) error {
+		return l.Say(vault.KindJob, func(e *replica.Entry) (*review.Message, error) {
+			lease, err := l.Reviews(e.Attempt).Lease(j.proposal, j.Name)
 			if err == nil && (lease == nil || lease.Token != j.token) {
 				err = errorf(ErrBlocked, "another runner has taken job %q", j.Name)
 			}
@@ -108,7 +110,7 @@ func (j *jobRun) runLeased(ctx context.Context, result *JobResult) (bool, error)
 				return
 			case <-time.After(j.Lease / tries):
 			}
-			if err := j.renew(running, j.Lease); isBlocked(err) || errors.Is(err, ErrRefused) {
+			if err := j.renew(running, j.Lease); work.IsBlocked(err) || errors.Is(err, ErrRefused) {
 				stop(lostLeaseError{err})
 			}
 		}
@@ -130,15 +132,15 @@ func (j *jobRun) run(ctx context.Context, result *JobResult) (bool, error) {
 	}
 	defer temp.Remove() //nolint:errcheck // the next job tries again
 	dir := temp.Path
-	_, err = reading(ctx, j.ws.Proposals(ProposalsOptions{Remote: j.Remote, Offline: true}), func(l *ledger) (struct{}, error) {
-		return struct{}{}, j.ws.attempt(ctx, func(k *work) error {
-			t, err := l.try(k, j.proposal)
+	_, err = reading(ctx, j.ws.Proposals(ProposalsOptions{Remote: j.Remote, Offline: true}), func(l *replica.Ledger) (struct{}, error) {
+		return struct{}{}, j.ws.space.Try(ctx, func(k *work.Attempt) error {
+			t, err := tryProposal(l, k, j.proposal)
 			if err != nil {
 				return err
-			} else if t.motion == nil || t.motion.candidate() != j.candidate {
+			} else if t.motion == nil || t.motion.Candidate() != j.candidate {
 				return errorf(ErrBlocked, "the proposal no longer gives the files that the job was for")
 			}
-			return k.export(t.merged, dir)
+			return exportState(k, t.merged, dir)
 		})
 	})
 	if err != nil {
@@ -156,13 +158,13 @@ func (j *jobRun) run(ctx context.Context, result *JobResult) (bool, error) {
 	return passed, err
 }
 
-func (j *jobRun) publish(l *ledger, passed bool) error {
-	key, err := j.ws.memberKey()
+func (j *jobRun) publish(l *replica.Ledger, passed bool) error {
+	key, err := replica.MemberKey(j.ws.space)
 	if err != nil {
 		return err
 	}
-	return l.say(vault.KindReceipt, func(e *event) (*review.Message, error) {
-		receipt, err := policy.Receipt{Candidate: j.candidate, Time: e.now, Name: j.Name, Passed: passed, Command: j.Command}.Sign(key)
+	return l.Say(vault.KindReceipt, func(e *replica.Entry) (*review.Message, error) {
+		receipt, err := policy.Receipt{Candidate: j.candidate, Time: e.Now, Name: j.Name, Passed: passed, Command: j.Command}.Sign(key)
 		return &review.Message{Proposal: j.Proposal, Revision: j.Revision, Result: &review.Result{Token: j.token, Receipt: receipt, Log: j.log.Bytes()}}, err
 	})
 }

@@ -7,10 +7,12 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // numberOf finds a change by its whole ID.
-func (k *work) numberOf(id ChangeID) (history.Number, error) {
+func numberOf(k *work.Attempt, id ChangeID) (history.Number, error) {
 	raw, err := hex.DecodeString(string(id))
 	if err != nil || len(raw) != len(change.ID{}) {
 		return 0, errorf(ErrInvalid, "%q is not a change's whole ID", id)
@@ -22,10 +24,10 @@ func (k *work) numberOf(id ChangeID) (history.Number, error) {
 	return n, err
 }
 
-func (k *work) numbersOf(ids []ChangeID) (numbers []history.Number, err error) {
+func numbersOf(k *work.Attempt, ids []ChangeID) (numbers []history.Number, err error) {
 	numbers = make([]history.Number, len(ids))
 	for i := 0; i < len(ids) && err == nil; i++ {
-		numbers[i], err = k.numberOf(ids[i])
+		numbers[i], err = numberOf(k, ids[i])
 	}
 	return numbers, err
 }
@@ -62,14 +64,14 @@ type SelectOptions struct {
 // Select evaluates a revset, and reads no change: it is for counting, and for a set too large to
 // give to [Workspace.Log] at once. The last change to arrive in the repository comes first.
 func (w *Workspace) Select(ctx context.Context, revset string, options SelectOptions) (SelectResult, error) {
-	return view(ctx, w, func(k *work) (SelectResult, error) {
-		set, err := k.choose(revset)
+	return work.View(ctx, w.space, func(k *work.Attempt) (SelectResult, error) {
+		set, err := selection.Choose(k, revset)
 		if err != nil {
 			return SelectResult{}, err
 		}
 		numbers := history.NumbersIn(set)
 		slices.Reverse(numbers)
-		ids, err := k.changeIDs(window(numbers, options.Page))
+		ids, err := idsOf(k, window(numbers, options.Page))
 		return SelectResult{ids, len(numbers)}, err
 	})
 }

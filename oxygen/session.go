@@ -10,6 +10,9 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/diskfs"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
+	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // A Session is an agent's workspace. It holds the agent's key and no other, so
@@ -22,14 +25,15 @@ type Session struct {
 }
 
 // session returns the one Session for a record, so that in-memory files are shared.
-func (r *Repo) session(rec *workspaceRecord, m meta) *Session {
-	if rec.Serial == r.serial {
+func (r *Repo) session(rec *work.Record, m work.Meta) *Session {
+	if rec.Serial == r.space.Serial {
 		return &Session{Workspace: r.Workspace, key: rec.Agent}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sessions[rec.Serial] == nil {
-		r.sessions[rec.Serial] = &Session{r.core.workspace(rec, m, r.keys), rec.Agent, r.absorbGit}
+		absorb := func(ctx context.Context, bookmark string) error { return gitbridge.Absorb(ctx, r.space, bookmark) }
+		r.sessions[rec.Serial] = &Session{&Workspace{space: r.space.Repo.OpenSpace(rec, m, r.space.Keys)}, rec.Agent, absorb}
 	}
 	return r.sessions[rec.Serial]
 }
@@ -44,24 +48,24 @@ func (r *Repo) forget(serial uint64) {
 // In an agent's workspace, only its own is available.
 func (r *Repo) Agent(ctx context.Context, name string) (*Session, error) {
 	pending := false
-	s, err := query(ctx, r.Workspace, func(k *work) (*Session, error) {
-		rec, err := loadWorkspace(k, name)
+	s, err := work.Query(ctx, r.space, func(k *work.Attempt) (*Session, error) {
+		rec, err := work.LoadRecord(k, name)
 		if err != nil {
 			return nil, err
 		}
-		if rec == nil || !rec.isAgent() {
+		if rec == nil || !rec.IsAgent() {
 			return nil, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", name)
 		}
-		if rec.Serial != r.serial {
-			if err := r.personOnly("act for another agent"); err != nil {
+		if rec.Serial != r.space.Serial {
+			if err := r.space.PersonOnly("act for another agent"); err != nil {
 				return nil, err
 			}
 		}
 		pending = rec.Pending != nil
-		return r.session(rec, k.meta), nil
+		return r.session(rec, k.Meta), nil
 	})
 	if err == nil && pending {
-		_, err = inspect(ctx, s.Workspace, func(*work) (struct{}, error) { return struct{}{}, nil })
+		_, err = work.Inspect(ctx, s.space, func(*work.Attempt) (struct{}, error) { return struct{}{}, nil })
 	}
 	return s, err
 }
@@ -78,26 +82,26 @@ func (s *Session) MarshalJSON() ([]byte, error) {
 		// Bookmark is the one that it commits on, and Key the agent's.
 		Bookmark string         `json:"bookmark"`
 		Key      identity.KeyID `json:"key"`
-	}{s.name, s.dir, s.Bookmark(), s.key})
+	}{s.space.Name, s.space.Dir, s.Bookmark(), s.key})
 }
 
 // Sync merges what has arrived on the bookmark that the session started from.
 func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 	if s.absorb != nil {
-		base, err := query(ctx, s.Workspace, func(k *work) (string, error) { return k.record.Base, nil })
+		base, err := work.Query(ctx, s.space, func(k *work.Attempt) (string, error) { return k.Record.Base, nil })
 		if err = cmp.Or(err, s.absorb(ctx, base)); err != nil {
 			return MergeResult{}, err
 		}
 	}
-	return update(ctx, s.Workspace, func(k *work) (MergeResult, error) {
-		name, base, err := k.baseOf(k.record)
+	return work.Update(ctx, s.space, func(k *work.Attempt) (MergeResult, error) {
+		name, base, err := k.BaseOf(k.Record)
 		if err != nil {
 			return MergeResult{}, err
 		}
-		lagged := k.record.PrivateLags
-		k.record.PrivateLags = k.record.Pin != "" // the merge stores it
-		result, err := k.merge(merging{from: base.State, description: "sync with " + name, theirsStands: true})
-		k.record.PrivateLags = k.record.PrivateLags && (lagged || len(result.Added) > 0)
+		lagged := k.Record.PrivateLags
+		k.Record.PrivateLags = k.Record.Pin != "" // the merge stores it
+		result, err := commitMerge(k, merge.Pair{From: base.State, Description: "sync with " + name, TheirsStands: true})
+		k.Record.PrivateLags = k.Record.PrivateLags && (lagged || len(result.Added) > 0)
 		return result, err
 	})
 }
@@ -114,10 +118,10 @@ type editor interface {
 }
 
 func (s *Session) editor() editor {
-	if s.memory != nil {
-		return s.memory
+	if s.space.Memory != nil {
+		return s.space.Memory
 	}
-	return diskfs.Dir(s.dir)
+	return diskfs.Dir(s.space.Dir)
 }
 
 // WriteFile sets a working file's content, and makes its directories. The file

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/rename"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
 
@@ -65,15 +67,15 @@ type StatusOptions struct{}
 
 // Status compares the working files with the current bookmark. It writes no operation.
 func (w *Workspace) Status(ctx context.Context, _ StatusOptions) (Status, error) {
-	return inspect(ctx, w, func(k *work) (Status, error) {
-		s, err := k.scan(nil)
+	return work.Inspect(ctx, w.space, func(k *work.Attempt) (Status, error) {
+		s, err := scanFiles(k, nil)
 		if err != nil {
 			return Status{}, err
 		}
-		conflicts, err := k.workingConflicts()
+		conflicts, err := workingConflicts(k)
 		return Status{
-			Bookmark: k.record.Bookmark, Files: convert(s.files, pendingFile.status),
-			Conflicts: conflicts, Skipped: s.skipped, Behind: k.behind(),
+			Bookmark: k.Record.Bookmark, Files: lists.Map(s.files, pendingFile.status),
+			Conflicts: conflicts, Skipped: s.skipped, Behind: k.Behind(),
 		}, err
 	})
 }
@@ -98,29 +100,29 @@ type scan struct {
 	skipped []SkippedFile
 }
 
-// scan finds what differs among the named paths, or anywhere, and pairs up renames.
-func (k *work) scan(paths []string) (s scan, err error) {
-	if s.tree, err = k.Tree(k.record.State); err != nil {
+// scanFiles finds what differs among the named paths, or anywhere, and pairs up renames.
+func scanFiles(k *work.Attempt, paths []string) (s scan, err error) {
+	if s.tree, err = k.Tree(k.Record.State); err != nil {
 		return s, err
 	}
-	found, err := k.ws.files.Scan(k.ctx, k.baseline(), worktree.ScanOptions{Paths: paths, Untracked: k.record.Untracked})
+	found, err := k.Space.Files.Scan(k.Ctx, k.Baseline(), worktree.ScanOptions{Paths: paths, Untracked: k.Record.Untracked})
 	if err != nil {
-		return s, k.ws.checkDir(err)
+		return s, k.Space.CheckDir(err)
 	}
 	if len(found.Unmatched) > 0 {
 		return s, errUnmatched(found.Unmatched[0])
 	}
-	s.skipped = convert(found.Skipped, skipped)
+	s.skipped = lists.Map(found.Skipped, skipped)
 	for _, path := range found.Ignored {
 		s.skipped = append(s.skipped, SkippedFile{Path(path), "ignored"})
 	}
-	s.files = convert(found.Changes, func(c worktree.Change) pendingFile {
+	s.files = lists.Map(found.Changes, func(c worktree.Change) pendingFile {
 		if c.Status == worktree.Added {
 			return pendingFile{Change: c}
 		}
 		return pendingFile{c, c.Path}
 	})
-	return s, k.pairRenames(&s)
+	return s, pairRenames(k, &s)
 }
 
 func errUnmatched(path string) error {
@@ -129,7 +131,7 @@ func errUnmatched(path string) error {
 
 func skipped(s worktree.Skip) SkippedFile { return SkippedFile{Path(s.Path), string(s.Reason)} }
 
-func (k *work) pairRenames(s *scan) error {
+func pairRenames(k *work.Attempt, s *scan) error {
 	var deleted, added []rename.File
 	for _, f := range s.files {
 		switch f.Status {
@@ -142,10 +144,10 @@ func (k *work) pairRenames(s *scan) error {
 	if len(deleted) == 0 || len(added) == 0 {
 		return nil
 	}
-	err := parallel.For(k.ctx, len(added), func(i int) error {
-		file, err := k.ws.files.Inspect(k.ctx, added[i].Path)
+	err := parallel.For(k.Ctx, len(added), func(i int) error {
+		file, err := k.Space.Files.Inspect(k.Ctx, added[i].Path)
 		added[i].File = file
-		return unlessSkipped(err)
+		return work.UnlessSkipped(err)
 	})
 	if err != nil {
 		return err
@@ -157,8 +159,8 @@ func (k *work) pairRenames(s *scan) error {
 			data, readErr := k.Bytes(old)
 			return data, errors.Join(err, readErr)
 		}
-		data, _, err := k.ws.files.Read(k.ctx, f.Path)
-		return data, unlessSkipped(err)
+		data, _, err := k.Space.Files.Read(k.Ctx, f.Path)
+		return data, work.UnlessSkipped(err)
 	})
 	find := func(path string) *pendingFile {
 		i, _ := slices.BinarySearchFunc(s.files, path, func(f pendingFile, path string) int { return strings.Compare(f.Path, path) })
@@ -169,14 +171,5 @@ func (k *work) pairRenames(s *scan) error {
 		to.from, to.Old, from.Status = pair.From, from.Old, 0
 	}
 	s.files = slices.DeleteFunc(s.files, func(f pendingFile) bool { return f.Status == 0 })
-	return err
-}
-
-// unlessSkipped drops the errors of a file that cannot be read whole just now.
-func unlessSkipped(err error) error {
-	_, skip := errors.AsType[*worktree.SkipError](err)
-	if _, large := errors.AsType[*worktree.TooLargeError](err); skip || large {
-		return nil
-	}
 	return err
 }

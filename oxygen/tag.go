@@ -3,9 +3,11 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -21,8 +23,8 @@ func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (L
 	if err := policy.CheckBookmark(name); err != nil {
 		return LandResult{}, withKind(ErrInvalid, err)
 	}
-	return update(ctx, w, func(k *work) (LandResult, error) {
-		l := k.newLanding(LandOptions{Into: policy.TagPrefix + name})
+	return work.Update(ctx, w.space, func(k *work.Attempt) (LandResult, error) {
+		l := newLanding(k, LandOptions{Into: policy.TagPrefix + name})
 		by, err := l.mover()
 		if err != nil {
 			return l.result, err
@@ -40,42 +42,36 @@ func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (L
 }
 
 // prepareTag returns the move that makes a tag: none if the state has a conflict.
-func (l *landing) prepareTag(at string) (p *motion, err error) {
-	if existing, err := l.loadBookmark(l, l.Into); err != nil {
+func (l *landing) prepareTag(at string) (p *gate.Motion, err error) {
+	if existing, err := l.LoadBookmark(l, l.Into); err != nil {
 		return nil, err
 	} else if existing != nil {
 		return nil, errorf(ErrExists, "tag %q already exists, and a tag never moves: choose another name", l.Into[len(policy.TagPrefix):])
 	}
-	l.result.From = cmp.Or(at, l.record.Bookmark)
-	state := l.current().State
+	l.result.From = cmp.Or(at, l.Record.Bookmark)
+	state := l.Current().State
 	if at != "" {
-		if state, _, err = l.stateAt(at); err != nil {
+		if state, _, err = selection.StateAt(l.Attempt, at); err != nil {
 			return nil, err
 		}
 	}
-	if l.result.Conflicts, err = l.conflicts(state); err != nil || len(l.result.Conflicts) > 0 {
+	if l.result.Conflicts, err = conflictsAt(l.Attempt, state); err != nil || len(l.result.Conflicts) > 0 {
 		return nil, err
 	}
 	if err := l.listAdded(state); err != nil {
 		return nil, err
 	}
-	if p, err = l.propose(l.Into, identity.ID{}, state, l.Accept); err == nil {
-		p.source = l.result.From
+	if p, err = l.proposeMove(identity.ID{}, state); err == nil {
+		p.Source = l.result.From
 	}
 	return p, err
 }
 
 // Tags lists the tags by name.
 func (w *Workspace) Tags(ctx context.Context) ([]Bookmark, error) {
-	tags, err := w.listBookmarks(ctx, isTag)
+	tags, err := w.listBookmarks(ctx, work.IsTag)
 	for i := range tags {
 		tags[i].Name = tags[i].Name[len(policy.TagPrefix):]
 	}
 	return tags, err
-}
-
-func isTag(name string) bool { return strings.HasPrefix(name, policy.TagPrefix) }
-
-func errTag(name string) error {
-	return errorf(ErrInvalid, "%q is a tag's name: a tag is made with `oxy tag`, and never moves; `oxy bookmark create --at` starts a bookmark there", name)
 }

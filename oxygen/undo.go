@@ -10,8 +10,13 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lifecycle"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
@@ -38,11 +43,11 @@ type UndoResult struct {
 // one before. What other workspaces have done stays. Undoing a commit leaves
 // its edits in the files, uncommitted.
 func (w *Workspace) Undo(ctx context.Context, options UndoOptions) (UndoResult, error) {
-	return w.reverse(ctx, reversing{kind: oplog.Undo, rewinds: options.To != ""}, func(k *work) ([]*oplog.Operation, error) {
+	return w.reverse(ctx, reversing{kind: oplog.Undo, rewinds: options.To != ""}, func(k *work.Attempt) ([]*oplog.Operation, error) {
 		if options.To == "" {
-			return alone(oplog.Undoable(k.operation, k.record.Head))
+			return alone(oplog.Undoable(k.Operation, k.Record.Head))
 		}
-		_, later, err := oplog.Since(k.operation, k.record.Head, options.To)
+		_, later, err := oplog.Since(k.Operation, k.Record.Head, options.To)
 		if errors.Is(err, oplog.ErrUnknown) {
 			err = errorf(ErrNotFound, "%q: %w; `oxy op log` shows them", options.To, err)
 		} else if errors.Is(err, oplog.ErrAmbiguous) {
@@ -57,8 +62,8 @@ type RedoOptions struct{}
 
 // Redo reverses the latest undo, unless another command has come since.
 func (w *Workspace) Redo(ctx context.Context, _ RedoOptions) (UndoResult, error) {
-	return w.reverse(ctx, reversing{kind: oplog.Redo}, func(k *work) ([]*oplog.Operation, error) {
-		return alone(oplog.Redoable(k.operation, k.record.Head))
+	return w.reverse(ctx, reversing{kind: oplog.Redo}, func(k *work.Attempt) ([]*oplog.Operation, error) {
+		return alone(oplog.Redoable(k.Operation, k.Record.Head))
 	})
 }
 
@@ -73,10 +78,13 @@ type reversing struct {
 	kind oplog.Kind
 	// rewinds says that the files go back even where a commit is undone.
 	rewinds bool
+	// repo drops and restores workspaces.
+	repo *Repo
 }
 
-func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work) ([]*oplog.Operation, error)) (UndoResult, error) {
-	return update(ctx, w, func(k *work) (result UndoResult, err error) {
+func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work.Attempt) ([]*oplog.Operation, error)) (UndoResult, error) {
+	how.repo = w.repo
+	return work.Update(ctx, w.space, func(k *work.Attempt) (result UndoResult, err error) {
 		ops, err := find(k)
 		if err != nil {
 			return result, err
@@ -86,13 +94,13 @@ func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work)
 		}
 		ops = slices.DeleteFunc(ops, func(op *oplog.Operation) bool { return op.Kind == oplog.Note || op.Kind == oplog.Final })
 		if len(ops) > 0 {
-			k.op.Kind, k.op.Reverses, k.op.Description = how.kind, ops[len(ops)-1].Number, reversal(how.kind, ops)
-			if err := k.reverse(ops, how); err != nil {
+			k.Op.Kind, k.Op.Reverses, k.Op.Description = how.kind, ops[len(ops)-1].Number, reversal(how.kind, ops)
+			if err := reverseOperations(k, ops, how); err != nil {
 				return result, err
 			}
 		}
-		result = UndoResult{Reversed: convert(ops, describeOperation), Bookmark: k.record.Bookmark, Unmerged: k.unmerged()}
-		result.Conflicts, err = k.conflicts(k.record.State)
+		result = UndoResult{Reversed: lists.Map(ops, describeOperation), Bookmark: k.Record.Bookmark, Unmerged: unmergedPaths(k)}
+		result.Conflicts, err = conflictsAt(k, k.Record.State)
 		return result, err
 	})
 }
@@ -106,10 +114,10 @@ func reversal(kind oplog.Kind, ops []*oplog.Operation) string {
 	return verb + " " + what
 }
 
-// reverse takes back operations, newest first.
-func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
+// reverseOperations takes back operations, newest first.
+func reverseOperations(k *work.Attempt, ops []*oplog.Operation, how reversing) error {
 	if len(ops) == 1 && onlyWorkspace(ops[0]) {
-		return k.reverseWorkspace(ops[0].Workspaces[0], k.op, ops[0].Bookmarks...)
+		return reverseWorkspace(k, how.repo, ops[0].Workspaces[0], k.Op, ops[0].Bookmarks...)
 	}
 	// A session's bookmark comes and goes with it.
 	vanishing := map[string]bool{}
@@ -119,41 +127,41 @@ func (k *work) reverse(ops []*oplog.Operation, how reversing) error {
 		}
 	}
 	for _, op := range slices.DeleteFunc(slices.Clone(ops), onlySession) {
-		if err := k.checkUndoBesideGit(op); err != nil {
+		if err := gitbridge.CheckUndo(k, op); err != nil {
 			return err
 		}
-		if err := k.reverseBookmarks(op, vanishing); err != nil {
+		if err := reverseBookmarks(k, op, vanishing); err != nil {
 			return err
 		}
-		if err := k.reverseObjects(op); err != nil {
+		if err := reverseObjects(k, op); err != nil {
 			return err
 		}
 	}
-	if target, err := k.bookmark(k.record.Bookmark); err != nil {
+	if target, err := k.Bookmark(k.Record.Bookmark); err != nil {
 		return errorf(ErrBlocked, "the bookmark to return to is gone: %w", err)
-	} else if err := k.reverseFiles(ops, target.State, how); err != nil {
+	} else if err := reverseFiles(k, ops, target.State, how); err != nil {
 		return err
 	}
 	effects := netWorkspaces(ops)
 	if len(effects) == 0 {
-		return k.commit(k.op.Description)
+		return k.CommitOp(k.Op.Description)
 	}
 	// Each workspace comes or goes under its own lock, and so in a write of its own.
 	for _, effect := range effects {
-		if err := k.reverseWorkspace(effect, oplog.Operation{Kind: oplog.Note, Description: k.op.Description}); err != nil {
+		if err := reverseWorkspace(k, how.repo, effect, oplog.Operation{Kind: oplog.Note, Description: k.Op.Description}); err != nil {
 			return err
 		}
 	}
-	k.op.Workspaces = convert(effects, func(e oplog.WorkspaceEffect) oplog.WorkspaceEffect {
+	k.Op.Workspaces = lists.Map(effects, func(e oplog.WorkspaceEffect) oplog.WorkspaceEffect {
 		e.Added = !e.Added
 		return e
 	})
-	stored, err := loadWorkspace(k, k.record.Name)
+	stored, err := work.LoadRecord(k, k.Record.Name)
 	if err != nil {
 		return err
 	}
-	k.record.Head = stored.Head
-	return k.commit(k.op.Description)
+	k.Record.Head = stored.Head
+	return k.CommitOp(k.Op.Description)
 }
 
 // onlyWorkspace reports whether an operation added or removed another workspace, and left its own alone.
@@ -181,9 +189,8 @@ func netWorkspaces(ops []*oplog.Operation) []oplog.WorkspaceEffect {
 }
 
 // reverseWorkspace drops a workspace that was added, or restores one that was dropped.
-func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation, undone ...oplog.BookmarkEffect) error {
-	repo := k.ws.repo
-	rec, err := loadWorkspace(k, e.Name)
+func reverseWorkspace(k *work.Attempt, repo *Repo, e oplog.WorkspaceEffect, op oplog.Operation, undone ...oplog.BookmarkEffect) error {
+	rec, err := work.LoadRecord(k, e.Name)
 	if err != nil {
 		return err
 	}
@@ -192,59 +199,59 @@ func (k *work) reverseWorkspace(e oplog.WorkspaceEffect, op oplog.Operation, und
 		if op.Kind == oplog.Note {
 			return nil
 		}
-		return k.commit(op.Description)
+		return k.CommitOp(op.Description)
 	}
 	k.Yield()
 	op.Before, op.After = oplog.Position{}, oplog.Position{}
 	if e.Added {
-		_, err := repo.drop(k.ctx, e.Name, op, undone...)
+		_, err := repo.drop(k.Ctx, e.Name, op, undone...)
 		return err
 	}
-	return repo.restore(k.ctx, e.Name, func(d *droppedRecord) bool { return d.Workspace.Serial == e.Serial }, op)
+	return lifecycle.Restore(k.Ctx, k.Space, e.Name, func(d *work.Dropped) bool { return d.Workspace.Serial == e.Serial }, op)
 }
 
-func (k *work) reverseBookmarks(op *oplog.Operation, except map[string]bool) error {
+func reverseBookmarks(k *work.Attempt, op *oplog.Operation, except map[string]bool) error {
 	for _, effect := range op.Bookmarks {
 		if except[effect.Name] {
 			continue
 		}
-		if err := k.mayReverse(effect); err != nil {
+		if err := k.MayReverse(effect); err != nil {
 			return err
 		}
-		now, err := k.loadBookmark(k, effect.Name)
+		now, err := k.LoadBookmark(k, effect.Name)
 		if err != nil {
 			return err
 		}
 		target := effect.Before
-		onlyPushed, err := k.onlyPushed(effect.After, now)
+		onlyPushed, err := tracking.OnlyPushed(k, effect.After, now)
 		if err != nil {
 			return err
 		}
-		if !onlyPushed && !sameTarget(now, effect.After) && !sameTarget(now, effect.Before) {
-			if target, err = k.subtract(effect, now, op); err != nil {
+		if !onlyPushed && !work.SameTarget(now, effect.After) && !work.SameTarget(now, effect.Before) {
+			if target, err = subtract(k, effect, now, op); err != nil {
 				return err
 			}
 		}
-		k.setBookmark(effect.Name, target)
+		k.SetBookmark(effect.Name, target)
 	}
 	if op.Before.Bookmark != op.After.Bookmark {
-		k.record.Bookmark = op.Before.Bookmark
-		return k.mayPoint(k.record.Bookmark)
+		k.Record.Bookmark = op.Before.Bookmark
+		return k.MayPoint(k.Record.Bookmark)
 	}
 	return nil
 }
 
 // reverseObjects takes back approvals, receipts and waiting signatures, unless something has replaced them.
-func (k *work) reverseObjects(op *oplog.Operation) error {
+func reverseObjects(k *work.Attempt, op *oplog.Operation) error {
 	for _, effect := range op.Objects {
 		now, err := k.Get(store.Objects, effect.Key)
-		if i := slices.IndexFunc(k.op.Objects, func(e oplog.ObjectEffect) bool { return bytes.Equal(e.Key, effect.Key) }); i >= 0 {
-			now = k.op.Objects[i].After
+		if i := slices.IndexFunc(k.Op.Objects, func(e oplog.ObjectEffect) bool { return bytes.Equal(e.Key, effect.Key) }); i >= 0 {
+			now = k.Op.Objects[i].After
 		}
 		if err == nil && !bytes.Equal(now, effect.After) {
 			err = errorf(ErrBlocked, "cannot undo %q: others have signed or acted on it since", op.Description)
 		}
-		if err = cmp.Or(err, k.setObject(effect.Key, effect.Before)); err != nil {
+		if err = cmp.Or(err, k.SetObject(effect.Key, effect.Before)); err != nil {
 			return err
 		}
 	}
@@ -252,7 +259,7 @@ func (k *work) reverseObjects(op *oplog.Operation) error {
 }
 
 // subtract takes one operation's effect off a bookmark that has moved since.
-func (k *work) subtract(effect oplog.BookmarkEffect, now *oplog.Target, op *oplog.Operation) (*oplog.Target, error) {
+func subtract(k *work.Attempt, effect oplog.BookmarkEffect, now *oplog.Target, op *oplog.Operation) (*oplog.Target, error) {
 	blocked := func(why string) error {
 		return errorf(ErrBlocked, "cannot undo %q: %s; `oxy revert` takes a change back without removing it", op.Description, why)
 	}
@@ -283,12 +290,12 @@ func (k *work) subtract(effect oplog.BookmarkEffect, now *oplog.Target, op *oplo
 		return nil, err
 	}
 	if dependants.Any() {
-		ids, err := k.changeIDs(history.NumbersIn(dependants)[:1])
+		ids, err := idsOf(k, history.NumbersIn(dependants)[:1])
 		return nil, errors.Join(err, blocked("change "+ids[0].Short()+" on "+effect.Name+" depends on it"))
 	}
 	removed, err := k.Beyond(effect.Before.State, effect.After.State)
 	if err == nil {
-		state, err = k.withClosure(state, removed)
+		state, err = k.WithClosure(state, removed)
 	}
 	return &oplog.Target{State: state, Move: effect.Before.Move}, err
 }

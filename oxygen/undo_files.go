@@ -6,23 +6,24 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/tree"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
 // reverseFiles plans the working files' way back.
-func (k *work) reverseFiles(ops []*oplog.Operation, to history.StateID, how reversing) error {
+func reverseFiles(k *work.Attempt, ops []*oplog.Operation, to history.StateID, how reversing) error {
 	switch files := ops[0].Files; {
 	case !how.rewinds && files == oplog.Recorded:
-		return k.withdraw(to)
+		return withdrawCommit(k, to)
 	case !how.rewinds && files == oplog.Withdrawn:
-		k.op.Files = oplog.Recorded
-		return k.planCheckout(to, nil, checkout.Sparing)
+		k.Op.Files = oplog.Recorded
+		return k.PlanCheckout(to, nil, checkout.Sparing)
 	}
-	move, err := k.newMove(k.ws.files, k.record.State, to, nil)
+	move, err := k.NewMove(k.Space.Files, k.Record.State, to, nil)
 	if err != nil {
 		return err
 	}
-	saved, err := k.savedEdits(ops)
+	saved, err := savedEdits(k, ops)
 	if err != nil {
 		return err
 	}
@@ -43,12 +44,12 @@ func (k *work) reverseFiles(ops []*oplog.Operation, to history.StateID, how reve
 			}
 		}
 	}
-	return k.planMove(move, to, checkout.Careful)
+	return k.PlanMove(move, to, checkout.Careful)
 }
 
 // savedEdits returns, for each path, what it held before the oldest of the
 // operations that saved it, and after the newest.
-func (k *work) savedEdits(ops []*oplog.Operation) (map[string]checkout.Saved, error) {
+func savedEdits(k *work.Attempt, ops []*oplog.Operation) (map[string]checkout.Saved, error) {
 	saved := map[string]checkout.Saved{}
 	for _, op := range ops {
 		if len(op.Saved) == 0 {
@@ -61,31 +62,27 @@ func (k *work) savedEdits(ops []*oplog.Operation) (map[string]checkout.Saved, er
 		for _, file := range op.Saved {
 			s, seen := saved[file.Path]
 			if !seen {
-				s.Path, s.After, s.To = file.Path, workingFile(file.After), trees[1]
+				s.Path, s.After, s.To = file.Path, work.WorkingFile(file.After), trees[1]
 			}
-			s.Before, s.From, s.Markers = workingFile(file.Before), trees[0], append(s.Markers, file.Markers...)
+			s.Before, s.From, s.Markers = work.WorkingFile(file.Before), trees[0], append(s.Markers, file.Markers...)
 			saved[file.Path] = s
 		}
 	}
 	return saved, nil
 }
 
-// withdraw bases the workspace on another state, and leaves the files as they
+// withdrawCommit bases the workspace on another state, and leaves the files as they
 // are. Markers that only the old state knew of must not pass for content.
-func (k *work) withdraw(to history.StateID) error {
-	trees, err := k.Trees(k.record.State, to)
+func withdrawCommit(k *work.Attempt, to history.StateID) error {
+	trees, err := k.Trees(k.Record.State, to)
 	if err != nil {
 		return err
 	}
-	k.op.Files, k.record.State = oplog.Withdrawn, to
+	k.Op.Files, k.Record.State = oplog.Withdrawn, to
 	return trees[0].Diff(trees[1], func(was, is tree.Entry) error {
 		if was.Markers > 0 && was.Markers != is.Markers {
-			k.record.mark(was.Path, was.Markers)
+			k.Record.Mark(was.Path, was.Markers)
 		}
 		return nil
 	})
-}
-
-func undoEdit(s oplog.SavedFile) checkout.Edit {
-	return checkout.Edit{Path: s.Path, Before: workingFile(s.After), After: workingFile(s.Before), Markers: s.Markers}
 }

@@ -8,9 +8,12 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
-	"github.com/oxygen-vcs/oxy/oplog"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -22,28 +25,28 @@ type Vault struct {
 	remote  string
 	address vault.Address
 	keys    *keychain.Chain
-	core    *core
+	core    *work.Repo
 	// options are OpenVault's.
 	options Options
 }
 
 // Vault returns a remote, by name or address. "" is the only one, or else [DefaultRemote].
 func (w *Workspace) Vault(ctx context.Context, remote string) (*Vault, error) {
-	return query(ctx, w, func(k *work) (*Vault, error) {
-		remotes, err := k.remotes()
+	return work.Query(ctx, w.space, func(k *work.Attempt) (*Vault, error) {
+		remotes, err := tracking.Remotes(k)
 		if err != nil {
 			return nil, err
 		}
 		if address, err := vault.ParseAddress(remote); err == nil {
-			same := func(r *remoteRecord) bool {
+			same := func(r *tracking.Remote) bool {
 				return r.Location == address.Location && cmp.Or(address.Vault, r.Vault) == r.Vault
 			}
 			if i := slices.IndexFunc(remotes, same); i >= 0 && identity.CheckAgentName(remote) != nil {
 				remote = remotes[i].Name
 			}
 		}
-		rec, err := k.remoteNamed(remote)
-		if isNotFound(err) && w.agentKey != nil {
+		rec, err := tracking.Named(k, remote)
+		if work.IsNotFound(err) && w.space.AgentKey != nil {
 			// So that no caller goes on to OpenVault, with its owner's keys.
 			return nil, errorf(ErrRefused, "an agent uses only its repository's remotes: %v", err)
 		} else if err != nil {
@@ -53,8 +56,8 @@ func (w *Workspace) Vault(ctx context.Context, remote string) (*Vault, error) {
 	})
 }
 
-func (w *Workspace) vaultOf(rec *remoteRecord) *Vault {
-	return &Vault{ws: w, remote: rec.Name, address: rec.address(), keys: w.keys, core: w.core}
+func (w *Workspace) vaultOf(rec *tracking.Remote) *Vault {
+	return &Vault{ws: w, remote: rec.Name, address: rec.Address(), keys: w.space.Keys, core: w.space.Repo}
 }
 
 // OpenVault returns the vault at an address, with no repository: one that only
@@ -63,7 +66,7 @@ func (w *Workspace) vaultOf(rec *remoteRecord) *Vault {
 func OpenVault(ctx context.Context, url string, options Options) (*Vault, error) {
 	address, err := vault.Resolve(ctx, options.Home, url)
 	if err != nil {
-		return nil, vaultError(err)
+		return nil, replica.VaultError(err)
 	}
 	return &Vault{address: address, keys: options.keys(), core: newCore("", options), options: options}, nil
 }
@@ -71,11 +74,11 @@ func OpenVault(ctx context.Context, url string, options Options) (*Vault, error)
 // URL returns the vault's whole address.
 func (v *Vault) URL() string { return v.address.String() }
 
-func (v *Vault) inAgent() bool { return v.ws != nil && v.ws.agentKey != nil }
+func (v *Vault) inAgent() bool { return v.ws != nil && v.ws.space.AgentKey != nil }
 
 func (v *Vault) personOnly(action string) error {
 	if v.inAgent() {
-		return v.ws.personOnly(action)
+		return v.ws.space.PersonOnly(action)
 	}
 	return nil
 }
@@ -86,23 +89,23 @@ type access struct {
 	ctx  context.Context
 	open *vault.Vault
 	// ledger is nil if the vault holds no Oxygen repository, and so no identities and no policy.
-	ledger *ledger
+	ledger *replica.Ledger
 }
 
 // visit runs fn on the vault, replayed to its end. A nil key is the workspace's or the device's.
 func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access) (T, error)) (result T, err error) {
-	onLedger := func(l *ledger) (T, error) {
-		if err := l.replay(); err != nil {
+	onLedger := func(l *replica.Ledger) (T, error) {
+		if err := l.Replay(); err != nil {
 			return result, err
 		}
-		return fn(&access{v, ctx, l.vault, l})
+		return fn(&access{v, ctx, l.Vault, l})
 	}
 	if v.ws != nil && key == nil {
-		return withLedger(ctx, v.ws, v.remote, onLedger)
+		return replica.With(ctx, v.ws.space, v.remote, onLedger)
 	}
-	defer func() { err = vaultError(err) }()
+	defer func() { err = replica.VaultError(err) }()
 	if v.ws != nil {
-		l, release, err := v.ws.openLedger(ctx, v.remote, key)
+		l, release, err := replica.Open(ctx, v.ws.space, v.remote, key)
 		if err != nil {
 			return result, err
 		}
@@ -110,7 +113,7 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 		return onLedger(l)
 	}
 	if key == nil {
-		if key, err = deviceMemberKey(v.keys); err != nil {
+		if key, err = replica.DeviceKey(v.keys); err != nil {
 			return result, err
 		}
 	}
@@ -131,10 +134,10 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 		return result, err
 	}
 	// Which identities and policies count depends on every push, so nothing less than a clone can tell.
-	if v.core.home == "" {
+	if v.core.Home == "" {
 		return result, errorf(ErrInvalid, "%s holds an Oxygen repository: clone it, or set Options.Home", v.address.Location)
 	}
-	dir, err := copyDir(v.core.home)
+	dir, err := copyDir(v.core.Home)
 	if err != nil {
 		return result, err
 	}
@@ -162,18 +165,16 @@ func beginsRepository(e *vault.Event) bool {
 }
 
 // copyInto makes a clone that has no working files, and opens its remote.
-func (v *Vault) copyInto(ctx context.Context, dir string, key vault.Key) (_ *ledger, release func(), err error) {
-	c := &cloning{ctx: ctx, core: newCore(dir, v.options), bookmarks: map[string]oplog.Target{}}
-	err = c.build(func(c *cloning) error { return c.fetchFrom(v.address, key) })
-	if err = errors.Join(err, c.core.db.Close()); err != nil {
+func (v *Vault) copyInto(ctx context.Context, dir string, key vault.Key) (_ *replica.Ledger, release func(), err error) {
+	if err := replica.NewCloning(ctx, newCore(dir, v.options)).Fetch(v.address, key); err != nil {
 		return nil, nil, err
 	}
 	repo, err := Open(ctx, dir, v.options)
 	if err != nil {
 		return nil, nil, err
 	}
-	repo.keys = v.keys
-	l, unlock, err := repo.openLedger(ctx, DefaultRemote, key)
+	repo.space.Keys = v.keys
+	l, unlock, err := replica.Open(ctx, repo.space, DefaultRemote, key)
 	if err != nil {
 		return nil, nil, errors.Join(err, repo.Close())
 	}
@@ -181,11 +182,11 @@ func (v *Vault) copyInto(ctx context.Context, dir string, key vault.Key) (_ *led
 }
 
 func (v *Vault) openPlain(ctx context.Context, key vault.Key) (*vault.Vault, error) {
-	storage, err := v.core.storeAt(ctx, v.address)
+	storage, err := replica.StoreAt(ctx, v.core, v.address)
 	if err != nil {
 		return nil, err
 	}
-	return vault.Open(ctx, storage, v.address, vault.Options{Device: key, Home: v.core.home})
+	return vault.Open(ctx, storage, v.address, vault.Options{Device: key, Home: v.core.Home})
 }
 
 // A VaultStatus says who is in a vault.
@@ -253,7 +254,7 @@ func (a *access) status() (VaultStatus, error) {
 	people, err := a.identities()
 	return VaultStatus{
 		Remote: a.remote, URL: a.URL(), Events: a.open.Pin().Sequence, Epoch: ring.Epoch, Epochs: a.open.Epochs(), Key: me.Key,
-		People: namePeople(ring, people), Members: ring.Members, Revoked: append([]identity.KeyID{}, ring.Revoked...), Barred: keysOf(barred),
+		People: namePeople(ring, people), Members: ring.Members, Revoked: append([]identity.KeyID{}, ring.Revoked...), Barred: replica.KeysOf(barred),
 	}, err
 }
 
@@ -262,8 +263,8 @@ func (a *access) identities() (*identity.Directory, error) {
 	if a.ledger == nil {
 		return identity.NewDirectory(a.address.Repo), nil
 	}
-	return query(a.ctx, a.ledger.ws, func(k *work) (*identity.Directory, error) {
-		view, err := a.ledger.remote.Ledger.View(k.Batch)
+	return work.Query(a.ctx, a.ledger.Space, func(k *work.Attempt) (*identity.Directory, error) {
+		view, err := a.ledger.Remote.Ledger.View(k.Batch)
 		if err != nil {
 			return nil, err
 		}
@@ -272,7 +273,7 @@ func (a *access) identities() (*identity.Directory, error) {
 }
 
 func namePeople(ring *vault.Keyring, people *identity.Directory) []VaultPerson {
-	return convert(ring.People, func(p vault.Person) VaultPerson {
+	return lists.Map(ring.People, func(p vault.Person) VaultPerson {
 		named := VaultPerson{Person: p}
 		if people != nil {
 			known, _ := people.Person(p.ID)
@@ -285,8 +286,4 @@ func namePeople(ring *vault.Keyring, people *identity.Directory) []VaultPerson {
 		}
 		return named
 	})
-}
-
-func keysOf(members []vault.Member) []identity.KeyID {
-	return convert(members, func(m vault.Member) identity.KeyID { return m.Key })
 }

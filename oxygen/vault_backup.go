@@ -8,6 +8,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -58,7 +59,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 		}
 	}
 	if err != nil {
-		return result, vaultError(err)
+		return result, replica.VaultError(err)
 	}
 	old := options.Options
 	if options.Lost != nil {
@@ -99,7 +100,7 @@ func restoreInto(ctx context.Context, address vault.Address, backup *identity.Ba
 	if err != nil {
 		return nil, err
 	}
-	storage, err := v.core.storeAt(ctx, address)
+	storage, err := replica.StoreAt(ctx, v.core, address)
 	if err == nil {
 		err = vault.Restore(ctx, storage, address, options.Home, backup)
 	}
@@ -109,7 +110,7 @@ func restoreInto(ctx context.Context, address vault.Address, backup *identity.Ba
 	case errors.Is(err, vault.ErrNotMember):
 		return nil, errorf(ErrRefused, "nothing was restored, and only a recovery key or an admin can help: %w", err)
 	}
-	return v, vaultError(err)
+	return v, replica.VaultError(err)
 }
 
 func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result RecoverResult, err error) {
@@ -118,7 +119,7 @@ func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result 
 		err = open.Replay(ctx, nil)
 	}
 	if err != nil {
-		return result, vaultError(err)
+		return result, replica.VaultError(err)
 	}
 	ring := open.Keyring()
 	me, _ := ring.Member(device.Public().ID())

@@ -12,7 +12,10 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/signed"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -65,24 +68,24 @@ func (v *Vault) RequestToJoin(ctx context.Context, options JoinOptions) (_ JoinR
 	if profile, err = v.keys.Profile(profile); err != nil {
 		return JoinRequest{}, err
 	}
-	if request.Device, err = deviceMemberKey(v.keys); err != nil {
+	if request.Device, err = replica.DeviceKey(v.keys); err != nil {
 		return JoinRequest{}, err
 	}
 	if request.Label = cmp.Or(request.Label, profile.Name); delegated {
 		records = make([]identity.Record, 1)
 		records[0], err = people.Introduce(request.Device, identity.Introduction{Person: options.For, Kind: options.Kind, Name: request.Label})
 	} else if request.Owner, err = v.keys.OwnerKey(identity.KeyID{}); err == nil {
-		_, records, err = v.keys.IntroduceOwner(people, profile, identity.At(v.core.clock()))
+		_, records, err = v.keys.IntroduceOwner(people, profile, identity.At(v.core.Clock()))
 	}
 	if err != nil {
 		return JoinRequest{}, keychain.IdentityError(err)
 	}
-	request.Data = codec.Encode(&requestData{signed.Version, convert(records, func(r identity.Record) []byte { return r.Data })})
+	request.Data = codec.Encode(&requestData{signed.Version, lists.Map(records, func(r identity.Record) []byte { return r.Data })})
 	signedRequest, err := vault.NewRequest(v.address, request)
 	if err != nil {
-		return JoinRequest{}, vaultError(keychain.IdentityError(err))
+		return JoinRequest{}, replica.VaultError(keychain.IdentityError(err))
 	}
-	return JoinRequest{signedRequest, signedRequest.String()}, vault.Remember(ctx, v.core.home, v.address)
+	return JoinRequest{signedRequest, signedRequest.String()}, vault.Remember(ctx, v.core.Home, v.address)
 }
 
 // AddDeviceOptions say on what terms a key joins.
@@ -115,7 +118,7 @@ type Admission struct {
 func (v *Vault) AddDevice(ctx context.Context, text string, options AddDeviceOptions) (Admission, error) {
 	request, err := vault.ParseRequest(text)
 	if err != nil {
-		return Admission{}, vaultError(err)
+		return Admission{}, replica.VaultError(err)
 	}
 	if request.Address.Vault != v.address.Vault || request.Address.Repo != v.address.Repo {
 		return Admission{}, errorf(ErrInvalid, "the request is for another vault, at %q: this one is %s", request.Address.Location, v.address)
@@ -257,7 +260,7 @@ func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.In
 		}
 		grant.Scope = known.Scope
 	}
-	grant.Expires = (&work{now: c.now}).expiry(options.Expires, grant.Expires)
+	grant.Expires = expiryOf((&work.Attempt{Now: c.now}), options.Expires, grant.Expires)
 	return c.editIdentity(identity.Edit{Grant: []identity.Grant{grant}}, nil)
 }
 
@@ -272,7 +275,7 @@ func (v *Vault) AddAgent(ctx context.Context, name string, _ AddAgentOptions) (A
 	}
 	request, err := vault.NewRequest(v.address, vault.RequestOptions{Device: key, Label: name})
 	if err != nil {
-		return Admission{}, vaultError(err)
+		return Admission{}, replica.VaultError(err)
 	}
 	return v.admit(ctx, request, func(c *keyringEdit) error {
 		c.Role = vault.RoleAgent
@@ -288,14 +291,14 @@ func (v *Vault) namedAgentKey(ctx context.Context, name string) (vault.Key, erro
 	if err := v.personOnly("use another agent's key"); err != nil {
 		return nil, err
 	}
-	by, err := query(ctx, v.ws, func(k *work) (actor, error) {
-		rec, err := loadWorkspace(k, name)
+	by, err := work.Query(ctx, v.ws.space, func(k *work.Attempt) (work.Actor, error) {
+		rec, err := work.LoadRecord(k, name)
 		if err != nil {
-			return actor{}, err
-		} else if rec != nil && rec.isAgent() {
-			return k.act(v.keys.AgentKey(rec.Agent), anyScope)
+			return work.Actor{}, err
+		} else if rec != nil && rec.IsAgent() {
+			return k.Act(v.keys.AgentKey(rec.Agent), work.AnyScope)
 		}
-		return k.namedAgent(name)
+		return namedAgent(k, name)
 	})
 	if err != nil {
 		return nil, err

@@ -8,8 +8,11 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
-	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -68,7 +71,7 @@ func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
 	if !shareFirst && (err != nil || !heldBack) {
 		return result, err
 	}
-	if err := a.ledger.share(); err != nil && !errors.Is(err, vault.ErrNotAllowed) {
+	if err := a.ledger.Share(); err != nil && !errors.Is(err, vault.ErrNotAllowed) {
 		return result, err
 	}
 	if shareFirst {
@@ -80,8 +83,8 @@ func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
 
 func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, error) {
 	var last *keyringEdit
-	draft := func(e *event) (due bool, err error) {
-		last = &keyringEdit{access: a, ring: a.open.Keyring(), now: identity.At(a.core.clock())}
+	draft := func(e *replica.Entry) (due bool, err error) {
+		last = &keyringEdit{access: a, ring: a.open.Keyring(), now: identity.At(a.core.Clock())}
 		if last.me, err = a.open.Member(); err == nil && e != nil {
 			err = last.loadIdentities(e)
 		}
@@ -95,11 +98,11 @@ func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, err
 	}
 	var err error
 	if a.ledger != nil {
-		err = a.ledger.publish(func(e *event) (*outgoing, error) {
+		err = a.ledger.Publish(func(e *replica.Entry) (*replica.Outgoing, error) {
 			if due, err := draft(e); !due || err != nil {
 				return nil, err
 			}
-			return &outgoing{edit: &last.Edit, records: last.records}, nil
+			return &replica.Outgoing{Edit: &last.Edit, Records: last.records}, nil
 		})
 	} else {
 		_, err = a.open.Publish(a.ctx, nil, func() (*vault.Draft, error) {
@@ -114,7 +117,7 @@ func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, err
 	}
 	result := a.keyringResult(last.ring, a.open.Keyring())
 	if result.Notices = append(result.Notices, last.notices...); a.ledger != nil {
-		result.Notices = append(result.Notices, a.ledger.report.Notices...)
+		result.Notices = append(result.Notices, a.ledger.Report.Notices...)
 	}
 	return result, nil
 }
@@ -126,13 +129,13 @@ func (v *Vault) keyringResult(before, after *vault.Keyring) KeyringResult {
 
 // loadIdentities has the event carry the person's own unshared records, so that
 // a successor follows them all. Pushing them first would encrypt for whoever is being removed.
-func (c *keyringEdit) loadIdentities(e *event) error {
+func (c *keyringEdit) loadIdentities(e *replica.Entry) error {
 	const room = vault.MaxData / 2
-	view, err := e.remote.Ledger.View(e.Batch)
+	view, err := e.Remote.Ledger.View(e.Batch)
 	if err != nil {
 		return err
 	}
-	own, err := e.verified()
+	own, err := e.Verified()
 	if err != nil {
 		return err
 	}
@@ -155,7 +158,7 @@ func (c *keyringEdit) loadIdentities(e *event) error {
 			}
 		}
 		// Once the ledger has a rotation, it takes no policy or revocation that the old key signed.
-		if c.heldBack = c.heldBack || size > room || rotates && earlier && !c.ledger.shared; !c.heldBack {
+		if c.heldBack = c.heldBack || size > room || rotates && earlier && !c.ledger.Shared; !c.heldBack {
 			c.addAccepted(mine)
 		}
 		earlier = earlier || s.Policy != nil || len(mine) < len(s.Records)
@@ -174,7 +177,7 @@ func (c *keyringEdit) addAccepted(records []identity.Record) {
 }
 
 func (c *keyringEdit) add(records ...identity.Record) error {
-	err := c.people.Add(convert(records, func(r identity.Record) []byte { return r.Data })...)
+	err := c.people.Add(lists.Map(records, func(r identity.Record) []byte { return r.Data })...)
 	if err == nil {
 		c.records = append(c.records, records...)
 	}
@@ -277,61 +280,22 @@ func (c *keyringEdit) ownerKeyAfter(held identity.KeyID) *identity.PublicKey {
 	return c.people.PublicKey(person.OwnerKey)
 }
 
-// revokedMembers picks the members of a keyring that the repository has revoked.
-func (w *Workspace) revokedMembers(ctx context.Context, members []vault.Member) ([]identity.KeyID, error) {
-	return query(ctx, w, func(k *work) ([]identity.KeyID, error) {
-		view, err := k.present(keysOf(members)...)
-		if err != nil {
-			return nil, err
-		}
-		return keysOf(revokedAmong(view.People, members)), nil
-	})
-}
-
-func revokedAmong(people *identity.Directory, members []vault.Member) []vault.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m vault.Member) bool {
-		known, _ := people.Member(m.Person, m.Key)
-		return known.Revoked == 0
-	})
-}
-
-func (k *work) remoteNamed(name string) (rec *remoteRecord, err error) {
-	err = k.View(func(tx *store.Tx) (err error) {
-		rec, err = findRemote(tx, name)
-		return err
-	})
-	return rec, err
-}
-
-// pinnedKeyring returns a remote's keyring as far as that has been fetched.
-func (k *work) pinnedKeyring(r *remoteRecord) (*vault.Keyring, error) {
-	keyring, err := k.Get(store.Objects, r.Ledger.Key(keyringTable, nil))
-	if err != nil {
-		return nil, err
-	}
-	at, err := vault.NewVerifier(vault.Pin{Sequence: r.Sequence, Event: r.Event, Keyring: keyring})
-	if err != nil {
-		return nil, store.Corrupt("the pin of remote %q: %v", r.Name, err)
-	}
-	return at.Keyring(), nil
-}
-
 // checkStaysMember refuses a revocation of the device that would have to carry it out.
-func (k *work) checkStaysMember(view *trust.View) error {
-	if k.ws.agentKey != nil {
+func checkStaysMember(k *work.Attempt, view *trust.View) error {
+	if k.Space.AgentKey != nil {
 		return nil
 	}
-	device, _ := k.ws.keys.DeviceKey() // without one, there is nothing to lose
+	device, _ := k.Space.Keys.DeviceKey() // without one, there is nothing to lose
 	if device == nil {
 		return nil
 	}
-	remotes, err := k.remotes()
+	remotes, err := tracking.Remotes(k)
 	for _, r := range remotes {
-		ring, err := k.pinnedKeyring(r)
+		ring, err := tracking.PinnedKeyring(k, r)
 		if err != nil {
 			return err
 		}
-		if slices.Contains(keysOf(revokedAmong(view.People, ring.Members)), device.Public().ID()) {
+		if slices.Contains(replica.KeysOf(replica.RevokedAmong(view.People, ring.Members)), device.Public().ID()) {
 			return errRemovesItself()
 		}
 	}
@@ -340,10 +304,10 @@ func (k *work) checkStaysMember(view *trust.View) error {
 
 // updateKeyrings tells each remote of keys that have ended, or with none of a rotation.
 func (w *Workspace) updateKeyrings(ctx context.Context, revoked []identity.Member) ([]KeyringResult, error) {
-	vaults, err := query(ctx, w, func(k *work) (vaults []*Vault, err error) {
-		remotes, err := k.remotes()
+	vaults, err := work.Query(ctx, w.space, func(k *work.Attempt) (vaults []*Vault, err error) {
+		remotes, err := tracking.Remotes(k)
 		for _, r := range remotes {
-			ring, err := k.pinnedKeyring(r)
+			ring, err := tracking.PinnedKeyring(k, r)
 			if err != nil {
 				return nil, err
 			}
@@ -374,7 +338,7 @@ func (v *Vault) catchUp(ctx context.Context, revoked []identity.Member) (Keyring
 	for _, m := range revoked {
 		// The bar is for this user's other clones, which know nothing of the revocation.
 		if m.Kind != identity.KindOwner {
-			if err := vault.Bar(v.core.home, v.address, m.Key.String()); err != nil {
+			if err := vault.Bar(v.core.Home, v.address, m.Key.String()); err != nil {
 				return KeyringResult{}, err
 			}
 		}

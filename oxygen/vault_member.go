@@ -9,6 +9,9 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/replica"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -136,7 +139,7 @@ func (v *Vault) remove(ctx context.Context, text string, find finder, build func
 	if err == nil {
 		return result, v.liftBars(text, target.String())
 	}
-	if v.inAgent() || isNotFound(err) && !errors.Is(err, vault.ErrNoVault) || errors.Is(err, ErrInvalid) {
+	if v.inAgent() || work.IsNotFound(err) && !errors.Is(err, vault.ErrNoVault) || errors.Is(err, ErrInvalid) {
 		return result, err
 	}
 	if errors.Is(err, ErrRefused) {
@@ -155,7 +158,7 @@ func (v *Vault) remove(ctx context.Context, text string, find finder, build func
 	if target != (identity.KeyID{}) {
 		text = target.String()
 	}
-	if v.core.home == "" || vault.Bar(v.core.home, v.address, text) != nil {
+	if v.core.Home == "" || vault.Bar(v.core.Home, v.address, text) != nil {
 		return result, fmt.Errorf("nothing was removed: %w", err)
 	}
 	return result, fmt.Errorf("the removal did not reach the vault, so nothing more is encrypted for it from here until you run this again: %w", err)
@@ -163,27 +166,27 @@ func (v *Vault) remove(ctx context.Context, text string, find finder, build func
 
 func (v *Vault) liftBars(names ...string) (err error) {
 	for _, name := range names {
-		err = errors.Join(err, vault.Unbar(v.core.home, v.address, name))
+		err = errors.Join(err, vault.Unbar(v.core.Home, v.address, name))
 	}
 	return err
 }
 
 // findPinned goes by the keyring as it was last fetched.
 func (v *Vault) findPinned(ctx context.Context, find finder) (identity.KeyID, error) {
-	return query(ctx, v.ws, func(k *work) (id identity.KeyID, err error) {
-		rec, err := k.remoteNamed(v.remote)
+	return work.Query(ctx, v.ws.space, func(k *work.Attempt) (id identity.KeyID, err error) {
+		rec, err := tracking.Named(k, v.remote)
 		if err != nil {
 			return id, err
 		}
-		ring, err := k.pinnedKeyring(rec)
+		ring, err := tracking.PinnedKeyring(k, rec)
 		if err != nil {
 			return id, err
 		}
-		view, err := k.present()
+		view, err := k.Present()
 		if err != nil {
 			return id, err
 		}
-		device, err := deviceMemberKey(v.keys)
+		device, err := replica.DeviceKey(v.keys)
 		if err != nil {
 			return id, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -62,7 +63,7 @@ func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey, _ Recove
 			return err
 		})
 		if err == nil {
-			device, _ := deviceMemberKey(v.keys) // recover has loaded it
+			device, _ := replica.DeviceKey(v.keys) // recover has loaded it
 			result.Person, _ = a.open.Keyring().Person(result.ID)
 			result.URL, result.Key = v.URL(), device.Public().ID()
 		}
@@ -91,7 +92,7 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	if err != nil {
 		return person, err
 	}
-	device, err := deviceMemberKey(c.keys)
+	device, err := replica.DeviceKey(c.keys)
 	if err != nil {
 		return person, err
 	}

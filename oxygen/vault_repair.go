@@ -6,7 +6,10 @@ import (
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
+	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -25,7 +28,7 @@ func (v *Vault) Repair(ctx context.Context, options RepairOptions) (_ KeyringRes
 	if err := v.personOnly("repair a vault"); err != nil {
 		return KeyringResult{}, err
 	}
-	defer func() { err = vaultError(err) }()
+	defer func() { err = replica.VaultError(err) }()
 	r := &repairing{Vault: v, RepairOptions: options}
 	if err := r.inspect(ctx); err != nil {
 		return KeyringResult{}, err
@@ -38,7 +41,7 @@ func (v *Vault) Repair(ctx context.Context, options RepairOptions) (_ KeyringRes
 	if err := r.open.Repair(ctx, repair); err != nil {
 		return KeyringResult{}, err
 	}
-	if err := errors.Join(v.liftBars(convert(repair.RemovePeople, identity.KeyID.String)...), r.inspect(ctx)); err != nil {
+	if err := errors.Join(v.liftBars(lists.Map(repair.RemovePeople, identity.KeyID.String)...), r.inspect(ctx)); err != nil {
 		return KeyringResult{}, fmt.Errorf("the repair is made, but: %w", err)
 	}
 	result := v.keyringResult(before, r.open.Keyring())
@@ -63,7 +66,7 @@ type repairing struct {
 
 // inspect finds what stops a replay.
 func (r *repairing) inspect(ctx context.Context) error {
-	key, err := deviceMemberKey(r.keys)
+	key, err := replica.DeviceKey(r.keys)
 	if err != nil {
 		return err
 	}
@@ -82,10 +85,10 @@ func (r *repairing) inspect(ctx context.Context) error {
 	if r.stop, r.stopped = 0, nil; r.ws == nil {
 		return nil
 	}
-	_, err = withLedger(ctx, r.ws, r.remote, func(l *ledger) (struct{}, error) {
-		return struct{}{}, l.vault.Replay(ctx, func(e *vault.Event) error {
-			err := l.apply(e)
-			_, local := errors.AsType[localError](err)
+	_, err = replica.With(ctx, r.ws.space, r.remote, func(l *replica.Ledger) (struct{}, error) {
+		return struct{}{}, l.Vault.Replay(ctx, func(e *vault.Event) error {
+			err := l.Apply(e)
+			_, local := errors.AsType[replica.LocalError](err)
 			if errors.Is(err, vault.ErrChunkLost) || err != nil && !local && ctx.Err() == nil && !errors.Is(err, ErrCorrupt) {
 				r.stop = e.Sequence
 				r.stopped = errorf(ErrBlocked, "%v; key %s (%s) of %s signed it, and if nothing else helps, `oxy vault repair %d` voids it for everyone",
@@ -120,8 +123,8 @@ func (r *repairing) plan(ctx context.Context) (repair vault.RepairOptions, err e
 	}
 	people := identity.NewDirectory(r.address.Repo)
 	if r.ws != nil {
-		if people, err = query(ctx, r.ws, func(k *work) (*identity.Directory, error) {
-			view, err := k.verified()
+		if people, err = work.Query(ctx, r.ws.space, func(k *work.Attempt) (*identity.Directory, error) {
+			view, err := k.Verified()
 			if err != nil {
 				return nil, err
 			}
@@ -139,7 +142,7 @@ func (r *repairing) plan(ctx context.Context) (repair vault.RepairOptions, err e
 		repair.RemovePeople = append(repair.RemovePeople, p.ID)
 	}
 	if r.holdsRepository {
-		repair.Data = transfer.Header{Time: identity.At(r.core.clock())}.Encode()
+		repair.Data = transfer.Header{Time: identity.At(r.core.Clock())}.Encode()
 	}
 	person, _ := ring.Person(me.Person)
 	repair.Owner, err = r.keys.ExactOwnerKey(person.OwnerKey)

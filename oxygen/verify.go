@@ -3,14 +3,16 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/replica"
+	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/trust"
-	"github.com/oxygen-vcs/oxy/oplog"
-	"github.com/oxygen-vcs/oxy/policy"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // VerifyOptions narrow a verification.
@@ -74,32 +76,34 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (VerifyRe
 	if len(options.Changes) > 0 {
 		return w.verifyGiven(ctx, options)
 	}
-	return query(ctx, w, func(k *work) (v VerifyResult, err error) {
-		j, err := k.newJudge()
+	return work.Query(ctx, w.space, func(k *work.Attempt) (v VerifyResult, err error) {
+		j, err := gate.NewJudge(k)
 		if err == nil {
-			err = j.loadWhole()
+			err = j.LoadWhole()
 		}
 		if err != nil {
 			return v, err
 		}
-		set, err := j.choose(cmp.Or(options.Revset, "all() | folded_from(all())"))
+		set, err := selection.Choose(j.Attempt, cmp.Or(options.Revset, "all() | folded_from(all())"))
 		if err != nil {
 			return v, err
 		}
-		if v.Changes, err = j.verifyChanges(history.NumbersIn(set)); err != nil {
+		if v.Changes, err = verifyChanges(j, history.NumbersIn(set)); err != nil {
 			return v, err
 		}
 		slices.Reverse(v.Changes)
-		if v.Moves, err = j.verifyMoves(); err != nil {
-			return v, err
-		}
-		seals, err := j.seals()
+		moves, err := j.VerifyMoves()
 		if err != nil {
 			return v, err
 		}
-		v.Seals = convert(seals, func(s *checkedSeal) VerifiedSeal {
-			standing := s.standing(j.view.People)
-			return VerifiedSeal{s.id, standing.Status, standing.Member, len(s.Changes), standing.Reason}
+		v.Moves = lists.Map(moves, moveOf)
+		seals, err := j.Seals()
+		if err != nil {
+			return v, err
+		}
+		v.Seals = lists.Map(seals, func(s *gate.CheckedSeal) VerifiedSeal {
+			standing := s.Standing(j.Trust.People)
+			return VerifiedSeal{s.ID, standing.Status, standing.Member, len(s.Changes), standing.Reason}
 		})
 		v.OK = v.passes()
 		return v, nil
@@ -110,17 +114,17 @@ func (w *Workspace) verifyGiven(ctx context.Context, options VerifyOptions) (Ver
 	if options.Revset != "" {
 		return VerifyResult{}, errRevsetAndChanges()
 	}
-	return view(ctx, w, func(k *work) (v VerifyResult, err error) {
-		k.browsing = true
-		j, err := k.newJudge()
+	return work.View(ctx, w.space, func(k *work.Attempt) (v VerifyResult, err error) {
+		k.Browsing = true
+		j, err := gate.NewJudge(k)
 		if err != nil {
 			return v, err
 		}
-		numbers, err := k.numbersOf(options.Changes)
+		numbers, err := numbersOf(k, options.Changes)
 		if err != nil {
 			return v, err
 		}
-		if v.Changes, err = j.verifyChanges(numbers); err == nil {
+		if v.Changes, err = verifyChanges(j, numbers); err == nil {
 			v.OK, v.Moves, v.Seals = v.passes(), []Move{}, []VerifiedSeal{}
 		}
 		return v, err
@@ -128,206 +132,25 @@ func (w *Workspace) verifyGiven(ctx context.Context, options VerifyOptions) (Ver
 }
 
 func (v VerifyResult) passes() bool {
-	return !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return failing(s.Status) }) &&
-		!slices.ContainsFunc(v.Moves, func(m Move) bool { return failing(m.Status) }) &&
-		!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool { return failing(c.Status) })
+	return !slices.ContainsFunc(v.Seals, func(s VerifiedSeal) bool { return gate.Failing(s.Status) }) &&
+		!slices.ContainsFunc(v.Moves, func(m Move) bool { return gate.Failing(m.Status) }) &&
+		!slices.ContainsFunc(v.Changes, func(c VerifiedChange) bool { return gate.Failing(c.Status) })
 }
 
-func failing(s identity.Status) bool {
-	return s == identity.StatusInvalid || s == identity.StatusUnknown
-}
-
-func (j *judge) verifyChanges(numbers []history.Number) ([]VerifiedChange, error) {
-	if err := j.check(numbers); err != nil {
+func verifyChanges(j *gate.Judge, numbers []history.Number) ([]VerifiedChange, error) {
+	if err := j.Check(numbers); err != nil {
 		return nil, err
 	}
-	flags, err := j.flaggedChanges()
+	flags, err := replica.FlaggedChanges(j.Attempt)
 	if err != nil {
 		return nil, err
 	}
-	return convert(numbers, func(n history.Number) VerifiedChange {
-		v := j.verdicts[n]
-		c := VerifiedChange{ID: changeID(v.id), Status: v.Status, Signer: v.act.Key, Reason: v.Reason, Flagged: flags[identity.ID(v.id)]}
+	return lists.Map(numbers, func(n history.Number) VerifiedChange {
+		v := j.Verdicts[n]
+		c := VerifiedChange{ID: changeID(v.ID), Status: v.Status, Signer: v.Act.Key, Reason: v.Reason, Flagged: flags[identity.ID(v.ID)]}
 		if kind := v.Member.Kind; kind != "" && kind != identity.KindOwner {
 			c.Delegation, c.Agent = &v.Member, agentName(trust.Signer{Kind: kind, Label: v.Member.Label})
 		}
 		return c
 	}), nil
-}
-
-// A link is a stored move in the chain of its bookmark.
-type link struct {
-	Move
-	stored *trust.Move
-	move   policy.Move
-	// next is the move that follows it, and rules the policy of its time.
-	next  *link
-	rules *policy.Revision
-}
-
-// generation says which policy and people the move met: the repository's, or those of its ledger.
-func (l *link) generation() uint64 {
-	if l.stored.Ledger != 0 {
-		return l.stored.Era
-	}
-	return l.stored.Generation
-}
-
-func (l *link) refute(reason string) {
-	l.Status, l.Reason = identity.StatusInvalid, cmp.Or(l.Reason, reason)
-}
-
-// chainHeads returns each bookmark and tag: so many local ones, and then the remotes'.
-func (k *work) chainHeads() (heads []remoteHead, local int, err error) {
-	names, err := k.allBookmarks()
-	if err != nil {
-		return nil, 0, err
-	}
-	remote, err := k.remoteHeads()
-	return append(convert(names, func(name string) remoteHead { return remoteHead{name: name, Target: *k.bookmarks[name].After} }), remote...), len(names), err
-}
-
-func (j *judge) verifyMoves() ([]Move, error) {
-	heads, local, err := j.chainHeads()
-	if err != nil {
-		return nil, err
-	}
-	var links []*link
-	listed := map[identity.ID]bool{}
-	for i, head := range heads {
-		// A remote's chain soon joins one that is listed.
-		chain, err := j.chain(head.name, head.Target, func(id identity.ID) bool { return i >= local && listed[id] })
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range chain {
-			links, listed[l.ID] = append(links, l), true
-		}
-	}
-	// A base counts even if it has been undone.
-	for _, l := range slices.Clone(links) {
-		if listed[l.move.Base] {
-			continue
-		} else if base, err := trust.FindMove(j, l.move.Base); err != nil {
-			return nil, err
-		} else if base == nil {
-			continue
-		}
-		chain, err := j.chain(j.meta.Trunk, oplog.Target{Move: l.move.Base}, func(id identity.ID) bool { return listed[id] })
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range chain {
-			links, listed[l.ID] = append(links, l), true
-		}
-	}
-	sound := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return l.Reason != "" })
-	slices.SortStableFunc(sound, func(a, b *link) int {
-		return cmp.Or(cmp.Compare(a.stored.Ledger, b.stored.Ledger), cmp.Compare(a.generation(), b.generation()))
-	})
-	defer func() { j.ledger = nil }()
-	by, past := j, j.view.Past()
-	for _, l := range sound {
-		// A move that was fetched is judged by what its remote held then.
-		if from := l.stored.Ledger; from != 0 && (by.remote == nil || *by.remote != from) {
-			if j.ledger, err = from.View(j.Batch); err != nil {
-				return nil, err
-			}
-			if err := j.ledger.Recheck(); err != nil {
-				return nil, errorf(ErrUnverified, "an identity or policy of a remote does not verify: %w", err)
-			}
-			if by, err = j.ledgerJudge(from, j.ledger, nil, func(n history.Number) *verdict { return j.verdicts[n] }); err != nil {
-				return nil, err
-			}
-			past = j.ledger.Past()
-		}
-		if err := by.replay(l, past); errors.Is(err, ErrUnverified) {
-			l.refute(err.Error())
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	for _, l := range sound {
-		if l.next != nil && l.next.rules != nil && l.next.rules.Number < l.rules.Number && j.view.Follows(l.rules) {
-			l.next.refute("it was made under an older policy than the move before it")
-		}
-	}
-	return convert(links, func(l *link) Move { return l.Move }), nil
-}
-
-// chain returns a bookmark's moves, latest first, as far as they name each other.
-func (j *judge) chain(bookmark string, target oplog.Target, known func(identity.ID) bool) (links []*link, err error) {
-	var next *link
-	// A tag without a move is a finding too.
-	for id := target.Move; !known(id) && (id != (identity.ID{}) || isTag(bookmark) && next == nil); id = next.move.Previous {
-		l, err := j.loadLink(bookmark, target, id)
-		if err == nil {
-			err = j.countChanges(l)
-		}
-		if err != nil {
-			return nil, err
-		}
-		l.next, links, next = next, append(links, l), l
-	}
-	return links, nil
-}
-
-// loadLink reads one move in the chain of a bookmark. If that is not what it finds, the chain ends there.
-func (k *work) loadLink(bookmark string, target oplog.Target, id identity.ID) (l *link, err error) {
-	l = &link{Move: Move{ID: id, Bookmark: bookmark, Signers: []identity.Member{}}}
-	if l.stored, err = trust.LoadMove(k, id); err != nil {
-		return nil, err
-	}
-	move, malformed := policy.ParseMove(l.stored.Envelope.Body)
-	if malformed != nil || l.stored.Envelope.ID(policy.MoveDomain) != id || move.Bookmark != bookmark {
-		l.refute("it is not a signed move of this bookmark")
-		return l, nil //nolint:nilerr // it is a finding
-	}
-	l.move, l.Time, l.Added, l.Removed = move, move.Time, len(move.Added), len(move.Removed)
-	if isTag(bookmark) && l.stored.State != target.State {
-		l.refute("the tag no longer names what was signed")
-	}
-	return l, nil
-}
-
-// countChanges adds, to those that a move lists, those that it inherits from its base.
-func (k *work) countChanges(l *link) error {
-	if l.move.Base == (identity.ID{}) {
-		return nil
-	}
-	before, err := trust.LoadMove(k, l.move.Previous)
-	if err == nil {
-		l.Added, l.Removed, err = k.compare(l.stored.State, before.State)
-	}
-	return err
-}
-
-// replay judges a stored move as it was judged when it arrived. What has
-// landed stays landed, whatever has been revoked or ruled since.
-func (j *judge) replay(l *link, past *trust.Past) (err error) {
-	j.then = &era{}
-	defer func() { j.then = nil }()
-	if j.then.rules, j.then.people, err = past.In(l.generation()); err != nil {
-		return err
-	}
-	l.rules = j.then.rules
-	p, err := j.gather(l.move.Base, l.Bookmark, l.move.Previous, l.stored.State)
-	if err != nil {
-		return err
-	}
-	if same, err := p.adopt(l.stored.Envelope); !same {
-		return cmp.Or(err, errorf(ErrUnverified, "the changes or files that it led to are not those that were signed"))
-	}
-	p.facts.Seen, p.facts.Approvals, p.facts.Receipts = l.stored.Seen, l.stored.Evidence.Approvals, l.stored.Evidence.Receipts
-	decision, err := p.decide()
-	if err = cmp.Or(err, decision.Err()); err != nil {
-		return withKind(ErrUnverified, err)
-	}
-	l.Status, l.Signers = identity.StatusValid, decision.Signers
-	for _, signer := range l.Signers {
-		if signer.Kind == identity.KindAgent {
-			l.Agent = NullString(signer.Label)
-		}
-	}
-	return nil
 }

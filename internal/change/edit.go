@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 )
@@ -15,6 +16,9 @@ import (
 type ID [32]byte
 
 func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// Short returns the first digits, which are enough to name a change.
+func (id ID) Short() string { return identity.ID(id).Short() }
 
 // Compare orders IDs by their bytes.
 func (id ID) Compare(other ID) int { return bytes.Compare(id[:], other[:]) }

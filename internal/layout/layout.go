@@ -20,6 +20,18 @@ const (
 	StoreDir  = ".oxy"
 	AgentsDir = "agents"
 	WorkDir   = "work"
+	// DroppedDir holds what dropped workspaces had that is not stored.
+	DroppedDir = "dropped"
+	// PinsDir has an empty file for each pin, from before its git refs are made. Linked
+	// worktrees share their refs, so a pin that no record has may be another repository's.
+	PinsDir = "pins"
+)
+
+const (
+	// StagingDir is where, in its own directory, a clone is built. Nothing takes it for a repository.
+	StagingDir = ".oxy-clone"
+	// StagingLock has a temporary file's name, so that no commit takes it in after a crash.
+	StagingLock = ".oxy-tmp-0000000000000000"
 )
 
 // RootName is the name of the first workspace.

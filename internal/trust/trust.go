@@ -141,6 +141,14 @@ type Signer struct {
 	Label  string
 }
 
+// Agent returns the signer's name if it is an agent, and otherwise "".
+func (s Signer) Agent() string {
+	if s.Kind != identity.KindAgent {
+		return ""
+	}
+	return s.Label
+}
+
 func signerKey(key identity.KeyID) []byte { return append([]byte{signerLookup}, key[:]...) }
 
 func indexSigner(put history.Put, people *identity.Directory, key identity.KeyID) {

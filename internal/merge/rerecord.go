@@ -1,0 +1,172 @@
+package merge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/work"
+)
+
+// A replacing rewrites a log. It follows two worlds: the old one, which keeps
+// the dropped changes, and the new one, which has their folds.
+type replacing struct {
+	*work.Attempt
+	// before and after are the old world without and with the waiting changes.
+	before, after, state history.StateID
+	waiting              []*history.Change
+	folds                []history.Number
+	// independent changes are applied in batches.
+	independent []history.Number
+}
+
+// Replace returns a log with folds in place of some changes. Each change that
+// depended on those is recorded again, and lists its original as its source.
+func Replace(k *work.Attempt, log history.StateID, drop *bitset.BitSet, folds []history.Number) (history.StateID, error) {
+	base, rest, err := k.Rewind(log, drop)
+	if err != nil {
+		return log, err
+	}
+	dependants, err := k.Dependants(rest, drop)
+	if err == nil {
+		err = gate.CheckUnsealed(k, drop.Union(dependants))
+	}
+	if err != nil {
+		return log, err
+	}
+	// The folds go where the last of their sources was, or before the first dependant.
+	cut := 0
+	for i, n := range rest {
+		if dependants.Test(uint(n)) {
+			break
+		} else if drop.Test(uint(n)) {
+			cut = i + 1
+		}
+	}
+	r := replacing{Attempt: k, folds: folds}
+	if r.state, err = k.Include(base, work.Without(rest[:cut], drop)); err != nil {
+		return log, err
+	}
+	have, err := k.Members(r.state)
+	if err != nil {
+		return log, err
+	}
+	lead, _, err := k.Closure(folds, have)
+	if err != nil {
+		return log, err
+	}
+	if history.SetOf(lead).IntersectionCardinality(drop.Union(dependants)) > 0 {
+		return log, errkind.New(errkind.Blocked, "each side has folded work that the other's folds depend on: undo one of the folds, and merge first")
+	}
+	if r.state, err = k.Include(r.state, lead); err != nil {
+		return log, err
+	}
+	later := work.Without(rest[cut:], drop)
+	if dependants.None() {
+		return k.WithClosure(r.state, later)
+	}
+	if r.before, err = k.Include(base, rest[:cut]); err == nil {
+		r.before, err = k.WithClosure(r.before, history.NumbersIn(drop))
+	}
+	if r.after = r.before; err != nil {
+		return log, err
+	}
+	return r.run(later, dependants)
+}
+
+func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (history.StateID, error) {
+	for _, n := range later {
+		if !dependants.Test(uint(n)) {
+			r.independent = append(r.independent, n)
+		} else if err := r.rerecord(n); err != nil {
+			return r.state, err
+		}
+	}
+	if len(r.waiting) > 0 {
+		ids, err := r.IDs(r.folds)
+		if err != nil {
+			return r.state, err
+		}
+		folds := strings.Join(lists.Map(ids, change.ID.Short), "|")
+		return r.state, errkind.New(errkind.Blocked, "change %s builds on part of the fold %s, and conflicts with the rest: where that change is, run `oxy pick 'folded_from(%[2]s)'`, resolve and commit, and try again",
+			r.waiting[0].ID.Short(), folds)
+	}
+	return r.WithClosure(r.state, r.independent)
+}
+
+// rerecord carries a change over to the new world. One that conflicts there
+// waits, and goes together with the later ones that resolve that.
+func (r *replacing) rerecord(n history.Number) (err error) {
+	for _, world := range [...]*history.StateID{&r.state, &r.after, &r.before} {
+		if world == &r.before && len(r.waiting) == 0 {
+			r.before = r.after
+		} else if len(r.independent) > 0 {
+			if *world, err = r.WithClosure(*world, r.independent); err != nil {
+				return err
+			}
+		}
+	}
+	r.independent = nil
+	c, err := r.Change(n)
+	if err != nil {
+		return err
+	}
+	if r.after, err = r.WithClosure(r.after, []history.Number{n}); err != nil {
+		return err
+	}
+	r.waiting = append(r.waiting, c)
+	s := work.Signing{By: SignerFor(r.Attempt, r.waiting...), Message: c.Message}
+	if len(r.waiting) > 1 {
+		s.Message = folding.Summary("Fold", r.waiting)
+	}
+	again, mirrored, err := Mirror(r.Attempt, r.before, r.after, r.state, r.waiting, s)
+	if mirrored {
+		r.state, r.waiting = again.State, nil
+	}
+	return err
+}
+
+// SignerFor returns the weakest key at hand under which a fold of these changes counts.
+func SignerFor(k *work.Attempt, sources ...*history.Change) func() (work.Actor, error) {
+	return func() (work.Actor, error) {
+		by, err := k.Recorder()
+		if err != nil || !slices.ContainsFunc(sources, func(c *history.Change) bool { return c.Signer != by.Key }) {
+			return by, err
+		}
+		return k.Principal()
+	}
+}
+
+// Mirror records on a state what leads from before to after, as a fold of the
+// sources. It reports false if that would conflict.
+func Mirror(k *work.Attempt, before, after, onto history.StateID, sources []*history.Change, s work.Signing) (r work.Recorded, mirrored bool, err error) {
+	trees, err := k.Trees(before, after, onto)
+	if err != nil {
+		return r, false, err
+	}
+	draft := trees[2].Draft()
+	if mirrored, err = draft.Mirror(trees[0], trees[1]); !mirrored {
+		return r, false, err
+	}
+	by := s.By
+	s.Folds = lists.Map(sources, func(c *history.Change) change.ID { return c.ID })
+	s.By = func() (work.Actor, error) {
+		signer, err := by()
+		i := slices.IndexFunc(sources, func(c *history.Change) bool { return c.Signer != signer.Key })
+		if err == nil && i >= 0 && signer.Kind != identity.KindOwner {
+			err = errkind.New(errkind.Refused, "%s %q can fold or re-record only its own changes, and %s is another's: land that first, or sync its agent and merge that again",
+				signer.Kind, signer.Name, sources[i].ID.Short())
+		}
+		return signer, err
+	}
+	r, err = k.RecordDraft(onto, draft, s)
+	return r, err == nil, err
+}

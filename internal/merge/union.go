@@ -1,0 +1,59 @@
+package merge
+
+import (
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/work"
+)
+
+// Pair describes one union of two states.
+type Pair struct {
+	Into, From  history.StateID
+	Description string
+	// TheirsStands says whose change is kept when both states have folded the same work.
+	TheirsStands bool
+}
+
+// Union returns the state with the changes of both, in which what merges as text is settled.
+func Union(k *work.Attempt, m Pair) (history.StateID, error) {
+	into, from, err := Reconcile(k, m)
+	if err != nil {
+		return into, err
+	}
+	missing, err := k.Beyond(from, into)
+	if err != nil || len(missing) == 0 && into == m.Into {
+		return m.Into, err
+	}
+	state, err := k.Absorb(into, from, missing)
+	if err != nil {
+		return state, err
+	}
+	return Settle(k, state, m.Description)
+}
+
+func Settle(k *work.Attempt, state history.StateID, description string) (history.StateID, error) {
+	t, err := k.Tree(state)
+	if err != nil {
+		return state, err
+	}
+	draft, err := t.Settle()
+	if err != nil {
+		return state, err
+	}
+	r, err := k.RecordDraft(state, draft, work.Signing{By: k.Recorder, Message: "Settle edits that met in: " + description})
+	return r.State, err
+}
+
+// WithRemote returns the union of a bookmark's state and a remote's, which is the remote's own if that has all of it.
+func WithRemote(k *work.Attempt, bookmark string, own, theirs history.StateID, remote string) (history.StateID, error) {
+	if ahead, _, err := k.Compare(own, theirs); ahead == 0 || err != nil {
+		return theirs, err
+	}
+	state, err := Union(k, Pair{Into: own, From: theirs, Description: "merge " + bookmark + "@" + remote, TheirsStands: true})
+	if err != nil {
+		return state, err
+	}
+	if same, err := k.SameChanges(state, theirs); same || err != nil {
+		return theirs, err
+	}
+	return state, nil
+}
