@@ -156,7 +156,16 @@ func (v *Vault) ChallengeRole(ctx context.Context, name string) (role.Session, e
 }
 
 // AnswerRole answers a challenge to a role's holder, whose key must be here.
-func (v *Vault) AnswerRole(ctx context.Context, name string) (result RoleResult, err error) {
+func (v *Vault) AnswerRole(ctx context.Context, name string) (RoleResult, error) {
+	return v.asHolder(ctx, name,
+		func(view role.View, key vault.Key) (*role.Record, error) { return view.SignAnswer(name, key) },
+		func(c role.Client, key vault.Key) (role.Session, error) { return c.Answer(ctx, name, key) })
+}
+
+// asHolder publishes a record under the key of a role's holder. An agent that is no member only signs it.
+func (v *Vault) asHolder(ctx context.Context, name string,
+	sign func(role.View, vault.Key) (*role.Record, error), publish func(role.Client, vault.Key) (role.Session, error),
+) (result RoleResult, err error) {
 	defer func() { err = roleError(err) }()
 	holderKey := func(view role.View) (key vault.Key, err error) {
 		if result.Session, err = view.Holder(name); err != nil {
@@ -169,7 +178,7 @@ func (v *Vault) AnswerRole(ctx context.Context, name string) (result RoleResult,
 	} else if outside {
 		key, err := holderKey(view)
 		if err == nil {
-			result.Record, err = view.SignAnswer(name, key)
+			result.Record, err = sign(view, key)
 		}
 		return result, err
 	}
@@ -182,7 +191,7 @@ func (v *Vault) AnswerRole(ctx context.Context, name string) (result RoleResult,
 		if err != nil {
 			return role.Session{}, err
 		}
-		return c.Answer(ctx, name, key)
+		return publish(c, key)
 	})
 	return result, err
 }

@@ -6,12 +6,22 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
 
+// RequestSecrets logs all that a role's holder asks for, in place of its last request. The
+// holder's key must be here: that of an earlier session is refused. [Vault.SealSecret] answers it.
+func (v *Vault) RequestSecrets(ctx context.Context, name string, secrets []role.RequestedSecret) (RoleResult, error) {
+	return v.asHolder(ctx, name,
+		func(view role.View, key vault.Key) (*role.Record, error) { return view.SignRequest(name, key, secrets) },
+		func(c role.Client, key vault.Key) (role.Session, error) { return c.Request(ctx, name, key, secrets) })
+}
+
 // SealSecretOptions describe a secret. Every member of the vault can read them.
 type SealSecretOptions struct {
-	// Need says what the session needs it for, in one line. It is required.
+	// Need says what the session needs it for, in one line. It is required unless
+	// the session has asked for a secret of that name, and so has stated one.
 	Need string
 	// Name says which secret it is. The default is the need.
 	Name string

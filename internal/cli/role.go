@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -15,7 +16,8 @@ type roleCmd struct {
 	Register  roleRegisterCmd  `cmd:"" help:"Make a new session the holder of a role."`
 	Challenge roleChallengeCmd `cmd:"" help:"Ask a role's holder to show that it has its encryption key."`
 	Answer    roleAnswerCmd    `cmd:"" help:"Answer a challenge, where the holder's key is."`
-	Relay     roleRelayCmd     `cmd:"" help:"Publish a registration or an answer for an agent that is no member of the vault."`
+	Request   roleRequestCmd   `cmd:"" help:"Ask for the secrets that a role's holder needs, where its key is."`
+	Relay     roleRelayCmd     `cmd:"" help:"Publish a registration, an answer or a request for an agent that is no member of the vault."`
 	Seal      roleSealCmd      `cmd:"" help:"Encrypt a secret to a role's holder, log that, and print its ticket."`
 	Open      roleOpenCmd      `cmd:"" help:"Verify a handover, and print its secret."`
 	Retire    roleRetireCmd    `cmd:"" help:"End a session and its rights, and list the secrets that it knows."`
@@ -56,11 +58,11 @@ func (a *app) unlessUnsent(show func(role.Session)) func(oxygen.RoleResult) {
 
 func (a *app) showHolder(s role.Session) {
 	a.chat.line("Session %s (%s), with key %s, holds %s since event %d.", yellow.of(s.ID.Short()), s.Label, s.Key.Short(), bold.of(s.Role), s.From.Event)
-	if s.Proven == 0 {
-		a.chat.hint("Before a handover: `oxy role challenge %s`, and then `oxy role answer %[1]s`.", s.Role)
-	} else {
+	if s.Proven != 0 {
 		a.chat.line("It has shown that it has its encryption key.")
 	}
+	a.showRequest(s)
+	a.hintAtHandover(s)
 }
 
 type roleChallengeCmd struct{ roleArg }
@@ -168,6 +170,9 @@ func (c *roleWhoCmd) show(a *app) func(oxygen.RoleStatus) {
 			return []span{yellow.of(s.ID.Short()), cyan.of(s.Label), plain.of(s.Key.Short()), plain.of(moment(s.From)), plain.of(moment(s.Until)), sessionStanding(s)}
 		})...))
 		a.showHandovers(r.Handovers)
+		if r.Holder != nil && r.Holder.Holds() {
+			a.showRequest(*r.Holder)
+		}
 		for _, s := range r.Sessions {
 			for _, f := range s.Flags {
 				a.out.line("  %s %s %s reached the ledger at event %d, after the window of session %s.", red.of("Flagged:"), f.Kind, f.ID.Short(), f.Event, s.ID.Short())
@@ -199,7 +204,7 @@ func (a *app) showHandovers(handovers []role.Handover) {
 	if len(handovers) == 0 {
 		return
 	}
-	a.out.table("  ", append([][]span{heading("HANDOVER", "SECRET", "TO", "SENDER", "ROTATED", "NEED")}, lists.Map(handovers, func(h role.Handover) []span {
-		return []span{yellow.of(h.ID.Short()), cyan.of(h.Name), plain.of(h.Session.Short()), plain.of(h.Sender.Short()), plain.of(moment(h.Rotated)), plain.of(h.Need)}
+	a.out.table("  ", append([][]span{heading("HANDOVER", "SECRET", "TO", "SENDER", "ROTATED", "ASKED", "NEED")}, lists.Map(handovers, func(h role.Handover) []span {
+		return []span{yellow.of(h.ID.Short()), cyan.of(h.Name), plain.of(h.Session.Short()), plain.of(h.Sender.Short()), plain.of(moment(h.Rotated)), plain.of(cmp.Or(string(h.Access), "no")), plain.of(h.Need)}
 	})...))
 }

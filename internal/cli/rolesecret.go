@@ -13,14 +13,16 @@ import (
 type roleSealCmd struct {
 	roleArg
 	File    string `arg:"" optional:"" help:"A file that holds the secret. The default is a prompt, or standard input."`
-	Need    string `required:"" placeholder:"TEXT" help:"What the session needs it for. Every member can read this."`
+	Need    string `placeholder:"TEXT" help:"What the session needs it for. The default is what its request says of that name. Every member can read this."`
 	Name    string `placeholder:"NAME" help:"Which secret it is. The default is the need."`
 	Session string `placeholder:"SESSION" help:"Refuse unless this session holds the role."`
 	QR      string `name:"qr" placeholder:"FILE" help:"Also write the ticket as a QR code, to a new PNG file."`
 }
 
 func (c *roleSealCmd) run(a *app) error {
-	if c.QR == "-" {
+	if c.Need == "" && c.Name == "" {
+		return failf(codeUsage, "give --name for a secret that the session has asked for, or else say with --need what it is for")
+	} else if c.QR == "-" {
 		return failf(codeUsage, "name a file for the image")
 	} else if c.QR != "" {
 		if _, err := findSibling(qrProgram); err != nil {

@@ -18,7 +18,7 @@ func servable(path string) bool {
 		"push", "fetch", "pull", "proposal",
 	}, first) || slices.Contains([]string{
 		"agent list", "agent sync", "workspace list", "identity show", "identity delegate list", "policy show", "policy explain", "hook run",
-		"role who", "role register", "role answer", "role open", "hub audit", "token create",
+		"role who", "role register", "role answer", "role request", "role open", "hub audit", "token create",
 	}, path)
 }
 

@@ -89,6 +89,8 @@ func (s *step) judge() (effect func(), err error) {
 		return s.challenge(target)
 	case s.body.Answer != nil:
 		return s.answer(target)
+	case s.body.Request != nil:
+		return s.request(target)
 	case s.body.Handover != nil:
 		return s.handover(target)
 	case s.body.Retirement != nil:
@@ -168,6 +170,13 @@ func (s *step) handover(target *session) (func(), error) {
 	if err = cmp.Or(err, s.rules.mayReceive(target.Session), body.check()); err != nil {
 		return nil, err
 	}
+	var asked RequestedSecret
+	if body.Request != (identity.ID{}) {
+		var found bool
+		if asked, found = target.Session.Request.find(body.Name); !found || body.Request != target.Session.Request.ID {
+			return nil, errkind.New(ErrInvalid, "the handover does not answer the latest request of session %s", target.Session.ID.Short())
+		}
+	}
 	switch {
 	case body.Head.Event < target.Session.Proven || body.Head.Event >= s.at.Event:
 		return nil, errkind.New(ErrInvalid, "the sender cannot have seen the session's answer in a ledger of %d events", body.Head.Event)
@@ -177,7 +186,7 @@ func (s *step) handover(target *session) (func(), error) {
 	return func() {
 		s.register.addHandover(&logged{Sealed: body.Sealed, Handover: Handover{
 			ID: s.id, Role: s.body.Role, Session: s.body.Session, Name: body.Name, Need: body.Need,
-			Sender: s.signer, Person: person, Head: body.Head, Logged: s.at,
+			Sender: s.signer, Person: person, Head: body.Head, Logged: s.at, Request: body.Request, Access: asked.Access,
 		}})
 	}, nil
 }

@@ -67,14 +67,14 @@ func (c Client) authorize(s *step, refusal error) (*authority, error) {
 }
 
 // Relay appends a record that any key has signed, and returns the session that
-// it is about. A registration that the ledger has already is no error.
+// it is about. A registration or a standing request that the ledger has already is no error.
 func (c Client) Relay(ctx context.Context, record *Record) (Session, error) {
 	about := record.body.Session
 	if record.body.Registration != nil {
 		about = record.id
 	}
 	v, err := c.publish(ctx, func(v View) (*Record, error) {
-		if s := v.session(record.id); s != nil {
+		if s := v.session(about); s != nil && (about == record.id || s.Session.Request != nil && s.Session.Request.ID == record.id) {
 			return nil, v.standing(s.Session)
 		}
 		return record, nil

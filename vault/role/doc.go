@@ -5,7 +5,7 @@
 // A role outlives its sessions. Each session has a key of its own, and holds the
 // role from its registration until the next one, or until it is retired.
 //
-// A [Client] registers, challenges, answers, seals and retires. It works on a
+// A [Client] registers, challenges, answers, requests, seals and retires. It works on a
 // [Ledger]: [Follow] makes one from a vault. An application that replays the
 // vault itself passes each event to [Register.Apply], stores [Register.Encode]
 // beside its pin, and is its own Ledger.

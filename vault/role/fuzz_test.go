@@ -58,6 +58,7 @@ func FuzzStatement(f *testing.F) {
 	for _, s := range []statement{
 		{Registration: about.Registration}, {Challenge: &challenge{Sealed: make([]byte, challengeSize)}}, {Answer: &answer{}},
 		{Handover: &handover{Name: "name", Need: "need", Sealed: make([]byte, 64)}}, {Retirement: &struct{}{}}, {Rotation: &rotation{}},
+		{Request: &request{Secrets: []RequestedSecret{logs}, Head: Head{Event: 1}}},
 	} {
 		s.Vault, s.Role, s.Session = about.Vault, about.Role, first.id
 		f.Add(codec.Encode(&s), false)

@@ -27,7 +27,7 @@ const (
 	recordPrefix    = "oxy-role:"
 )
 
-// A statement is the body of a record. It has exactly one of its last six fields.
+// A statement is the body of a record. It has exactly one of its last seven fields.
 type statement struct {
 	Version uint        `cbor:"0,keyasint"`
 	Vault   identity.ID `cbor:"1,keyasint"`
@@ -42,6 +42,7 @@ type statement struct {
 	Handover     *handover     `cbor:"8,keyasint,omitempty"`
 	Retirement   *struct{}     `cbor:"9,keyasint,omitempty"`
 	Rotation     *rotation     `cbor:"10,keyasint,omitempty"`
+	Request      *request      `cbor:"11,keyasint,omitempty"`
 }
 
 type registration struct {
@@ -59,10 +60,16 @@ type answer struct {
 }
 
 type handover struct {
-	Name   string `cbor:"0,keyasint"`
-	Need   string `cbor:"1,keyasint"`
-	Head   Head   `cbor:"2,keyasint"`
-	Sealed []byte `cbor:"3,keyasint"`
+	Name    string      `cbor:"0,keyasint"`
+	Need    string      `cbor:"1,keyasint"`
+	Head    Head        `cbor:"2,keyasint"`
+	Sealed  []byte      `cbor:"3,keyasint"`
+	Request identity.ID `cbor:"4,keyasint,omitzero"`
+}
+
+type request struct {
+	Secrets []RequestedSecret `cbor:"0,keyasint"`
+	Head    Head              `cbor:"1,keyasint"`
 }
 
 type rotation struct {
@@ -73,7 +80,7 @@ type rotation struct {
 func (s *statement) kind() (kind string) {
 	for name, is := range map[string]bool{
 		"registration": s.Registration != nil, "challenge": s.Challenge != nil, "answer": s.Answer != nil,
-		"handover": s.Handover != nil, "retirement": s.Retirement != nil, "rotation": s.Rotation != nil,
+		"handover": s.Handover != nil, "retirement": s.Retirement != nil, "rotation": s.Rotation != nil, "request": s.Request != nil,
 	} {
 		if is && kind != "" {
 			return ""

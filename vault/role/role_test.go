@@ -364,7 +364,7 @@ func TestWhatASessionSignsAfterItsWindowIsFlagged(t *testing.T) {
 	require.ErrorIs(t, err, ErrSuperseded)
 	v := m.view()
 	body := v.about(desk)
-	body.Handover = &handover{"name", "too late", v.Head, nil}
+	body.Handover = &handover{Name: "name", Need: "too late", Head: v.Head}
 	record, err := sign(key("old"), body)
 	require.NoError(t, err)
 	m.force("relay", record, nil)

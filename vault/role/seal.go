@@ -15,7 +15,8 @@ import (
 
 // SealOptions describe a handover. Every member of the vault can read them.
 type SealOptions struct {
-	// Need says what the session needs the secret for, in one line. It is required.
+	// Need says what the session needs the secret for, in one line. It is
+	// required unless the session's [Request] has the name, and so a need.
 	Need string
 	// Name says which secret it is. The default is the need.
 	Name string
@@ -23,13 +24,26 @@ type SealOptions struct {
 	Session identity.ID
 }
 
+func isLine(text string) bool {
+	return strings.TrimSpace(text) != "" && len(text) <= MaxNeed && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
 func (h *handover) check() error {
-	for _, text := range []string{h.Need, h.Name} {
-		if strings.TrimSpace(text) == "" || len(text) > MaxNeed || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
-			return errkind.New(ErrInvalid, "a handover states its need, and its name if it has one, each in one line of at most %d bytes", MaxNeed)
-		}
+	if !isLine(h.Need) || !isLine(h.Name) {
+		return errkind.New(ErrInvalid, "a handover states its need, and its name if it has one, each in one line of at most %d bytes", MaxNeed)
 	}
 	return nil
+}
+
+// describe takes from the session's request what the sender has left out.
+func (o SealOptions) describe(to Session) (*handover, error) {
+	h := &handover{Name: cmp.Or(o.Name, o.Need), Need: o.Need}
+	if asked, found := to.Request.find(h.Name); found {
+		h.Need, h.Request = cmp.Or(h.Need, asked.Need), to.Request.ID
+	} else if h.Need == "" && h.Name != "" {
+		return nil, errkind.New(ErrNotFound, "session %s of %s has not asked for %.80q: name a secret in its request, or state the need yourself", to.ID.Short(), to.Role, h.Name)
+	}
+	return h, nil
 }
 
 // Seal encrypts a secret to a role's holder, and logs the handover. The holder
@@ -48,13 +62,17 @@ func (c Client) Seal(ctx context.Context, role string, secret []byte, options Se
 		if err := v.mayReceive(to.Session); err != nil {
 			return nil, err
 		}
+		body, err := options.describe(to.Session)
+		if err != nil {
+			return nil, err
+		}
 		s := v.about(to.Session)
 		inner, err := xwing.Seal(to.Encryption, info(secretDomain, s.Session, c.Signer.Public().ID()), secret)
 		if err != nil {
 			return nil, err
 		}
-		sealed := vault.NewContentKey(v.Keyring.Repo, ticket.key).Seal(vault.PurposeRole, s.Session, inner)
-		s.Handover = &handover{cmp.Or(options.Name, options.Need), options.Need, v.Head, sealed}
+		body.Head, body.Sealed = v.Head, vault.NewContentKey(v.Keyring.Repo, ticket.key).Seal(vault.PurposeRole, s.Session, inner)
+		s.Handover = body
 		record, err := sign(c.Signer, s)
 		if err == nil {
 			ticket.Handover = record.id

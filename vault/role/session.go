@@ -44,6 +44,8 @@ type Session struct {
 	Retired Moment `cbor:"10,keyasint,omitzero" json:"retired,omitzero"`
 	// Flags lists what its key signed that reached the ledger after its window.
 	Flags []Flag `cbor:"11,keyasint,omitempty" json:"flags,omitempty"`
+	// Request is the latest that it has made, if any.
+	Request *Request `cbor:"12,keyasint,omitempty" json:"request,omitempty"`
 }
 
 // Holds reports whether the session's window is open.
@@ -79,4 +81,7 @@ type Handover struct {
 	Logged Moment `cbor:"8,keyasint" json:"logged"`
 	// Rotated is when someone said that the secret is worthless now, or zero.
 	Rotated Moment `cbor:"9,keyasint,omitzero" json:"rotated,omitzero"`
+	// Request is the one that it answers, and Access what that asked for. Both are zero if the session had not asked for it.
+	Request identity.ID `cbor:"10,keyasint,omitzero" json:"request,omitzero"`
+	Access  Access      `cbor:"11,keyasint,omitempty" json:"access,omitempty"`
 }

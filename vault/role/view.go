@@ -56,11 +56,8 @@ func (v View) SignAnswer(role string, key vault.Key) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	holder, err := v.Holder(role)
+	holder, err := v.holderWith(role, key)
 	if err != nil {
-		return nil, err
-	}
-	if err := v.checkKey(holder, key); err != nil {
 		return nil, err
 	}
 	for _, c := range slices.Backward(v.session(holder.ID).Challenges) {
@@ -73,6 +70,18 @@ func (v View) SignAnswer(role string, key vault.Key) (*Record, error) {
 		}
 	}
 	return nil, errkind.New(ErrNotFound, "no challenge to session %s of %s waits for an answer", holder.ID.Short(), holder.Role)
+}
+
+// holderWith returns a role's holder, if the key is that session's.
+func (v View) holderWith(role string, key identity.Signer) (Session, error) {
+	if key == nil {
+		return Session{}, errkind.New(ErrInvalid, "this needs the session's key")
+	}
+	holder, err := v.Holder(role)
+	if err == nil {
+		err = v.checkKey(holder, key)
+	}
+	return holder, err
 }
 
 func (v View) checkKey(s Session, key identity.Signer) error {
