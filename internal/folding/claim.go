@@ -110,6 +110,7 @@ func ClaimOf(k *work.Attempt, n history.Number) (*Claim, error) {
 	return c, nil
 }
 
+// Counts reports whether a change is a fold that stands for its sources: one under an owner key, or under the key that signed them all.
 func Counts(k *work.Attempt, fold history.Header) (bool, error) {
 	signer, err := k.SignerOf(fold.Signer)
 	// A trial's changes have no signer.
@@ -124,6 +125,7 @@ func Counts(k *work.Attempt, fold history.Header) (bool, error) {
 	return true, nil
 }
 
+// Covers reports whether a claim has all of another's roots.
 func (c *Claim) Covers(other *Claim) bool {
 	for n := range other.Roots {
 		if !c.Roots[n] {
@@ -133,6 +135,7 @@ func (c *Claim) Covers(other *Claim) bool {
 	return true
 }
 
+// LandedOnce returns [MembersAndSources] of a state, worked out when it is first needed.
 func LandedOnce(k *work.Attempt, state history.StateID) func() (*bitset.BitSet, error) {
 	return sync.OnceValues(func() (*bitset.BitSet, error) { return MembersAndSources(k, state) })
 }

@@ -11,6 +11,7 @@ import (
 // FooterKey begins each line of the footer that lists a fold's sources.
 const FooterKey = "Folded-from: "
 
+// WithoutFooter returns a change's message, without the list of sources that ends a fold's.
 func WithoutFooter(c *history.Change) string {
 	message := c.Message
 	if len(c.Folds) > 0 {
@@ -19,6 +20,7 @@ func WithoutFooter(c *history.Change) string {
 	return message
 }
 
+// Summary words one message for several changes. One change keeps its own.
 func Summary(verb string, changes []*history.Change) string {
 	if len(changes) == 1 {
 		return WithoutFooter(changes[0])

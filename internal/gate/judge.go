@@ -125,6 +125,7 @@ func NewLedgerJudge(k *work.Attempt, l trust.Ledger, view *trust.View, extra []*
 	return j, err
 }
 
+// LoadWhole has the judge go by every identity record and policy, all checked.
 func (j *Judge) LoadWhole() (err error) {
 	j.Trust, err = j.Verified()
 	j.whole, j.Seals = true, sync.OnceValues(j.checkSeals)
@@ -275,6 +276,7 @@ func (j *Judge) checkParsed(c *history.Change) (_ *Verdict, err error) {
 	return j.CheckArrived(c, c.Signature, seen)
 }
 
+// CheckArrived judges a change with the signature and the time that a ledger has for it.
 func (j *Judge) CheckArrived(c *history.Change, signed []byte, seen identity.Time) (_ *Verdict, err error) {
 	v := newVerdict(c, signed)
 	act := identity.Act{Key: c.Signer, Author: c.Author, Scope: identity.ScopeChanges, Time: identity.Time(c.Time), Seen: seen}
@@ -342,6 +344,7 @@ func (j *Judge) fact(n history.Number, sources []history.Number, listed []identi
 	return c, nil
 }
 
+// Failing reports whether a status means that a signature counts for nothing.
 func Failing(s identity.Status) bool {
 	return s == identity.StatusInvalid || s == identity.StatusUnknown
 }

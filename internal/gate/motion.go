@@ -49,6 +49,7 @@ func Propose(k *work.Attempt, bookmark string, previous identity.ID, state histo
 	return j.ProposeOn(base, bookmark, previous, state, accept)
 }
 
+// NewMovingJudge is [NewJudge] for deciding on moves: it also checks the policies.
 func NewMovingJudge(k *work.Attempt) (*Judge, error) {
 	j, err := NewJudge(k)
 	if err != nil {
@@ -61,6 +62,7 @@ func NewMovingJudge(k *work.Attempt) (*Judge, error) {
 	return j, err
 }
 
+// ProposeOn is [Propose] with a base that has been chosen.
 func (j *Judge) ProposeOn(base identity.ID, bookmark string, previous identity.ID, state history.StateID, accept *bitset.BitSet) (*Motion, error) {
 	p, err := j.Gather(base, bookmark, previous, state)
 	if err != nil {
@@ -197,8 +199,10 @@ func (j *Judge) Accepted(chosen *bitset.BitSet, changes []policy.Change) (ids []
 	return ids, nil
 }
 
+// Doubted reports whether a status lets a change land only if the move accepts it.
 func Doubted(s identity.Status) bool { return s == identity.StatusLate || s == identity.StatusRevoked }
 
+// Candidate returns what approvals and receipts of the move name.
 func (p *Motion) Candidate() policy.Candidate { return p.Move.Candidate(p.Facts.Sources) }
 
 // Adopt takes a signed move in place of the one that was worked out, if it says the same.
@@ -288,6 +292,7 @@ func (p *Motion) Submit(by work.Actor, description string, allowed func() error)
 	return s, err
 }
 
+// LacksOnlySignatures reports whether more signers would be enough for a decision to allow the move.
 func LacksOnlySignatures(d policy.Decision) bool {
 	unmet := d.Unmet()
 	return len(unmet) == 1 && unmet[0].Kind == policy.KindThreshold
@@ -302,6 +307,7 @@ func (p *Motion) addsInvalid() bool {
 	return slices.ContainsFunc(p.Facts.Changes, func(c policy.Change) bool { return c.Status == identity.StatusInvalid })
 }
 
+// Refusal returns the error for a decision against the move.
 func (p *Motion) Refusal(d policy.Decision) error {
 	kind := errkind.Refused
 	if p.addsInvalid() || slices.ContainsFunc(d.Unmet(), func(r policy.Requirement) bool { return r.Kind == policy.KindSignatures }) {

@@ -68,6 +68,7 @@ func (j *Judge) checkSeals() ([]*CheckedSeal, error) {
 	return seals, nil
 }
 
+// CheckSeal checks a seal's signature. A bad one shows in its standing, and is no error.
 func (j *Judge) CheckSeal(s *trust.Seal) (c *CheckedSeal, err error) {
 	c = &CheckedSeal{ID: s.Envelope.ID(policy.SealDomain), numbers: s.Numbers}
 	var malformed error

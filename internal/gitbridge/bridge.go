@@ -148,6 +148,7 @@ func checkWhole(c *gitdir.Checkout) error {
 	return nil
 }
 
+// ExcludeFile returns the path of git's own ignore file for a checkout.
 func ExcludeFile(root string) string {
 	dir, _ := gitdir.Find(root)
 	dir.Common = cmp.Or(dir.Common, dir.Git)

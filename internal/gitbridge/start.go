@@ -21,6 +21,7 @@ type Start struct {
 	NoExecutableBit bool
 }
 
+// FindStart looks for a git checkout at dir, and refuses a place where a repository could not work beside it.
 func FindStart(ctx context.Context, dir string) (s Start, err error) {
 	if dir, err = layout.ResolveDir(dir); err != nil {
 		return s, work.UnlessAbsent(err)

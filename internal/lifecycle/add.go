@@ -29,6 +29,7 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
+// CheckName refuses what cannot name a new workspace.
 func CheckName(name string) error {
 	if strings.EqualFold(name, layout.RootName) {
 		return errkind.New(errkind.Exists, "%q is the name of the first workspace: choose another", name)
@@ -36,6 +37,7 @@ func CheckName(name string) error {
 	return errkind.With(errkind.Invalid, identity.CheckAgentName(name))
 }
 
+// CheckNameFree refuses a name that a workspace has, in any letter case.
 func CheckNameFree(k *work.Attempt, name string) error {
 	existing, err := work.LoadRecord(k, name)
 	if existing != nil {
@@ -44,6 +46,7 @@ func CheckNameFree(k *work.Attempt, name string) error {
 	return err
 }
 
+// TakenError says that a workspace has the name, and how to free it.
 func TakenError(rec *work.Record) error {
 	if rec.IsAgent() {
 		return errkind.New(errkind.Exists, "agent %q already exists: choose another name, or end it with `oxy agent drop %[1]s`", rec.Name)

@@ -137,6 +137,7 @@ func commitDrop(k *work.Attempt, dropped *work.Dropped, undone []oplog.BookmarkE
 	return k.CommitOp(k.Op.Description)
 }
 
+// Leftovers returns the directory for what a dropped workspace had that is not stored.
 func Leftovers(c *work.Repo, rec *work.Record) string {
 	if rec.Dir != "" {
 		return rec.Dir

@@ -30,6 +30,7 @@ func Union(k *work.Attempt, m Pair) (history.StateID, error) {
 	return Settle(k, state, m.Description)
 }
 
+// Settle records a change that settles the edits of a state which met and merge as text, if there are any.
 func Settle(k *work.Attempt, state history.StateID, description string) (history.StateID, error) {
 	t, err := k.Tree(state)
 	if err != nil {

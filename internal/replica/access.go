@@ -99,6 +99,7 @@ func (l *Ledger) revokedMembers(ctx context.Context, members []vault.Member) ([]
 	})
 }
 
+// RevokedAmong picks the members whose keys have been revoked.
 func RevokedAmong(people *identity.Directory, members []vault.Member) []vault.Member {
 	return slices.DeleteFunc(slices.Clone(members), func(m vault.Member) bool {
 		known, _ := people.Member(m.Person, m.Key)
@@ -106,6 +107,7 @@ func RevokedAmong(people *identity.Directory, members []vault.Member) []vault.Me
 	})
 }
 
+// KeysOf returns the members' keys.
 func KeysOf(members []vault.Member) []identity.KeyID {
 	return lists.Map(members, func(m vault.Member) identity.KeyID { return m.Key })
 }

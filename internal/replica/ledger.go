@@ -289,10 +289,12 @@ func (l *Ledger) eachState(k *work.Attempt, feature, prefix string, visit func(k
 	})
 }
 
+// FeatureKey returns the key, in store.Objects, of a value that a feature keeps with the ledger.
 func (l *Ledger) FeatureKey(feature, key string) []byte {
 	return l.Remote.Ledger.Key(tracking.FeatureTable, []byte(feature+"\x00"+key))
 }
 
+// Notice adds a sentence to the report, unless that has it.
 func (l *Ledger) Notice(format string, args ...any) {
 	l.Report.Notices = lists.Set(append(l.Report.Notices, fmt.Sprintf(format, args...)))
 }

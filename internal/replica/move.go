@@ -24,6 +24,7 @@ import (
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
+// Head returns a bookmark's last move in the ledger.
 func (e *Entry) Head(bookmark string) (oplog.Target, error) {
 	return tracking.HeadIn(e, e.Remote.Ledger, bookmark)
 }

@@ -28,6 +28,7 @@ func (l *Ledger) Reviews(k *work.Attempt) review.State {
 	}
 }
 
+// Reviewing returns the entry as package review needs it.
 func (e *Entry) Reviewing() *review.Event {
 	return &review.Event{
 		State: e.From.Reviews(e.Attempt), Header: e.Header, Time: e.seen(0), Rules: e.Trust.Policy, People: e.Trust.People,

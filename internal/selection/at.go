@@ -33,6 +33,7 @@ func Source(k *work.Attempt, name string) (bookmark string, target oplog.Target,
 	return "", target, errkind.New(errkind.NotFound, "there is no agent or bookmark %q: `oxy agent list` and `oxy bookmark list` show them", name)
 }
 
+// FileAt finds a file on the current bookmark or, if at is set, in the state that it names.
 func FileAt(k *work.Attempt, path, at string) (t tree.Tree, e tree.Entry, err error) {
 	state, last, where := k.Current().State, change.ID{}, "on "+k.Record.Bookmark
 	if at != "" {
@@ -60,6 +61,7 @@ func StateAt(k *work.Attempt, at string) (state history.StateID, last change.ID,
 	return FindState(k, at, k.CommitState)
 }
 
+// FindState is [StateAt] with the way to find an imported commit's own state.
 func FindState(k *work.Attempt, at string, ofCommit func(history.Number) (history.StateID, bool, error)) (state history.StateID, last change.ID, err error) {
 	if _, target, err := Source(k, at); err == nil {
 		return target.State, last, nil

@@ -42,6 +42,7 @@ func ChooseOptional(k *work.Attempt, text string) (*bitset.BitSet, error) {
 	return Choose(k, text)
 }
 
+// ChooseOne evaluates a revset that must select one change.
 func ChooseOne(k *work.Attempt, text string) (*history.Change, error) {
 	set, err := Choose(k, text)
 	if err != nil {

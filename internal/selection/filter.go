@@ -312,6 +312,7 @@ func ChangedPaths(names *history.Namer, c *history.Change) ([]string, error) {
 	return lists.Set(paths), nil
 }
 
+// StoredSide reads a committed file as one side of a patch.
 func StoredSide(k *work.Attempt, e tree.Entry) (side patch.File, err error) {
 	if !e.Exists() {
 		return side, nil

@@ -21,6 +21,7 @@ type Head struct {
 	oplog.Target
 }
 
+// Ref returns the head's name in revsets.
 func (h Head) Ref() revset.Ref {
 	return revset.Ref{Kind: revset.RemoteBookmark, Name: h.Name, Remote: h.Remote}
 }
@@ -32,6 +33,7 @@ func HeadIn(from history.Getter, l trust.Ledger, bookmark string) (head oplog.Ta
 	return head, err
 }
 
+// LandedIn returns the changes of the first bookmark in a ledger.
 func LandedIn(k *work.Attempt, l trust.Ledger) (*bitset.BitSet, error) {
 	head, err := HeadIn(k, l, k.Meta.Trunk)
 	if err != nil {
@@ -40,6 +42,7 @@ func LandedIn(k *work.Attempt, l trust.Ledger) (*bitset.BitSet, error) {
 	return k.Members(head.State)
 }
 
+// HeadsIn lists a ledger's bookmarks and tags, the deleted ones too.
 func HeadsIn(k *work.Attempt, l trust.Ledger) (heads []Head, err error) {
 	prefix := l.Key(BookmarkTable, nil)
 	err = k.View(func(tx *store.Tx) error {

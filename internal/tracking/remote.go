@@ -34,17 +34,21 @@ type Remote struct {
 	Hub   string        `cbor:"8,keyasint,omitempty"`
 }
 
+// Key returns the key of a remote's record in store.Objects.
 func Key(name string) []byte { return append([]byte{'R'}, name...) }
 
+// Address returns where the vault is, and what it must be.
 func (r *Remote) Address() vault.Address {
 	return vault.Address{Location: r.Location, Repo: r.Repo, Vault: r.Vault, Hub: r.Hub}
 }
 
+// Load returns all remotes, by name.
 func Load(tx *store.Tx) (remotes []*Remote, err error) {
 	err = history.Scan(tx, store.Objects, Key(""), func(_ string, r *Remote) { remotes = append(remotes, r) })
 	return remotes, err
 }
 
+// Remotes is [Load] within an attempt.
 func Remotes(k *work.Attempt) (remotes []*Remote, err error) {
 	err = k.View(func(tx *store.Tx) (err error) {
 		remotes, err = Load(tx)
@@ -72,6 +76,7 @@ func Find(tx *store.Tx, name string) (*Remote, error) {
 	return remotes[0], nil
 }
 
+// Named is [Find] within an attempt.
 func Named(k *work.Attempt, name string) (rec *Remote, err error) {
 	err = k.View(func(tx *store.Tx) (err error) {
 		rec, err = Find(tx, name)
@@ -80,6 +85,7 @@ func Named(k *work.Attempt, name string) (rec *Remote, err error) {
 	return rec, err
 }
 
+// CheckNew refuses a bad name, and a name or a vault that a remote has already.
 func CheckNew(tx *store.Tx, name string, address vault.Address) error {
 	if err := identity.CheckAgentName(name); err != nil {
 		return errkind.New(errkind.Invalid, "%q cannot name a remote: use letters, digits, '.', '_' and '-'", name)
@@ -95,6 +101,7 @@ func CheckNew(tx *store.Tx, name string, address vault.Address) error {
 	return err
 }
 
+// Add stores a remote, with a ledger that is empty.
 func Add(ctx context.Context, c *work.Repo, name string, address vault.Address) (*Remote, error) {
 	rec := &Remote{Name: name, Location: address.Location, Repo: address.Repo, Vault: address.Vault, Hub: address.Hub}
 	b := c.DB.Begin(ctx)

@@ -89,6 +89,7 @@ func (k *Attempt) explainLapse(roles []identity.Member, scope identity.Scope) er
 	return StrangerError()
 }
 
+// StrangerError says that the repository knows none of the keys at hand.
 func StrangerError() error {
 	return errkind.New(errkind.Refused, "these keys (OXY_HOME) may not sign in this repository: use those that it was made with, or join it with `oxy identity export` and `oxy identity import`")
 }
@@ -180,6 +181,7 @@ func (k *Attempt) SignsFor(people *identity.Directory, by Actor, dated identity.
 	return people.Judge(identity.Act{Key: by.Key, Author: by.Person, Time: dated, Seen: k.Now}).Status == identity.StatusValid
 }
 
+// SignerOf says who a key is.
 func (k *Attempt) SignerOf(key identity.KeyID) (trust.Signer, error) {
 	if k.LedgerView != nil {
 		return k.LedgerView.Signer(key), nil
@@ -187,6 +189,7 @@ func (k *Attempt) SignerOf(key identity.KeyID) (trust.Signer, error) {
 	return k.Space.Repo.trust.Signer(k, key)
 }
 
+// ProfileOf returns a person's name and address, which are empty for a stranger.
 func (k *Attempt) ProfileOf(person identity.KeyID) (identity.Profile, error) {
 	view, err := k.Present()
 	if err != nil {

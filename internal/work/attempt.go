@@ -59,6 +59,7 @@ type Attempt struct {
 	Absorbing map[string]*bitset.BitSet
 }
 
+// NewAttempt is [Space.Begin] for a repository that is being made, and has nothing to read.
 func (w *Space) NewAttempt(ctx context.Context) *Attempt {
 	k := &Attempt{Ctx: ctx, Space: w, Now: identity.At(w.Repo.Clock()), Bookmarks: map[string]*oplog.BookmarkEffect{}, Absorbing: map[string]*bitset.BitSet{}}
 	forest := &tree.Forest{Store: record.NewStore(w.Repo.DB.Begin(ctx), &w.Repo.Cache)}
@@ -70,6 +71,7 @@ func (w *Space) NewAttempt(ctx context.Context) *Attempt {
 	return k
 }
 
+// Begin starts an attempt, which the caller must close.
 func (w *Space) Begin(ctx context.Context) (*Attempt, error) {
 	k := w.NewAttempt(ctx)
 	if err := k.View(k.load); err != nil {
@@ -110,6 +112,7 @@ func (k *Attempt) load(tx *store.Tx) (err error) {
 	return store.Corrupt("bookmark %q of workspace %q is missing", k.Record.Bookmark, k.Record.Name)
 }
 
+// EpochChanged reports whether what the attempt has read may be void, so that what looks like damage may be none.
 func (k *Attempt) EpochChanged() bool {
 	m, err := LoadMeta(k)
 	return err == nil && m.Epoch != k.Meta.Epoch
@@ -124,6 +127,7 @@ func (k *Attempt) ConflictsOf(state history.StateID) ([]tree.Conflict, error) {
 	return t.Conflicts()
 }
 
+// BothTrees returns the trees of two states. It passes on the error of the call that gave them.
 func (k *Attempt) BothTrees(from, to history.StateID, failure error) (before, after tree.Tree, err error) {
 	if err = failure; err == nil {
 		before, err = k.Tree(from)
@@ -150,6 +154,7 @@ func (k *Attempt) Compare(a, b history.StateID) (ahead, behind int, err error) {
 	return int(first.DifferenceCardinality(second)), int(second.DifferenceCardinality(first)), nil
 }
 
+// SameChanges reports whether two states have the same changes, in any order.
 func (k *Attempt) SameChanges(a, b history.StateID) (bool, error) {
 	ahead, behind, err := k.Compare(a, b)
 	return ahead+behind == 0, err
@@ -174,6 +179,7 @@ func (k *Attempt) WithClosure(state history.StateID, numbers []history.Number) (
 	return k.Include(state, closure)
 }
 
+// Without returns a copy of a list, without the members of a set.
 func Without(numbers []history.Number, set *bitset.BitSet) []history.Number {
 	return slices.DeleteFunc(slices.Clone(numbers), func(n history.Number) bool { return set.Test(uint(n)) })
 }

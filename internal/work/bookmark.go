@@ -15,6 +15,7 @@ import (
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
+// LoadTarget returns where a bookmark is stored to point, or nil.
 func LoadTarget(from history.Getter, name string) (*oplog.Target, error) {
 	target := &oplog.Target{}
 	if found, err := history.Load(from, store.Bookmarks, []byte(name), target); !found {
@@ -65,13 +66,16 @@ func (k *Attempt) AllBookmarks() (names []string, err error) {
 // Current returns where the workspace's bookmark will point.
 func (k *Attempt) Current() oplog.Target { return *k.Bookmarks[k.Record.Bookmark].After }
 
+// Behind reports whether the files are based on another state than their bookmark's.
 func (k *Attempt) Behind() bool { return k.Record.State != k.Current().State }
 
 // SetBookmark moves or, with nil, deletes a bookmark that has been loaded.
 func (k *Attempt) SetBookmark(name string, target *oplog.Target) { k.Bookmarks[name].After = target }
 
+// SameTarget reports whether two targets are equal, or both nil.
 func SameTarget(a, b *oplog.Target) bool { return a == b || a != nil && b != nil && *a == *b }
 
+// CreateBookmark makes a bookmark, if the name is valid and free, and this workspace may.
 func (k *Attempt) CreateBookmark(name string, target oplog.Target) error {
 	if err := policy.CheckBookmark(name); err != nil {
 		return errkind.With(errkind.Invalid, err)
@@ -97,14 +101,18 @@ func (k *Attempt) BaseOf(rec *Record) (string, oplog.Target, error) {
 	return k.Meta.Trunk, target, err
 }
 
+// IsTag reports whether a bookmark's name is that of a tag.
 func IsTag(name string) bool { return strings.HasPrefix(name, policy.TagPrefix) }
 
+// TagError refuses to treat a tag as a bookmark.
 func TagError(name string) error {
 	return errkind.New(errkind.Invalid, "%q is a tag's name: a tag is made with `oxy tag`, and never moves; `oxy bookmark create --at` starts a bookmark there", name)
 }
 
+// AgentPrefix begins the name of each agent's own bookmark.
 const AgentPrefix = "agents/"
 
+// IsAgentBookmark reports whether a bookmark's name has the [AgentPrefix].
 func IsAgentBookmark(bookmark string) bool { return strings.HasPrefix(bookmark, AgentPrefix) }
 
 // MayPoint says whether a bookmark may be made or moved without a signed move.
@@ -160,6 +168,7 @@ func (k *Attempt) MayReverse(effect oplog.BookmarkEffect) error {
 	return k.MayMove(agent, effect.Name)
 }
 
+// MayMove says whether policy counts an actor's signature on a bookmark's move.
 func (k *Attempt) MayMove(by Actor, bookmark string) error {
 	view, err := k.Present(by.Key)
 	if err != nil {

@@ -16,10 +16,12 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
+// Baseline returns what the working files are compared with.
 func (k *Attempt) Baseline() checkout.Baseline {
 	return checkout.Baseline{History: k.History, State: k.Record.State}
 }
 
+// NewMove prepares to take files from one state to another, with edits on top.
 func (k *Attempt) NewMove(files checkout.Files, from, to history.StateID, edits []checkout.Edit) (*checkout.Move, error) {
 	trees, err := k.Trees(from, to)
 	if err != nil {
@@ -40,6 +42,7 @@ func (k *Attempt) PlanCheckout(to history.StateID, edits []checkout.Edit, manner
 	return k.PlanMove(move, to, manner)
 }
 
+// PlanMove is [Attempt.PlanCheckout] for a move that has been prepared.
 func (k *Attempt) PlanMove(move *checkout.Move, to history.StateID, manner checkout.Manner) error {
 	// A file that is given a version of its own is no longer in dispute.
 	for _, e := range move.Edits() {
@@ -83,6 +86,7 @@ func savedFile(f content.File) oplog.File {
 	return oplog.File{Mode: uint8(f.Mode), Size: f.Size, ID: f.ID}
 }
 
+// WorkingFile describes a file that an operation has saved.
 func WorkingFile(f oplog.File) content.File {
 	return content.File{Mode: content.Mode(f.Mode), Size: f.Size, ID: f.ID}
 }
@@ -194,6 +198,7 @@ func (k *Attempt) Advance(bookmark string, target oplog.Target) error {
 	return k.PlanCheckout(target.State, nil, checkout.Careful)
 }
 
+// UndoEdit returns the edit that reverses one which an operation has saved.
 func UndoEdit(s oplog.SavedFile) checkout.Edit {
 	return checkout.Edit{Path: s.Path, Before: WorkingFile(s.After), After: WorkingFile(s.Before), Markers: s.Markers}
 }

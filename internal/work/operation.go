@@ -30,6 +30,7 @@ func (k *Attempt) SetObject(key, value []byte) error {
 	return err
 }
 
+// WriteObjects stores what [Attempt.SetObject] has collected. It is stale if one has changed meanwhile.
 func WriteObjects(tx *store.Tx, effects []oplog.ObjectEffect) error {
 	for _, e := range effects {
 		if stored, err := tx.Get(store.Objects, e.Key); err != nil || !bytes.Equal(stored, e.Before) {
@@ -80,6 +81,7 @@ func (k *Attempt) CommitFinal(description string, write func(*store.Tx) error) e
 	return k.CommitOp(description)
 }
 
+// CommitIndex writes what is no operation and changes no workspace. It is stale if the epoch has changed.
 func (k *Attempt) CommitIndex(write func(*store.Tx) error) error {
 	return k.Commit(func(tx *store.Tx) error {
 		if m, err := LoadMeta(tx); err != nil {
@@ -184,6 +186,7 @@ func numberWorkspaces(tx *store.Tx, op *oplog.Operation) (err error) {
 	return err
 }
 
+// AppendOperation numbers an operation, and stores it at the end of a workspace's log.
 func AppendOperation(tx *store.Tx, rec *Record, op *oplog.Operation) error {
 	n, err := tx.Next(store.Operations)
 	op.Number, op.Parent, rec.Head = oplog.Number(n), rec.Head, oplog.Number(n)
@@ -237,6 +240,7 @@ func (k *Attempt) checkUnused(tx *store.Tx, bookmark string, own *Record) error 
 	return err
 }
 
+// OperationKey returns an operation's key in store.Operations.
 func OperationKey(n oplog.Number) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
 
 // Operation is an oplog.Loader.

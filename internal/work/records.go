@@ -40,6 +40,7 @@ type Meta struct {
 
 const metaKey = "repository"
 
+// LoadMeta reads what holds for the whole repository, and refuses a newer version.
 func LoadMeta(from history.Getter) (m Meta, err error) {
 	data, err := from.Get(store.Meta, []byte(metaKey))
 	if err != nil {
@@ -57,6 +58,7 @@ func LoadMeta(from history.Getter) (m Meta, err error) {
 	return m, err
 }
 
+// SaveMeta stores what holds for the whole repository.
 func SaveMeta(tx *store.Tx, m Meta) { tx.Put(store.Meta, []byte(metaKey), codec.Encode(&m)) }
 
 // A Record is written only under its workspace's lock, apart from Head.
@@ -94,6 +96,7 @@ type Record struct {
 	PrivateLags bool `cbor:"16,keyasint,omitempty"`
 }
 
+// A PendingCheckout is the way that a workspace's files have yet to go.
 type PendingCheckout struct {
 	From  history.StateID `cbor:"0,keyasint"`
 	Edits []checkout.Edit `cbor:"1,keyasint,omitempty"`
@@ -104,6 +107,7 @@ type PendingCheckout struct {
 	Archived bool `cbor:"3,keyasint,omitempty"`
 }
 
+// IsAgent reports whether the workspace is an agent's session.
 func (r *Record) IsAgent() bool { return r.Agent != identity.KeyID{} }
 
 // Mark notes that a file may hold conflict markers of these lengths.
@@ -117,6 +121,7 @@ func (r *Record) Mark(path string, widths ...int) {
 	r.Marked[path] = lists.Set(slices.Concat(r.Marked[path], widths))
 }
 
+// Position returns the workspace's bookmark, and what its files are based on.
 func (r *Record) Position() oplog.Position {
 	return oplog.Position{Bookmark: r.Bookmark, State: r.State}
 }
@@ -133,6 +138,7 @@ func LoadRecord(from history.Getter, name string) (*Record, error) {
 	return rec, nil
 }
 
+// SaveRecord stores a workspace.
 func SaveRecord(tx *store.Tx, rec *Record) {
 	tx.Put(store.Workspaces, RecordKey(rec.Name), codec.Encode(rec))
 }
@@ -161,6 +167,7 @@ func (k *Attempt) Workspaces() (records []*Record, err error) {
 	return records, err
 }
 
+// Sessions returns the agents' workspaces, by name.
 func (k *Attempt) Sessions() ([]*Record, error) {
 	records, err := k.Workspaces()
 	return slices.DeleteFunc(records, func(rec *Record) bool { return !rec.IsAgent() }), err
@@ -184,6 +191,7 @@ type Unsynced struct {
 	Until identity.Time `cbor:"1,keyasint"`
 }
 
+// Archived reports whether the session's directory has been removed until it is needed.
 func (r *Record) Archived() bool { return r.Pending != nil && r.Pending.Archived }
 
 // DroppedAs returns the dropped workspaces of a name, oldest first.
@@ -194,6 +202,7 @@ func (k *Attempt) DroppedAs(name string) (records []*Dropped, err error) {
 	return records, err
 }
 
+// HalfMadeError says that making the repository was cut short.
 func HalfMadeError() error {
 	return errkind.New(errkind.NoRepository, "`oxy init` was cut short here: run it again")
 }

@@ -47,6 +47,7 @@ type Repo struct {
 	Progress   func(step string, done, total int)
 }
 
+// Path returns a path in the repository's own directory.
 func (c *Repo) Path(parts ...string) string {
 	return filepath.Join(c.Root, layout.StoreDir, filepath.Join(parts...))
 }
@@ -64,14 +65,17 @@ func (c *Repo) Counter(step string) func(total int) {
 	}
 }
 
+// WorkFile returns the path of a lock or cache that belongs to a workspace or a remote.
 func (c *Repo) WorkFile(name, suffix string) string {
 	return c.Path(layout.WorkDir, string(RecordKey(name))+suffix)
 }
 
+// LockWorkspace waits for the lock under which a workspace's commands run one at a time.
 func (c *Repo) LockWorkspace(ctx context.Context, name string) (*lock.Lock, error) {
 	return lock.Acquire(ctx, c.WorkFile(name, ".lock"), lock.Exclusive)
 }
 
+// DirOf returns a workspace's directory, or "" for one in memory.
 func (c *Repo) DirOf(rec *Record) string {
 	switch {
 	case rec.InMemory || rec.Dir != "":
@@ -82,6 +86,7 @@ func (c *Repo) DirOf(rec *Record) string {
 	return filepath.Clean(c.Root)
 }
 
+// FilesAt opens a directory as a workspace's files.
 func (c *Repo) FilesAt(dir, name string, m Meta) *worktree.Tree {
 	return worktree.Open(dir, worktree.Options{CacheFile: c.WorkFile(name, ".stat"), ExcludeFiles: c.ExcludeFiles, NoExecutableBit: m.NoExecutableBit})
 }
@@ -102,6 +107,7 @@ func (c *Repo) openTree(ctx context.Context, state history.StateID, fn func(tree
 // Anonymous returns a stand-in for work that belongs to no workspace.
 func (c *Repo) Anonymous() *Space { return &Space{Repo: c} }
 
+// LoadMeta is [LoadMeta] in a transaction of its own.
 func (c *Repo) LoadMeta(ctx context.Context) (m Meta, err error) {
 	err = c.DB.View(ctx, func(tx *store.Tx) (err error) {
 		m, err = LoadMeta(tx)
@@ -124,6 +130,7 @@ type Git interface {
 	FollowPrivately(*Attempt) error
 }
 
+// KeepsExecutableBit tries on a file whether its file system does.
 func KeepsExecutableBit(path string) bool {
 	for _, mode := range [...]fs.FileMode{0o755, 0o644} {
 		if os.Chmod(path, mode) != nil {

@@ -35,6 +35,7 @@ type Space struct {
 	bookmark atomic.Pointer[string]
 }
 
+// OpenSpace opens a workspace. An agent's gets only its own key from the chain.
 func (c *Repo) OpenSpace(rec *Record, m Meta, keys *keychain.Chain) *Space {
 	w := &Space{Repo: c, Name: rec.Name, Serial: rec.Serial, Dir: c.DirOf(rec), Keys: keys}
 	if rec.IsAgent() {
