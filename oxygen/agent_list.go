@@ -2,6 +2,7 @@ package oxygen
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -146,7 +147,7 @@ func describeAgent(k *work.Attempt, rec *work.Record, unlanded []history.Number)
 	}
 	a.Files = lists.Set(a.Files)
 	_, state, err := tryLanding(k, rec.Name, own)
-	if work.IsBlocked(err) {
+	if errors.Is(err, ErrBlocked) {
 		a.Blocked = err.Error()
 		return a, nil
 	} else if err != nil {

@@ -197,7 +197,10 @@ func landerJudge(k *work.Attempt, bookmark string) (j *gate.Judge, signers []ide
 	}
 	j.Lander = &identity.Member{}
 	rule, _ := j.Trust.Policy.Match(bookmark)
-	me, _ := k.Person() // without keys, nobody is me
+	me, err := k.Me()
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, id := range rule.Keys {
 		if person, known := j.Trust.People.Person(id); known && (signers == nil || id == me) {
 			j.Lander.Person, signers = id, []identity.KeyID{person.OwnerKey}

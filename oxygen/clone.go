@@ -73,7 +73,7 @@ func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(
 	if dir, err = layout.ResolveDir(dir); err != nil {
 		return nil, err
 	}
-	staging := newCore(filepath.Join(dir, layout.StagingDir), options.Options)
+	staging := repoAt(filepath.Join(dir, layout.StagingDir), options.Options)
 	held, err := lock.Acquire(ctx, filepath.Join(staging.Root, layout.StagingLock), lock.Exclusive)
 	if err != nil {
 		return nil, err

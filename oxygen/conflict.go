@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
 
 // A ConflictKind sorts conflicts by what is in dispute.
@@ -127,7 +128,7 @@ func workingConflicts(k *work.Attempt) ([]Conflict, error) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(k.Record.Marked)) {
 		data, _, err := k.Space.Files.Read(k.Ctx, path)
-		if err := work.UnlessSkipped(err); err != nil {
+		if err := worktree.UnlessSkipped(err); err != nil {
 			return nil, err
 		}
 		for _, lines := range tree.MarkedLines(string(data), k.Record.Marked[path]...) {
@@ -147,7 +148,7 @@ func listDisputes(k *work.Attempt) (conflicts []Conflict, err error) {
 	for _, path := range k.Record.Disputed {
 		committed, lookupErr := t.Lookup(path)
 		working, readErr := k.Space.Files.Inspect(k.Ctx, path)
-		if err := cmp.Or(err, lookupErr, work.UnlessSkipped(readErr)); err != nil {
+		if err := cmp.Or(err, lookupErr, worktree.UnlessSkipped(readErr)); err != nil {
 			return nil, err
 		}
 		c := Conflict{Path: Path(path), Kind: ConflictOrder, Uncommitted: true, Changes: []ChangeID{}, Sides: []ConflictSide{}}

@@ -221,7 +221,7 @@ func diffWorking(k *work.Attempt, options DiffOptions) ([]FileDiff, error) {
 		data, _, err := k.Space.Files.Read(k.Ctx, f.Path)
 		_, large := errors.AsType[*worktree.TooLargeError](err)
 		if err != nil && !large {
-			return was, was, work.UnlessSkipped(err)
+			return was, was, worktree.UnlessSkipped(err)
 		}
 		return was, patch.File{Path: f.Path, Mode: f.New.Mode, Data: data, Binary: large, ID: f.New.ID}, nil
 	})

@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -215,7 +216,7 @@ func (l *landing) foldFor(m merge.Pair, merged history.StateID) (history.StateID
 		if same, err := sameFiles(l.Attempt, state, merged); same || err != nil {
 			return state, err
 		}
-	} else if !work.IsBlocked(err) {
+	} else if !errors.Is(err, ErrBlocked) {
 		return merged, err
 	}
 	fold, err := merge.RecordFold(l.Attempt, into, merged, sources, s)

@@ -38,7 +38,7 @@ func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, err
 	if err != nil {
 		return result, err
 	}
-	c := newCore(at.Root, Options{Progress: options.Progress})
+	c := repoAt(at.Root, Options{Progress: options.Progress})
 	defer c.DB.Close()
 	if options.Rebuild {
 		result.Repairs, err = upkeep.Rebuild(ctx, c)
@@ -49,7 +49,7 @@ func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, err
 		return result, err
 	}
 	// What stops a rebuild is damage that the check finds too.
-	c = newCore(at.Root, Options{Progress: options.Progress})
+	c = repoAt(at.Root, Options{Progress: options.Progress})
 	defer c.DB.Close()
 	found, err := upkeep.Check(ctx, c)
 	if err != nil {

@@ -104,7 +104,7 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 			switch {
 			case len(named) > 1:
 				return grant, errorf(ErrInvalid, "%q names several of your keys in the vault: give one's ID, from `oxy vault status`", agent)
-			case len(named) == 0 && (work.IsNotFound(localErr) || v.ws == nil):
+			case len(named) == 0 && (errors.Is(localErr, ErrNotFound) || v.ws == nil):
 				return grant, errorf(ErrNotFound, "you have no agent %q, here or in the vault: `oxy agent start` makes one, and `oxy vault device add --role agent` admits one from elsewhere", agent)
 			case len(named) == 0:
 				return grant, localErr

@@ -3,7 +3,6 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,16 +69,15 @@ func (w *Workspace) Identities(ctx context.Context) ([]Identity, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Without keys nobody is me, but damage to one, or to the store, must not pass for that.
-		if _, err := k.Person(); errors.Is(err, identity.ErrMalformed) || errors.Is(err, ErrCorrupt) {
+		me, err := k.Me()
+		if err != nil {
 			return nil, err
 		}
-		return lists.Map(view.People.People(), func(id identity.KeyID) Identity { return describeIdentity(k, view, id) }), nil
+		return lists.Map(view.People.People(), func(id identity.KeyID) Identity { return describeIdentity(k, view, id, me) }), nil
 	})
 }
 
-func describeIdentity(k *work.Attempt, view *trust.View, id identity.KeyID) Identity {
-	me, _ := k.Person() // without keys, nobody is me
+func describeIdentity(k *work.Attempt, view *trust.View, id, me identity.KeyID) Identity {
 	person, _ := view.People.Person(id)
 	owner, _ := view.People.Member(id, person.OwnerKey)
 	return Identity{
@@ -133,7 +131,7 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 		if err != nil {
 			return Identity{}, err
 		}
-		return describeIdentity(k, e.view, id), commitRecords(k, e.view, e.description, records...)
+		return describeIdentity(k, e.view, id, id), commitRecords(k, e.view, e.description, records...)
 	})
 }
 

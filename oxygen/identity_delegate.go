@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 	var grant identity.Grant
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
-		if grant, err = e.grantOf(key); work.IsNotFound(err) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
+		if grant, err = e.grantOf(key); errors.Is(err, ErrNotFound) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
 			if err = withKind(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
 				fresh = identity.GenerateKey()
 				_, err = r.space.Keys.Keep(fresh)
@@ -178,7 +179,7 @@ func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error
 		if err != nil {
 			return result, keychain.IdentityError(err)
 		}
-		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return describeIdentity(k, view, id).Revoked != 0 })
+		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return describeIdentity(k, view, id, id).Revoked != 0 })
 		if len(able) < view.Policy.RootThreshold {
 			return result, errorf(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
 		}
@@ -213,7 +214,10 @@ func looksLikeKey(text string) bool {
 
 // findKey takes the name of one of the owner's delegates, the latest with that name; or a prefix of any key's ID.
 func findKey(k *work.Attempt, view *trust.View, text string) (identity.KeyID, error) {
-	me, _ := k.Person() // without keys, only an ID will do
+	me, err := k.Me() // without keys, only an ID will do
+	if err != nil {
+		return identity.KeyID{}, err
+	}
 	named := slices.DeleteFunc(view.People.Delegates(me), func(m identity.Member) bool { return m.Name != text })
 	if live := slices.DeleteFunc(slices.Clone(named), func(m identity.Member) bool { return !m.Live(k.Now) }); len(live) > 0 {
 		named = live

@@ -67,7 +67,9 @@ func (r *Repo) ExportIdentity(ctx context.Context, options ExportIdentityOptions
 
 func exportedRecords(k *work.Attempt, view *trust.View, options ExportIdentityOptions) (id identity.KeyID, records []identity.Record, err error) {
 	keys := k.Space.Keys
-	if me, err := k.Person(); err == nil && me != (identity.KeyID{}) && options.For == "" {
+	if me, err := k.Me(); err != nil {
+		return id, nil, err
+	} else if me != (identity.KeyID{}) && options.For == "" {
 		return me, slices.DeleteFunc(view.Records, func(r identity.Record) bool {
 			// That includes keys that lost a pick, without which the pick's story does not verify.
 			return r.Subject != me && !slices.ContainsFunc(view.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == me })
@@ -140,10 +142,14 @@ func (r *Repo) ImportIdentity(ctx context.Context, text []byte, options ImportId
 		if fresh, err = admitRecords(k, view, fresh, options.Pick); err != nil {
 			return result, err
 		}
+		me, err := k.Me()
+		if err != nil {
+			return result, err
+		}
 		result = ImportIdentityResult{New: len(fresh), People: []Identity{}, Offered: []identity.KeyID{}}
 		for _, key := range (&trust.View{Records: records}).Keys() {
 			if _, isPerson := view.People.Person(key); isPerson {
-				result.People = append(result.People, describeIdentity(k, view, key))
+				result.People = append(result.People, describeIdentity(k, view, key, me))
 			} else if len(view.People.Lookup(key)) == 0 {
 				result.Offered = append(result.Offered, key)
 			}
@@ -185,11 +191,12 @@ func admitRecords(k *work.Attempt, view *trust.View, records []identity.Record, 
 }
 
 func importError(err error) error {
-	if errors.Is(err, identity.ErrOtherRepo) || errors.Is(err, identity.ErrNotAuthorized) || errors.Is(err, identity.ErrRivalRotation) {
+	switch {
+	case errors.Is(err, identity.ErrOtherRepo), errors.Is(err, identity.ErrNotAuthorized), errors.Is(err, identity.ErrRivalRotation):
 		return errorf(ErrRefused, "nothing was imported: %w", err)
-	} else if codec.IsNewer(err) {
+	case codec.IsNewer(err):
 		return fmt.Errorf("nothing was imported: %w", err)
-	} else if err != nil {
+	case err != nil:
 		return errorf(ErrUnverified, "nothing was imported: %w", err)
 	}
 	return nil

@@ -67,7 +67,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	if dir, err = layout.ResolveDir(dir); err != nil {
 		return nil, err
 	}
-	c := newCore(dir, options.Options)
+	c := repoAt(dir, options.Options)
 	release, err := claimStore(ctx, c)
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func errAlreadyMade(dir string) error {
 // mayBeHalfMade is false once Init has ended. If that was killed at the very
 // end, it is false once any command has worked in the first workspace.
 func mayBeHalfMade(c *work.Repo) bool {
-	return work.Exists(c.Path(unfinished)) && !work.Exists(c.WorkFile(layout.RootName, ".lock"))
+	return layout.Exists(c.Path(unfinished)) && !layout.Exists(c.WorkFile(layout.RootName, ".lock"))
 }
 
 // isRepository is false where there is no .oxy, or only what an Init left that was cut short.
@@ -121,7 +121,7 @@ func isRepository(ctx context.Context, dir string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	if !mayBeHalfMade(newCore(dir, Options{})) {
+	if !mayBeHalfMade(repoAt(dir, Options{})) {
 		return true, nil // nothing here may be thrown away
 	}
 	err = store.Open(path).View(ctx, func(tx *store.Tx) error {
@@ -191,6 +191,6 @@ func found(keys *keychain.Chain, options InitOptions) (*founding, error) {
 		return nil, err
 	}
 	f := &founding{genesis: genesis, view: &trust.View{Policy: genesis.First, People: identity.NewDirectory(genesis.Repo)}}
-	_, f.records, err = keys.IntroduceOwner(f.view.People, profile, identity.At(newCore("", options.Options).Clock()))
+	_, f.records, err = keys.IntroduceOwner(f.view.People, profile, identity.At(repoAt("", options.Options).Clock()))
 	return f, err
 }

@@ -45,7 +45,7 @@ func makeMirror(ctx context.Context, address vault.Address, dir string, options 
 	if err != nil {
 		return err
 	}
-	staging := newCore(filepath.Join(dir, layout.StagingDir), options)
+	staging := repoAt(filepath.Join(dir, layout.StagingDir), options)
 	if err = replica.NewCloning(ctx, staging).FetchBare(address, key); err == nil {
 		err = os.Rename(staging.Path(), filepath.Join(dir, layout.StoreDir))
 	}

@@ -77,7 +77,7 @@ func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([
 			switch err = replica.ReviewError(err); {
 			case err == nil:
 				landed = append(landed, result)
-			case result.Landed, !errors.Is(err, ErrRefused) && !work.IsBlocked(err):
+			case result.Landed, !errors.Is(err, ErrRefused) && !errors.Is(err, ErrBlocked):
 				return landed, err
 			default:
 				l.Notice("proposal %d waits: %v", p.Number, err)

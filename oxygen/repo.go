@@ -73,7 +73,8 @@ type Repo struct {
 
 func (o Options) keys() *keychain.Chain { return keychain.New(o.Home, o.Passphrase, o.Owner, o.Device) }
 
-func newCore(root string, options Options) *work.Repo {
+// repoAt returns the repository whose first workspace is root. It reads nothing of the store.
+func repoAt(root string, options Options) *work.Repo {
 	c := &work.Repo{
 		Root: root, Home: options.Home, Pinned: options.OnlyWorkspace != WorkspaceRef{}, DB: store.Open(filepath.Join(root, layout.StoreDir)),
 		ExcludeFiles: append([]string{filepath.Join(root, layout.StoreDir, work.LocalRules), gitbridge.ExcludeFile(root)}, options.ExcludeFiles...),
@@ -99,7 +100,7 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCore(at.Root, options)
+	c := repoAt(at.Root, options)
 	var rec *work.Record
 	var m work.Meta
 	err = c.DB.View(ctx, func(tx *store.Tx) (err error) {

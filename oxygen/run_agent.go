@@ -147,7 +147,7 @@ func checkCommitted(k *work.Attempt, program string) error {
 // reopen returns a live session, with the grant that the options ask for. If there is no such session, taken is the error.
 func (r *Repo) reopen(ctx context.Context, name string, options AgentOptions, taken error) (*Session, error) {
 	session, err := r.Agent(ctx, name)
-	if work.IsNotFound(err) {
+	if errors.Is(err, ErrNotFound) {
 		return nil, taken
 	}
 	if err != nil || options.Expires == 0 && options.Scope == 0 {

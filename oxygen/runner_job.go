@@ -95,7 +95,7 @@ func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobR
 		switch {
 		case ctx.Err() != nil:
 			return results, ctx.Err()
-		case err != nil && (r.Once || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnverified) || work.IsDamage(err)):
+		case err != nil && (r.Once || errors.Is(err, ErrRefused) || errors.Is(err, ErrUnverified) || errors.Is(err, ErrCorrupt)):
 			return results, err
 		case err != nil:
 			r.notice(err.Error())
@@ -192,7 +192,7 @@ func (r *runnerLoop) next(e *replica.Entry) (*jobRun, error) {
 			continue
 		}
 		f, err := r.find(e, p)
-		if err != nil && (work.IsDamage(err) || e.Ctx.Err() != nil) {
+		if err != nil && (errors.Is(err, ErrCorrupt) || e.Ctx.Err() != nil) {
 			return nil, err
 		} else if err != nil { // one proposal must not hold up the others
 			e.From.Notice("proposal %d cannot be checked: %v", p.Number, err)

@@ -57,7 +57,7 @@ func (r *runnerLoop) runNext(ctx context.Context) (*JobResult, error) {
 		return result, nil
 	}
 	if err = r.visit(ctx, func(l *replica.Ledger) error { return j.publish(l, passed) }); err != nil {
-		if result.Reason = err.Error(); work.IsBlocked(err) {
+		if result.Reason = err.Error(); errors.Is(err, ErrBlocked) {
 			err = nil
 		}
 		return result, err
@@ -110,7 +110,7 @@ func (j *jobRun) runLeased(ctx context.Context, result *JobResult) (bool, error)
 				return
 			case <-time.After(j.Lease / tries):
 			}
-			if err := j.renew(running, j.Lease); work.IsBlocked(err) || errors.Is(err, ErrRefused) {
+			if err := j.renew(running, j.Lease); errors.Is(err, ErrBlocked) || errors.Is(err, ErrRefused) {
 				stop(lostLeaseError{err})
 			}
 		}

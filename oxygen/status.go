@@ -147,7 +147,7 @@ func pairRenames(k *work.Attempt, s *scan) error {
 	err := parallel.For(k.Ctx, len(added), func(i int) error {
 		file, err := k.Space.Files.Inspect(k.Ctx, added[i].Path)
 		added[i].File = file
-		return work.UnlessSkipped(err)
+		return worktree.UnlessSkipped(err)
 	})
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func pairRenames(k *work.Attempt, s *scan) error {
 			return data, errors.Join(err, readErr)
 		}
 		data, _, err := k.Space.Files.Read(k.Ctx, f.Path)
-		return data, work.UnlessSkipped(err)
+		return data, worktree.UnlessSkipped(err)
 	})
 	find := func(path string) *pendingFile {
 		i, _ := slices.BinarySearchFunc(s.files, path, func(f pendingFile, path string) int { return strings.Compare(f.Path, path) })

@@ -46,7 +46,7 @@ func (w *Workspace) Vault(ctx context.Context, remote string) (*Vault, error) {
 			}
 		}
 		rec, err := tracking.Named(k, remote)
-		if work.IsNotFound(err) && w.space.AgentKey != nil {
+		if errors.Is(err, ErrNotFound) && w.space.AgentKey != nil {
 			// So that no caller goes on to OpenVault, with its owner's keys.
 			return nil, errorf(ErrRefused, "an agent uses only its repository's remotes: %v", err)
 		} else if err != nil {
@@ -68,7 +68,7 @@ func OpenVault(ctx context.Context, url string, options Options) (*Vault, error)
 	if err != nil {
 		return nil, replica.VaultError(err)
 	}
-	return &Vault{address: address, keys: options.keys(), core: newCore("", options), options: options}, nil
+	return &Vault{address: address, keys: options.keys(), core: repoAt("", options), options: options}, nil
 }
 
 // URL returns the vault's whole address.
@@ -166,7 +166,7 @@ func beginsRepository(e *vault.Event) bool {
 
 // copyInto makes a clone that has no working files, and opens its remote.
 func (v *Vault) copyInto(ctx context.Context, dir string, key vault.Key) (_ *replica.Ledger, release func(), err error) {
-	if err := replica.NewCloning(ctx, newCore(dir, v.options)).Fetch(v.address, key); err != nil {
+	if err := replica.NewCloning(ctx, repoAt(dir, v.options)).Fetch(v.address, key); err != nil {
 		return nil, nil, err
 	}
 	repo, err := Open(ctx, dir, v.options)

@@ -41,11 +41,12 @@ type RestoreKeysOptions struct {
 // RestoreKeys writes a backup's keys into a Home that has none, if its device is still a member of the vault.
 func RestoreKeys(ctx context.Context, data []byte, passphrase string, options RestoreKeysOptions) (result RecoverResult, err error) {
 	backup, err := identity.OpenBackup(data, passphrase)
-	if errors.Is(err, identity.ErrWrongPassphrase) {
+	switch {
+	case errors.Is(err, identity.ErrWrongPassphrase):
 		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
-	} else if codec.IsNewer(err) {
+	case codec.IsNewer(err):
 		return result, err
-	} else if err != nil {
+	case err != nil:
 		return result, errorf(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
 	}
 	if options.Home == "" {

@@ -139,7 +139,7 @@ func (v *Vault) remove(ctx context.Context, text string, find finder, build func
 	if err == nil {
 		return result, v.liftBars(text, target.String())
 	}
-	if v.inAgent() || work.IsNotFound(err) && !errors.Is(err, vault.ErrNoVault) || errors.Is(err, ErrInvalid) {
+	if v.inAgent() || errors.Is(err, ErrNotFound) && !errors.Is(err, vault.ErrNoVault) || errors.Is(err, ErrInvalid) {
 		return result, err
 	}
 	if errors.Is(err, ErrRefused) {

@@ -107,7 +107,7 @@ type Verdict struct {
 	Footing *Footing
 }
 
-// NewJudge must follow the last change that the work records.
+// NewJudge must follow the last change that the attempt records.
 func NewJudge(k *work.Attempt) (j *Judge, err error) {
 	j = &Judge{Attempt: k, Verdicts: map[history.Number]*Verdict{}}
 	j.Seals = sync.OnceValues(j.checkSeals)

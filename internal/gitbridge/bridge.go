@@ -79,7 +79,7 @@ func preview(k *work.Attempt) error {
 }
 
 // keepUp finishes a move of git's that was cut short, or absorbs what
-// git has done, and has the work begin again. A Careful one only reports whether git has moved.
+// git has done, and has the attempt begin again. A Careful one only reports whether git has moved.
 func keepUp(k *work.Attempt, manner checkout.Manner) (moved bool, err error) {
 	if k.Record.Git != nil && k.Record.Git.Pending != nil && manner != checkout.Careful {
 		_, err := finishFollowing(k)

@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gittree"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
 
 // gitFiles reads git's files in the form that they have in the checkout, which
@@ -54,7 +55,7 @@ func checkPaths(paths []string) error {
 // working reads a working file, and reports whether git would take it for the given one.
 func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
 	if w, err = f.ReadWorking(e.Path); err != nil || w.Mode == content.Absent || e.Mode == content.Absent {
-		return w, err == nil && w.Mode == e.Mode, work.UnlessSkipped(err)
+		return w, err == nil && w.Mode == e.Mode, worktree.UnlessSkipped(err)
 	}
 	if w.Mode.IsFile() != e.Mode.IsFile() {
 		return w, false, nil
@@ -71,7 +72,7 @@ func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
 	}
 	// Git has read the file again, so it must not have changed in between.
 	now, err := f.Space.Files.Inspect(f.Ctx, e.Path)
-	return w, err == nil && now.ID == w.ID, work.UnlessSkipped(err)
+	return w, err == nil && now.ID == w.ID, worktree.UnlessSkipped(err)
 }
 
 // restored returns a commit's files for those of the paths at which the working files are the same, and the other paths.

@@ -43,7 +43,7 @@ func planFollowing(k *work.Attempt) error {
 	if err == nil {
 		err = gitError(c.Check(k.Ctx, move))
 	}
-	// If git has been used meanwhile, the work absorbs that and begins again.
+	// If git has been used meanwhile, the attempt absorbs that and begins again.
 	if err != nil && c != nil {
 		if head, unread := c.Dirs.Head(k.Ctx); unread == nil && head != move.From {
 			return history.ErrStale
@@ -94,7 +94,7 @@ func finishFollowing(k *work.Attempt) (abandoned *gitdir.Move, err error) {
 	return move, k.CommitOp("note that git did not follow: " + move.Reason)
 }
 
-// follow is finishGit for the command that planned the move, which must not report a commit that git lacks.
+// follow is finishFollowing for the command that planned the move, which must not report a commit that git lacks.
 func follow(k *work.Attempt) error {
 	move, err := finishFollowing(k)
 	if err == nil && move != nil {

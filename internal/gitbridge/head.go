@@ -149,7 +149,7 @@ func (a *absorption) fork(commit git.ID) error {
 
 // AbsorbBranch brings a bookmark that is not checked out up to its git branch.
 // With create, a git branch of that name that has no bookmark gets one.
-// Under the workspace's lock it stores the result, and has the work begin again.
+// Under the workspace's lock it stores the result, and has the attempt begin again.
 func AbsorbBranch(k *work.Attempt, bookmark string, create bool) error {
 	if !Beside(k) || bookmark == k.Record.Bookmark {
 		return nil
@@ -191,7 +191,7 @@ func AbsorbBranch(k *work.Attempt, bookmark string, create bool) error {
 	return k.CommitNote("absorb git's branch " + describeHead(a.link.head()))
 }
 
-// AbsorbSource is absorbBranch for an agent, bookmark or branch that the user has named. It returns Oxygen's name for that.
+// AbsorbSource is [AbsorbBranch] for an agent, bookmark or branch that the user has named. It returns Oxygen's name for that.
 func AbsorbSource(k *work.Attempt, name string, create bool) (_ string, err error) {
 	if !Beside(k) {
 		return name, nil

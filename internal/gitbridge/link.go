@@ -71,7 +71,7 @@ func (l *gitLink) states() (states []history.StateID) {
 
 func (l *gitLink) head() gitdir.Head { return gitdir.Head{Branch: l.Branch, Commit: l.At.Commit} }
 
-// loadLink returns a bookmark's link as the work will leave it, or nil.
+// loadLink returns a bookmark's link as the attempt will leave it, or nil.
 func loadLink(k *work.Attempt, bookmark string) (*gitLink, error) {
 	key, link := gitLinkKey(bookmark), &gitLink{}
 	if i := slices.IndexFunc(k.Op.Objects, func(e oplog.ObjectEffect) bool { return bytes.Equal(e.Key, key) }); i >= 0 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/layout"
@@ -14,7 +15,7 @@ import (
 
 // PlanPrivate returns the step that gives a workspace a git repository of
 // its own, based on a bookmark's state. The step does nothing if git is not
-// there, and does not use the work, so it can run beside it.
+// there, and does not use the attempt, so it can run beside it.
 func PlanPrivate(k *work.Attempt, rec *work.Record, bookmark string, state history.StateID) (lend func() error, err error) {
 	nothing := func() error { return nil }
 	link, err := loadLink(k, bookmark)
@@ -91,5 +92,5 @@ func Unpin(k *work.Attempt, rec *work.Record) error {
 	if err != nil {
 		return err
 	}
-	return work.UnlessAbsent(os.Remove(k.Space.Repo.Path(layout.PinsDir, rec.Pin)))
+	return errkind.UnlessAbsent(os.Remove(k.Space.Repo.Path(layout.PinsDir, rec.Pin)))
 }

@@ -51,7 +51,7 @@ func (a *absorption) take(state history.StateID, s step) (history.StateID, error
 		with, redone, err := a.adopt(state, after, r.state, s)
 		if err == nil {
 			state, after = with, redone
-		} else if !work.IsBlocked(err) && !errors.Is(err, errkind.Refused) {
+		} else if !errors.Is(err, errkind.Blocked) && !errors.Is(err, errkind.Refused) {
 			return after, err
 		}
 	}

@@ -24,7 +24,7 @@ type Start struct {
 // FindStart looks for a git checkout at dir, and refuses a place where a repository could not work beside it.
 func FindStart(ctx context.Context, dir string) (s Start, err error) {
 	if dir, err = layout.ResolveDir(dir); err != nil {
-		return s, work.UnlessAbsent(err)
+		return s, errkind.UnlessAbsent(err)
 	}
 	found, isCheckout := gitdir.Find(dir)
 	if !isCheckout {

@@ -139,3 +139,9 @@ func MendMarker(dir, name, root string) error {
 	}
 	return inside.WriteFile(StoreDir, fmt.Appendf(nil, markerFormat, name, root), 0o666)
 }
+
+// Exists reports whether there is a file, directory or link at a path.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -78,7 +78,7 @@ func NewDir(c *work.Repo, dir, name string) (string, error) {
 	}
 	entries, err := os.ReadDir(dir)
 	used := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !atomicfile.IsTemporary(e.Name()) })
-	if used && !isMarked(c, dir, cmp.Or(name, filepath.Base(dir))) || work.UnlessAbsent(err) != nil {
+	if used && !isMarked(c, dir, cmp.Or(name, filepath.Base(dir))) || errkind.UnlessAbsent(err) != nil {
 		return "", errNotEmpty(dir)
 	}
 	return dir, confine.Site{Root: c.Root, Home: c.Home}.CheckUnleased(dir)
@@ -137,7 +137,7 @@ func Add(k *work.Attempt, rec *work.Record, description string) (err error) {
 func insertWorkspace(k *work.Attempt, tx *store.Tx, rec *work.Record) error {
 	work.SaveRecord(tx, rec)
 	if k.Bookmarks[rec.Bookmark].Before == nil {
-		return nil // the work makes it
+		return nil // the attempt makes it
 	}
 	target, err := work.LoadTarget(tx, rec.Bookmark)
 	if err == nil && target == nil {
@@ -162,7 +162,7 @@ func MayHaveAdded(k *work.Attempt, rec *work.Record) bool {
 
 // vacate clears an agent's usual place. What a crash left there is kept.
 func vacate(c *work.Repo, rec *work.Record) error {
-	if rec.Dir != "" || !work.Exists(c.DirOf(rec)) {
+	if rec.Dir != "" || !layout.Exists(c.DirOf(rec)) {
 		return nil
 	}
 	return setAside(c, c.DirOf(rec), rec.Name)

@@ -32,7 +32,7 @@ func Archive(k *work.Attempt) (leftovers string, err error) {
 	return work.Query(k.Ctx, k.Space, func(after *work.Attempt) (string, error) { return clearOut(after, asDropped(after.Record)) })
 }
 
-// Unarchive is finishCheckout for an archived session.
+// Unarchive finishes the checkout of an archived session.
 func Unarchive(k *work.Attempt) error {
 	if err := moveBack(k, asDropped(k.Record)); err != nil {
 		return err

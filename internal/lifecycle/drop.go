@@ -88,7 +88,7 @@ func Uncommitted(k *work.Attempt, into *store.Batch, paths []string) (edits []ch
 		if edits[i].After, err = checkout.Save(k.Ctx, k.Space.Files, into, c.Path); err != nil {
 			edits[i].After = c.Old // it stays where it is
 		}
-		return work.UnlessSkipped(err)
+		return worktree.UnlessSkipped(err)
 	})
 	return slices.DeleteFunc(edits, func(e checkout.Edit) bool { return e.Before == e.After }), found.Unmatched, err
 }

@@ -79,7 +79,7 @@ func reviveBookmark(k *work.Attempt, dropped *work.Dropped) error {
 func moveBack(k *work.Attempt, dropped *work.Dropped) error {
 	c, rec := k.Space.Repo, &dropped.Workspace
 	dir, leftovers := c.DirOf(rec), Leftovers(c, rec)
-	inherited := rec.Dir != "" || work.Exists(leftovers)
+	inherited := rec.Dir != "" || layout.Exists(leftovers)
 	if rec.Dir != "" {
 		if _, err := NewDir(c, rec.Dir, rec.Name); err != nil {
 			return err
@@ -93,7 +93,7 @@ func moveBack(k *work.Attempt, dropped *work.Dropped) error {
 		}
 	}
 	// A crash may have left the files here, and a power loss only parts of them.
-	if work.Exists(dir) {
+	if layout.Exists(dir) {
 		others, err := retract(k, dir, rec.State, checkedOut(dropped))
 		if err == nil && others && !inherited {
 			err = vacate(c, rec)

@@ -104,7 +104,7 @@ func eachEntry(k *work.Attempt, parent string, nameOf func(entry string) string,
 		}
 		var o owners
 		held, err := lock.Try(c.WorkFile(name, ".lock"), lock.Exclusive)
-		if path := c.Path(parent, entry.Name()); held != nil && work.Exists(path) {
+		if path := c.Path(parent, entry.Name()); held != nil && layout.Exists(path) {
 			if o.live, err = work.LoadRecord(k, name); err == nil {
 				o.dropped, err = k.DroppedAs(name)
 			}
@@ -160,7 +160,7 @@ func Tidy(k *work.Attempt, cutoff identity.Time) (strays []string, err error) {
 			return setAside(c, path, name)
 		}),
 		eachEntry(k, layout.DroppedDir, beforeLast(strayInfix), func(path, name string, o owners) (err error) {
-			if work.Exists(filepath.Join(path, name)) {
+			if layout.Exists(filepath.Join(path, name)) {
 				_, err = clearAway(k, filepath.Join(path, name), false, slices.Concat(o.dropped, known)...)
 			}
 			if os.Remove(path) != nil {

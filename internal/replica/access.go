@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
@@ -52,7 +53,7 @@ func MemberKey(w *work.Space) (vault.Key, error) {
 
 // VaultError gives the vault's errors their kinds, and says what to do next.
 func VaultError(err error) error {
-	if work.HasKind(err) || err == nil { // only the outermost has had its advice
+	if hasKind(err) || err == nil { // only the outermost has had its advice
 		return err
 	}
 	is := func(kind error) bool { return errors.Is(err, kind) }
@@ -125,4 +126,9 @@ func (l *Ledger) reportRefusal(key vault.Key, refusal error) {
 			_ = hosted.For(key).ReportRefusal(l.Ctx, l.Attempted) // the refusal is what the caller must hear
 		}
 	}
+}
+
+// hasKind reports whether err itself has been given one of a repository's kinds.
+func hasKind(err error) bool {
+	return slices.Contains([]error{errkind.NoRepository, errkind.NotFound, errkind.Exists, errkind.Invalid, errkind.Refused, errkind.Blocked, change.ErrInvalid, store.ErrCorrupt}, errkind.Of(err))
 }

@@ -62,7 +62,7 @@ type VoidEvent struct {
 	Reason   string
 }
 
-// With runs fn on a remote, which "" leaves to findRemote. Nothing has been replayed yet.
+// With runs fn on a remote, which "" leaves to [tracking.Find]. Nothing has been replayed yet.
 func With[T any](ctx context.Context, w *work.Space, remote string, fn func(*Ledger) (T, error)) (result T, err error) {
 	key, err := MemberKey(w)
 	if err != nil {
@@ -80,7 +80,7 @@ func With[T any](ctx context.Context, w *work.Space, remote string, fn func(*Led
 	return result, VaultError(err)
 }
 
-// Open is withLedger for any key.
+// Open is [With] for any key.
 func Open(ctx context.Context, w *work.Space, remote string, key vault.Key) (l *Ledger, release func(), err error) {
 	c := w.Repo
 	l = &Ledger{Ctx: ctx, Space: w}
@@ -276,7 +276,7 @@ func (l *Ledger) OwnEvent(k *work.Attempt) (*Entry, error) {
 	return e, e.loadView()
 }
 
-// state reads what a feature's handler has stored with [event.put].
+// state reads what a feature's handler has stored with [Entry.put].
 func (l *Ledger) state(from history.Getter, feature, key string) ([]byte, error) {
 	return from.Get(store.Objects, l.FeatureKey(feature, key))
 }

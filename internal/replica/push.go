@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -186,7 +187,7 @@ func (p *push) pack(begin func(*work.Attempt) (*intake, error)) error {
 			return err
 		}
 		p.parcel = &parcel{intake: in, push: p}
-		if err = p.parcel.fill(); !errors.Is(err, history.ErrStale) && (!work.IsDamage(err) || !k.EpochChanged()) {
+		if err = p.parcel.fill(); !errors.Is(err, history.ErrStale) && (!errors.Is(err, store.ErrCorrupt) || !k.EpochChanged()) {
 			return err
 		}
 	}
@@ -273,7 +274,7 @@ func (p *push) follow() error {
 		}
 		return struct{}{}, k.CommitOp("note what " + p.Remote.Name + " has of " + strings.Join(lists.Map(lines, func(l *line) string { return l.Name }), ", "))
 	})
-	if work.IsBlocked(err) {
+	if errors.Is(err, errkind.Blocked) {
 		p.Notice("the push is made, and `oxy pull` will bring the files here up to date: %v", err)
 		return nil
 	}

@@ -91,7 +91,7 @@ func ReviewError(err error) error {
 	return errkind.With(kind, errors.New(err.Error()))
 }
 
-// Say publishes the message that build returns, unless that is nil. See [ledger.publish].
+// Say publishes the message that build returns, unless that is nil. See [Ledger.Publish].
 func (l *Ledger) Say(kind vault.Kind, build func(*Entry) (*review.Message, error)) error {
 	err := l.Publish(func(e *Entry) (*Outgoing, error) {
 		l.Attempted = kind

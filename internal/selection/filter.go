@@ -261,7 +261,7 @@ func (v *graphView) byLines(candidates *bitset.BitSet, p revset.DiffLines) (*bit
 		if v.IsNew(c.Number) {
 			return changesLine(v.Attempt, c, p)
 		}
-		// What is derived stays in memory until its work ends.
+		// What is derived stays in memory until its attempt ends.
 		return work.Query(v.Ctx, v.Space, func(k *work.Attempt) (bool, error) { return changesLine(k, c, p) })
 	})
 	if err != nil {

@@ -26,7 +26,7 @@ type Remote struct {
 	Location string          `cbor:"2,keyasint"`
 	Repo     identity.RepoID `cbor:"3,keyasint"`
 	Vault    identity.ID     `cbor:"4,keyasint"`
-	// Sequence and Event are the pin. Its keyring is in keyringTable, since that seldom changes.
+	// Sequence and Event are the pin. Its keyring is in KeyringTable, since that seldom changes.
 	Sequence uint64      `cbor:"5,keyasint,omitempty"`
 	Event    identity.ID `cbor:"6,keyasint,omitzero"`
 	// Clock is the time of the last event by a person whom policy lists.

@@ -27,7 +27,7 @@ const (
 	ChangeTable = 'c' // ID: arrival
 	BlobTable   = 'o' // ID: size
 	// HearsayTable has the changes whose time no person has vouched for, and
-	// partialTable the seals of which some changes have yet to come.
+	// PartialTable the seals of which some changes have yet to come.
 	HearsayTable = 'u'
 	PartialTable = 'p'
 )

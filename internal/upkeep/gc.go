@@ -13,6 +13,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
@@ -97,7 +98,7 @@ func Collect(ctx context.Context, w *work.Space, period time.Duration) (result C
 		if !gitdir.HasPrivate(lifecycle.Leftovers(c, &d.Workspace)) {
 			err = errors.Join(err, w.Try(ctx, func(k *work.Attempt) error { return gitbridge.Unpin(k, &d.Workspace) }))
 		} else if d.Workspace.Pin != "" {
-			err = errors.Join(err, work.UnlessAbsent(os.Remove(c.Path(layout.PinsDir, d.Workspace.Pin)))) // so that it stays for good
+			err = errors.Join(err, errkind.UnlessAbsent(os.Remove(c.Path(layout.PinsDir, d.Workspace.Pin)))) // so that it stays for good
 		}
 	}
 	if err = errors.Join(err, untidy, finishCollecting(ctx, c, keep)); err == nil {

@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
@@ -50,7 +51,7 @@ func markIndex(k *work.Attempt, keep *keeping) (err error) {
 		}
 		keep.records, err = k.MarkTrees(keep.survey)
 	}
-	if work.IsDamage(err) {
+	if errors.Is(err, store.ErrCorrupt) {
 		keep.records, keep.afresh = nil, true
 		return nil
 	} else if err == nil {

@@ -2,11 +2,13 @@ package work
 
 import (
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
@@ -127,6 +129,15 @@ func (k *Attempt) Person() (identity.KeyID, error) {
 	return identity.KeyID{}, nil
 }
 
+// Me is [Attempt.Person] for work that needs no keys. Without any, nobody is me; but damage to one, or to the store, does not pass for that.
+func (k *Attempt) Me() (identity.KeyID, error) {
+	me, err := k.Person()
+	if errors.Is(err, errkind.Refused) || errors.Is(err, identity.ErrNoKey) || errors.Is(err, fs.ErrPermission) {
+		return identity.KeyID{}, nil
+	}
+	return me, err
+}
+
 // OwnerKey returns the owner key that is current in this repository.
 func (k *Attempt) OwnerKey() (identity.Signer, error) {
 	id, err := k.Person()
@@ -199,7 +210,7 @@ func (k *Attempt) ProfileOf(person identity.KeyID) (identity.Profile, error) {
 	return p.Profile, nil
 }
 
-// Verified returns a view with every identity record and policy, all checked. It is the work's own, unless that is browsing.
+// Verified returns a view with every identity record and policy, all checked. It is the attempt's own, unless that is browsing.
 func (k *Attempt) Verified() (*trust.View, error) {
 	if k.Browsing {
 		return k.SharedView()
@@ -207,13 +218,13 @@ func (k *Attempt) Verified() (*trust.View, error) {
 	return k.checkedView(trust.Verified(k.Batch))
 }
 
-// SharedView is verified for work that loads nothing into the view. It checks only what this process has not.
+// SharedView is [Attempt.Verified] for work that loads nothing into the view. It checks only what this process has not.
 func (k *Attempt) SharedView() (*trust.View, error) {
 	return k.checkedView(k.Space.Repo.trust.Whole(k.Batch, k.Generation))
 }
 
 func (k *Attempt) checkedView(view *trust.View, err error) (*trust.View, error) {
-	if err != nil && !IsDamage(err) && k.Ctx.Err() == nil {
+	if err != nil && !errors.Is(err, store.ErrCorrupt) && k.Ctx.Err() == nil {
 		err = errkind.New(change.ErrInvalid, "an identity or policy does not verify: %w", err)
 	}
 	return view, err

@@ -18,8 +18,8 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
-// A Attempt is one attempt at a command. It reads without holding the store's
-// lock and collects its effects; commit writes them as one operation, unless
+// An Attempt is one try at a command. It reads without holding the store's
+// lock and collects its effects; [Attempt.CommitOp] writes them as one operation, unless
 // a bookmark that it moves has moved meanwhile.
 type Attempt struct {
 	*history.History
@@ -33,7 +33,7 @@ type Attempt struct {
 	// LedgerView stands in for them while a remote's event is judged.
 	LedgerView *trust.View
 
-	// Record is the workspace as it will be. It is written only if locked.
+	// Record is the workspace as it will be. It is written only if Locked.
 	Record *Record
 	Locked bool
 
@@ -45,17 +45,17 @@ type Attempt struct {
 	Also []func(*store.Tx) error
 	// Carried reports on uncommitted edits that a checkout touches.
 	Carried *checkout.Move
-	// Trial says that the work is only looked at: its changes are not signed, and never saved.
+	// Trial says that the attempt is only looked at: its changes are not signed, and never saved.
 	Trial bool
-	// Browsing says that the work only reads, so that identities which this process has checked need not be again.
+	// Browsing says that the attempt only reads, so that identities which this process has checked need not be again.
 	Browsing bool
 	// Preview says that git's commits are absorbed in memory only, with the IDs that they will have.
 	Preview bool
 	// FilesOnly lets a preview make do with one change for all commits.
 	FilesOnly bool
-	// Checkout is the checkout around the repository, once it has been opened.
+	// Checkout is the git checkout around the repository, once it has been opened.
 	Checkout *gitdir.Checkout
-	// Absorbing remembers the results of absorbed.
+	// Absorbing remembers the results of folding.Absorbed.
 	Absorbing map[string]*bitset.BitSet
 }
 

@@ -36,7 +36,7 @@ func (k *Attempt) LoadBookmark(from history.Getter, name string) (*oplog.Target,
 	return target, err
 }
 
-// Bookmark is loadBookmark for one that must exist.
+// Bookmark is [Attempt.LoadBookmark] for one that must exist.
 func (k *Attempt) Bookmark(name string) (oplog.Target, error) {
 	target, err := k.LoadBookmark(k, name)
 	if target == nil {

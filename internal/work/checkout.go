@@ -33,7 +33,7 @@ func (k *Attempt) NewMove(files checkout.Files, from, to history.StateID, edits 
 }
 
 // PlanCheckout bases the workspace on another state. The files follow once
-// the work is committed; the uncommitted edits that they touch are saved with it.
+// the attempt is committed; the uncommitted edits that they touch are saved with it.
 func (k *Attempt) PlanCheckout(to history.StateID, edits []checkout.Edit, manner checkout.Manner) error {
 	move, err := k.NewMove(k.Space.Files, k.Record.State, to, edits)
 	if err != nil {
@@ -160,7 +160,7 @@ func (k *Attempt) noteProgress() error {
 	return k.CommitRecord()
 }
 
-// catchUp brings the files to the workspace's bookmark, and then has the work
+// catchUp brings the files to the workspace's bookmark, and then has the attempt
 // begin again. A Careful one gives up rather than rewrite an uncommitted edit.
 func (k *Attempt) catchUp(manner checkout.Manner) error {
 	if !k.Locked {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
@@ -74,7 +75,7 @@ func (c *Repo) SetLocalRule(ctx context.Context, file, name string, ignored bool
 // EachSeed visits the local files that have content, for the workspace in dir.
 // It passes over those that the workspace could reach only through a link.
 func (c *Repo) EachSeed(dir string, visit func(root *os.Root, name string, seed []byte) error) error {
-	if !Exists(c.Path(localDir)) {
+	if !layout.Exists(c.Path(localDir)) {
 		return nil
 	}
 	root, err := os.OpenRoot(dir)

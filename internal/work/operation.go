@@ -45,7 +45,7 @@ func WriteObjects(tx *store.Tx, effects []oplog.ObjectEffect) error {
 	return nil
 }
 
-// CommitOp writes the work as one operation.
+// CommitOp writes the attempt as one operation.
 func (k *Attempt) CommitOp(description string) error {
 	k.Op.Description, k.Op.Time = description, k.Now
 	if err := k.Space.Repo.Git.Plan(k); err != nil {
@@ -62,7 +62,7 @@ func (k *Attempt) CommitOp(description string) error {
 	return k.save(&k.Op)
 }
 
-// CommitNote saves edits in the log, and has the work begin again.
+// CommitNote saves edits in the log, and has the attempt begin again.
 func (k *Attempt) CommitNote(description string) error {
 	k.Op.Kind = oplog.Note
 	return Again(k.CommitOp(description))
@@ -93,7 +93,7 @@ func (k *Attempt) CommitIndex(write func(*store.Tx) error) error {
 	})
 }
 
-// Batches is a githistory.Batch. It fails as stale once the epoch is no longer this work's.
+// Batches is a githistory.Batch. It fails as stale once the epoch is no longer this attempt's.
 func (k *Attempt) Batches(run func(*history.History) (func(*store.Tx) error, error)) error {
 	batch, err := k.Space.Repo.Anonymous().Begin(k.Ctx)
 	if err != nil {
@@ -134,7 +134,7 @@ func (k *Attempt) save(op *oplog.Operation) error {
 	if p := k.Record.Pending; p != nil && p.From != k.Record.State {
 		return nil
 	}
-	// On disk this is only a cache, and the work is done whatever becomes of it.
+	// On disk this is only a cache, and the command is done whatever becomes of it.
 	if err := k.Space.Files.Remember(k.Ctx, k.Baseline()); k.Space.Memory != nil {
 		return err
 	}

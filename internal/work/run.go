@@ -31,7 +31,7 @@ func (w *Space) Try(ctx context.Context, fn func(*Attempt) error) (err error) {
 	return fmt.Errorf("%w too often: try again", history.ErrStale)
 }
 
-// Query is attempt for work that needs neither the workspace's lock nor its files.
+// Query is [Space.Try] for work that needs neither the workspace's lock nor its files.
 func Query[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) (result T, err error) {
 	err = w.Try(ctx, func(k *Attempt) (err error) {
 		result, err = fn(k)
@@ -40,7 +40,7 @@ func Query[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) (
 	return result, err
 }
 
-// View is query for work that only reads. It sees what has been done with git, without storing that.
+// View is [Query] for work that only reads. It sees what has been done with git, without storing that.
 func View[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) (T, error) {
 	return Query(ctx, w, func(k *Attempt) (result T, err error) {
 		if err := k.PreviewGit(); err != nil {

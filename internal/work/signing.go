@@ -21,7 +21,7 @@ type Signing struct {
 	Message string
 	Folds   []change.ID
 	// Origin is set for what is absorbed from git. Such a change is dated as soon
-	// after since as its key allows, so that every command works out the same ID.
+	// after Since as its key allows, so that every command works out the same ID.
 	Origin *change.Origin
 	Since  identity.Time
 }

@@ -22,12 +22,12 @@ type Space struct {
 	// Subdir is the directory that was opened. File patterns in revsets start there.
 	Subdir string
 	Files  checkout.Files
-	// Memory is files, for a workspace without a directory.
+	// Memory is Files, for a workspace without a directory.
 	Memory *memfs.Files
-	// seeded says that memory has taken in the edits that were restored with the session.
+	// seeded says that Memory has taken in the edits that were restored with the session.
 	seeded atomic.Bool
 
-	// A person's workspace has keys, and an agent's has agentKey. None has both.
+	// A person's workspace has Keys, and an agent's has AgentKey. None has both.
 	Keys     *keychain.Chain
 	AgentKey func() (identity.Signer, error)
 	keyReady atomic.Bool

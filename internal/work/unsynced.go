@@ -24,7 +24,7 @@ func (w *Space) syncFiles(move *checkout.Move) error {
 }
 
 // MendFiles plans to write again what a power loss has taken from unsynced
-// files, and has the work begin again. What was touched later is the user's.
+// files, and has the attempt begin again. What was touched later is the user's.
 func (k *Attempt) MendFiles() error {
 	k.Locked = true
 	until := k.Record.Unsynced.Until

@@ -7,6 +7,7 @@
 package worktree
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -159,4 +160,13 @@ func firstUnder(baseline Baseline, path string) (Entry, error) {
 		return entry, err
 	}
 	return Entry{}, nil
+}
+
+// UnlessSkipped drops the errors of a file that cannot be read whole just now.
+func UnlessSkipped(err error) error {
+	_, skip := errors.AsType[*SkipError](err)
+	if _, large := errors.AsType[*TooLargeError](err); skip || large {
+		return nil
+	}
+	return err
 }

@@ -24,7 +24,7 @@ import (
 // handlerOf returns what judges an event of a kind and collects its effects, or nil if
 // the kind is none of a repository's business. A handler must go by the event and the
 // ledger's own state alone, so that every client reaches the same answer. An
-// ErrRefused, ErrInvalid, ErrUnverified or codec.ErrMalformed makes the event void.
+// error that [voids] picks out makes the event void.
 func handlerOf(kind vault.Kind) func(*Entry) error {
 	switch kind {
 	case vault.KindCreate, vault.KindKeyring, vault.KindRecovery:
@@ -268,7 +268,7 @@ func (e *Entry) notice(format string, args ...any) {
 	e.notices = append(e.notices, fmt.Sprintf(format, args...))
 }
 
-// put stores a feature's value with the pin. [ledger.state] reads it, in this event too.
+// put stores a feature's value with the pin. [Ledger.state] reads it, in this event too.
 func (e *Entry) put(feature, key string, value []byte) {
 	e.Put(store.Objects, e.From.FeatureKey(feature, key), value)
 }

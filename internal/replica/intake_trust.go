@@ -118,7 +118,7 @@ func (in *intake) takeWaitingPolicy(envelope identity.Cosigned, seen identity.Ti
 	return in.SetObject(trust.WaitingPolicyKey(), withSignatures(envelope, own).Encode())
 }
 
-// keepWaiting stores a move that lacks signatures where [Workspace.Cosign] finds it.
+// keepWaiting stores a move that lacks signatures where cosigning finds it.
 func (in *intake) keepWaiting(judged trust.Move, move policy.Move, head oplog.Target) (err error) {
 	if judged.Envelope, err = in.wait(move.Bookmark, judged.Envelope); err != nil {
 		return err
