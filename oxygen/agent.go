@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
@@ -67,16 +68,16 @@ func (r *Repo) StartAgent(ctx context.Context, name string, options AgentOptions
 func checkAgentOptions(name string, options AgentOptions) error {
 	switch {
 	case options.Expires < 0:
-		return errorf(ErrInvalid, "an agent cannot expire in the past")
+		return errkind.New(ErrInvalid, "an agent cannot expire in the past")
 	case options.InMemory && options.Dir != "":
-		return errorf(ErrInvalid, "an in-memory session has no directory")
+		return errkind.New(ErrInvalid, "an in-memory session has no directory")
 	case options.Scope != 0 && !options.Scope.Has(identity.ScopeChanges):
-		return errorf(ErrInvalid, "an agent's scope must include changes")
+		return errkind.New(ErrInvalid, "an agent's scope must include changes")
 	}
 	if err := lifecycle.CheckName(name); err != nil || options.As == "" {
 		return err
 	}
-	return withKind(ErrInvalid, identity.CheckAgentName(options.As))
+	return errkind.With(ErrInvalid, identity.CheckAgentName(options.As))
 }
 
 func startAgent(k *work.Attempt, name string, options AgentOptions) (_ *work.Record, err error) {
@@ -146,7 +147,7 @@ func findGrant(k *work.Attempt, name string, options AgentOptions) (g grant, err
 	case i >= 0:
 		g.Grant = live[i]
 	case options.As != "":
-		return g, errorf(ErrNotFound, "no live agent key here is named %q: `oxy agent start %s` makes one", name, name)
+		return g, errkind.New(ErrNotFound, "no live agent key here is named %q: `oxy agent start %s` makes one", name, name)
 	default:
 		g.fresh = identity.GenerateKey()
 		g.Grant = identity.Grant{Key: g.fresh.Public().ID(), Name: name, Kind: identity.KindAgent}
@@ -201,7 +202,7 @@ func renewGrant(k *work.Attempt, rec *work.Record, name string, options AgentOpt
 		return lifecycle.TakenError(rec)
 	}
 	if old.Removed != 0 || old.Revoked != 0 {
-		return errorf(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
+		return errkind.New(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
 	}
 	err = signGrant(k, grant{person: signer.Person, due: true, Grant: identity.Grant{
 		Key: rec.Agent, Name: signer.Label, Kind: identity.KindAgent,

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -86,7 +87,7 @@ func (r *Repo) Agents(ctx context.Context, options ListAgentsOptions) ([]AgentSt
 		chosen := all
 		if options.Name != "" {
 			if chosen = slices.DeleteFunc(slices.Clone(all), func(rec *work.Record) bool { return rec.Name != options.Name }); len(chosen) == 0 {
-				return nil, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
+				return nil, errkind.New(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", options.Name)
 			}
 		}
 		if chosen = window(chosen, options.Page); options.NoOverlaps {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -55,14 +56,14 @@ func (w *Workspace) Blame(ctx context.Context, path string, options BlameOptions
 			return nil, err
 		}
 		if !e.Exists() {
-			return nil, errorf(ErrNotFound, "%q is only one side's name for a file in conflict", path)
+			return nil, errkind.New(ErrNotFound, "%q is only one side's name for a file in conflict", path)
 		}
 		written, isText, err := t.Blame(e)
 		if err != nil {
 			return nil, err
 		}
 		if !isText {
-			return nil, errorf(ErrInvalid, "%q has no lines: it is binary, a link or very large; `oxy log %s` shows who changed it", path, path)
+			return nil, errkind.New(ErrInvalid, "%q has no lines: it is binary, a link or very large; `oxy log %s` shows who changed it", path, path)
 		}
 		b := blaming{Attempt: k, writers: map[change.ID]BlamedLine{}, folds: map[change.ID]map[gap.Origin]gap.Origin{}}
 		return b.lines(written, e.Nodes[0])

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -125,7 +126,7 @@ func deleteBookmark(k *work.Attempt, name string) (oplog.Target, error) {
 		return target, err
 	}
 	if name == k.Meta.Trunk {
-		return target, errorf(ErrRefused, "%q is the repository's first bookmark, and cannot be deleted or renamed", name)
+		return target, errkind.New(ErrRefused, "%q is the repository's first bookmark, and cannot be deleted or renamed", name)
 	}
 	if err := k.KeepsLanded(name, target, [16]byte{}); err != nil {
 		return target, err
@@ -138,7 +139,7 @@ func deleteBookmark(k *work.Attempt, name string) (oplog.Target, error) {
 func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string) error {
 	_, err := work.Update(ctx, w.space, func(k *work.Attempt) (struct{}, error) {
 		if name == newName {
-			return struct{}{}, errorf(ErrExists, "bookmark %q already has that name", name)
+			return struct{}{}, errkind.New(ErrExists, "bookmark %q already has that name", name)
 		}
 		target, err := deleteBookmark(k, name)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -58,14 +59,14 @@ func clone(ctx context.Context, address vault.Address, dir string, options Clone
 
 func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(*replica.Cloning) error) (*Repo, error) {
 	if options.OnlyWorkspace != (WorkspaceRef{}) {
-		return nil, errorf(ErrRefused, "this program may open only one workspace, and so cannot clone")
+		return nil, errkind.New(ErrRefused, "this program may open only one workspace, and so cannot clone")
 	}
 	entries, err := os.ReadDir(dir)
 	absent := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !absent {
 		return nil, err
 	} else if len(entries) > 1 || len(entries) == 1 && entries[0].Name() != layout.StagingDir {
-		return nil, errorf(ErrExists, "%s is not empty: clone into a new directory", dir)
+		return nil, errkind.New(ErrExists, "%s is not empty: clone into a new directory", dir)
 	}
 	if err := atomicfile.MakeDir(filepath.Join(dir, layout.StagingDir), 0o777); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -38,13 +39,13 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 		case err != nil:
 			return l.result, err
 		case stale:
-			return l.result, errorf(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise land the work again", l.Into)
+			return l.result, errkind.New(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise land the work again", l.Into)
 		case p == nil:
-			return l.result, errorf(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
+			return l.result, errkind.New(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
 		case options.Move != "" && options.Move != motionID(p):
-			return l.result, errorf(ErrBlocked, "another move of %q waits by now: look at it with `oxy policy explain`", l.Into)
+			return l.result, errkind.New(ErrBlocked, "another move of %q waits by now: look at it with `oxy policy explain`", l.Into)
 		case !k.SignsFor(p.Trust.People, by, p.Move.Time):
-			return l.result, errorf(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
+			return l.result, errkind.New(ErrBlocked, "that move of %q is older than this key's right to sign it: land the work again", l.Into)
 		}
 		l.before = *cmp.Or(k.Bookmarks[l.Into].After, &oplog.Target{})
 		return l.finish(p, by, "cosign the move of "+l.Into)

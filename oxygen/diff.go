@@ -8,6 +8,7 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/patch"
@@ -47,7 +48,7 @@ func (w *Workspace) Diff(ctx context.Context, options DiffOptions) (_ []FileDiff
 		return nil, err
 	}
 	if options.Revset != "" && options.Landing != "" {
-		return nil, errorf(ErrInvalid, "a diff is of a revset or of a landing: set only one")
+		return nil, errkind.New(ErrInvalid, "a diff is of a revset or of a landing: set only one")
 	} else if options.Revset+options.Landing == "" {
 		return work.Inspect(ctx, w.space, func(k *work.Attempt) ([]FileDiff, error) { return diffWorking(k, options) })
 	}

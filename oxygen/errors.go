@@ -27,7 +27,3 @@ var (
 	// ErrCorrupt means that stored data is damaged or missing.
 	ErrCorrupt = store.ErrCorrupt
 )
-
-func errorf(kind error, format string, args ...any) error { return errkind.New(kind, format, args...) }
-
-func withKind(kind, err error) error { return errkind.With(kind, err) }

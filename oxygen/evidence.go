@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
@@ -68,10 +69,10 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 			return a, err
 		}
 		if by.Kind != identity.KindOwner {
-			return a, errorf(ErrRefused, "%s %q is a delegate, whose approval would count for nothing: approve where the owner key is", by.Kind, by.Name)
+			return a, errkind.New(ErrRefused, "%s %q is a delegate, whose approval would count for nothing: approve where the owner key is", by.Kind, by.Name)
 		}
 		if rule, _ := view.Policy.Match(a.Into); !slices.Contains(rule.Keys, by.Person) {
-			return a, errorf(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
+			return a, errkind.New(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
 		}
 		envelope, err := policy.Approval{Candidate: candidate, Time: k.Now}.Sign(by.Signer)
 		if err != nil {
@@ -99,9 +100,9 @@ func attestingMotion(k *work.Attempt, source, into string) (Attestation, *gate.M
 	case err != nil:
 		return a, nil, err
 	case len(l.result.Conflicts) > 0:
-		return a, nil, errorf(ErrBlocked, "%s would land on %s with a conflict in %q: sync and resolve first", a.From, a.Into, l.result.Conflicts[0].Path)
+		return a, nil, errkind.New(ErrBlocked, "%s would land on %s with a conflict in %q: sync and resolve first", a.From, a.Into, l.result.Conflicts[0].Path)
 	case p == nil:
-		return a, nil, errorf(ErrBlocked, "%s has nothing to land on %s: commit first", a.From, a.Into)
+		return a, nil, errkind.New(ErrBlocked, "%s has nothing to land on %s: commit first", a.From, a.Into)
 	}
 	a.Tree = p.Move.Tree
 	return a, p, nil
@@ -139,7 +140,7 @@ type ReceiptCheck func(ctx context.Context, dir string) (passed bool, err error)
 // temporary directory, and signs the outcome with a key that policy lists as a runner.
 func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check ReceiptCheck, options ReceiptOptions) (result ReceiptResult, err error) {
 	if name == "" || check == nil {
-		return result, errorf(ErrInvalid, "a receipt needs a name and a check")
+		return result, errkind.New(ErrInvalid, "a receipt needs a name and a check")
 	}
 	if err := gitbridge.Absorb(ctx, w.space, options.Into); err != nil {
 		return result, err
@@ -162,7 +163,7 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 		receipt.Candidate = p.Candidate()
 		// A name or command that cannot be signed should not cost a run of the check.
 		if _, err := receipt.Sign(identity.GenerateKey()); err != nil {
-			return withKind(ErrInvalid, err)
+			return errkind.With(ErrInvalid, err)
 		}
 		return exportState(k, p.State, dir)
 	})
@@ -217,6 +218,6 @@ func receiptSigner(k *work.Attempt, bookmark string) (work.Actor, error) {
 			return owner, err
 		}
 	}
-	return by, errorf(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a root can add it with `oxy policy set`",
+	return by, errkind.New(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a root can add it with `oxy policy set`",
 		by.Key.Short(), bookmark)
 }

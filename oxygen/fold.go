@@ -10,6 +10,7 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
@@ -69,7 +70,7 @@ func (w *Workspace) Squash(ctx context.Context, revset, into string, options Fol
 			return result, err
 		}
 		if !slices.Contains(closure, earlier.Number) {
-			return result, errorf(ErrInvalid, "change %s does not depend on %s: `oxy fold` joins changes that are independent",
+			return result, errkind.New(ErrInvalid, "change %s does not depend on %s: `oxy fold` joins changes that are independent",
 				later.ID.Short(), earlier.ID.Short())
 		}
 		options.Message = cmp.Or(options.Message, folding.WithoutFooter(earlier))
@@ -128,7 +129,7 @@ func foldingBookmark(k *work.Attempt, set *bitset.BitSet, name string) (string, 
 		}
 		members, err := k.Members(target.State)
 		if err == nil && !members.IsSuperSet(set) {
-			err = errorf(ErrInvalid, "bookmark %q does not have all of the selected changes", name)
+			err = errkind.New(ErrInvalid, "bookmark %q does not have all of the selected changes", name)
 		}
 		return name, err
 	}
@@ -137,9 +138,9 @@ func foldingBookmark(k *work.Attempt, set *bitset.BitSet, name string) (string, 
 	case err != nil:
 		return "", err
 	case len(holders) == 0:
-		return "", errorf(ErrInvalid, "no one bookmark has all of the selected changes: merge them first")
+		return "", errkind.New(ErrInvalid, "no one bookmark has all of the selected changes: merge them first")
 	case len(holders) > 1:
-		return "", errorf(ErrInvalid, "the selected changes are on several bookmarks (%s): name the one to rewrite", strings.Join(holders, ", "))
+		return "", errkind.New(ErrInvalid, "the selected changes are on several bookmarks (%s): name the one to rewrite", strings.Join(holders, ", "))
 	}
 	return holders[0], nil
 }
@@ -168,7 +169,7 @@ func checkUnlanded(k *work.Attempt, bookmark string, set *bitset.BitSet) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return errorf(ErrRefused, "change %s is already on %s, as it is or folded: sync with that first, and fold only what has not landed", ids[0].Short(), k.Meta.Trunk)
+	return errkind.New(ErrRefused, "change %s is already on %s, as it is or folded: sync with that first, and fold only what has not landed", ids[0].Short(), k.Meta.Trunk)
 }
 
 // checkConvex refuses a selection with an unselected change on a dependency path within it.
@@ -182,7 +183,7 @@ func checkConvex(k *work.Attempt, without, with history.StateID, set *bitset.Bit
 	if err != nil {
 		return err
 	}
-	return errorf(ErrBlocked, "change %s lies between the selected ones: it depends on one, and another depends on it; select it too, as connected(...) does", ids[0].Short())
+	return errkind.New(ErrBlocked, "change %s lies between the selected ones: it depends on one, and another depends on it; select it too, as connected(...) does", ids[0].Short())
 }
 
 // foldFor returns the target with the source's work as one change, and the same files as merged has.

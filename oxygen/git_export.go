@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/githistory"
 	"github.com/oxygen-vcs/oxy/internal/gittree"
@@ -79,7 +80,7 @@ func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGit
 // checkExportable returns git's object format for a new repository: that of the latest imported commit.
 func checkExportable(k *work.Attempt, bookmark string, state history.StateID) (format string, err error) {
 	if state == (history.StateID{}) {
-		return "", errorf(ErrInvalid, "bookmark %q has no changes to export", bookmark)
+		return "", errkind.New(ErrInvalid, "bookmark %q has no changes to export", bookmark)
 	}
 	t, err := k.Tree(state)
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
@@ -59,7 +60,7 @@ func (w *Workspace) ImportGit(ctx context.Context, dir string, options ImportGit
 	}
 	if options.Into != "" {
 		if err := policy.CheckBookmark(options.Into); err != nil {
-			return result, withKind(ErrInvalid, err)
+			return result, errkind.With(ErrInvalid, err)
 		}
 	}
 	im := importing{ImportGitOptions: options, ws: w}
@@ -104,7 +105,7 @@ func (im *importing) find(ctx context.Context, dir string) (err error) {
 	revision := cmp.Or(im.Revision, "HEAD")
 	if im.Tip, err = im.Repo.Resolve(ctx, revision); err != nil {
 		if im.Revision == "" && errors.Is(err, git.ErrNoCommit) {
-			err = errorf(ErrNotFound, "HEAD names no commit in %s: name a branch to import", dir)
+			err = errkind.New(ErrNotFound, "HEAD names no commit in %s: name a branch to import", dir)
 		}
 		return err
 	}
@@ -291,13 +292,13 @@ func gitHistoryError(err error) error {
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	switch {
 	case badPath || is(githistory.ErrUnfit) || is(githistory.ErrBranchName):
-		return withKind(ErrInvalid, err)
+		return errkind.With(ErrInvalid, err)
 	case conflicted || is(githistory.ErrBranchInUse):
-		return withKind(ErrBlocked, err)
+		return errkind.With(ErrBlocked, err)
 	case is(githistory.ErrMismatch):
-		return withKind(ErrUnverified, err)
+		return errkind.With(ErrUnverified, err)
 	case slices.ContainsFunc([]error{git.ErrNotRepository, git.ErrNoCommit, git.ErrMissing}, is):
-		return withKind(ErrNotFound, err)
+		return errkind.With(ErrNotFound, err)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
@@ -25,7 +26,7 @@ func (v *Vault) AddHubReader(ctx context.Context, fingerprint string) (Admission
 		if _, err := s.Events(ctx, 1, 1); err != nil {
 			return nil, err
 		} else if lettersOf(fingerprint) != lettersOf(s.Fingerprint()) {
-			return nil, errorf(ErrUnverified, "the hub at %s has another fingerprint, so nothing was admitted: check what you typed against what its operator gave you", v.address.Location)
+			return nil, errkind.New(ErrUnverified, "the hub at %s has another fingerprint, so nothing was admitted: check what you typed against what its operator gave you", v.address.Location)
 		}
 		return s.ReaderRequest(ctx)
 	})
@@ -38,10 +39,10 @@ func (v *Vault) AddHubReader(ctx context.Context, fingerprint string) (Admission
 	}
 	admission, err := v.admit(ctx, request, func(c *keyringEdit) error {
 		if c.people == nil {
-			return errorf(ErrInvalid, "a hub reads only a vault that holds an Oxygen repository, and this one is git's")
+			return errkind.New(ErrInvalid, "a hub reads only a vault that holds an Oxygen repository, and this one is git's")
 		}
 		if _, known := c.people.Person(request.Person); known {
-			return errorf(ErrUnverified, "the hub asks to join as %s, who is known here already", request.Person.Short())
+			return errkind.New(ErrUnverified, "the hub asks to join as %s, who is known here already", request.Person.Short())
 		}
 		if slices.ContainsFunc(c.ring.Members, isHubReader) {
 			return ErrExists
@@ -50,7 +51,7 @@ func (v *Vault) AddHubReader(ctx context.Context, fingerprint string) (Admission
 		return c.admitPerson(records)
 	})
 	if errors.Is(err, ErrExists) {
-		err = errorf(ErrExists, "the hub is a reader already: `oxy hub reader remove` ends that")
+		err = errkind.New(ErrExists, "the hub is a reader already: `oxy hub reader remove` ends that")
 	}
 	admission.Fingerprint = strings.ToLower(lettersOf(fingerprint))
 	return admission, err
@@ -65,7 +66,7 @@ func isHubReader(m vault.Member) bool {
 func (v *Vault) RemoveHubReader(ctx context.Context) (KeyringResult, error) {
 	find := func(ring *vault.Keyring, _ *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		if me.Role != vault.RoleAdmin {
-			return identity.KeyID{}, errorf(ErrRefused, "only an admin of the vault removes the hub from it")
+			return identity.KeyID{}, errkind.New(ErrRefused, "only an admin of the vault removes the hub from it")
 		}
 		m, err := findOne(ring.Members, "reader", hub.ReaderLabel, func(m vault.Member) (identity.KeyID, bool) { return m.Person, isHubReader(m) })
 		return m.Person, err

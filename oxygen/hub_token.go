@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -44,7 +45,7 @@ func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error))
 	}
 	hosted, ok := storage.(*hub.Store)
 	if !ok {
-		return result, errorf(ErrInvalid, "only a hub has tokens and an audit log, and %s is none: in a directory, the keyring alone says who takes part", v.address.Location)
+		return result, errkind.New(ErrInvalid, "only a hub has tokens and an audit log, and %s is none: in a directory, the keyring alone says who takes part", v.address.Location)
 	}
 	load := func() (vault.Key, error) { return replica.DeviceKey(v.keys) }
 	if v.ws != nil {
@@ -62,7 +63,7 @@ func onHub[T any](ctx context.Context, v *Vault, fn func(*hub.Store) (T, error))
 // key is admitted to the vault if need be, or else the label or key of a member.
 func (v *Vault) CreateToken(ctx context.Context, agent string, options CreateTokenOptions) (CreateTokenResult, error) {
 	if options.Expires < 0 || options.Expires > maxTokenLife {
-		return CreateTokenResult{}, errorf(ErrInvalid, "a token must expire, within a year")
+		return CreateTokenResult{}, errkind.New(ErrInvalid, "a token must expire, within a year")
 	}
 	return onHub(ctx, v, func(store *hub.Store) (CreateTokenResult, error) {
 		// An agent is refused here, by the hub, which notes it. So is a missing login, before any key is admitted.
@@ -103,9 +104,9 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 			})
 			switch {
 			case len(named) > 1:
-				return grant, errorf(ErrInvalid, "%q names several of your keys in the vault: give one's ID, from `oxy vault status`", agent)
+				return grant, errkind.New(ErrInvalid, "%q names several of your keys in the vault: give one's ID, from `oxy vault status`", agent)
 			case len(named) == 0 && (errors.Is(localErr, ErrNotFound) || v.ws == nil):
-				return grant, errorf(ErrNotFound, "you have no agent %q, here or in the vault: `oxy agent start` makes one, and `oxy vault device add --role agent` admits one from elsewhere", agent)
+				return grant, errkind.New(ErrNotFound, "you have no agent %q, here or in the vault: `oxy agent start` makes one, and `oxy vault device add --role agent` admits one from elsewhere", agent)
 			case len(named) == 0:
 				return grant, localErr
 			}
@@ -120,7 +121,7 @@ func (v *Vault) admitForToken(ctx context.Context, agent string) (grant hub.Toke
 		roles, err := work.Query(ctx, a.ledger.Space, func(k *work.Attempt) ([]identity.Member, error) { return k.Roles(grant.Key) })
 		if i := slices.IndexFunc(roles, func(m identity.Member) bool { return m.Person == me.Person }); i >= 0 {
 			if grant.Expires = roles[i].Expires; !roles[i].Live(identity.At(v.core.Clock())) {
-				return grant, errorf(ErrRefused, "the grant of agent %q has ended: `oxy identity delegate add %s` renews it", agent, grant.Key.Short())
+				return grant, errkind.New(ErrRefused, "the grant of agent %q has ended: `oxy identity delegate add %s` renews it", agent, grant.Key.Short())
 			}
 		}
 		return grant, err
@@ -151,9 +152,9 @@ func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, err
 			tokens = live
 		}
 		if len(tokens) == 0 {
-			return nil, errorf(ErrNotFound, "no token has that ID, agent or key: `oxy token list` shows them")
+			return nil, errkind.New(ErrNotFound, "no token has that ID, agent or key: `oxy token list` shows them")
 		} else if slices.ContainsFunc(tokens, func(t hub.Token) bool { return t.Person != tokens[0].Person }) {
-			return nil, errorf(ErrInvalid, "several people have an agent %q: give a key or a token's ID, from `oxy token list`", name)
+			return nil, errkind.New(ErrInvalid, "several people have an agent %q: give a key or a token's ID, from `oxy token list`", name)
 		}
 		for i, t := range tokens {
 			if tokens[i], err = store.RevokeToken(ctx, t.ID); err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -53,11 +54,11 @@ func (w *Workspace) Identity(ctx context.Context, person string) (Identity, erro
 		return people[0], nil
 	case len(people) > 1:
 		ids := lists.Map(people, func(p Identity) string { return p.ID.Short() })
-		err = errorf(ErrInvalid, "%q names several people: give one of %s", person, strings.Join(ids, ", "))
+		err = errkind.New(ErrInvalid, "%q names several people: give one of %s", person, strings.Join(ids, ", "))
 	case person == "":
-		err = errorf(ErrNotFound, "your keys (OXY_HOME) have no identity in this repository: `oxy identity export` prints one to import")
+		err = errkind.New(ErrNotFound, "your keys (OXY_HOME) have no identity in this repository: `oxy identity export` prints one to import")
 	default:
-		err = errorf(ErrNotFound, "nobody here is %q: `oxy identity show --all` lists everyone", person)
+		err = errkind.New(ErrNotFound, "nobody here is %q: `oxy identity show --all` lists everyone", person)
 	}
 	return Identity{}, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -35,7 +36,7 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if grant, err = e.grantOf(key); errors.Is(err, ErrNotFound) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
-			if err = withKind(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
+			if err = errkind.With(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
 				fresh = identity.GenerateKey()
 				_, err = r.space.Keys.Keep(fresh)
 			}
@@ -47,7 +48,7 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 			return err
 		}
 		if options.Kind != "" && options.Kind != grant.Kind {
-			return errorf(ErrInvalid, "key %s is the %s %q, and a key keeps its kind", grant.Key.Short(), grant.Kind, grant.Name)
+			return errkind.New(ErrInvalid, "key %s is the %s %q, and a key keeps its kind", grant.Key.Short(), grant.Kind, grant.Name)
 		}
 		if grant.Scope == 0 && grant.Kind == identity.KindAgent {
 			grant.Expires = e.Now.Add(DefaultExpiry)
@@ -75,9 +76,9 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 	m, _ := e.view.People.Member(e.me.ID, key)
 	switch {
 	case m.Revoked != 0 && m.Name == text:
-		return identity.Grant{}, errorf(ErrNotFound, "the key named %q has been revoked", text)
+		return identity.Grant{}, errkind.New(ErrNotFound, "the key named %q has been revoked", text)
 	case m.Revoked != 0:
-		return identity.Grant{}, errorf(ErrRefused, "key %s has been revoked: use a new one", key.Short())
+		return identity.Grant{}, errkind.New(ErrRefused, "key %s has been revoked: use a new one", key.Short())
 	case m.Live(e.Now) && m.Kind != identity.KindOwner:
 		return identity.Grant{Key: key, Name: m.Name, Kind: m.Kind, Scope: m.Scope, Expires: m.Expires}, nil
 	case m.Kind != "" && m.Kind != identity.KindOwner:
@@ -88,7 +89,7 @@ func (e *editing) grantOf(text string) (identity.Grant, error) {
 			return identity.Grant{Key: key, Name: as.Name, Kind: as.Kind}, nil
 		}
 	}
-	return identity.Grant{}, errorf(ErrRefused, "key %s has not said that it acts for you: import what `oxy identity export --for %s` prints where that key is",
+	return identity.Grant{}, errkind.New(ErrRefused, "key %s has not said that it acts for you: import what `oxy identity export --for %s` prints where that key is",
 		key.Short(), e.me.ID.Short())
 }
 
@@ -120,7 +121,7 @@ func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error)
 		}
 		m, _ := e.view.People.Member(e.me.ID, id)
 		if m.Kind == identity.KindOwner || m.Kind == "" || m.Removed != 0 {
-			return errorf(ErrNotFound, "key %s is not one of your delegates: `oxy identity delegate list` shows them", id.Short())
+			return errkind.New(ErrNotFound, "key %s is not one of your delegates: `oxy identity delegate list` shows them", id.Short())
 		}
 		e.Remove, e.description = []identity.KeyID{id}, "remove the delegate "+m.Name
 		return nil
@@ -181,7 +182,7 @@ func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error
 		}
 		able := slices.DeleteFunc(slices.Clone(view.Policy.Roots), func(id identity.KeyID) bool { return describeIdentity(k, view, id, id).Revoked != 0 })
 		if len(able) < view.Policy.RootThreshold {
-			return result, errorf(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
+			return result, errkind.New(ErrRefused, "revoking that key would leave too few roots to change policy: run `oxy identity rotate` first, and then revoke the old key")
 		}
 		if err := checkStaysMember(k, view); err != nil {
 			return result, err
@@ -230,9 +231,9 @@ func findKey(k *work.Attempt, view *trust.View, text string) (identity.KeyID, er
 	}
 	switch len(keys) {
 	case 0:
-		return identity.KeyID{}, errorf(ErrNotFound, "%q is neither the name of a delegate of yours nor the ID of a key here: `oxy identity show` lists them", text)
+		return identity.KeyID{}, errkind.New(ErrNotFound, "%q is neither the name of a delegate of yours nor the ID of a key here: `oxy identity show` lists them", text)
 	case 1:
 		return keys[0], nil
 	}
-	return identity.KeyID{}, errorf(ErrInvalid, "%q names several keys: give one of %s", text, strings.Join(lists.Map(keys, identity.KeyID.Short), ", "))
+	return identity.KeyID{}, errkind.New(ErrInvalid, "%q names several keys: give one of %s", text, strings.Join(lists.Map(keys, identity.KeyID.Short), ", "))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -87,7 +88,7 @@ func exportedRecords(k *work.Attempt, view *trust.View, options ExportIdentityOp
 		return id, nil, err
 	}
 	if _, known := view.People.Person(as.Person); !known || as.Kind == identity.KindOwner {
-		return id, nil, errorf(ErrInvalid, "a key can be offered to a person, as a device, host or agent: `oxy identity show` has their ID")
+		return id, nil, errkind.New(ErrInvalid, "a key can be offered to a person, as a device, host or agent: `oxy identity show` has their ID")
 	}
 	key, err := k.EverydayKey()
 	if err != nil {
@@ -175,7 +176,7 @@ func admitRecords(k *work.Attempt, view *trust.View, records []identity.Record, 
 		return !hasPrefix(key, pick)
 	})
 	if len(chosen) != 1 {
-		return nil, errorf(ErrRefused, "the owner key of %s was replaced here by %s, and in the import by %s: a policy root other than them can say which stands, with `oxy identity import --pick KEY`",
+		return nil, errkind.New(ErrRefused, "the owner key of %s was replaced here by %s, and in the import by %s: a policy root other than them can say which stands, with `oxy identity import --pick KEY`",
 			rival.Person.Short(), rival.Loaded.Short(), rival.Offered.Short())
 	}
 	root, err := k.Principal()
@@ -193,18 +194,18 @@ func admitRecords(k *work.Attempt, view *trust.View, records []identity.Record, 
 func importError(err error) error {
 	switch {
 	case errors.Is(err, identity.ErrOtherRepo), errors.Is(err, identity.ErrNotAuthorized), errors.Is(err, identity.ErrRivalRotation):
-		return errorf(ErrRefused, "nothing was imported: %w", err)
+		return errkind.New(ErrRefused, "nothing was imported: %w", err)
 	case codec.IsNewer(err):
 		return fmt.Errorf("nothing was imported: %w", err)
 	case err != nil:
-		return errorf(ErrUnverified, "nothing was imported: %w", err)
+		return errkind.New(ErrUnverified, "nothing was imported: %w", err)
 	}
 	return nil
 }
 
 func parseRecords(text []byte) (records []identity.Record, err error) {
 	if len(text) > MaxIdentityText {
-		return nil, errorf(ErrInvalid, "an identity has at most %d bytes", MaxIdentityText)
+		return nil, errkind.New(ErrInvalid, "an identity has at most %d bytes", MaxIdentityText)
 	}
 	for block, rest := pem.Decode(text); block != nil && block.Type == recordBlock; block, rest = pem.Decode(rest) {
 		record, err := identity.ParseRecord(block.Bytes)
@@ -215,7 +216,7 @@ func parseRecords(text []byte) (records []identity.Record, err error) {
 	}
 	// A block that is damaged or cut short would be passed over in silence.
 	if begun := bytes.Count(text, []byte("-----BEGIN ")); begun == 0 || begun != len(records) {
-		return nil, errorf(ErrInvalid, "that is not an identity, or not all of one: it should be the text that `oxy identity export` prints")
+		return nil, errkind.New(ErrInvalid, "that is not an identity, or not all of one: it should be the text that `oxy identity export` prints")
 	}
 	return records, nil
 }

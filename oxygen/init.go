@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/layout"
@@ -46,12 +47,12 @@ func Init(ctx context.Context, dir string, options InitOptions) (_ *Repo, err er
 	}
 	options.Bookmark = cmp.Or(options.Bookmark, start.Bookmark, "main")
 	if err := policy.CheckBookmark(options.Bookmark); err != nil {
-		return nil, withKind(ErrInvalid, err)
+		return nil, errkind.With(ErrInvalid, err)
 	} else if work.IsTag(options.Bookmark) {
 		return nil, work.TagError(options.Bookmark)
 	}
 	if at, err := layout.Locate(dir); err == nil && at.Name != layout.RootName && sameDir(at.Dir, dir) {
-		return nil, errorf(ErrExists, "%s is already a workspace of the repository in %s", at.Dir, at.Root)
+		return nil, errkind.New(ErrExists, "%s is already a workspace of the repository in %s", at.Dir, at.Root)
 	}
 	if made, err := isRepository(ctx, dir); made || err != nil {
 		return nil, cmp.Or(err, errAlreadyMade(dir))
@@ -103,7 +104,7 @@ func sameDir(resolved, dir string) bool {
 }
 
 func errAlreadyMade(dir string) error {
-	return errorf(ErrExists, "%s is already an Oxygen repository", dir)
+	return errkind.New(ErrExists, "%s is already an Oxygen repository", dir)
 }
 
 // mayBeHalfMade is false once Init has ended. If that was killed at the very

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"unicode/utf8"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // A JSON string holds only Unicode, and files and messages hold any bytes. So a text that is not
@@ -55,7 +57,7 @@ func unmarshalExact[T any](data []byte, object *T, texts ...rawText) error {
 		var encoding string
 		raw, err := base64.StdEncoding.DecodeString(*text.value)
 		if err != nil || json.Unmarshal(named, &encoding) != nil || encoding != base64Encoding {
-			return errorf(ErrInvalid, "%s has the encoding %.40s, and must then be base64", text.key, named)
+			return errkind.New(ErrInvalid, "%s has the encoding %.40s, and must then be base64", text.key, named)
 		}
 		*text.value = string(raw)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
@@ -105,7 +106,7 @@ func landSource(k *work.Attempt, source string, options LandOptions) (LandResult
 
 func (l *landing) run(source string) (LandResult, error) {
 	if l.Trial = l.DryRun; l.Message != "" && !l.Fold && !gitbridge.Beside(l.Attempt) {
-		return l.result, errorf(ErrInvalid, "without git, a message is for the one change that folding makes: add --fold, or leave the message out")
+		return l.result, errkind.New(ErrInvalid, "without git, a message is for the one change that folding makes: add --fold, or leave the message out")
 	}
 	by, err := l.mover()
 	if err != nil {
@@ -118,7 +119,7 @@ func (l *landing) run(source string) (LandResult, error) {
 		return l.landInGit()
 	}
 	if l.only != nil && p.Candidate() != *l.only {
-		return l.result, errorf(ErrBlocked, "%s here would not become what was reviewed: push it, and look at the proposal again", l.Into)
+		return l.result, errkind.New(ErrBlocked, "%s here would not become what was reviewed: push it, and look at the proposal again", l.Into)
 	}
 	if p, err = l.join(p, by); err != nil {
 		return l.result, err

@@ -3,6 +3,8 @@ package oxygen
 import (
 	"context"
 	"strings"
+
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
 // AddLocalFileOptions describe a file that belongs to this machine.
@@ -32,7 +34,7 @@ func (r *Repo) setLocal(ctx context.Context, name string, ignored bool, seed []b
 		return err
 	}
 	if name == "" || strings.ContainsAny(name, "\r\n") {
-		return errorf(ErrInvalid, "an ignore rule cannot name the file %q", name)
+		return errkind.New(ErrInvalid, "an ignore rule cannot name the file %q", name)
 	}
 	return r.space.Repo.SetLocalFile(ctx, name, ignored, seed)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -42,7 +43,7 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 		return nil, err
 	}
 	if options.Limit < 0 {
-		return nil, errorf(ErrInvalid, "the limit cannot be negative")
+		return nil, errkind.New(ErrInvalid, "the limit cannot be negative")
 	}
 	if options.Revset != "" && len(options.Changes) > 0 {
 		return nil, errRevsetAndChanges()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -35,7 +36,7 @@ func OpenMirror(ctx context.Context, address vault.Address, dir string, options 
 		return nil, err
 	}
 	if _, err := repo.Vault(ctx, address.String()); err != nil {
-		return nil, errors.Join(errorf(ErrExists, "%s holds no mirror of that vault: %v", dir, err), repo.Close())
+		return nil, errors.Join(errkind.New(ErrExists, "%s holds no mirror of that vault: %v", dir, err), repo.Close())
 	}
 	return &Mirror{repo}, nil
 }

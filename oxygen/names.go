@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
@@ -81,7 +82,7 @@ func toPaths(paths []string) []Path { return lists.Map(paths, func(p string) Pat
 // absolute path must lie in the workspace.
 func (w *Workspace) cleanPath(p string) (string, error) {
 	if p == "" {
-		return "", errorf(ErrInvalid, `a path is empty: use "." for the whole workspace`)
+		return "", errkind.New(ErrInvalid, `a path is empty: use "." for the whole workspace`)
 	}
 	if filepath.IsAbs(p) && w.space.Dir != "" {
 		if rel, inside := w.space.Relative(p); inside {
@@ -91,7 +92,7 @@ func (w *Workspace) cleanPath(p string) (string, error) {
 	if p = path.Clean(filepath.ToSlash(p)); p == "." {
 		return "", nil
 	}
-	return p, withKind(ErrInvalid, content.CheckPath(p))
+	return p, errkind.With(ErrInvalid, content.CheckPath(p))
 }
 
 func (w *Workspace) cleanPaths(paths []string) (clean []string, err error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
@@ -168,7 +169,7 @@ func recordInverse(k *work.Attempt, revset, message string) (*history.Change, er
 	if members, err := k.Members(k.Current().State); err != nil {
 		return nil, err
 	} else if !members.IsSuperSet(set) {
-		return nil, errorf(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.Record.Bookmark)
+		return nil, errkind.New(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.Record.Bookmark)
 	}
 	without, with, err := k.Isolate(k.Current().State, set)
 	if err == nil {
@@ -185,7 +186,7 @@ func recordInverse(k *work.Attempt, revset, message string) (*history.Change, er
 	if mirrored, err := draft.Mirror(trees[1], trees[0]); err != nil {
 		return nil, err
 	} else if !mirrored {
-		return nil, errorf(ErrBlocked, "reverting that would bring back a conflict, which a change cannot hold: edit the file instead")
+		return nil, errkind.New(ErrBlocked, "reverting that would bring back a conflict, which a change cannot hold: edit the file instead")
 	}
 	if message == "" {
 		if message, err = revertMessage(k, history.NumbersIn(set)); err != nil {

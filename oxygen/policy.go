@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -52,7 +53,7 @@ type SetPolicyOptions struct{}
 // A policy that is in force cannot be undone, only replaced.
 func (r *Repo) SetPolicy(ctx context.Context, next policy.Policy, _ SetPolicyOptions) (PolicyStatus, error) {
 	if err := next.Validate(); err != nil {
-		return PolicyStatus{}, withKind(ErrInvalid, err)
+		return PolicyStatus{}, errkind.With(ErrInvalid, err)
 	}
 	return r.signPolicy(ctx, &next)
 }
@@ -76,9 +77,9 @@ func policyToSign(k *work.Attempt, view *trust.View, by work.Actor, next *policy
 		return view.Policy.Propose(*next, k.Now)
 	case err != nil:
 	case waiting == nil:
-		err = errorf(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
+		err = errkind.New(ErrNotFound, "no policy waits for signatures: `oxy policy set` proposes one")
 	default:
-		err = errorf(ErrBlocked, "the waiting policy is older than this owner key: propose it again with `oxy policy set`")
+		err = errkind.New(ErrBlocked, "the waiting policy is older than this owner key: propose it again with `oxy policy set`")
 	}
 	return envelope, err
 }
@@ -98,7 +99,7 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 			return s, err
 		}
 		if !slices.Contains(view.Policy.Roots, by.Person) || by.Kind != identity.KindOwner {
-			return s, errorf(ErrRefused, "only a root may change policy, and %q (%s) is none", by.Name, by.Person.Short())
+			return s, errkind.New(ErrRefused, "only a root may change policy, and %q (%s) is none", by.Name, by.Person.Short())
 		}
 		envelope, err := policyToSign(k, view, by, proposed)
 		if err != nil {
@@ -113,9 +114,9 @@ func (r *Repo) signPolicy(ctx context.Context, proposed *policy.Policy) (PolicyS
 				return s, err
 			}
 			s.Waiting, _ = policy.ParseRevision(envelope.Body) // Accept has parsed it
-			return s, errorf(ErrRefused, "%w; your signature is kept, and the policy comes into force when the others run `oxy cosign policy`", refusal)
+			return s, errkind.New(ErrRefused, "%w; your signature is kept, and the policy comes into force when the others run `oxy cosign policy`", refusal)
 		} else if err != nil {
-			return s, withKind(ErrRefused, err)
+			return s, errkind.With(ErrRefused, err)
 		}
 		return PolicyStatus{Revision: next}, k.CommitFinal("set the policy", func(tx *store.Tx) error {
 			return view.SavePolicy(tx, envelope, k.Now)
@@ -209,7 +210,7 @@ func explainedMotion(k *work.Attempt, e *PolicyExplanation) (*gate.Motion, error
 		return p, err
 	}
 	if err := policy.CheckBookmark(e.Bookmark); err != nil {
-		return nil, withKind(ErrInvalid, err)
+		return nil, errkind.With(ErrInvalid, err)
 	}
 	target, err := k.LoadBookmark(k, e.Bookmark)
 	if err != nil {

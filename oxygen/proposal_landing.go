@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
@@ -91,11 +92,11 @@ func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([
 func (t *trial) intent() (fold bool, _ error) {
 	p := t.proposal
 	if p.Intent == nil || !review.MayLand(t.view.Policy, t.view.People, p.Intent.By, p, t.Now) {
-		return false, errorf(ErrRefused, "nobody whom policy lets land asks for it")
+		return false, errkind.New(ErrRefused, "nobody whom policy lets land asks for it")
 	}
 	// A stolen device could have asked.
 	if key, _ := t.view.People.Member(p.Intent.By.Person, p.Intent.By.Key); key.Revoked != 0 {
-		return false, errorf(ErrRefused, "the key that asked for it has been revoked")
+		return false, errkind.New(ErrRefused, "the key that asked for it has been revoked")
 	}
 	return p.Intent.Fold, nil
 }
@@ -161,11 +162,11 @@ func landProposal(l *replica.Ledger, number uint64, options LandProposalOptions,
 		if _, err := l.Send(replica.PushOptions{Bookmarks: []string{p.Into}}); err != nil {
 			return result, err
 		}
-		return result, errorf(ErrRefused, "%w; your signature is pushed, and it lands when the others run `oxy proposal land %d`", refusal, number)
+		return result, errkind.New(ErrRefused, "%w; your signature is pushed, and it lands when the others run `oxy proposal land %d`", refusal, number)
 	} else if err != nil {
 		return result, err
 	} else if !result.Landed {
-		return result, errorf(ErrBlocked, "%s here is not as %s has it, so nothing landed: push it first", p.Into, l.Remote.Name)
+		return result, errkind.New(ErrBlocked, "%s here is not as %s has it, so nothing landed: push it first", p.Into, l.Remote.Name)
 	}
 	if _, err := l.Send(replica.PushOptions{Bookmarks: []string{p.Into}, Accept: options.Accept}); err != nil {
 		return result, fmt.Errorf("proposal %d has landed only here, and `oxy push %s` finishes that, or `oxy undo` takes it back: %w", number, shellword.Quote(p.Into), err)
@@ -184,11 +185,11 @@ func (d *ProposalDetail) checkReviewed() error {
 	}
 	switch {
 	case len(decision.Requirements) > 0:
-		return withKind(ErrRefused, decision.Err())
+		return errkind.With(ErrRefused, decision.Err())
 	case len(d.Objections) > 0:
-		return errorf(ErrRefused, "%s asks for changes to proposal %d: that stands until they approve, or it is pushed again", d.Objections[0], d.Number)
+		return errkind.New(ErrRefused, "%s asks for changes to proposal %d: that stands until they approve, or it is pushed again", d.Objections[0], d.Number)
 	case d.outgrewApproval():
-		return errorf(ErrRefused, "proposal %d has changed since it was approved: read it, and `oxy proposal approve %[1]d`", d.Number)
+		return errkind.New(ErrRefused, "proposal %d has changed since it was approved: read it, and `oxy proposal approve %[1]d`", d.Number)
 	}
 	return nil
 }
@@ -210,7 +211,7 @@ func catchUpWith(l *replica.Ledger, p *review.Proposal) error {
 		}
 		if own != nil {
 			if ahead, err := folding.LacksWork(k, folding.LandedOnce(k, head.State), own.State); ahead {
-				return none, cmp.Or(err, errorf(ErrBlocked, "%s has work here that %s lacks, and that would land unreviewed: push it first", p.Into, l.Remote.Name))
+				return none, cmp.Or(err, errkind.New(ErrBlocked, "%s has work here that %s lacks, and that would land unreviewed: push it first", p.Into, l.Remote.Name))
 			} else if err != nil {
 				return none, err
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -60,11 +61,11 @@ func checkPlace(k *work.Attempt, p *review.Proposal, at CommentOptions) error {
 		}
 		data, err := k.Bytes(e)
 		if lines := bytes.Count(bytes.TrimSuffix(data, []byte("\n")), []byte("\n")) + 1; err == nil && int64(at.Line) > int64(lines) {
-			return errorf(ErrInvalid, "%q ends at line %d in revision %d of the proposal", at.Path, lines, p.Revision)
+			return errkind.New(ErrInvalid, "%q ends at line %d in revision %d of the proposal", at.Path, lines, p.Revision)
 		}
 		return err
 	}
-	return errorf(ErrNotFound, "proposal %d has no file %q", p.Number, at.Path)
+	return errkind.New(ErrNotFound, "proposal %d has no file %q", p.Number, at.Path)
 }
 
 func sidesOf(k *work.Attempt, p *review.Proposal) (base, source history.StateID, err error) {

@@ -3,6 +3,7 @@ package oxygen
 import (
 	"context"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -58,7 +59,7 @@ type PushedBookmark struct {
 // seals, approvals, receipts and whatever waits for signatures go along.
 func (w *Workspace) Push(ctx context.Context, options PushOptions) (PushResult, error) {
 	if options.Delete && (options.All || options.Tags || options.Replace || len(options.Bookmarks) == 0) {
-		return PushResult{}, errorf(ErrInvalid, "to delete bookmarks from a remote, name them, and ask for nothing else")
+		return PushResult{}, errkind.New(ErrInvalid, "to delete bookmarks from a remote, name them, and ask for nothing else")
 	}
 	if err := gitbridge.Absorb(ctx, w.space, ""); err != nil {
 		return PushResult{}, err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
@@ -62,10 +63,10 @@ func (r *Repo) InitVault(ctx context.Context, location string, options InitVault
 		return Remote{}, replica.VaultError(err)
 	}
 	if address.Vault != (identity.ID{}) {
-		return Remote{}, errorf(ErrInvalid, "that is the address of a vault that exists: `oxy remote add` adds it")
+		return Remote{}, errkind.New(ErrInvalid, "that is the address of a vault that exists: `oxy remote add` adds it")
 	}
 	if _, inside := r.space.Relative(address.Location); inside && !address.IsURL() {
-		return Remote{}, errorf(ErrInvalid, "%s lies among the working files, and would be committed: choose a directory outside %s", address.Location, r.space.Dir)
+		return Remote{}, errkind.New(ErrInvalid, "%s lies among the working files, and would be committed: choose a directory outside %s", address.Location, r.space.Dir)
 	}
 	create, err := work.Query(ctx, r.space, func(k *work.Attempt) (vault.CreateOptions, error) {
 		if err := k.View(func(tx *store.Tx) error { return tracking.CheckNew(tx, name, address) }); err != nil {
@@ -151,7 +152,7 @@ func (r *Repo) AddRemote(ctx context.Context, name, url string, options AddRemot
 	if err != nil {
 		return Remote{}, err
 	} else if genesis != address.Repo {
-		return Remote{}, errorf(ErrInvalid, "%s is a vault of another repository: `oxy clone` gets that one", address.Location)
+		return Remote{}, errkind.New(ErrInvalid, "%s is a vault of another repository: `oxy clone` gets that one", address.Location)
 	}
 	rec, err := tracking.Add(ctx, r.space.Repo, name, address)
 	if err == nil && options.Restored {
@@ -165,7 +166,7 @@ func (r *Repo) RemoveRemote(ctx context.Context, name string) error {
 	if err := r.space.PersonOnly("remove remotes"); err != nil {
 		return err
 	} else if name == "" {
-		return errorf(ErrInvalid, "name the remote to remove")
+		return errkind.New(ErrInvalid, "name the remote to remove")
 	}
 	b := r.space.Repo.DB.Begin(ctx)
 	defer b.Close()

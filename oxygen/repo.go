@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/layout"
@@ -118,7 +119,7 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 		return nil, err
 	}
 	if rec == nil || c.DirOf(rec) != at.Dir {
-		return nil, errorf(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.Dir, at.Root)
+		return nil, errkind.New(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.Dir, at.Root)
 	}
 	w := c.OpenSpace(rec, m, options.keys())
 	w.Subdir = at.Subdir

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -45,7 +46,7 @@ func (w *Workspace) Resolve(ctx context.Context, options ResolveOptions) (result
 		return result, err
 	}
 	if options.Take != "" && options.Keep {
-		return result, errorf(ErrInvalid, "take a side, or keep the files, but not both")
+		return result, errkind.New(ErrInvalid, "take a side, or keep the files, but not both")
 	}
 	resolve := func(k *work.Attempt) (ResolveResult, error) { return resolveConflicts(k, options) }
 	if options.Take == "" && !options.Keep {
@@ -71,7 +72,7 @@ func resolveConflicts(k *work.Attempt, options ResolveOptions) (result ResolveRe
 	done := CommitResult{Conflicts: before, Held: []HeldFile{}}
 	switch {
 	case len(paths) == 0 && len(options.Paths) > 0 && !report:
-		return result, errorf(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
+		return result, errkind.New(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
 	case len(paths) == 0:
 	case report:
 		k.Trial = true
@@ -156,7 +157,7 @@ func takeSide(k *work.Attempt, paths []string, side, message string) (result Com
 			continue
 		}
 		if err := draft.Take(byPath[path], choices[path]); errors.Is(err, tree.ErrCannotTake) {
-			return result, withKind(ErrBlocked, err)
+			return result, errkind.With(ErrBlocked, err)
 		} else if err != nil {
 			return result, err
 		}
@@ -171,7 +172,7 @@ func takeSide(k *work.Attempt, paths []string, side, message string) (result Com
 		return result, err
 	}
 	if unmerged := unmergedPaths(k); len(unmerged) > 0 {
-		return result, errorf(ErrBlocked, "%q has uncommitted edits in the conflict: finish them and commit, or discard them with `oxy restore`", unmerged[0])
+		return result, errkind.New(ErrBlocked, "%q has uncommitted edits in the conflict: finish them and commit, or discard them with `oxy restore`", unmerged[0])
 	}
 	result = CommitResult{Change: changeID(r.Change.ID), Held: []HeldFile{}}
 	result.Conflicts, err = conflictsAt(k, r.State)
@@ -196,7 +197,7 @@ func findSide(k *work.Attempt, c tree.Conflict, name string) (int, error) {
 		offered = append(offered, strconv.Itoa(i+1)+" ("+s.Change.Short()+", "+signer.Label+")")
 	}
 	if len(matches) != 1 {
-		return 0, errorf(ErrInvalid, "%q does not name one side of the conflict in %q: its sides are %s", name, c.Path, strings.Join(offered, ", "))
+		return 0, errkind.New(ErrInvalid, "%q does not name one side of the conflict in %q: its sides are %s", name, c.Path, strings.Join(offered, ", "))
 	}
 	return matches[0], nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -29,7 +30,7 @@ type RestoreResult struct {
 // removes new files among them. What they held is saved first: undo brings it back.
 func (w *Workspace) Restore(ctx context.Context, paths []string, options RestoreOptions) (result RestoreResult, err error) {
 	if len(paths) == 0 {
-		return result, errorf(ErrInvalid, `name the files to restore, or "." for all`)
+		return result, errkind.New(ErrInvalid, `name the files to restore, or "." for all`)
 	}
 	if paths, err = w.cleanPaths(paths); err != nil {
 		return result, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/role"
@@ -64,7 +65,7 @@ func (v *Vault) sessionKey(s role.Session) (vault.Key, error) {
 	}
 	key, err := vaultKey(v.keys.AgentKey(s.Key)())
 	if errors.Is(err, identity.ErrNoKey) {
-		err = errorf(ErrRefused, "the key of session %s (%s) of %s is not here: run this where that session was registered", s.ID.Short(), s.Label, s.Role)
+		err = errkind.New(ErrRefused, "the key of session %s (%s) of %s is not here: run this where that session was registered", s.ID.Short(), s.Label, s.Role)
 	}
 	return key, err
 }
@@ -133,11 +134,11 @@ func findSession(view role.View, name, prefix string) (role.Session, error) {
 	found := slices.DeleteFunc(view.History(name), func(s role.Session) bool { return !hasPrefix(identity.KeyID(s.ID), prefix) && s.Label != prefix })
 	switch len(found) {
 	case 0:
-		return role.Session{}, errorf(ErrNotFound, "the role %q has no session %q: `oxy role who` lists them", name, prefix)
+		return role.Session{}, errkind.New(ErrNotFound, "the role %q has no session %q: `oxy role who` lists them", name, prefix)
 	case 1:
 		return found[0], nil
 	}
-	return role.Session{}, errorf(ErrInvalid, "%q names %d sessions of %s: give the ID of one, as `oxy role who` shows it", prefix, len(found), name)
+	return role.Session{}, errkind.New(ErrInvalid, "%q names %d sessions of %s: give the ID of one, as `oxy role who` shows it", prefix, len(found), name)
 }
 
 // RelayRole appends a record that a session has signed. If policy asks for this

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -69,15 +70,15 @@ func roleError(err error) error {
 	_, lost := errors.AsType[*role.LostError](err)
 	switch is := func(kind error) bool { return errors.Is(err, kind) }; {
 	case is(role.ErrUnchallenged):
-		return errorf(ErrRefused, "%w (`oxy role challenge`, and then `oxy role answer`)", err)
+		return errkind.New(ErrRefused, "%w (`oxy role challenge`, and then `oxy role answer`)", err)
 	case lost, is(role.ErrNotAllowed), is(role.ErrSuperseded):
-		return withKind(ErrRefused, err)
+		return errkind.With(ErrRefused, err)
 	case is(role.ErrUnverified):
-		return withKind(ErrUnverified, err)
+		return errkind.With(ErrUnverified, err)
 	case is(role.ErrNotFound):
-		return withKind(ErrNotFound, err)
+		return errkind.With(ErrNotFound, err)
 	case is(role.ErrInvalid):
-		return withKind(ErrInvalid, err)
+		return errkind.With(ErrInvalid, err)
 	}
 	return err
 }

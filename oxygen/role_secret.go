@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/vault"
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
@@ -104,7 +105,7 @@ func (v *Vault) MarkSecretRotated(ctx context.Context, secret string) ([]role.Ha
 			former = current
 		}
 		if len(former) == 0 {
-			return nil, errorf(ErrNotFound, "no secret %q waits to be rotated: `oxy role who` lists the handovers", secret)
+			return nil, errkind.New(ErrNotFound, "no secret %q waits to be rotated: `oxy role who` lists the handovers", secret)
 		}
 		slices.SortFunc(former, func(a, b role.Handover) int { return cmp.Compare(a.Logged.Event, b.Logged.Event) })
 		for i := range former {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
@@ -121,7 +122,7 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 }
 
 func errInMemoryRun() error {
-	return errorf(ErrInvalid, "an in-memory session has no directory for a command to run in")
+	return errkind.New(ErrInvalid, "an in-memory session has no directory for a command to run in")
 }
 
 // CommandCheck returns a [ReceiptCheck] that passes if a program exits with 0. The

@@ -13,6 +13,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/confine"
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/include"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
@@ -104,12 +105,12 @@ func checkSame(k *work.Attempt, rec *work.Record, options AgentOptions) error {
 	if options.Dir != "" {
 		dir, err := layout.ResolveDir(options.Dir)
 		if has := k.Space.Repo.DirOf(rec); dir != has && (err == nil || options.Dir != has) {
-			return errorf(ErrExists, "agent %q already works in %s: name that directory or none, or choose another name", rec.Name, has)
+			return errkind.New(ErrExists, "agent %q already works in %s: name that directory or none, or choose another name", rec.Name, has)
 		}
 	}
 	signer, err := k.SignerOf(rec.Agent)
 	if err == nil && options.As != "" && options.As != signer.Label {
-		return errorf(ErrExists, "agent %q already signs as %q: name that key or none, or choose another name", rec.Name, signer.Label)
+		return errkind.New(ErrExists, "agent %q already signs as %q: name that key or none, or choose another name", rec.Name, signer.Label)
 	}
 	return err
 }
@@ -163,7 +164,7 @@ func (r *Repo) reopen(ctx context.Context, name string, options AgentOptions, ta
 			return err
 		}
 		if g.Key != session.key {
-			return errorf(ErrRefused, "the key of agent %q is not the one here named %q: change its grant with `oxy identity delegate add %s`", name, signer.Label, session.key.Short())
+			return errkind.New(ErrRefused, "the key of agent %q is not the one here named %q: change its grant with `oxy identity delegate add %s`", name, signer.Label, session.key.Short())
 		}
 		if err := signGrant(k, g); err != nil {
 			return err

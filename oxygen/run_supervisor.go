@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
 )
@@ -20,7 +21,7 @@ type WorkspaceRef struct {
 
 func (p WorkspaceRef) admit(at layout.Location) error {
 	if p != (WorkspaceRef{}) && p != (WorkspaceRef{at.Root, at.Name}) {
-		return errorf(ErrRefused, "agent %q may work only in its own workspace, and %s is not that", p.Name, at.Dir)
+		return errkind.New(ErrRefused, "agent %q may work only in its own workspace, and %s is not that", p.Name, at.Dir)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -58,10 +59,10 @@ func (v *Vault) PairRunner(ctx context.Context, options PairRunnerOptions) (_ Ru
 	if options.For, err = v.keys.ServedPerson(options.For); err != nil {
 		return RunnerPairing{}, err
 	} else if options.For == (identity.KeyID{}) {
-		return RunnerPairing{}, errorf(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
+		return RunnerPairing{}, errkind.New(ErrInvalid, "a runner acts for a person: `oxy runner pair`, in their repository, prints the whole command")
 	}
 	if _, err := v.keys.Home.Owner(nil); err == nil && !v.keys.Given {
-		return RunnerPairing{}, errorf(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.Home)
+		return RunnerPairing{}, errkind.New(ErrInvalid, "%s holds a person's keys, and a runner needs its own: give it an empty OXY_HOME", v.keys.Home)
 	}
 	mailbox, err := v.mailbox(ctx, nil)
 	if err != nil {
@@ -87,7 +88,7 @@ func (v *Vault) mailbox(ctx context.Context, key vault.Key) (vault.Mailbox, erro
 	}
 	mailbox, ok := storage.(vault.Mailbox)
 	if !ok {
-		return nil, errorf(ErrInvalid, "%s cannot hold a request: carry one by hand, with `oxy vault device request --kind runner`", v.address.Location)
+		return nil, errkind.New(ErrInvalid, "%s cannot hold a request: carry one by hand, with `oxy vault device request --kind runner`", v.address.Location)
 	}
 	return mailbox, nil
 }
@@ -106,7 +107,7 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	}
 	code, ok := vault.ParseMailboxCode(code)
 	if !ok || lettersOf(fingerprint) == "" {
-		return Runner{}, errorf(ErrInvalid, "give the code, such as ABCD-EFGH, and the fingerprint that `oxy runner pair` printed on the runner")
+		return Runner{}, errkind.New(ErrInvalid, "give the code, such as ABCD-EFGH, and the fingerprint that `oxy runner pair` printed on the runner")
 	}
 	key, err := replica.DeviceKey(v.keys)
 	if err != nil {
@@ -118,15 +119,15 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 	}
 	text, err := mailbox.Collect(ctx, code)
 	if errors.Is(err, vault.ErrNoRequest) {
-		return Runner{}, errorf(ErrNotFound, "no runner waits under the code %s: run `oxy runner pair` on it again", code)
+		return Runner{}, errkind.New(ErrNotFound, "no runner waits under the code %s: run `oxy runner pair` on it again", code)
 	} else if err != nil {
 		return Runner{}, replica.VaultError(err)
 	}
 	// The right fingerprint is not told, lest it be pasted in place of the runner's.
 	if request, err := vault.ParseRequest(string(text)); err != nil || lettersOf(request.Fingerprint) != lettersOf(fingerprint) {
-		return Runner{}, errorf(ErrUnverified, "the request under that code does not have that fingerprint: compare it with the runner's screen again")
+		return Runner{}, errkind.New(ErrUnverified, "the request under that code does not have that fingerprint: compare it with the runner's screen again")
 	} else if request.Person != (identity.KeyID{}) {
-		return Runner{}, errorf(ErrInvalid, "the request under that code is a person's, and not a runner's")
+		return Runner{}, errkind.New(ErrInvalid, "the request under that code is a person's, and not a runner's")
 	}
 	admitted, err := v.AddDevice(ctx, string(text), AddDeviceOptions{Role: vault.RoleRunner, Fingerprint: fingerprint, Expires: options.Expires})
 	if err != nil {
@@ -156,7 +157,7 @@ type Runner struct {
 func (v *Vault) Runners(ctx context.Context) ([]Runner, error) {
 	return visit(ctx, v, nil, func(a *access) ([]Runner, error) {
 		if a.ledger == nil {
-			return nil, errorf(ErrNoRepository, "%s holds no Oxygen repository, and so no proposals to check", v.address.Location)
+			return nil, errkind.New(ErrNoRepository, "%s holds no Oxygen repository, and so no proposals to check", v.address.Location)
 		}
 		return work.Query(ctx, a.ledger.Space, func(k *work.Attempt) ([]Runner, error) { return listRunners(a.ledger, k) })
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/sandbox"
@@ -74,7 +75,7 @@ func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobR
 	r := &runnerLoop{RunJobsOptions: options, ws: w, found: map[uint64]*finding{}, tried: map[jobKey]bool{}, noticed: map[string]bool{}}
 	r.Lease, r.Interval = cmp.Or(r.Lease, 5*time.Minute), cmp.Or(r.Interval, 10*time.Second)
 	if r.Lease < time.Second || r.Lease > review.MaxLease || r.Interval < 0 {
-		return nil, errorf(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
+		return nil, errkind.New(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
 	}
 	// Where nothing could run, take no job.
 	if err := cmp.Or(w.space.PersonOnly("run jobs"), confine.Job{Options: confine.Options{Unconfined: r.Unconfined}, Command: []string{"any"}}.Check()); err != nil {
@@ -270,7 +271,7 @@ func jobAt(k *work.Attempt, p *review.Proposal, name string) (review.Job, error)
 	file, err := t.Lookup(review.JobFile)
 	var text []byte
 	if err == nil && file.Size > review.MaxJobFile {
-		err = errorf(review.ErrInvalid, "%s has more than %d bytes", review.JobFile, review.MaxJobFile)
+		err = errkind.New(review.ErrInvalid, "%s has more than %d bytes", review.JobFile, review.MaxJobFile)
 	} else if err == nil && file.Exists() {
 		text, err = k.Bytes(file)
 	}
@@ -280,7 +281,7 @@ func jobAt(k *work.Attempt, p *review.Proposal, name string) (review.Job, error)
 	jobs, err := review.ParseJobs(text)
 	defined, ok := jobs[name]
 	if err == nil && !ok {
-		err = errorf(review.ErrNotFound, "%s defines no job %q: land one with a table [jobs.%[2]q], under a receipt from `oxy receipt` if need be", review.JobFile, name)
+		err = errkind.New(review.ErrNotFound, "%s defines no job %q: land one with a table [jobs.%[2]q], under a receipt from `oxy receipt` if need be", review.JobFile, name)
 	}
 	return defined, err
 }

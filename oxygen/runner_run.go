@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/confine"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
@@ -84,7 +85,7 @@ func (j *jobRun) renew(ctx context.Context, by time.Duration) error {
 		return l.Say(vault.KindJob, func(e *replica.Entry) (*review.Message, error) {
 			lease, err := l.Reviews(e.Attempt).Lease(j.proposal, j.Name)
 			if err == nil && (lease == nil || lease.Token != j.token) {
-				err = errorf(ErrBlocked, "another runner has taken job %q", j.Name)
+				err = errkind.New(ErrBlocked, "another runner has taken job %q", j.Name)
 			}
 			return j.accept(by), err
 		})
@@ -138,7 +139,7 @@ func (j *jobRun) run(ctx context.Context, result *JobResult) (bool, error) {
 			if err != nil {
 				return err
 			} else if t.motion == nil || t.motion.Candidate() != j.candidate {
-				return errorf(ErrBlocked, "the proposal no longer gives the files that the job was for")
+				return errkind.New(ErrBlocked, "the proposal no longer gives the files that the job was for")
 			}
 			return exportState(k, t.merged, dir)
 		})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -49,7 +50,7 @@ func (w *Workspace) Seal(ctx context.Context, revset string, _ SealOptions) (Sea
 		for _, n := range numbers {
 			v := j.Verdicts[n]
 			if v.Status == identity.StatusInvalid {
-				return result, errorf(ErrUnverified, "change %s is invalid, so nothing was sealed: %s", v.ID.Short(), v.Reason)
+				return result, errkind.New(ErrUnverified, "change %s is invalid, so nothing was sealed: %s", v.ID.Short(), v.Reason)
 			}
 			ids, result.Changes = append(ids, identity.ID(v.ID)), append(result.Changes, changeID(v.ID))
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -15,11 +16,11 @@ import (
 func numberOf(k *work.Attempt, id ChangeID) (history.Number, error) {
 	raw, err := hex.DecodeString(string(id))
 	if err != nil || len(raw) != len(change.ID{}) {
-		return 0, errorf(ErrInvalid, "%q is not a change's whole ID", id)
+		return 0, errkind.New(ErrInvalid, "%q is not a change's whole ID", id)
 	}
 	n, err := k.Number(change.ID(raw))
 	if err == nil && n == 0 {
-		err = errorf(ErrNotFound, "there is no change %s", id)
+		err = errkind.New(ErrNotFound, "there is no change %s", id)
 	}
 	return n, err
 }
@@ -32,7 +33,9 @@ func numbersOf(k *work.Attempt, ids []ChangeID) (numbers []history.Number, err e
 	return numbers, err
 }
 
-func errRevsetAndChanges() error { return errorf(ErrInvalid, "give Revset or Changes, and not both") }
+func errRevsetAndChanges() error {
+	return errkind.New(ErrInvalid, "give Revset or Changes, and not both")
+}
 
 // A Page is a part of a list. The zero Page is all of it.
 type Page struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/diskfs"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -54,7 +55,7 @@ func (r *Repo) Agent(ctx context.Context, name string) (*Session, error) {
 			return nil, err
 		}
 		if rec == nil || !rec.IsAgent() {
-			return nil, errorf(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", name)
+			return nil, errkind.New(ErrNotFound, "there is no agent %q: `oxy agent list` shows them", name)
 		}
 		if rec.Serial != r.space.Serial {
 			if err := r.space.PersonOnly("act for another agent"); err != nil {
@@ -146,7 +147,7 @@ func (s *Session) WriteFile(ctx context.Context, name string, data []byte, perm 
 
 func checkLink(text []byte) error {
 	if len(text) == 0 || len(text) >= content.MaxPath || !content.IsText(text) {
-		return errorf(ErrInvalid, "a link's text must have 1 to %d bytes, none of them zero", content.MaxPath-1)
+		return errkind.New(ErrInvalid, "a link's text must have 1 to %d bytes, none of them zero", content.MaxPath-1)
 	}
 	return nil
 }
@@ -171,7 +172,7 @@ func (s *Session) Rename(ctx context.Context, name, newName string) error {
 func (s *Session) edit(op, name string, fn func(clean string) error) error {
 	clean, err := s.cleanPath(name)
 	if err == nil && clean == "" {
-		err = errorf(ErrInvalid, "that is the workspace itself")
+		err = errkind.New(ErrInvalid, "that is the workspace itself")
 	}
 	if err == nil {
 		err = fn(clean)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
@@ -14,10 +15,10 @@ import (
 // Nothing is signed, so the key need not be live.
 func (s *Session) Archive(ctx context.Context) (result DropResult, err error) {
 	if s.space.Memory != nil {
-		return result, errorf(ErrInvalid, "an in-memory session has no directory to archive")
+		return result, errkind.New(ErrInvalid, "an in-memory session has no directory to archive")
 	}
 	if s.space.Repo.Pinned {
-		return result, errorf(ErrRefused, "agent %q is running confined, and cannot remove its own workspace", s.space.Name)
+		return result, errkind.New(ErrRefused, "agent %q is running confined, and cannot remove its own workspace", s.space.Name)
 	}
 	held, err := s.space.Repo.LockWorkspace(ctx, s.space.Name)
 	if err != nil {

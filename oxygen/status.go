@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/rename"
@@ -126,7 +127,7 @@ func scanFiles(k *work.Attempt, paths []string) (s scan, err error) {
 }
 
 func errUnmatched(path string) error {
-	return errorf(ErrNotFound, "%q is neither tracked nor among the working files", path)
+	return errkind.New(ErrNotFound, "%q is neither tracked nor among the working files", path)
 }
 
 func skipped(s worktree.Skip) SkippedFile { return SkippedFile{Path(s.Path), string(s.Reason)} }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -21,7 +22,7 @@ type TagOptions struct {
 // only move of tags/NAME, so a tag can need cosignatures too.
 func (w *Workspace) Tag(ctx context.Context, name string, options TagOptions) (LandResult, error) {
 	if err := policy.CheckBookmark(name); err != nil {
-		return LandResult{}, withKind(ErrInvalid, err)
+		return LandResult{}, errkind.With(ErrInvalid, err)
 	}
 	return work.Update(ctx, w.space, func(k *work.Attempt) (LandResult, error) {
 		l := newLanding(k, LandOptions{Into: policy.TagPrefix + name})
@@ -46,7 +47,7 @@ func (l *landing) prepareTag(at string) (p *gate.Motion, err error) {
 	if existing, err := l.LoadBookmark(l, l.Into); err != nil {
 		return nil, err
 	} else if existing != nil {
-		return nil, errorf(ErrExists, "tag %q already exists, and a tag never moves: choose another name", l.Into[len(policy.TagPrefix):])
+		return nil, errkind.New(ErrExists, "tag %q already exists, and a tag never moves: choose another name", l.Into[len(policy.TagPrefix):])
 	}
 	l.result.From = cmp.Or(at, l.Record.Bookmark)
 	state := l.Current().State

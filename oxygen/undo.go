@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
@@ -49,9 +50,9 @@ func (w *Workspace) Undo(ctx context.Context, options UndoOptions) (UndoResult, 
 		}
 		_, later, err := oplog.Since(k.Operation, k.Record.Head, options.To)
 		if errors.Is(err, oplog.ErrUnknown) {
-			err = errorf(ErrNotFound, "%q: %w; `oxy op log` shows them", options.To, err)
+			err = errkind.New(ErrNotFound, "%q: %w; `oxy op log` shows them", options.To, err)
 		} else if errors.Is(err, oplog.ErrAmbiguous) {
-			err = withKind(ErrInvalid, err)
+			err = errkind.With(ErrInvalid, err)
 		}
 		return later, err
 	})
@@ -90,7 +91,7 @@ func (w *Workspace) reverse(ctx context.Context, how reversing, find func(*work.
 			return result, err
 		}
 		if !how.rewinds && len(ops) > 0 && ops[0].Kind == oplog.Final {
-			return result, errorf(ErrBlocked, "%q is signed and in force, and cannot be undone: sign another that replaces it; `oxy undo --to` goes back past it", ops[0].Description)
+			return result, errkind.New(ErrBlocked, "%q is signed and in force, and cannot be undone: sign another that replaces it; `oxy undo --to` goes back past it", ops[0].Description)
 		}
 		ops = slices.DeleteFunc(ops, func(op *oplog.Operation) bool { return op.Kind == oplog.Note || op.Kind == oplog.Final })
 		if len(ops) > 0 {
@@ -138,7 +139,7 @@ func reverseOperations(k *work.Attempt, ops []*oplog.Operation, how reversing) e
 		}
 	}
 	if target, err := k.Bookmark(k.Record.Bookmark); err != nil {
-		return errorf(ErrBlocked, "the bookmark to return to is gone: %w", err)
+		return errkind.New(ErrBlocked, "the bookmark to return to is gone: %w", err)
 	} else if err := reverseFiles(k, ops, target.State, how); err != nil {
 		return err
 	}
@@ -249,7 +250,7 @@ func reverseObjects(k *work.Attempt, op *oplog.Operation) error {
 			now = k.Op.Objects[i].After
 		}
 		if err == nil && !bytes.Equal(now, effect.After) {
-			err = errorf(ErrBlocked, "cannot undo %q: others have signed or acted on it since", op.Description)
+			err = errkind.New(ErrBlocked, "cannot undo %q: others have signed or acted on it since", op.Description)
 		}
 		if err = cmp.Or(err, k.SetObject(effect.Key, effect.Before)); err != nil {
 			return err
@@ -261,7 +262,7 @@ func reverseObjects(k *work.Attempt, op *oplog.Operation) error {
 // subtract takes one operation's effect off a bookmark that has moved since.
 func subtract(k *work.Attempt, effect oplog.BookmarkEffect, now *oplog.Target, op *oplog.Operation) (*oplog.Target, error) {
 	blocked := func(why string) error {
-		return errorf(ErrBlocked, "cannot undo %q: %s; `oxy revert` takes a change back without removing it", op.Description, why)
+		return errkind.New(ErrBlocked, "cannot undo %q: %s; `oxy revert` takes a change back without removing it", op.Description, why)
 	}
 	if now == nil || effect.After == nil {
 		return nil, blocked("bookmark " + effect.Name + " has been deleted or made again since")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -48,7 +49,7 @@ func (w *Workspace) Vault(ctx context.Context, remote string) (*Vault, error) {
 		rec, err := tracking.Named(k, remote)
 		if errors.Is(err, ErrNotFound) && w.space.AgentKey != nil {
 			// So that no caller goes on to OpenVault, with its owner's keys.
-			return nil, errorf(ErrRefused, "an agent uses only its repository's remotes: %v", err)
+			return nil, errkind.New(ErrRefused, "an agent uses only its repository's remotes: %v", err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -135,7 +136,7 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	}
 	// Which identities and policies count depends on every push, so nothing less than a clone can tell.
 	if v.core.Home == "" {
-		return result, errorf(ErrInvalid, "%s holds an Oxygen repository: clone it, or set Options.Home", v.address.Location)
+		return result, errkind.New(ErrInvalid, "%s holds an Oxygen repository: clone it, or set Options.Home", v.address.Location)
 	}
 	dir, err := copyDir(v.core.Home)
 	if err != nil {

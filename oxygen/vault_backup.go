@@ -8,6 +8,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -21,7 +22,7 @@ func (v *Vault) Backup(ctx context.Context, passphrase string, _ BackupOptions) 
 	if err := v.personOnly("back up keys"); err != nil {
 		return nil, err
 	} else if passphrase == "" {
-		return nil, errorf(ErrInvalid, "a backup needs a passphrase")
+		return nil, errkind.New(ErrInvalid, "a backup needs a passphrase")
 	}
 	return visit(ctx, v, nil, func(a *access) ([]byte, error) { return a.open.Backup(passphrase) })
 }
@@ -43,14 +44,14 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	backup, err := identity.OpenBackup(data, passphrase)
 	switch {
 	case errors.Is(err, identity.ErrWrongPassphrase):
-		return result, errorf(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
+		return result, errkind.New(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
 	case codec.IsNewer(err):
 		return result, err
 	case err != nil:
-		return result, errorf(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
+		return result, errkind.New(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
 	}
 	if options.Home == "" {
-		return result, errorf(ErrInvalid, "the keys need somewhere to go: set Options.Home")
+		return result, errkind.New(ErrInvalid, "the keys need somewhere to go: set Options.Home")
 	}
 	address, err := vault.BackupAddress(backup)
 	if err == nil && options.URL != "" {
@@ -65,7 +66,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	old := options.Options
 	if options.Lost != nil {
 		if device, err := old.Home.Device(); err == nil && device.Public().ID() == backup.Device.Public().ID() {
-			return result, errorf(ErrExists, "%s holds the keys that are to be replaced: set OXY_HOME to an empty directory", old.Home)
+			return result, errkind.New(ErrExists, "%s holds the keys that are to be replaced: set OXY_HOME to an empty directory", old.Home)
 		}
 		if err := atomicfile.MakeDir(string(old.Home), 0o700); err != nil {
 			return result, err
@@ -107,9 +108,9 @@ func restoreInto(ctx context.Context, address vault.Address, backup *identity.Ba
 	}
 	switch {
 	case errors.Is(err, identity.ErrHomeInUse):
-		return nil, withKind(ErrExists, err)
+		return nil, errkind.With(ErrExists, err)
 	case errors.Is(err, vault.ErrNotMember):
-		return nil, errorf(ErrRefused, "nothing was restored, and only a recovery key or an admin can help: %w", err)
+		return nil, errkind.New(ErrRefused, "nothing was restored, and only a recovery key or an admin can help: %w", err)
 	}
 	return v, replica.VaultError(err)
 }

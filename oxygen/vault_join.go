@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -58,7 +59,7 @@ func (v *Vault) RequestToJoin(ctx context.Context, options JoinOptions) (_ JoinR
 	delegated := options.For != identity.KeyID{}
 	options.Kind = cmp.Or(options.Kind, identity.KindDevice)
 	if options.Kind != identity.KindDevice && (!delegated || options.Kind != identity.KindAgent && options.Kind != identity.KindHost) {
-		return JoinRequest{}, errorf(ErrInvalid, "a key joins as a device or, for a person who is named, as an agent or a host")
+		return JoinRequest{}, errkind.New(ErrInvalid, "a key joins as a device or, for a person who is named, as an agent or a host")
 	}
 	if _, err := v.keys.Home.Profile(); delegated && errors.Is(err, identity.ErrNoKey) && !v.keys.Given {
 		if err := v.keys.Home.InitDevice(options.For, profile); err != nil {
@@ -121,10 +122,10 @@ func (v *Vault) AddDevice(ctx context.Context, text string, options AddDeviceOpt
 		return Admission{}, replica.VaultError(err)
 	}
 	if request.Address.Vault != v.address.Vault || request.Address.Repo != v.address.Repo {
-		return Admission{}, errorf(ErrInvalid, "the request is for another vault, at %q: this one is %s", request.Address.Location, v.address)
+		return Admission{}, errkind.New(ErrInvalid, "the request is for another vault, at %q: this one is %s", request.Address.Location, v.address)
 	}
 	if options.Fingerprint != "" && lettersOf(options.Fingerprint) != lettersOf(request.Fingerprint) {
-		return Admission{}, errorf(ErrUnverified, "the request has another fingerprint, so it is not the one that they made: check what you typed, or have them make a new request")
+		return Admission{}, errkind.New(ErrUnverified, "the request has another fingerprint, so it is not the one that they made: check what you typed, or have them make a new request")
 	}
 	records, offer, err := readRequest(request)
 	if err != nil {
@@ -155,7 +156,7 @@ func readRequest(request *vault.Request) (records []identity.Record, offer ident
 	if codec.IsNewer(err) {
 		return nil, offer, err
 	} else if err != nil {
-		return nil, offer, errorf(ErrUnverified, "the identity in the request does not verify: %w", err)
+		return nil, offer, errkind.New(ErrUnverified, "the identity in the request does not verify: %w", err)
 	}
 	for _, encoded := range data.Records {
 		r, _ := identity.ParseRecord(encoded) // Add has parsed it
@@ -165,7 +166,7 @@ func readRequest(request *vault.Request) (records []identity.Record, offer ident
 	}
 	offers := people.Introductions(request.Key)
 	if len(records) != len(data.Records) || len(offers) != 1 {
-		return nil, offer, errorf(ErrUnverified, "the request holds other records than its own identity")
+		return nil, offer, errkind.New(ErrUnverified, "the request holds other records than its own identity")
 	}
 	return records, offers[0], nil
 }
@@ -179,7 +180,7 @@ func (v *Vault) admit(ctx context.Context, request *vault.Request, build func(*k
 		var last *keyringEdit
 		result.KeyringResult, err = a.edit(func(c *keyringEdit) error {
 			if _, member := c.ring.Member(request.Key); member {
-				return errorf(ErrExists, "key %s is a member already", request.Key.Short())
+				return errkind.New(ErrExists, "key %s is a member already", request.Key.Short())
 			}
 			last, c.Admit = c, request
 			return build(c)
@@ -209,7 +210,7 @@ func (c *keyringEdit) admitPerson(records []identity.Record) error {
 	request := c.Admit
 	if c.people == nil {
 		if _, known := c.ring.Person(request.Person); !known && request.Person != request.OwnerKey {
-			return errorf(ErrUnverified, "nothing shows that owner key %s speaks for %s", request.OwnerKey.Short(), request.Person.Short())
+			return errkind.New(ErrUnverified, "nothing shows that owner key %s speaks for %s", request.OwnerKey.Short(), request.Person.Short())
 		}
 		return nil
 	}
@@ -219,12 +220,12 @@ func (c *keyringEdit) admitPerson(records []identity.Record) error {
 	}))
 	if _, granted := c.people.Member(request.Person, request.Key); !granted {
 		if err := c.add(records...); err != nil {
-			return errorf(ErrUnverified, "the identity in the request is at odds with the vault's: %w", err)
+			return errkind.New(ErrUnverified, "the identity in the request is at odds with the vault's: %w", err)
 		}
 	}
 	person, _ := c.people.Person(request.Person)
 	if device, _ := c.people.Member(request.Person, request.Key); person.OwnerKey != request.OwnerKey || !device.Live(c.now) {
-		return errorf(ErrRefused, "the identity of %s does not have that owner key and that device: they can make a new request, with new keys if theirs were revoked", request.Person.Short())
+		return errkind.New(ErrRefused, "the identity of %s does not have that owner key and that device: they can make a new request, with new keys if theirs were revoked", request.Person.Short())
 	}
 	return nil
 }
@@ -234,7 +235,7 @@ func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.In
 		return nil
 	}
 	if offer.Person != c.me.Person {
-		return errorf(ErrRefused, "key %s asks to act for %s, and you are %s: only that person can admit it", c.Admit.Key.Short(), offer.Person.Short(), c.me.Person.Short())
+		return errkind.New(ErrRefused, "key %s asks to act for %s, and you are %s: only that person can admit it", c.Admit.Key.Short(), offer.Person.Short(), c.me.Person.Short())
 	}
 	grant := identity.Grant{Key: c.Admit.Key, Scope: identity.ScopeChanges, Name: offer.Name, Kind: offer.Kind}
 	fits := c.me.Role
@@ -246,13 +247,13 @@ func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.In
 	}
 	// No default will do: whoever expects a teammate's request must not admit a key that signs as themselves.
 	if c.Role != fits {
-		return errorf(ErrInvalid, "key %s asks to be your own %s, and to sign as you: if it is yours, admit it with --role %s", grant.Key.Short(), offer.Kind, fits)
+		return errkind.New(ErrInvalid, "key %s asks to be your own %s, and to sign as you: if it is yours, admit it with --role %s", grant.Key.Short(), offer.Kind, fits)
 	}
 	if c.people == nil {
 		return nil
 	}
 	if err := c.add(records...); err != nil {
-		return withKind(ErrUnverified, err)
+		return errkind.With(ErrUnverified, err)
 	}
 	if known, _ := c.people.Member(c.me.Person, grant.Key); known.Live(c.now) {
 		if options.Expires == 0 {
@@ -286,7 +287,7 @@ func (v *Vault) AddAgent(ctx context.Context, name string, _ AddAgentOptions) (A
 // namedAgentKey returns the key of an agent's session or, if there is none of that name, of a delegate.
 func (v *Vault) namedAgentKey(ctx context.Context, name string) (vault.Key, error) {
 	if v.ws == nil {
-		return nil, errorf(ErrNoRepository, "an agent belongs to a repository: run this in that one")
+		return nil, errkind.New(ErrNoRepository, "an agent belongs to a repository: run this in that one")
 	}
 	if err := v.personOnly("use another agent's key"); err != nil {
 		return nil, err
@@ -309,7 +310,7 @@ func (v *Vault) namedAgentKey(ctx context.Context, name string) (vault.Key, erro
 func vaultKey(signer identity.Signer, err error) (vault.Key, error) {
 	key, ok := signer.(vault.Key)
 	if err == nil && !ok {
-		err = errorf(ErrInvalid, "key %s cannot decrypt: it must be a vault.Key", signer.Public().ID().Short())
+		err = errkind.New(ErrInvalid, "key %s cannot decrypt: it must be a vault.Key", signer.Public().ID().Short())
 	}
 	return key, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -188,7 +189,7 @@ func (c *keyringEdit) add(records ...identity.Record) error {
 func (c *keyringEdit) ownerKey() (identity.Signer, error) {
 	person, known := c.people.Person(c.me.Person)
 	if !known {
-		return nil, errorf(ErrBlocked, "the vault does not have your identity yet: `oxy push` sends it")
+		return nil, errkind.New(ErrBlocked, "the vault does not have your identity yet: `oxy push` sends it")
 	}
 	return c.keys.ExactOwnerKey(person.OwnerKey)
 }
@@ -242,13 +243,13 @@ func mayRemove(me, m vault.Member) error {
 	case m.Key == me.Key:
 		return errRemovesItself()
 	case m.Person != me.Person && me.Role != vault.RoleAdmin:
-		return errorf(ErrRefused, "key %s is another person's, and only an admin of the vault removes it", m.Key.Short())
+		return errkind.New(ErrRefused, "key %s is another person's, and only an admin of the vault removes it", m.Key.Short())
 	}
 	return nil
 }
 
 func errRemovesItself() error {
-	return errorf(ErrRefused, "a device cannot remove itself from a vault, since it would know the new key: do it from another device, ask an admin, or run `oxy vault recovery use` with an empty OXY_HOME")
+	return errkind.New(ErrRefused, "a device cannot remove itself from a vault, since it would know the new key: do it from another device, ask an admin, or run `oxy vault recovery use` with an empty OXY_HOME")
 }
 
 // carryRevocations adds the repository's revocations of the members that the event removes, or of their owner keys.

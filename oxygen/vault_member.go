@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
@@ -101,9 +102,9 @@ func (v *Vault) RemovePerson(ctx context.Context, person string, _ RemovePersonO
 	find := func(ring *vault.Keyring, people *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		p, err := findPerson(namePeople(ring, people), person)
 		if err == nil && p.ID == me.Person {
-			err = errorf(ErrRefused, "nobody removes themselves from a vault, since they would know the new key: ask another admin")
+			err = errkind.New(ErrRefused, "nobody removes themselves from a vault, since they would know the new key: ask another admin")
 		} else if err == nil && me.Role != vault.RoleAdmin {
-			err = errorf(ErrRefused, "only an admin of the vault removes a person")
+			err = errkind.New(ErrRefused, "only an admin of the vault removes a person")
 		}
 		return p.ID, err
 	}
@@ -214,9 +215,9 @@ func findOne[T any](items []T, what, text string, describe func(T) (id identity.
 	var none T
 	switch len(ids) {
 	case 0:
-		return none, errorf(ErrNotFound, "the vault has no %s %q: `oxy vault status` lists them", what, text)
+		return none, errkind.New(ErrNotFound, "the vault has no %s %q: `oxy vault status` lists them", what, text)
 	case 1:
 		return found, nil
 	}
-	return none, errorf(ErrInvalid, "%q names more than one %s: give one of %s", text, what, strings.Join(ids, ", "))
+	return none, errkind.New(ErrInvalid, "%q names more than one %s: give one of %s", text, what, strings.Join(ids, ", "))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/vault"
 )
 
@@ -34,7 +35,7 @@ func (v *Vault) Prune(ctx context.Context, options PruneOptions) (PruneResult, e
 		if err != nil {
 			return result, err
 		} else if !me.Role.Writes() {
-			return result, errorf(ErrRefused, "only a writer or an admin prunes a vault, and key %s has the role %s", me.Key.Short(), me.Role)
+			return result, errkind.New(ErrRefused, "only a writer or an admin prunes a vault, and key %s has the role %s", me.Key.Short(), me.Role)
 		}
 		var left vault.Leftovers
 		if left, err = a.open.Leftovers(ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
@@ -70,7 +71,7 @@ func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey, _ Recove
 		return result, err
 	})
 	if errors.Is(err, vault.ErrNotMember) {
-		err = errorf(ErrRefused, "that is not a recovery key of this vault, or it has been replaced: %w", vault.ErrNotMember)
+		err = errkind.New(ErrRefused, "that is not a recovery key of this vault, or it has been replaced: %w", vault.ErrNotMember)
 	}
 	return result, err
 }
@@ -98,7 +99,7 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	}
 	id := device.Public().ID()
 	if _, member := c.ring.Member(id); member || slices.Contains(c.ring.Revoked, id) || owner.Public().ID() == person.OwnerKey {
-		return person, errorf(ErrExists, "the keys in %s are known to this vault, and a recovery needs new ones: set OXY_HOME to an empty directory", c.keys.Home)
+		return person, errkind.New(ErrExists, "the keys in %s are known to this vault, and a recovery needs new ones: set OXY_HOME to an empty directory", c.keys.Home)
 	}
 	c.Owner = owner
 	c.Recover, err = vault.NewRequest(c.address, vault.RequestOptions{Device: device, Owner: owner, Person: person.ID, Label: person.Name})
@@ -108,7 +109,7 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	// The event carries that identity or, if it is too large, the next push does.
 	if known, _ := c.own.Person(person.ID); known.OwnerKey == owner.Public().ID() {
 		if granted, _ := c.own.Member(person.ID, id); !granted.Live(c.now) {
-			return person, errorf(ErrRefused, "your identity has the owner key in %s, but not its device: set OXY_HOME to an empty directory", c.keys.Home)
+			return person, errkind.New(ErrRefused, "your identity has the owner key in %s, but not its device: set OXY_HOME to an empty directory", c.keys.Home)
 		}
 		c.notice("this recovery key has ended with your old keys: `oxy vault recovery create --remote %s` makes another", cmp.Or(c.remote, shellword.Quote(c.URL())))
 		return person, nil
@@ -116,7 +117,7 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	// A second successor would be a rival of the first, and neither remote could take the other's.
 	if c.ws == nil && !fresh && !c.keys.Given {
 		if another, err := vault.KnowsAnother(c.ctx, c.keys.Home, c.address); another || err != nil {
-			return person, cmp.Or(err, errorf(ErrBlocked, "these keys have used another remote of this repository: clone that one, `oxy remote add` this one there, and run this again in that clone"))
+			return person, cmp.Or(err, errkind.New(ErrBlocked, "these keys have used another remote of this repository: clone that one, `oxy remote add` this one there, and run this again in that clone"))
 		}
 	}
 	next, err := c.people.Recover(person.ID, key, identity.Recovery{Time: c.now, NewOwner: owner.Public(), Device: id, DeviceName: "device"})

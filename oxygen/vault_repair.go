@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
@@ -91,7 +92,7 @@ func (r *repairing) inspect(ctx context.Context) error {
 			_, local := errors.AsType[replica.LocalError](err)
 			if errors.Is(err, vault.ErrChunkLost) || err != nil && !local && ctx.Err() == nil && !errors.Is(err, ErrCorrupt) {
 				r.stop = e.Sequence
-				r.stopped = errorf(ErrBlocked, "%v; key %s (%s) of %s signed it, and if nothing else helps, `oxy vault repair %d` voids it for everyone",
+				r.stopped = errkind.New(ErrBlocked, "%v; key %s (%s) of %s signed it, and if nothing else helps, `oxy vault repair %d` voids it for everyone",
 					err, e.Signer.Key.Short(), e.Signer.Label, e.Signer.Person.Short(), e.Sequence)
 			}
 			return err
@@ -106,16 +107,16 @@ func (r *repairing) inspect(ctx context.Context) error {
 func (r *repairing) plan(ctx context.Context) (repair vault.RepairOptions, err error) {
 	switch {
 	case r.Event != 0 && r.kind == "":
-		return repair, errorf(ErrNotFound, "no event %d can be read in the vault", r.Event)
+		return repair, errkind.New(ErrNotFound, "no event %d can be read in the vault", r.Event)
 	case r.Event != 0 && r.ws != nil && r.kind != vault.KindGitRefs && r.Event != r.stop:
-		return repair, errorf(ErrInvalid, "replay does not stop at event %d here, so it stays: `oxy vault repair` says where it stops", r.Event)
+		return repair, errkind.New(ErrInvalid, "replay does not stop at event %d here, so it stays: `oxy vault repair` says where it stops", r.Event)
 	case r.Event != 0:
 		repair.Void = []uint64{r.Event}
 	case r.badEpoch:
 	case r.stopped != nil:
 		return repair, r.stopped
 	default:
-		return repair, errorf(ErrInvalid, "nothing stops a replay here: if an event stops a new clone, run this outside any repository, with its number and --remote ADDRESS")
+		return repair, errkind.New(ErrInvalid, "nothing stops a replay here: if an event stops a new clone, run this outside any repository, with its number and --remote ADDRESS")
 	}
 	me, err := r.open.Member()
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/lists"
@@ -28,7 +29,7 @@ func (r *Repo) AddWorkspace(ctx context.Context, dir string, options AddWorkspac
 		return nil, err
 	}
 	if dir == "" {
-		return nil, errorf(ErrInvalid, "a workspace needs a directory")
+		return nil, errkind.New(ErrInvalid, "a workspace needs a directory")
 	}
 	dir, err := lifecycle.NewDir(r.space.Repo, dir, options.Name)
 	if err != nil {

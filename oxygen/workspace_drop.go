@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/lists"
@@ -75,11 +76,11 @@ func (r *Repo) other(ctx context.Context, name string) (*work.Space, error) {
 		case err != nil:
 			return nil, err
 		case rec == nil:
-			return nil, errorf(ErrNotFound, "there is no workspace %q: `oxy workspace list` shows them", name)
+			return nil, errkind.New(ErrNotFound, "there is no workspace %q: `oxy workspace list` shows them", name)
 		case rec.Name == layout.RootName:
-			return nil, errorf(ErrInvalid, "the first workspace holds the repository, and cannot be removed")
+			return nil, errkind.New(ErrInvalid, "the first workspace holds the repository, and cannot be removed")
 		case rec.Serial == r.space.Serial:
-			return nil, errorf(ErrInvalid, "a workspace cannot remove itself: do that from another")
+			return nil, errkind.New(ErrInvalid, "a workspace cannot remove itself: do that from another")
 		case rec.IsAgent():
 			return r.session(rec, k.Meta).space, nil
 		}
