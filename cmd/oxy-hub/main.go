@@ -21,6 +21,7 @@ func main() {
 		},
 		Signup: hubaccount.Signup, Login: hubaccount.Login, Recover: hubaccount.Recover,
 		Serve: daemon.Serve, LogKey: daemon.LogKey, Witness: daemon.Witness, Monitor: daemon.Monitor,
+		List: daemon.List, RemoveAccount: daemon.RemoveAccount, RemoveRepository: daemon.RemoveRepository,
 		Web: web.Serve,
 	}))
 }

@@ -20,6 +20,7 @@ import (
 type hubCmd struct {
 	Serve    hubServeCmd    `cmd:"" help:"Run a hub."`
 	Key      hubKeyCmd      `cmd:"" help:"Print the key of a hub's log, which its witnesses need."`
+	Data     hubDataCmd     `cmd:"" help:"As a hub's operator, list or remove its accounts and repositories."`
 	Witness  hubWitnessCmd  `cmd:"" help:"Cosign hubs' logs, and only one history of each."`
 	Monitor  hubMonitorCmd  `cmd:"" help:"Replay a hub's log, and check that it hides no change."`
 	Evidence hubEvidenceCmd `cmd:"" help:"Check a file of evidence against a hub, offline."`
@@ -60,6 +61,14 @@ func (f databaseFlags) storage(a *app) (s launch.Storage, err error) {
 	return s, err
 }
 
+type blobsFlag struct {
+	Blobs string `placeholder:"URL" help:"An S3 bucket or a directory for chunks. S3 takes OXY_S3_ACCESS_KEY and OXY_S3_SECRET_KEY."`
+}
+
+func (f blobsFlag) locateBlobs(a *app, s *launch.Storage) {
+	s.Blobs, s.AccessKey, s.SecretKey = a.location(f.Blobs), os.Getenv("OXY_S3_ACCESS_KEY"), os.Getenv("OXY_S3_SECRET_KEY")
+}
+
 // asService is inHubProgram for a command that runs until a signal.
 func (a *app) asService(run func(*HubProgram) error) error {
 	return a.inHubProgram(func(program *HubProgram) error {
@@ -83,7 +92,7 @@ type hubServeCmd struct {
 	Listen string `default:"127.0.0.1:7420" placeholder:"ADDR" help:"Where to listen: ${default} by default. Port 0 takes a free one."`
 	listenFlags
 	databaseFlags
-	Blobs           string   `placeholder:"URL" help:"An S3 bucket or a directory for chunks. S3 takes OXY_S3_ACCESS_KEY and OXY_S3_SECRET_KEY."`
+	blobsFlag
 	Signup          string   `placeholder:"WHO" help:"open, invite or closed. The default is open on loopback, and otherwise invite."`
 	Quota           *float64 `placeholder:"GB" help:"How much the repositories that one account has created may take. The default is 100."`
 	Capacity        *float64 `placeholder:"GB" help:"How much the whole hub may take. The default is no limit but its disk."`
@@ -136,7 +145,7 @@ func (c *hubServeCmd) run(a *app) error {
 		if serve.CA, err = readCA(); err != nil {
 			return err
 		}
-		serve.Blobs, serve.AccessKey, serve.SecretKey = a.location(c.Blobs), os.Getenv("OXY_S3_ACCESS_KEY"), os.Getenv("OXY_S3_SECRET_KEY")
+		c.locateBlobs(a, &serve.Storage)
 		return program.Serve(a.ctx, serve, announce(a, func(s launch.Serving) {
 			a.out.line("%s", s.URL)
 			a.out.line("Its fingerprint is %s.", s.Fingerprint)
@@ -158,14 +167,10 @@ type logKeyResult struct {
 }
 
 func (c *hubKeyCmd) run(a *app) error {
-	return a.inHubProgram(func(program *HubProgram) error {
-		storage, err := c.storage(a)
-		if err != nil {
-			return err
-		}
-		key, err := program.LogKey(a.ctx, storage)
-		return report(a, logKeyResult{key}, err, func(r logKeyResult) { a.out.line("%s", r.LogKey) })
-	})
+	return onStorage(a, c.databaseFlags, func(program *HubProgram, s launch.Storage) (logKeyResult, error) {
+		key, err := program.LogKey(a.ctx, s)
+		return logKeyResult{key}, err
+	}, func(r logKeyResult) { a.out.line("%s", r.LogKey) })
 }
 
 type hubWitnessCmd struct {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
 	"github.com/oxygen-vcs/oxy/internal/hub/relay"
 	"github.com/oxygen-vcs/oxy/internal/secretenv"
@@ -30,6 +31,10 @@ type HubProgram struct {
 	LogKey  func(context.Context, launch.Storage) (string, error)
 	Witness func(context.Context, launch.Witness, func(launch.Witnessing)) error
 	Monitor func(context.Context, *hub.Client, launch.Monitor, func(launch.Monitored)) error
+
+	List             func(context.Context, launch.Storage) (launch.Inventory, error)
+	RemoveAccount    func(context.Context, launch.Storage, string) (launch.Account, error)
+	RemoveRepository func(context.Context, launch.Storage, identity.ID, launch.RemoveOptions) (launch.Repository, error)
 
 	Web WebServer
 }

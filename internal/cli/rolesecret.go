@@ -22,7 +22,8 @@ type roleSealCmd struct {
 func (c *roleSealCmd) run(a *app) error {
 	if c.Need == "" && c.Name == "" {
 		return failf(codeUsage, "give --name for a secret that the session has asked for, or else say with --need what it is for")
-	} else if c.QR == "-" {
+	}
+	if c.QR == "-" {
 		return failf(codeUsage, "name a file for the image")
 	} else if c.QR != "" {
 		if _, err := findSibling(qrProgram); err != nil {

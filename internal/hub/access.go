@@ -103,6 +103,8 @@ func (c *call) admit(r kv.Reader) (err error) {
 	switch {
 	case err != nil:
 		return err
+	case secret != nil && secret.removed():
+		return fail(wire.Refused, "its operator has removed the account %q", c.credential.Account)
 	case secret == nil || secret.Generation != c.credential.Generation:
 		return fail(wire.NeedsLogin, "the account's password was replaced, which ended this session")
 	case c.needs&members == 0:

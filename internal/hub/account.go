@@ -28,6 +28,9 @@ type password struct {
 	Recovery   identity.ID `cbor:"3,keyasint"`
 }
 
+// removed reports whether the row only keeps a name taken.
+func (p *password) removed() bool { return len(p.Record) == 0 }
+
 func checkName(name string) error {
 	if err := wire.CheckAccountName(name); err != nil {
 		return fail(wire.Invalid, "%v", err)
@@ -165,7 +168,7 @@ func (c *call) startLogin(in wire.Exchange) (out wire.Exchange, err error) {
 	var record []byte // without one, the answer is made from a fake
 	err = c.DB.View(c.ctx, func(r kv.Reader) error {
 		secret, err := load[password](r, passwordKey(in.Name))
-		if secret != nil {
+		if secret != nil && !secret.removed() {
 			record = secret.Record
 		}
 		return err
@@ -197,7 +200,7 @@ func (c *call) finishLogin(in wire.Exchange) (wire.Document, error) {
 			return err
 		} else if begun == nil || begun.Session != (identity.ID{}) && begun.Session != in.Session.ID {
 			return passwordFailure(opaque.ErrExpired)
-		} else if secret == nil {
+		} else if secret == nil || secret.removed() {
 			secret = new(password)
 		}
 		if _, err := c.passwords.FinishLogin(in.Name, secret.Record, begun.State, in.Message); err != nil || begun.Session != (identity.ID{}) {
@@ -275,14 +278,22 @@ func (c *call) invite(code identity.ID) (none wire.None, _ error) {
 }
 
 // FirstInvitation returns a code for the operator if sign-up takes one and there
-// is no account yet, and otherwise "".
+// is no account, and otherwise "".
 func (s *Server) FirstInvitation(ctx context.Context) (code string, err error) {
 	if s.Signup != SignupInvite {
 		return "", nil
 	}
 	err = s.DB.Update(ctx, func(w kv.Writer) error {
-		accounts, err := w.Scan(kv.Range{Prefix: passwordPrefix, Limit: 1})
-		if len(accounts) == 0 && err == nil {
+		errLive := errors.New("there is an account")
+		err := eachRow(w, passwordPrefix, func(name string) error {
+			if secret, err := load[password](w, passwordKey(name)); err != nil || secret.removed() {
+				return err
+			}
+			return errLive
+		})
+		if errors.Is(err, errLive) {
+			return nil
+		} else if err == nil {
 			code = rand.Text()
 			storeUntil(w, invitationKey(code), &wire.None{}, identity.At(s.Now()).Add(invitationLife))
 		}

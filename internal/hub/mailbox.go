@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/kv"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -15,8 +16,10 @@ const (
 	mailboxLife = time.Hour
 )
 
+func mailboxKey(id identity.ID) string { return temporaryKey("mailbox", id) }
+
 func (c *call) mailbox(r kv.Reader) ([][]byte, error) {
-	requests, err := loadUntil[[][]byte](r, temporaryKey("mailbox", c.Vault), c.now)
+	requests, err := loadUntil[[][]byte](r, mailboxKey(c.Vault), c.now)
 	if requests == nil {
 		return nil, err
 	}
@@ -24,7 +27,7 @@ func (c *call) mailbox(r kv.Reader) ([][]byte, error) {
 }
 
 func (c *call) keepMailbox(w kv.Writer, requests [][]byte) {
-	storeUntil(w, temporaryKey("mailbox", c.Vault), &requests, c.now.Add(mailboxLife))
+	storeUntil(w, mailboxKey(c.Vault), &requests, c.now.Add(mailboxLife))
 }
 
 func postedAs(code string) func([]byte) bool {

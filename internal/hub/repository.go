@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -115,10 +116,13 @@ func (c *call) create(in wire.Creation) (wire.Page, error) {
 		} else if exists != nil {
 			return c.enter(w) // the request is a repeat
 		}
+		removed, removedErr := w.Get(repoKeys(c.Vault).removed())
 		listing, err := loadDocument[wire.Listing](w, wire.ListingSubject(c.key))
-		switch {
+		switch err = errors.Join(err, removedErr); {
 		case err != nil:
 			return err
+		case removed != nil:
+			return fail(wire.Refused, "its operator has removed this repository: make a new vault")
 		case len(listing) >= maxRepositories:
 			return fail(wire.Refused, "a device is in at most %d repositories", maxRepositories)
 		case in.Name != "" && slices.ContainsFunc(listing, func(r wire.Repository) bool { return r.Name == in.Name }):

@@ -13,11 +13,14 @@ import (
 
 // The database's keys. Package translog's begin with "log/" and "witness/".
 const (
-	secretsKey      = "hub/secrets"
-	trustKey        = "hub/trust"
-	passwordPrefix  = "password/"
-	readerPrefix    = "reader/"
-	temporaryPrefix = "until/"
+	secretsKey       = "hub/secrets"
+	trustKey         = "hub/trust"
+	passwordPrefix   = "password/"
+	readerPrefix     = "reader/"
+	keyringPrefix    = "keyring/"
+	removedPrefix    = "removed/"
+	temporaryPrefix  = "until/"
+	invitationPrefix = temporaryPrefix + "invitation/"
 )
 
 func passwordKey(name string) string      { return passwordPrefix + name }
@@ -43,7 +46,9 @@ func eventKey(logSize int64) string {
 // as they can be, so that it touches few pages.
 type repoKeys identity.ID
 
-func (k repoKeys) prefix(table byte) string { return "repo/" + string(k[:]) + string(table) }
+func (k repoKeys) all() string { return "repo/" + string(k[:]) }
+
+func (k repoKeys) prefix(table byte) string { return k.all() + string(table) }
 
 func (k repoKeys) numbered(table byte, n uint64) string {
 	return string(binary.BigEndian.AppendUint64([]byte(k.prefix(table)), n))
@@ -52,8 +57,10 @@ func (k repoKeys) numbered(table byte, n uint64) string {
 func (k repoKeys) entry(n uint64) string         { return k.numbered('a', n) }
 func (k repoKeys) chunks() string                { return k.prefix('c') }
 func (k repoKeys) chunk(name identity.ID) string { return k.chunks() + string(name[:]) }
-func (k repoKeys) keyring() string               { return "keyring/" + string(k[:]) }
+func (k repoKeys) keyring() string               { return keyringPrefix + string(k[:]) }
 func (k repoKeys) reader() string                { return readerPrefix + string(k[:]) }
+func (k repoKeys) removed() string               { return removedPrefix + string(k[:]) }
+func (k repoKeys) allHashes() string             { return k.prefix('p') }
 func (k repoKeys) hashes(n uint64) string        { return k.numbered('p', n) }
 func (k repoKeys) head() string                  { return k.prefix('r') }
 

@@ -54,6 +54,8 @@ func suite(t *testing.T, storage func(testing.TB) server.Options) {
 		"a token alone writes nothing":          testSignatures,
 		"a repeated request does no harm":       testRepeats,
 		"chunks are kept once they are named":   testChunks,
+		"an operator removes a repository":      testRemovingARepository,
+		"an operator removes an account":        testRemovingAnAccount,
 		"strangers learn nothing":               testStrangers,
 		"an agent has exactly its rights":       testAgentRights,
 		"a key alone does little":               testKeysAlone,

@@ -69,15 +69,15 @@ func TestASealAnswersTheHoldersRequest(t *testing.T) {
 func TestOnlyTheHoldersLatestRequestStands(t *testing.T) {
 	m := newTeam(t)
 	c, ctx := m.client("relay"), t.Context()
-	s := m.proven("deployer", "first")
+	m.proven("deployer", "first")
 	old, err := m.view().SignRequest("deployer", key("first"), []RequestedSecret{siteToken})
 	require.NoError(t, err)
 	for range 2 {
-		s, err = c.Relay(ctx, old)
+		s, err := c.Relay(ctx, old)
 		require.NoError(t, err)
 		require.Equal(t, old.ID(), s.Request.ID)
 	}
-	s, err = c.Request(ctx, "deployer", key("first"), []RequestedSecret{logs})
+	s, err := c.Request(ctx, "deployer", key("first"), []RequestedSecret{logs})
 	require.NoError(t, err)
 	require.Equal(t, []RequestedSecret{logs}, s.Request.Secrets)
 	_, err = c.Relay(ctx, old)

@@ -62,11 +62,13 @@ func ignore(dir, name string) error {
 	return atomicfile.Write(path, append(old, rule+"\n"...))
 }
 
+const databaseFile = "hub.db"
+
 func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
 	if c.Database != "" {
 		return postgres.Open(ctx, c.Database)
 	}
-	return openFile(c.Data, "hub.db")
+	return openFile(c.Data, databaseFile)
 }
 
 func blobDir(c launch.Storage) string { return cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")) }
@@ -84,6 +86,13 @@ func leastFree(c launch.Storage) (least int64, err error) {
 	}
 	free, err := freeBytes(blobDir(c))
 	return min(least, free), err
+}
+
+func checkShared(c launch.Storage) error {
+	if c.Database != "" && c.Blobs == "" {
+		return invalid("replicas must share their blobs as they do the database: give --blobs too")
+	}
+	return nil
 }
 
 func openBlobs(ctx context.Context, c launch.Storage) (blob.Store, error) {
@@ -137,8 +146,8 @@ func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err
 	default:
 		return invalid("--signup is open, invite or closed, not %q", c.Signup)
 	}
-	if c.Database != "" && c.Blobs == "" {
-		return invalid("replicas must share their blobs as they do the database: give --blobs too")
+	if err := checkShared(c.Storage); err != nil {
+		return err
 	}
 	if options.Witnesses, err = externalWitnesses(c); err != nil {
 		return err

@@ -2,7 +2,11 @@
 // so that oxy can parse and describe commands that only oxy-hub links.
 package launch
 
-import "time"
+import (
+	"time"
+
+	"github.com/oxygen-vcs/oxy/identity"
+)
 
 // Storage says where a hub keeps its state.
 type Storage struct {
@@ -58,6 +62,48 @@ type Serving struct {
 	Invitation string `json:"invitation,omitempty"`
 	// Metrics is the URL of its metrics.
 	Metrics string `json:"metrics,omitempty"`
+}
+
+// An Inventory is what a hub holds.
+type Inventory struct {
+	// Accounts are in order of name.
+	Accounts []Account `json:"accounts"`
+	// Repositories are in order of account and name.
+	Repositories []Repository `json:"repositories"`
+	// Unfinished lists the repositories whose removal was cut short.
+	Unfinished []identity.ID `json:"unfinished"`
+}
+
+// An Account is one as its operator sees it.
+type Account struct {
+	// Name stays taken once it is removed.
+	Name string `json:"name"`
+	// Devices counts those that have logged in.
+	Devices int `json:"devices"`
+	// Bytes is what the repositories that it created count against its quota.
+	Bytes int64 `json:"bytes"`
+	// Removed says that the operator has ended it.
+	Removed bool `json:"removed"`
+}
+
+// A Repository is one as its operator sees it. Of one that was removed earlier, only Vault is known.
+type Repository struct {
+	// Vault is its ID.
+	Vault identity.ID `json:"vault"`
+	// Name is the label in its URL.
+	Name string `json:"name"`
+	// Account created it.
+	Account string `json:"account"`
+	// Events counts those in its ledger.
+	Events uint64 `json:"events"`
+	// Bytes is the room that it takes.
+	Bytes int64 `json:"bytes"`
+}
+
+// RemoveOptions adjust the removal of a repository.
+type RemoveOptions struct {
+	// Force goes on although its chunks are not among the blobs.
+	Force bool
 }
 
 // Witness describes a witness.
