@@ -23,6 +23,8 @@ import (
 type ApproveOptions struct {
 	// Into is as in [LandOptions], or tags/NAME for a tag that is yet to be made.
 	Into string
+	// Withdraw takes this person's approval back. Others learn of that with the next push.
+	Withdraw bool
 }
 
 // An Attestation is a signed approval or receipt. It holds for landing exactly
@@ -71,15 +73,24 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		if by.Kind != identity.KindOwner {
 			return a, errkind.New(ErrRefused, "%s %q is a delegate, whose approval would count for nothing: approve where the owner key is", by.Kind, by.Name)
 		}
-		if rule, _ := view.Policy.Match(a.Into); !slices.Contains(rule.Keys, by.Person) {
+		key, description := trust.ApprovalKey(candidate, by.Key), "approve "
+		approval, held, err := trust.NextApproval(k, key, policy.Approval{Candidate: candidate, Time: k.Now, Withdrawn: options.Withdraw})
+		switch rule, _ := view.Policy.Match(a.Into); {
+		case err != nil:
+			return a, err
+		case options.Withdraw && !held:
+			return a, errkind.New(ErrNotFound, "you have no approval of %s for %q as they now stand: if you gave one in another clone, fetch first", a.From, a.Into)
+		case options.Withdraw:
+			description = "withdraw the approval of "
+		case !slices.Contains(rule.Keys, by.Person):
 			return a, errkind.New(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
 		}
-		envelope, err := policy.Approval{Candidate: candidate, Time: k.Now}.Sign(by.Signer)
+		envelope, err := approval.Sign(by.Signer)
 		if err != nil {
 			return a, keychain.SigningError(err)
 		}
 		a.Signer = by.Key
-		return a, commitObject(k, trust.ApprovalKey(candidate, by.Key), envelope.Encode(), "approve "+a.From+" for "+a.Into)
+		return a, commitObject(k, key, envelope.Encode(), description+a.From+" for "+a.Into)
 	})
 }
 

@@ -47,6 +47,8 @@ const (
 	StandingCurrent ReviewStanding = "current"
 	// StandingStale is for another base, other changes or other files.
 	StandingStale ReviewStanding = "stale"
+	// StandingWithdrawn is an approval that its signer has taken back.
+	StandingWithdrawn ReviewStanding = "withdrawn"
 	// StandingDiscounted is by a key that has ended, or that policy does not list.
 	StandingDiscounted ReviewStanding = "discounted"
 )

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
@@ -79,6 +81,7 @@ type ReviewOptions struct {
 	// Message is what the reviewer has to say.
 	Message string
 	// RequestChanges keeps [Proposals.Land] from this revision, if policy lists the reviewer, until they approve.
+	// Where their owner key is at hand, it also withdraws their approval, so that policy no longer counts that.
 	RequestChanges bool
 	// Revision, if it is not zero, is the one that was read: if there is a later one, nothing is
 	// signed. The default is the one that [Proposals.Show] has marked as read, if any.
@@ -87,9 +90,42 @@ type ReviewOptions struct {
 
 // Review gives a person's opinion of a proposal, short of approval.
 func (ps *Proposals) Review(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
-	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(*replica.Entry, *review.Proposal) (*review.Message, error) {
-		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges}}, nil
+	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(e *replica.Entry, p *review.Proposal) (_ *review.Message, err error) {
+		r := &review.Review{Text: options.Message, Objects: options.RequestChanges}
+		if r.Objects {
+			r.Approval, err = withdrawal(e, p)
+		}
+		return &review.Message{Review: r}, err
 	})
+}
+
+// withdrawal takes back the sender's approval of a proposal. It is nil if none stands, or if the owner key is elsewhere.
+func withdrawal(e *replica.Entry, p *review.Proposal) (*identity.Signed, error) {
+	candidate, err := candidateOf(e.From, p)
+	if errors.Is(err, ErrBlocked) {
+		return nil, nil // what cannot land has no approval
+	} else if err != nil {
+		return nil, err
+	}
+	person, _ := e.Trust.People.Person(e.Signer.Person)
+	approval, held, err := nextApproval(e, person.OwnerKey, policy.Approval{Candidate: candidate, Withdrawn: true})
+	if !held || err != nil {
+		return nil, err
+	}
+	owner, err := e.Space.Keys.ExactOwnerKey(person.OwnerKey)
+	if errors.Is(err, ErrRefused) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	envelope, err := approval.Sign(owner)
+	return &envelope, keychain.SigningError(err)
+}
+
+// nextApproval is [trust.NextApproval], now, against what the ledger holds of a key.
+func nextApproval(e *replica.Entry, signer identity.KeyID, next policy.Approval) (_ policy.Approval, held bool, err error) {
+	next.Time = e.Now
+	return trust.NextApproval(e, e.Remote.Ledger.EvidenceKey(trust.ApprovalKey(next.Candidate, signer)), next)
 }
 
 // Approve is a review with the approval that [Workspace.Approve] signs, for the proposal as the
@@ -104,7 +140,11 @@ func (ps *Proposals) Approve(ctx context.Context, name string, options ReviewOpt
 		if err != nil {
 			return nil, err
 		}
-		envelope, err := policy.Approval{Candidate: candidate, Time: e.Now}.Sign(by.Signer)
+		approval, _, err := nextApproval(e, by.Key, policy.Approval{Candidate: candidate})
+		if err != nil {
+			return nil, err
+		}
+		envelope, err := approval.Sign(by.Signer)
 		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges, Approval: &envelope}}, keychain.SigningError(err)
 	})
 }

@@ -184,7 +184,7 @@ func (t *trial) evidence(entries []*review.Entry, logs bool) (approvals []Propos
 		}
 		shown[at] = true
 		a := ProposalApproval{actorOf(e.By), e.Time, e.Revision, t.standingOf(e)}
-		if a.Standing == StandingCurrent {
+		if a.Standing == StandingCurrent || a.Standing == StandingWithdrawn {
 			a.Revision = t.proposal.Revision // a push that only folds changes nothing that was signed
 		}
 		if e.Action == review.Approved {
@@ -221,8 +221,9 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 		}
 	}
 	for _, envelope := range t.motion.Facts.Approvals {
-		a, _ := policy.ParseApproval(envelope.Body) // About has parsed it
-		add(envelope.Signer, a.Time, review.Approved, "")
+		if a, _ := policy.ParseApproval(envelope.Body); !a.Withdrawn { // About has parsed it
+			add(envelope.Signer, a.Time, review.Approved, "")
+		}
 	}
 	for _, envelope := range t.motion.Facts.Receipts {
 		if r, _ := policy.ParseReceipt(envelope.Body); r.Passed {
@@ -237,6 +238,12 @@ func (t *trial) pushedEvidence(entries []*review.Entry) (pushed []*review.Entry)
 func (t *trial) standingOf(e *review.Entry) ReviewStanding {
 	if t.motion == nil || *e.About != t.motion.Candidate() {
 		return StandingStale
+	}
+	if e.Action == review.Approved && slices.ContainsFunc(t.motion.Facts.Approvals, func(s identity.Signed) bool {
+		a, _ := policy.ParseApproval(s.Body)
+		return s.Signer == e.Signer && a.Withdrawn
+	}) {
+		return StandingWithdrawn
 	}
 	key, _ := t.view.People.Member(e.By.Person, e.Signer)
 	counts := key.Live(t.Now) && key.Kind == identity.KindOwner

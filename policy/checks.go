@@ -22,10 +22,25 @@ func (e *evaluation) checkEvidence(needed Checks) {
 
 func (e *evaluation) checkApprovals(candidate Candidate, needed int) {
 	t := tally{people: e.facts.People, listed: e.rule.Keys, seen: e.facts.Seen, standing: ownerKeysOnly}
+	type dated struct {
+		signer identity.KeyID
+		time   identity.Time
+	}
+	var given []dated
+	withdrawn := map[identity.KeyID]identity.Time{}
 	for _, envelope := range e.facts.Approvals {
-		approval, err := ParseApproval(envelope.Body)
-		if err == nil && t.admits(envelope, ApprovalDomain, approval.Candidate, candidate) {
-			t.add(envelope.Signer, approval.Time)
+		switch approval, err := ParseApproval(envelope.Body); {
+		case err != nil || !t.admits(envelope, ApprovalDomain, approval.Candidate, candidate):
+		case approval.Withdrawn:
+			withdrawn[envelope.Signer] = max(withdrawn[envelope.Signer], approval.Time)
+			t.note(fmt.Sprintf("%s withdrew an approval at %s", envelope.Signer.Short(), approval.Time))
+		default:
+			given = append(given, dated{envelope.Signer, approval.Time})
+		}
+	}
+	for _, approval := range given {
+		if approval.time > withdrawn[approval.signer] {
+			t.add(approval.signer, approval.time)
 		}
 	}
 	t.require(&e.Decision, KindApprovals, needed, "approvals", "approve it with their owner key")

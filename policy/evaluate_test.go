@@ -222,3 +222,34 @@ func TestExpiredAgentsBackdatedChangeIsLate(t *testing.T) {
 	assert.Equal(t, identity.StatusLate, facts.Changes[0].Status)
 	assert.Equal(t, only(policy.KindAccepted), p.unmet(move, facts, "owner"))
 }
+
+func TestAWithdrawalCancelsOnlyItsSignersEarlierApprovals(t *testing.T) {
+	p := newProject(t, policy.Rule{Pattern: "*", Keys: ids("owner", "reviewer"), Threshold: 1, Checks: policy.Checks{Approvals: 1}})
+	move, facts := p.landing("main")
+	other := move
+	other.Tree[0]++
+	withdraw := func(move policy.Move, signer string, at identity.Time) identity.Signed {
+		return must(policy.Approval{Candidate: move.Candidate(nil), Time: at, Withdrawn: true}.Sign(key(signer)))
+	}
+	forged := withdraw(move, "owner", now)
+	forged.Signer = id("reviewer")
+	for name, c := range map[string]struct {
+		withdrawal identity.Signed
+		cancels    bool
+	}{
+		"at the same time":     {withdraw(move, "reviewer", now), true},
+		"later":                {withdraw(move, "reviewer", now+1), true},
+		"earlier":              {withdraw(move, "reviewer", now-1), false},
+		"by another":           {withdraw(move, "owner", now), false},
+		"of another candidate": {withdraw(other, "reviewer", now), false},
+		"forged":               {forged, false},
+	} {
+		facts.Approvals = append(approve(move, "reviewer"), c.withdrawal)
+		for range 2 {
+			assert.Equal(t, c.cancels, len(p.unmet(move, facts, "owner")) > 0, name)
+			slices.Reverse(facts.Approvals)
+		}
+		facts.Approvals = []identity.Signed{c.withdrawal}
+		assert.Equal(t, only(policy.KindApprovals), p.unmet(move, facts, "owner"), "a withdrawal is no approval")
+	}
+}

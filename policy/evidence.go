@@ -48,6 +48,8 @@ type Approval struct {
 	Candidate Candidate `cbor:"1,keyasint" json:"candidate"`
 	// Time is when the signer says that they signed.
 	Time identity.Time `cbor:"2,keyasint" json:"time"`
+	// Withdrawn turns it around: it cancels the signer's approvals of the candidate that are not dated after it.
+	Withdrawn bool `cbor:"3,keyasint,omitempty" json:"withdrawn"`
 }
 
 type approvalWire struct {

@@ -117,7 +117,7 @@ func (c *proposalCommentCmd) run(a *app) error {
 type proposalReviewCmd struct {
 	proposalArg
 	textFlag
-	RequestChanges bool `help:"Keep this revision from landing until you approve it."`
+	RequestChanges bool `help:"Keep this revision from landing until you approve it. It withdraws your approval."`
 	revisionFlag
 }
 

@@ -102,6 +102,8 @@ func standingSpan(e oxygen.ProposalApproval, d oxygen.ProposalDetail) span {
 	switch {
 	case e.Standing == oxygen.StandingCurrent:
 		return green.of("current")
+	case e.Standing == oxygen.StandingWithdrawn:
+		return red.of("withdrawn")
 	case e.Standing == oxygen.StandingDiscounted:
 		return red.of("does not count: its key has ended, or policy does not list it")
 	case e.Revision == d.Revision:

@@ -7,11 +7,19 @@ import (
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
-type approveCmd struct{ landingArgs }
+type approveCmd struct {
+	landingArgs
+	Withdraw bool `help:"Take your approval back."`
+}
 
 func (c *approveCmd) run(a *app) error {
-	approval, err := a.repo.Approve(a.ctx, c.Source, oxygen.ApproveOptions{Into: c.Into})
+	approval, err := a.repo.Approve(a.ctx, c.Source, oxygen.ApproveOptions{Into: c.Into, Withdraw: c.Withdraw})
 	return report(a, approval, err, func(r oxygen.Attestation) {
+		if c.Withdraw {
+			a.chat.line("Withdrew your approval of landing %s on %s.", c.Source, bold.of(r.Into))
+			a.chat.hint("If you have pushed it, push again: until then it counts for others.")
+			return
+		}
 		a.chat.line("Approved landing %s from %s on %s:", prose.Count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
 		a.showSigned(r.Changes)
 		a.chat.hint("That holds until either side moves.")

@@ -223,6 +223,9 @@ func (e *Event) review(p *Proposal, r *Review) error {
 			return err
 		case r.Approval.Signer != person.OwnerKey:
 			return errkind.New(ErrRefused, "an approval takes its sender's owner key, as the remote knows it: after a rotation, push first")
+		case approval.Withdrawn:
+			e.record(p, entry)
+			return nil
 		case !e.listed(p):
 			return errkind.New(ErrRefused, "the remote's policy does not list %q (%s) for %q, so this approval would count for nothing", person.Name, e.Signer.Person.Short(), p.Into)
 		case approval.Candidate.Bookmark != p.Into || approval.Candidate.Base != p.Base:

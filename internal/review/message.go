@@ -86,11 +86,16 @@ type Comment struct {
 	Line uint32 `cbor:"2,keyasint,omitempty"`
 }
 
-// A Review approves, asks for changes, or does neither.
+// A Review approves, asks for changes, or does neither. One that asks for changes may withdraw an approval.
 type Review struct {
 	Text     string           `cbor:"0,keyasint,omitempty"`
 	Objects  bool             `cbor:"1,keyasint,omitempty"`
 	Approval *identity.Signed `cbor:"2,keyasint,omitempty"`
+}
+
+func (r *Review) withdraws() bool {
+	approval, _ := policy.ParseApproval(r.Approval.Body) // the event's handler refuses one that does not parse
+	return approval.Withdrawn
 }
 
 // An Intent asks for a revision to land, or withdraws that wish.
@@ -172,9 +177,9 @@ func (m *Message) Check() error {
 		return checkText("the reason", m.Close.Text, MaxText)
 	case m.Comment != nil:
 		return m.Comment.check()
-	case m.Review != nil && m.Review.Approval != nil && m.Review.Objects:
-		return errkind.New(ErrInvalid, "a review cannot both approve and ask for changes")
-	case m.Review != nil && m.Review.Approval == nil && blank(m.Review.Text):
+	case m.Review != nil && m.Review.Approval != nil && m.Review.Objects != m.Review.withdraws():
+		return errkind.New(ErrInvalid, "a review cannot both approve and ask for changes, and withdraws an approval only by asking for them")
+	case m.Review != nil && (m.Review.Approval == nil || m.Review.Objects) && blank(m.Review.Text):
 		return errkind.New(ErrInvalid, "a review that does not approve needs some text")
 	case m.Review != nil:
 		return checkText("the review", m.Review.Text, MaxText)

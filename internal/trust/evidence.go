@@ -26,6 +26,23 @@ func ApprovalKey(c policy.Candidate, signer identity.KeyID) []byte {
 	return evidenceKey(approvalObject, c, signer, "")
 }
 
+// NextApproval returns the statement that gives or withdraws an approval, dated so that it replaces
+// the one stored under key, whatever clock dated that. held says that an approval stands there now.
+func NextApproval(from history.Getter, key []byte, next policy.Approval) (_ policy.Approval, held bool, err error) {
+	data, err := from.Get(store.Objects, key)
+	envelope, malformed := identity.ParseSigned(data)
+	last, unreadable := policy.ParseApproval(envelope.Body)
+	if malformed != nil || unreadable != nil {
+		return next, false, err
+	}
+	if next.Withdrawn {
+		next.Time = max(next.Time, last.Time)
+	} else if last.Withdrawn {
+		next.Time = max(next.Time, last.Time+1)
+	}
+	return next, !last.Withdrawn, err
+}
+
 // ReceiptKey is where, in store.Objects, a receipt's envelope goes.
 func ReceiptKey(c policy.Candidate, signer identity.KeyID, name string) []byte {
 	return evidenceKey(receiptObject, c, signer, name)
@@ -128,13 +145,13 @@ type Claim struct {
 func ParseClaim(envelope identity.Signed, domain string) (Claim, error) {
 	if domain == policy.ApprovalDomain {
 		a, err := policy.ParseApproval(envelope.Body)
-		return Claim{a.Candidate.Repo, ApprovalKey(a.Candidate, envelope.Signer), domain, a.Time, false}, err
+		return Claim{a.Candidate.Repo, ApprovalKey(a.Candidate, envelope.Signer), domain, a.Time, a.Withdrawn}, err
 	}
 	r, err := policy.ParseReceipt(envelope.Body)
 	return Claim{r.Candidate.Repo, ReceiptKey(r.Candidate, envelope.Signer, r.Name), domain, r.Time, !r.Passed}, err
 }
 
-// Replaces reports whether the claim is later than what is stored under a key. At the same time, a failure is.
+// Replaces reports whether the claim is later than what is stored under a key. At the same time, a failure or a withdrawal is.
 func (c Claim) Replaces(from history.Getter, key []byte) (bool, error) {
 	data, err := from.Get(store.Objects, key)
 	if err != nil {
