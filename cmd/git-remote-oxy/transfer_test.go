@@ -21,9 +21,9 @@ import (
 // A watchedStore counts what passes, and lets a test step in.
 type watchedStore struct {
 	vault.Store
-	beforeAppend  func()
-	events        atomic.Int32
-	chunks, limit atomic.Int32 // it fails past the limit, if that is set
+	beforeAppend, beforePut func()
+	events                  atomic.Int32
+	chunks, limit           atomic.Int32 // it fails past the limit, if that is set
 }
 
 var errCutOff = errors.New("the connection was cut")
@@ -47,6 +47,9 @@ func (s *watchedStore) cutOff() bool {
 }
 
 func (s *watchedStore) PutChunk(ctx context.Context, name identity.ID, data []byte) error {
+	if s.beforePut != nil {
+		s.beforePut()
+	}
 	if s.cutOff() {
 		return errCutOff
 	}
@@ -117,6 +120,16 @@ func TestAPushIsEncryptedAgainAfterARotation(t *testing.T) {
 	_, err := c.engine(store).Push(t.Context(), []gitremote.Update{update(mainBranch)}, gitremote.PushOptions{})
 	require.NoError(t, err)
 	require.EqualValues(t, 2, store.chunks.Load())
+	require.Equal(t, id, c.clone().git("rev-parse", "HEAD"))
+}
+
+func TestAnUploadThatARotationEndsIsMadeAgain(t *testing.T) {
+	c := newVault(t)
+	c.git("config", "core.compression", "0")
+	id := c.commit("large", strings.Repeat("x", 17<<20)) // a writer looks at the ledger every 16 MiB
+	store := &watchedStore{Store: c.store(), beforePut: sync.OnceFunc(func() { c.edit(vault.Edit{Rotate: true}) })}
+	_, err := c.engine(store).Push(t.Context(), []gitremote.Update{update(mainBranch)}, gitremote.PushOptions{})
+	require.NoError(t, err)
 	require.Equal(t, id, c.clone().git("rev-parse", "HEAD"))
 }
 

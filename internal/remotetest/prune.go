@@ -2,9 +2,12 @@ package remotetest
 
 import (
 	"context"
+	"sync"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -59,5 +62,31 @@ func prune(m *team) {
 	require.Equal(m, counted.Bytes, deleted.Bytes)
 	require.EqualValues(m, 2, deleted.Epoch)
 	require.Zero(m, prune(oxygen.PruneOptions{DryRun: true}).Chunks)
+	m.same(m.owner, m.clone())
+}
+
+// A slow store calls first before any chunk goes out.
+type slow struct {
+	vault.Store
+	first func()
+}
+
+func (s slow) PutChunk(ctx context.Context, name identity.ID, data []byte) error {
+	s.first()
+	return s.Store.PutChunk(ctx, name, data)
+}
+
+func epochDuringAnUpload(m *team) {
+	v, err := m.clone().Vault(m.Context(), "")
+	require.NoError(m, err)
+	m.commit(m.owner, "large", noise(1, 17<<20)) // a writer looks at the ledger every 16 MiB
+	m.serving = slow{m.store, sync.OnceFunc(func() {
+		_, err := v.RotateEpoch(m.Context())
+		assert.NoError(m, err)
+	})}
+	m.push(m.owner)
+	pruned, err := v.Prune(m.Context(), oxygen.PruneOptions{})
+	require.NoError(m, err)
+	require.Equal(m, 8, pruned.Chunks)
 	m.same(m.owner, m.clone())
 }

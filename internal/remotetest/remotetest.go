@@ -30,7 +30,8 @@ type NewStore func(t *testing.T, home identity.Home, repo identity.RepoID) vault
 func Run(t *testing.T, newStore NewStore) {
 	t.Helper()
 	for name, test := range map[string]func(*team){
-		"OnlyWhatIsMissing": onlyWhatIsMissing, "ConcurrentPushes": concurrentPushes, "Resumes": resumes, "Prune": prune,
+		"OnlyWhatIsMissing": onlyWhatIsMissing, "ConcurrentPushes": concurrentPushes, "Resumes": resumes,
+		"Prune": prune, "EpochDuringAnUpload": epochDuringAnUpload,
 		"HidesEverything": hidesEverything, "Tampering": tampering, "Fork": fork, "EditOfALargeFile": editOfALargeFile,
 	} {
 		t.Run(name, func(t *testing.T) { test(newTeam(t, newStore)) })

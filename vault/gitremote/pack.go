@@ -58,7 +58,10 @@ func (p *pusher) pack(ctx context.Context, tips []git.ID) (*packed, error) {
 	if len(missing) == 0 {
 		return result, nil
 	}
-	return result, p.upload(ctx, missing, result)
+	if err := p.upload(ctx, missing, result); err != nil {
+		return nil, err // so that the next try does not take it for uploaded
+	}
+	return result, nil
 }
 
 // shared returns objects that both sides have, each with a push that gives it.
