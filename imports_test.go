@@ -82,7 +82,7 @@ func TestImports(t *testing.T) {
 			"./internal/web": {"./internal/shellword"},
 			"./oxygen/hook":  {"./internal/atomicfile", "./internal/errkind", "./internal/git", "./internal/shellword"},
 			"./internal/cli": {
-				"./internal/account", "./internal/atomicfile", "./internal/hub/launch", "./internal/hub/relay",
+				"./internal/atomicfile", "./internal/hub/launch", "./internal/hub/relay",
 				"./internal/secretenv", "./internal/shellword", "./internal/tomlerr",
 			},
 			"./cmd": {"./internal/cli", "./internal/hub/daemon", "./internal/mcp", "./internal/web"},

@@ -60,8 +60,8 @@ func (c *Change) Body() ([]byte, error) {
 		return nil, err
 	}
 	data := codec.Encode(&b)
-	if len(data) > MaxBody {
-		return nil, invalid("it takes %d bytes, and the limit is %d: commit fewer files at once", len(data), MaxBody)
+	if len(data) > maxBody {
+		return nil, invalid("it takes %d bytes, and the limit is %d: commit fewer files at once", len(data), maxBody)
 	}
 	c.Deps = b.Deps
 	return data, nil
@@ -84,8 +84,8 @@ func (c *Change) Bind(id ID, signer identity.KeyID) {
 // formed. Whether its references exist is for the gap graph to say. The hunks
 // share their text with data, which must never change.
 func Decode(id ID, signer identity.KeyID, data []byte) (*Change, error) {
-	if len(data) > MaxBody {
-		return nil, invalid("it is larger than %d bytes", MaxBody)
+	if len(data) > maxBody {
+		return nil, invalid("it is larger than %d bytes", maxBody)
 	}
 	if err := codec.CheckVersion("a change", data, version); errors.Is(err, codec.ErrMalformed) {
 		return nil, invalid("%w", err)

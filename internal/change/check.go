@@ -12,7 +12,7 @@ import (
 
 // Limits on a change, in bytes.
 const (
-	MaxBody    = 256 << 20
+	maxBody    = 256 << 20
 	MaxMessage = 1 << 20
 )
 

@@ -2,6 +2,7 @@ package change
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -49,10 +50,8 @@ func (o *Origin) check() error {
 	case !o.Author.valid() || o.Committer != nil && (!o.Committer.valid() || *o.Committer == o.Author):
 		return errors.New("its author or committer is malformed")
 	}
-	for _, parent := range o.Parents {
-		if parent == (ID{}) {
-			return errors.New("a parent is missing")
-		}
+	if slices.Contains(o.Parents, ID{}) {
+		return errors.New("a parent is missing")
 	}
 	return nil
 }

@@ -48,3 +48,9 @@ func TestParseDuration(t *testing.T) {
 func TestJoinedErrorsTakeOneLine(t *testing.T) {
 	require.Equal(t, "one; two\nlines", oneLine(errors.Join(errors.New("one"), errors.New("two\nlines"))))
 }
+
+func TestPaddingGoesByColumns(t *testing.T) {
+	for text, want := range map[string]string{"ab": "   ", "名前": " ", "e\u0301": "    ", "longer": ""} {
+		require.Equal(t, want, padding(text, 5), text)
+	}
+}

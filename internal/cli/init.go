@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"os/user"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
-	"github.com/oxygen-vcs/oxy/internal/account"
 	"github.com/oxygen-vcs/oxy/oxygen"
 	"github.com/oxygen-vcs/oxy/oxygen/gitconfig"
 )
@@ -95,7 +95,16 @@ func newProfile(dir string) (name, email string) {
 		name, _ = git.Get("user.name")
 		email, _ = git.Get("user.email")
 	}
-	return cmp.Or(os.Getenv("OXY_NAME"), name, account.Name(os.Getenv)), cmp.Or(os.Getenv("OXY_EMAIL"), email)
+	return cmp.Or(os.Getenv("OXY_NAME"), name, accountName()), cmp.Or(os.Getenv("OXY_EMAIL"), email)
+}
+
+// accountName returns the system's full name for this user, or else their login, or else "".
+func accountName() string {
+	account, err := user.Current()
+	if err != nil {
+		return cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"))
+	}
+	return cmp.Or(account.Name, account.Username)
 }
 
 func nameAndEmail(name, email string) string {

@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -131,7 +130,7 @@ func (p *printer) table(indent string, rows [][]span) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+			widths[i] = max(widths[i], columns(cell.text))
 		}
 	}
 	for _, row := range rows {

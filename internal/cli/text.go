@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/lists"
@@ -34,8 +37,22 @@ func escape(text string) string {
 
 func mayBeUnsafe(r rune) bool { return r == utf8.RuneError || prose.Unsafe(r) }
 
+// columns is how much of a terminal's line escaped text takes.
+func columns(text string) (n int) {
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
 func padding(text string, width int) string {
-	return strings.Repeat(" ", max(0, width-utf8.RuneCountInString(text)))
+	return strings.Repeat(" ", max(0, width-columns(text)))
 }
 
 func pad(text string, width int) string { return text + padding(text, width) }

@@ -15,8 +15,8 @@ import (
 	"github.com/oxygen-vcs/oxy"
 )
 
-// MaxElements bounds the length of any array or map in an object.
-const MaxElements = 1 << 24
+// maxElements bounds the length of any array or map in an object.
+const maxElements = 1 << 24
 
 // ErrMalformed marks bytes that are not the canonical encoding of the expected type.
 var ErrMalformed = errors.New("malformed object")
@@ -34,8 +34,8 @@ var modes = sync.OnceValues(func() (cbor.EncMode, cbor.DecMode) {
 		panic(err)
 	}
 	dec, err := cbor.DecOptions{
-		MaxArrayElements:   MaxElements,
-		MaxMapPairs:        MaxElements,
+		MaxArrayElements:   maxElements,
+		MaxMapPairs:        maxElements,
 		IndefLength:        cbor.IndefLengthForbidden,
 		TagsMd:             cbor.TagsForbidden,
 		ByteStringToString: cbor.ByteStringToStringAllowed,

@@ -154,10 +154,10 @@ func (r *Reader) skip() (elements uint64) {
 		case majorBytes:
 			r.Bytes()
 		case majorArray:
-			n := r.head(major, MaxElements)
+			n := r.head(major, maxElements)
 			left, elements = left+n, elements+n
 		case majorMap:
-			left += 2 * r.head(major, MaxElements)
+			left += 2 * r.head(major, maxElements)
 		default:
 			if r.rest[0] == simpleNull {
 				r.rest = r.rest[1:]
@@ -178,7 +178,7 @@ func (r *Reader) Tuple(fields uint64) {
 
 // List reads an array. An empty one is nil.
 func List[T any](r *Reader, read func(*T)) []T {
-	n := r.head(majorArray, min(uint64(len(r.rest)), MaxElements))
+	n := r.head(majorArray, min(uint64(len(r.rest)), maxElements))
 	if n == 0 {
 		return nil
 	}

@@ -33,15 +33,15 @@ func CheckPath(path string) error {
 			return &PathError{path, "is not a plain path inside the workspace"}
 		case len(name) > MaxName:
 			return &PathError{path, fmt.Sprintf("has a part longer than %d bytes", MaxName)}
-		case IsReserved(name):
+		case isReserved(name):
 			return &PathError{path, "has a reserved part (.oxy or .git)"}
 		}
 	}
 	return nil
 }
 
-// IsReserved reports whether some file system would take name for .oxy or .git.
-func IsReserved(name string) bool {
+// isReserved reports whether some file system would take name for .oxy or .git.
+func isReserved(name string) bool {
 	for part := range strings.SplitSeq(name, `\`) { // a separator on NTFS
 		if spellsReserved(part) {
 			return true

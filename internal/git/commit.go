@@ -55,7 +55,7 @@ func ParseCommit(id ID, data []byte) (*Commit, error) {
 func parseIdent(line string) change.Ident {
 	name, rest, _ := strings.Cut(line, "<")
 	email, _, _ := strings.Cut(rest, ">")
-	ident := change.Ident{Name: CleanIdent(strings.TrimSuffix(name, " ")), Email: CleanIdent(email)}
+	ident := change.Ident{Name: cleanIdent(strings.TrimSuffix(name, " ")), Email: cleanIdent(email)}
 	if when := strings.Fields(rest[strings.LastIndexByte(rest, '>')+1:]); len(when) == 2 {
 		if seconds, err := strconv.ParseInt(when[0], 10, 64); err == nil && seconds >= 0 && seconds <= change.MaxIdentTime {
 			ident.Time = seconds
@@ -67,17 +67,17 @@ func parseIdent(line string) change.Ident {
 	return ident
 }
 
-// CleanIdent removes from a name or an email address what would end it in a commit's header.
-func CleanIdent(text string) string {
+// cleanIdent removes from a name or an email address what would end it in a commit's header.
+func cleanIdent(text string) string {
 	for _, end := range [...]string{"\x00", "\n", "<", ">"} {
 		text = strings.ReplaceAll(text, end, "")
 	}
 	return text[:min(len(text), change.MaxIdent)]
 }
 
-// FormatIdent returns an author or committer as a commit's header has it.
-func FormatIdent(i change.Ident) string {
-	return fmt.Sprintf("%s <%s> %d %+05d", CleanIdent(i.Name), CleanIdent(i.Email), i.Time, i.Zone)
+// formatIdent returns an author or committer as a commit's header has it.
+func formatIdent(i change.Ident) string {
+	return fmt.Sprintf("%s <%s> %d %+05d", cleanIdent(i.Name), cleanIdent(i.Email), i.Time, i.Zone)
 }
 
 // Origin describes the commit for a change that is made from it.
@@ -115,8 +115,8 @@ func (r *Repo) Recode(ctx context.Context, c *Commit) error {
 	if len(fields) < 6 {
 		return fmt.Errorf("git rev-list answered %q", out)
 	}
-	c.Author.Name, c.Author.Email = CleanIdent(fields[1]), CleanIdent(fields[2])
-	c.Committer.Name, c.Committer.Email = CleanIdent(fields[3]), CleanIdent(fields[4])
+	c.Author.Name, c.Author.Email = cleanIdent(fields[1]), cleanIdent(fields[2])
+	c.Committer.Name, c.Committer.Email = cleanIdent(fields[3]), cleanIdent(fields[4])
 	c.Message, c.Encoding = fields[5], ""
 	return nil
 }

@@ -43,7 +43,7 @@ func (w *Writer) Begin(author, committer change.Ident, message string, parents .
 	w.marks++
 	mark := Mark(fmt.Sprintf(":%d", w.marks))
 	w.printf("reset %s\ncommit %[1]s\nmark %s\nauthor %s\ncommitter %s\ndata %d\n%s\n",
-		scratchRef, mark, FormatIdent(author), FormatIdent(committer), len(message), message)
+		scratchRef, mark, formatIdent(author), formatIdent(committer), len(message), message)
 	verb := "from"
 	for _, parent := range parents {
 		w.printf("%s %s\n", verb, parent)

@@ -33,8 +33,8 @@ type Delta struct {
 	Old, New File
 }
 
-// ParseMode maps a file's octal mode as git does, so 100664 is a regular file.
-func ParseMode(octal string) (content.Mode, error) {
+// parseMode maps a file's octal mode as git does, so 100664 is a regular file.
+func parseMode(octal string) (content.Mode, error) {
 	mode, err := strconv.ParseUint(octal, 8, 32)
 	switch kind := mode & 0o170000; {
 	case err != nil:
@@ -52,13 +52,13 @@ func ParseMode(octal string) (content.Mode, error) {
 	return 0, fmt.Errorf("%q is not the mode of a file in git", octal)
 }
 
-// FormatMode is the inverse of ParseMode.
+// FormatMode is the inverse of parseMode.
 func FormatMode(mode content.Mode) string {
 	return [...]string{"000000", "100644", "100755", "120000", "160000"}[mode]
 }
 
 func parseFile(mode, id string) (f File, err error) {
-	if f.Mode, err = ParseMode(mode); err == nil {
+	if f.Mode, err = parseMode(mode); err == nil {
 		f.ID, err = ParseID(id)
 	}
 	return f, err

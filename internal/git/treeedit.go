@@ -68,7 +68,7 @@ func (t *Trees) read(id ID) (directory, error) {
 		}
 		f := File{ID: ID(tail[:len(id)])}
 		if strings.TrimLeft(mode, "0") != treeMode {
-			f.Mode, err = ParseMode(mode)
+			f.Mode, err = parseMode(mode)
 		}
 		dir[name], rest = f, tail[len(id):]
 	}

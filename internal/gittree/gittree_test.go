@@ -1,6 +1,7 @@
 package gittree_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestTreesGoBothWays(t *testing.T) {
 				_, err = draft.Check(next)
 				require.NoError(t, err)
 
-				got, err := gittree.Write(ctx, target.Repo, last, files, next)
+				got, err := write(ctx, target.Repo, last, files, next)
 				require.NoError(t, err)
 				require.Equal(t, want.String(), got.String())
 				files, last, trees = next, want, append(trees, next)
@@ -69,4 +70,25 @@ func TestTreesGoBothWays(t *testing.T) {
 			require.Equal(t, was.Nodes, is.Nodes)
 		})
 	}
+}
+
+// write stores the git tree that is base with the difference of two trees on top.
+func write(ctx context.Context, repo *git.Repo, base git.ID, from, to tree.Tree) (git.ID, error) {
+	w, err := repo.Writer(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer w.Stop()
+	w.Begin(change.Ident{}, change.Ident{}, "")
+	if base != "" && base != repo.EmptyTree() {
+		w.SetTree(base)
+	}
+	if err := gittree.Send(w, from, to); err != nil {
+		return "", err
+	}
+	id, err := w.Tree()
+	if err != nil {
+		return "", err
+	}
+	return id, w.Close()
 }

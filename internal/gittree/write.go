@@ -1,11 +1,9 @@
 package gittree
 
 import (
-	"context"
 	"fmt"
 	"io"
 
-	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -25,29 +23,6 @@ func CheckResolved(t tree.Tree) error {
 		return &ConflictError{conflicts[0].Path}
 	}
 	return err
-}
-
-// Write stores the git tree that is base with the difference of two trees on
-// top, and moves no ref. Base is a tree, not a commit. With no base, and an
-// empty tree to begin from, the result is all of the second tree.
-func Write(ctx context.Context, repo *git.Repo, base git.ID, from, to tree.Tree) (git.ID, error) {
-	w, err := repo.Writer(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer w.Stop()
-	w.Begin(change.Ident{}, change.Ident{}, "")
-	if base != "" && base != repo.EmptyTree() {
-		w.SetTree(base)
-	}
-	if err := Send(w, from, to); err != nil {
-		return "", err
-	}
-	id, err := w.Tree()
-	if err != nil {
-		return "", err
-	}
-	return id, w.Close()
 }
 
 // Send puts the difference of two trees into the commit that is being written.

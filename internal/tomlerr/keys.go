@@ -7,9 +7,9 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// MaxKeys is the most keys in a file, where each part of a dotted one counts.
+// maxKeys is the most keys in a file, where each part of a dotted one counts.
 // The decoder compares each key of an inline table with all before it.
-const MaxKeys = 10_000
+const maxKeys = 10_000
 
 // FirstUnknown returns the first key that known refuses, and its line. It stands in for
 // the decoder's strict mode, which copies the text for each unknown key that it meets.
@@ -24,8 +24,8 @@ func FirstUnknown(text []byte, known func(key []string) bool) (key []string, lin
 			table = s.key(nil, node)
 		}
 	}
-	if s.keys > MaxKeys {
-		return nil, 0, fmt.Errorf("it has more than %d keys", MaxKeys)
+	if s.keys > maxKeys {
+		return nil, 0, fmt.Errorf("it has more than %d keys", maxKeys)
 	}
 	return s.unknown, s.line, nil
 }
@@ -37,13 +37,13 @@ type search struct {
 	keys, line int
 }
 
-func (s *search) done() bool { return s.unknown != nil || s.keys > MaxKeys }
+func (s *search) done() bool { return s.unknown != nil || s.keys > maxKeys }
 
 // key returns the whole key of a table's header or a key-value pair.
 func (s *search) key(table []string, node *unstable.Node) []string {
 	key := table // what it overwrites is a key that has been judged
 	var last unstable.Range
-	for parts := node.Key(); s.keys <= MaxKeys && parts.Next(); s.keys++ {
+	for parts := node.Key(); s.keys <= maxKeys && parts.Next(); s.keys++ {
 		key, last = append(key, string(parts.Node().Data)), parts.Node().Raw
 	}
 	if !s.done() && !s.known(key) {

@@ -13,13 +13,13 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"github.com/oxygen-vcs/oxy/internal/account"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 )
 
@@ -189,8 +189,20 @@ func (c *Config) userFile(name string) string {
 	return c.inHome(".config/git/" + name)
 }
 
+// home returns the home directory of a login, or of the current user for "". It returns "" if that is not known.
+func (c *Config) home(login string) string {
+	if login == "" {
+		return cmp.Or(c.getenv("HOME"), c.getenv("USERPROFILE"))
+	}
+	account, err := user.Lookup(login)
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
+}
+
 func (c *Config) inHome(name string) string {
-	if home := account.Home(c.getenv, ""); home != "" {
+	if home := c.home(""); home != "" {
 		return filepath.Join(home, name)
 	}
 	return ""
@@ -228,7 +240,7 @@ func (c *Config) expand(path string) (string, error) {
 		return path, nil
 	}
 	login, _, _ := strings.Cut(path[1:], "/")
-	home := account.Home(c.getenv, login)
+	home := c.home(login)
 	if home == "" {
 		return "", errkind.New(ErrMalformed, "the home directory in %q is not known", path)
 	}

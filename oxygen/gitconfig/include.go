@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/oxygen-vcs/oxy/internal/account"
 )
 
 // A repository is where git keeps its files. They differ in a linked worktree.
@@ -79,7 +77,7 @@ func (c *Config) directoryPattern(pattern, file string) string {
 	case strings.HasPrefix(pattern, "./"):
 		return below(filepath.Dir(resolved(file)), pattern[1:])
 	case strings.HasPrefix(pattern, "~/"):
-		return below(resolved(account.Home(c.getenv, "")), pattern[1:])
+		return below(resolved(c.home("")), pattern[1:])
 	}
 	if expanded, err := c.expand(pattern); err == nil {
 		pattern = expanded

@@ -149,15 +149,15 @@ type Token struct {
 
 // Limits on names, in bytes.
 const (
-	MaxAccountName    = 64
-	MaxRepositoryName = 256
+	maxAccountName    = 64
+	maxRepositoryName = 256
 )
 
 // CheckAccountName allows one spelling of each name, so that none can pass for another.
 func CheckAccountName(name string) error {
 	const letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-	if name == "" || len(name) > MaxAccountName || strings.Trim(name, letters+"._-") != "" || !strings.Contains(letters, name[:1]) {
-		return fmt.Errorf("%.80q cannot name an account: use up to %d letters, digits, '.', '_' and '-', beginning with a letter or digit", name, MaxAccountName)
+	if name == "" || len(name) > maxAccountName || strings.Trim(name, letters+"._-") != "" || !strings.Contains(letters, name[:1]) {
+		return fmt.Errorf("%.80q cannot name an account: use up to %d letters, digits, '.', '_' and '-', beginning with a letter or digit", name, maxAccountName)
 	}
 	return nil
 }
@@ -165,8 +165,8 @@ func CheckAccountName(name string) error {
 // CheckRepositoryName checks the path of a repository's URL, which may be empty.
 func CheckRepositoryName(name string) error {
 	odd := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(" ?#", r) }
-	if len(name) > MaxRepositoryName || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("a repository's name has at most %d bytes of printable text, without a space, '?' or '#'", MaxRepositoryName)
+	if len(name) > maxRepositoryName || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
+		return fmt.Errorf("a repository's name has at most %d bytes of printable text, without a space, '?' or '#'", maxRepositoryName)
 	}
 	return nil
 }

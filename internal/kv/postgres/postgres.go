@@ -35,8 +35,8 @@ const sessionSettings = `SET enable_seqscan = off; SET plan_cache_mode = force_g
 var errURL = errors.New("a database's URL is postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
 	"with any of @ / ? # % in a part percent-encoded, valid options, and readable certificate files")
 
-// IsURL reports whether text is meant for [Open].
-func IsURL(text string) bool {
+// isURL reports whether text is meant for [Open].
+func isURL(text string) bool {
 	scheme, _, found := strings.Cut(strings.ToLower(text), "://")
 	return found && (scheme == "postgres" || scheme == "postgresql")
 }
@@ -68,7 +68,7 @@ func Open(ctx context.Context, text string) (*kv.DB, error) {
 
 func parse(text string) (*pgxpool.Config, error) {
 	u, err := url.Parse(text)
-	if err != nil || !IsURL(text) || strings.Contains(text, "#") {
+	if err != nil || !isURL(text) || strings.Contains(text, "#") {
 		return nil, errURL
 	}
 	if ats := strings.Count(text, "@"); ats > 1 || ats == 1 && u.User == nil {
