@@ -67,9 +67,9 @@ func (id ID) MarshalText() ([]byte, error) { return KeyID(id).MarshalText() }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (id *ID) UnmarshalText(text []byte) error {
-	raw, err := hex.AppendDecode(nil, text)
+	raw, err := hex.AppendDecode(nil, bytes.TrimSpace(text))
 	if err != nil || len(raw) != idSize {
-		return errkind.New(ErrMalformed, "%.80q is not an ID: give all %d hexadecimal digits", text, 2*idSize)
+		return errkind.New(ErrMalformed, "%.80q is not an ID: give all %d hexadecimal digits, which `oxy identity show` prints", text, 2*idSize)
 	}
 	*id = ID(raw)
 	return nil

@@ -147,7 +147,7 @@ func findGrant(k *work.Attempt, name string, options AgentOptions) (g grant, err
 	case i >= 0:
 		g.Grant = live[i]
 	case options.As != "":
-		return g, errkind.New(ErrNotFound, "no live agent key here is named %q: `oxy agent start %s` makes one", name, name)
+		return g, errkind.New(ErrNotFound, "no live agent key here is named %q: `oxy identity delegate list` shows them, and `oxy agent start %s` makes one", name, name)
 	default:
 		g.fresh = identity.GenerateKey()
 		g.Grant = identity.Grant{Key: g.fresh.Public().ID(), Name: name, Kind: identity.KindAgent}
@@ -170,6 +170,9 @@ func signGrant(k *work.Attempt, g grant) error {
 	owner, err := k.Principal()
 	if err != nil {
 		return err
+	}
+	if owner.Kind != identity.KindOwner {
+		return errkind.New(ErrRefused, "an agent's key takes the owner key, and this machine has only the key of %s %q: start agents where the owner key is, or join from here as a person", owner.Kind, owner.Name)
 	}
 	view, err := trust.Heads(k.Batch)
 	if err != nil {

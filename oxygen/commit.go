@@ -115,7 +115,7 @@ func recordFiles(k *work.Attempt, options CommitOptions, accepted []string) (res
 		result.Change, k.Op.Files, k.Record.State = changeID(recorded.Change.ID), oplog.Recorded, recorded.State
 		k.SetBookmark(k.Record.Bookmark, &oplog.Target{State: recorded.State, Move: k.Current().Move})
 		r.tidy(result)
-		if err := refreshMarkers(k, recorded.Remarked); err != nil {
+		if err := refreshMarkers(k, recorded.Remarked, r.rewritten); err != nil {
 			return result, err
 		}
 	}
@@ -130,7 +130,7 @@ func (r *recording) draftFiles() (CommitResult, error) {
 		delete(unedited, f.Path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(unedited)) {
-		r.files = append(r.files, pendingFile{worktree.Change{Path: path, Status: worktree.Modified}, path})
+		r.files = append(r.files, pendingFile{Change: worktree.Change{Path: path, Status: worktree.Modified}, from: path, gitsEnds: r.rewritten[path]})
 	}
 	outcomes, count := make([]outcome, len(r.files)), r.Space.Repo.Counter("Recording files")
 	err := parallel.For(r.Ctx, len(r.files), func(i int) (err error) {
@@ -169,6 +169,7 @@ func (r *recording) draftFile(f pendingFile) (o outcome, err error) {
 	if err != nil || w.Mode == 0 {
 		return o, err // a file that has just gone is for the next commit
 	}
+	w = f.asRecorded(w)
 	if expected := cmp.Or(f.New.Mode, old.Mode); w.Mode.IsFile() && expected.IsFile() {
 		w.Mode = expected // the scan knows whether the file system keeps that bit
 	}
@@ -227,7 +228,7 @@ func (r *recording) tidy(result CommitResult) {
 }
 
 // refreshMarkers rewrites files whose remaining conflicts now show differently from what was committed.
-func refreshMarkers(k *work.Attempt, remarked []tree.Entry) error {
+func refreshMarkers(k *work.Attempt, remarked []tree.Entry, crlf map[string]bool) error {
 	if len(remarked) == 0 {
 		return nil
 	}
@@ -238,11 +239,18 @@ func refreshMarkers(k *work.Attempt, remarked []tree.Entry) error {
 	k.Record.Pending = &work.PendingCheckout{From: k.Record.State}
 	for _, was := range remarked {
 		is, err := t.Lookup(was.Path)
+		if err == nil && crlf[was.Path] {
+			is, err = checkout.WithCRLF(t, is)
+		}
 		if err == nil {
 			err = checkout.Keep(k.Batch, t, is)
 		}
-		if err == nil {
-			_, err = checkout.Save(k.Ctx, k.Space.Files, k.Batch, was.Path)
+		if err != nil {
+			return err
+		}
+		saved, err := checkout.Save(k.Ctx, k.Space.Files, k.Batch, was.Path)
+		if err == nil && crlf[was.Path] {
+			was.File, err = committedWithCRLF(k, was.File, saved)
 		}
 		if err != nil {
 			return err

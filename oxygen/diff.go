@@ -224,7 +224,7 @@ func diffWorking(k *work.Attempt, options DiffOptions) ([]FileDiff, error) {
 		if err != nil && !large {
 			return was, was, worktree.UnlessSkipped(err)
 		}
-		return was, patch.File{Path: f.Path, Mode: f.New.Mode, Data: data, Binary: large, ID: f.New.ID}, nil
+		return was, patch.File{Path: f.Path, Mode: f.New.Mode, Data: f.asRecorded(tree.Working{Data: data}).Data, Binary: large, ID: f.New.ID}, nil
 	})
 }
 

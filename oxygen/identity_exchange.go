@@ -207,6 +207,7 @@ func parseRecords(text []byte) (records []identity.Record, err error) {
 	if len(text) > MaxIdentityText {
 		return nil, errkind.New(ErrInvalid, "an identity has at most %d bytes", MaxIdentityText)
 	}
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	for block, rest := pem.Decode(text); block != nil && block.Type == recordBlock; block, rest = pem.Decode(rest) {
 		record, err := identity.ParseRecord(block.Bytes)
 		if err != nil {

@@ -164,8 +164,10 @@ func (l *landing) prepare(source string) (*gate.Motion, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Landing a bookmark on itself signs what it has gained by commits and merges.
-	if state == m.Into && l.result.From != l.Into {
+	// Landing a bookmark on itself signs what it has gained by commits and merges. So does
+	// landing on a new one, such as a release's, that starts with all of the source.
+	fresh := target.Move == (identity.ID{}) && l.Into != gitbridge.LandingPlace(l.Attempt) && from.State == target.State && l.result.From == name
+	if state == m.Into && l.result.From != l.Into && !fresh {
 		return nil, nil
 	}
 	if l.result.Conflicts, err = conflictsAt(l.Attempt, state); err != nil || len(l.result.Conflicts) > 0 {

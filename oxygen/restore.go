@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -63,6 +64,10 @@ func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree
 	if err != nil {
 		return nil, err
 	}
+	crlf, err := gitbridge.WithGitsEnds(k, lists.Map(edits, func(e checkout.Edit) tree.Entry { return tree.Entry{Path: e.Path, File: e.Before} }))
+	if err != nil {
+		return nil, err
+	}
 	byPath := map[string]checkout.Edit{}
 	for _, e := range edits {
 		byPath[e.Path] = checkout.Edit{Path: e.Path, Before: e.After, Markers: e.Markers}
@@ -77,9 +82,6 @@ func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree
 	edits = edits[:0]
 	for path, e := range byPath {
 		is, err := wanted.Lookup(path)
-		if err == nil {
-			err = checkout.Keep(k.Batch, wanted, is)
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -87,6 +89,15 @@ func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree
 			return nil, err
 		} else if is.Markers > 0 && is.ID != was.ID {
 			e.Markers = append(e.Markers, is.Markers)
+		}
+		if _, keep := crlf[path]; keep {
+			is, err = checkout.WithCRLF(wanted, is)
+		}
+		if err == nil {
+			err = checkout.Keep(k.Batch, wanted, is)
+		}
+		if err != nil {
+			return nil, err
 		}
 		if e.After = is.File; e.After != e.Before {
 			edits = append(edits, e)

@@ -86,6 +86,8 @@ type pendingFile struct {
 	worktree.Change
 	// from is the tracked path: "" for a new file, and another for a renamed one.
 	from string
+	// gitsEnds says that it has CRLF only because git writes it so. New is what it holds with LF.
+	gitsEnds bool
 }
 
 func (f pendingFile) status() FileStatus {
@@ -99,6 +101,8 @@ type scan struct {
 	tree    tree.Tree
 	files   []pendingFile
 	skipped []SkippedFile
+	// rewritten has the paths that git has given CRLF, whether or not they are edited.
+	rewritten map[string]bool
 }
 
 // scanFiles finds what differs among the named paths, or anywhere, and pairs up renames.
@@ -121,8 +125,11 @@ func scanFiles(k *work.Attempt, paths []string) (s scan, err error) {
 		if c.Status == worktree.Added {
 			return pendingFile{Change: c}
 		}
-		return pendingFile{c, c.Path}
+		return pendingFile{Change: c, from: c.Path}
 	})
+	if err := seePastGitsEnds(k, &s); err != nil {
+		return s, err
+	}
 	return s, pairRenames(k, &s)
 }
 

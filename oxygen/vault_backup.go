@@ -44,11 +44,11 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	backup, err := identity.OpenBackup(data, passphrase)
 	switch {
 	case errors.Is(err, identity.ErrWrongPassphrase):
-		return result, errkind.New(ErrRefused, "the backup does not open with that passphrase, or is damaged: %w", err)
+		return result, errkind.With(ErrRefused, errkind.New(err, "the backup does not open with that passphrase, or is damaged"))
 	case codec.IsNewer(err):
 		return result, err
 	case err != nil:
-		return result, errkind.New(ErrInvalid, "that is not a backup that `oxy vault backup` wrote, or not all of one: %w", err)
+		return result, errkind.With(ErrInvalid, errkind.New(err, "that is not a backup that `oxy vault backup` wrote, or not all of one; a recovery key is for `oxy vault recovery use`"))
 	}
 	if options.Home == "" {
 		return result, errkind.New(ErrInvalid, "the keys need somewhere to go: set Options.Home")

@@ -59,8 +59,8 @@ func TestMistakes(t *testing.T) {
 			"present(nope())":              `9: no function "nope"`,
 		},
 		revset.ErrNotFound: {
-			"none() & nope":            `10: no bookmark, tag or change "nope"`,
-			`""`:                       `1: no bookmark, tag or change ""`,
+			"none() & nope":            `10: no bookmark, tag, agent or change "nope"`,
+			`""`:                       `1: no bookmark, tag, agent or change ""`,
 			"main@fork":                "1: no remote bookmark main@fork",
 			"at_operation(@--, main)":  "14: no such operation",
 			"at_operation(@-, @)":      "18: there is no current bookmark",

@@ -64,7 +64,7 @@ func ExampleError() {
 		fmt.Println(mistake.Caret())
 	}
 	// Output:
-	// revset, column 7: no bookmark, tag or change "tpoic"; did you mean topic?
+	// revset, column 7: no bookmark, tag, agent or change "tpoic"; did you mean topic?
 	// main..tpoic
 	//       ^
 }

@@ -20,12 +20,15 @@ func (n *node) ref() Ref {
 	}
 }
 
-// symbol tries a name as a bookmark, then as a tag, then as a change ID.
+// symbol tries a name as a bookmark, then as a tag, an agent and a change ID.
 func (s *scope) symbol(n *node) (*plan, error) {
 	ref := n.ref()
 	p, err := s.resolve(ref)
 	if errors.Is(err, ErrNotFound) && ref.Kind == Bookmark {
 		p, err = s.resolve(Ref{Kind: Tag, Name: n.text})
+		if errors.Is(err, ErrNotFound) && n.text != "" {
+			p, err = s.resolve(Ref{Kind: Agent, Name: n.text})
+		}
 		if errors.Is(err, ErrNotFound) && n.text != "" {
 			p, err = s.change(n)
 		}
@@ -124,5 +127,5 @@ func (s *scope) unknownSymbol(n *node) error {
 	case strings.Contains(n.text, "*"):
 		near = "bookmarks(" + typed + ")"
 	}
-	return n.at.errorf(ErrNotFound, "no bookmark, tag or change %q", n.text).suggesting(near)
+	return n.at.errorf(ErrNotFound, "no bookmark, tag, agent or change %q", n.text).suggesting(near)
 }

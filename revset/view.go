@@ -59,13 +59,14 @@ const (
 	RemoteBookmark                // Name@Remote
 	Tag                           // Name
 	Current                       // @, the current bookmark; Name is empty
+	Agent                         // Name, an agent's session, which stands for its bookmark. [View.Refs] lists none
 )
 
 // A Ref names a closed set of changes.
 type Ref struct {
 	// Kind says which of the other fields count.
 	Kind RefKind
-	// Name is the bookmark's or the tag's.
+	// Name is the bookmark's, the tag's or the agent's.
 	Name string
 	// Remote is set for a [RemoteBookmark].
 	Remote string

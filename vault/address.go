@@ -75,7 +75,7 @@ func cleanLocation(location string) (string, error) {
 	host, path, _ := strings.Cut(rest, "/")
 	switch scheme = strings.ToLower(scheme); {
 	case scheme != "http" && scheme != "https":
-		return "", because(ErrInvalid, "unknown scheme %.20q: give a directory's path, or an http or https URL", scheme)
+		return "", because(ErrInvalid, "unknown scheme %.20q: give a directory's path, or an http or https URL; for git, after oxy::", scheme)
 	case host == "" || strings.Contains(host, "@") || strings.ContainsAny(rest, "?#") || strings.ContainsFunc(rest, unicode.IsSpace):
 		return "", because(ErrInvalid, "a vault's URL has a host, and no user name, password, query or space")
 	}

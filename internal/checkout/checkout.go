@@ -108,6 +108,10 @@ type Move struct {
 	// Progress, if set, is told of each file that is written, from any goroutine.
 	Progress func(total int)
 
+	// HasCRLF, if set, reports whether the working file of a committed one that has LF is
+	// kept with CRLF, as git may do. That is no edit, and what comes in gets CRLF too.
+	HasCRLF func(committed tree.Entry) (bool, error)
+
 	// Resumed says that some of the files may already have been written.
 	Resumed bool
 	// Marked gives the lengths of markers that files already hold, so that they follow a rename.

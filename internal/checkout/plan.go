@@ -110,7 +110,7 @@ func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding)
 	if err != nil {
 		return err
 	}
-	after, markers, clean, err := m.merge(here.from, tree.Entry{File: local}, there.to)
+	after, markers, clean, err := m.mergeWorking(here.from, tree.Entry{File: local}, there.to)
 	if err != nil {
 		return err
 	}
@@ -192,6 +192,37 @@ func (m *Move) keep(e Edit, before, after tree.Entry) error {
 	e.Before, e.After = before.File, after.File
 	m.set(e)
 	return nil
+}
+
+// mergeWorking is merge in the line ends that the working file is kept with.
+func (m *Move) mergeWorking(base, local, incoming tree.Entry) (after tree.Entry, markers []int, clean bool, err error) {
+	crlf := false
+	if m.HasCRLF != nil {
+		crlf, err = m.HasCRLF(base)
+	}
+	for _, e := range [...]*tree.Entry{&base, &incoming} {
+		if crlf && err == nil {
+			*e, err = WithCRLF(m.to, *e)
+		}
+	}
+	if err != nil || crlf && local.File == base.File {
+		return incoming, nil, true, err
+	}
+	return m.merge(base, local, incoming)
+}
+
+// WithCRLF returns a text file that has LF as one with CRLF, which it collects as a blob. Any other stays as it is.
+func WithCRLF(t tree.Tree, e tree.Entry) (tree.Entry, error) {
+	if !e.Mode.IsFile() || e.Size > content.TextLimit {
+		return e, nil
+	}
+	data, err := t.Bytes(e)
+	data, converted := content.WithCRLF(data)
+	if err != nil || !converted {
+		return e, err
+	}
+	_, err = t.PutBlob(data)
+	return tree.Entry{Path: e.Path, File: content.Describe(e.Mode, data), Markers: e.Markers}, err
 }
 
 // merge is the three-way merge of a working file. What cannot be merged stays as the user has it.

@@ -40,6 +40,8 @@ type app struct {
 	progress progressBar
 	// newPassphrase is set if the owner key is about to be made, and asks only once.
 	newPassphrase func() (string, error)
+	// passphraseNote says where the last passphrase came from, unless it was typed.
+	passphraseNote string
 	// aliasOrigins gives the file and line of each revset alias that was read.
 	aliasOrigins map[string]string
 	// serveMCP is set only in oxy-mcp.

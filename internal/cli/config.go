@@ -64,8 +64,8 @@ func parseConfig(path string, text []byte) (c config, err error) {
 	}
 	err = toml.Unmarshal(text, &c)
 	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := mistake.Position()
-		f := failf(codeConfig, "%s:%d: %s", path, line, strings.TrimPrefix(mistake.Error(), "toml: "))
+		line, reason := tomlerr.Explain(text, mistake)
+		f := failf(codeConfig, "%s:%d: %s", path, line, reason)
 		f.detail = []string{"Under [revset-aliases], each line reads: name = 'REVSET', or 'name(x)' = 'REVSET'"}
 		return c, f
 	}

@@ -38,7 +38,10 @@ func (*identityEditCmd) Help() string {
 }
 
 func (*identityRotateCmd) Help() string {
-	return "It asks for a new passphrase on a terminal, and otherwise uses OXY_PASSPHRASE."
+	return "It asks for a new passphrase on a terminal, and otherwise uses OXY_PASSPHRASE. " +
+		"It needs the old one. If that is lost and you have a recovery key, run `oxy vault recovery use` with an empty OXY_HOME. " +
+		"Without one, the work is still yours: `oxy merge AGENT` needs no passphrase, and puts an agent's work in your files. " +
+		"Then move .oxy out of the project, and run `oxy init` with an empty OXY_HOME."
 }
 
 func (*policyShowCmd) Help() string {

@@ -111,6 +111,8 @@ func (a *app) describe(err error) *failure {
 		f.message = "interrupted"
 	} else if f.code == codeCannotConfine {
 		f.detail = []string{"Nothing was run. With --unconfined the command runs with all of your access, keys included."}
+	} else if errors.Is(err, identity.ErrWrongPassphrase) {
+		f.detail = a.passphraseAdvice()
 	} else if mistake, ok := errors.AsType[*revset.Error](err); ok {
 		f.detail = strings.Split(strings.TrimRight(mistake.Caret(), "\n"), "\n")
 		if origin := a.aliasOrigins[mistake.Alias]; origin != "" {

@@ -103,8 +103,9 @@ func (h *gitHelper) founder() (options vault.CreateOptions, err error) {
 		return options, err
 	}
 	options.Owner = owner
-	if host, err := os.Hostname(); err == nil && identity.CheckLabel(host) == nil {
-		options.Label = host
+	// Such a vault has no identities, so a person goes by the label of their key.
+	if profile, err := home.Profile(); err == nil && identity.CheckLabel(profile.Name) == nil {
+		options.Label = profile.Name
 	}
 	return options, owner.Unlock()
 }

@@ -100,6 +100,10 @@ func (h *gitHelper) list(forPush bool) error {
 	if err != nil {
 		return err
 	}
+	if len(listing.Refs) == 0 && !forPush && !h.Quiet {
+		h.errOut.hint("Git has pushed nothing to this vault. An Oxygen repository in it is for `oxy clone`.")
+		h.errOut.flush()
+	}
 	if listing.Format != "" {
 		h.out.raw(":object-format " + listing.Format + "\n")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
-// adviceForHabit answers a command of git's.
+// adviceForHabit answers a command of git's, or of a forge's.
 func adviceForHabit(name string) string {
 	switch name {
 	case "add", "rm", "mv":
@@ -35,6 +35,36 @@ func adviceForHabit(name string) string {
 		return "to leave, drop the agents, run `oxy hook uninstall` for each tool, and delete .oxy"
 	case "worktree":
 		return "use `oxy workspace`"
+	case "login", "logout", "signup", "auth":
+		return "a hub's accounts are under `oxy account`"
+	case "pr", "mr", "review":
+		return "pull requests are proposals here; see `oxy proposal`"
+	case "join", "invite":
+		return joining
+	}
+	return ""
+}
+
+const joining = "to join, the newcomer runs `oxy vault device request ADDRESS`, and an admin then `oxy vault device add`"
+
+// adviceForGuess answers a subcommand that people expect, given with what follows it.
+func adviceForGuess(words string) string {
+	begins := func(paths ...string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(words+" ", path+" ") })
+	}
+	switch {
+	case begins("vault join", "vault invite", "vault member add"):
+		return "T" + joining[1:] + "."
+	case begins("vault list", "vault device list", "vault member list"):
+		return "`oxy vault status` lists the people and their keys."
+	case begins("policy edit"):
+		return "`oxy policy show > FILE` writes the policy. Edit it, and run `oxy policy set FILE`."
+	case begins("identity passphrase", "identity password"):
+		return "`oxy identity rotate` changes the passphrase, with the key."
+	case begins("role list"):
+		return "`oxy role who` lists the roles."
+	case begins("mcp serve", "mcp start", "mcp install"):
+		return "An MCP client starts the server itself: give it the command `oxy -C DIR mcp AGENT`."
 	}
 	return ""
 }
@@ -46,7 +76,11 @@ func (a *app) withAdvice(err error, args []string) error {
 		return err
 	}
 	if advice := a.adviceForArguments(args[0], args[1:], f.code); advice != "" {
-		f.detail = append([]string{advice}, f.detail...)
+		if f.code == codeUsage {
+			f.detail = append([]string{advice}, f.detail...)
+		} else {
+			f.detail = append(f.detail, advice)
+		}
 		return f
 	}
 	return err
@@ -65,6 +99,18 @@ func (a *app) adviceForArguments(command string, args []string, kind code) strin
 		return "Nothing is staged: `oxy diff` shows all that `oxy commit` would record."
 	case command == "diff" && kind == codeNotFound:
 		return "`oxy agent diff NAME` shows what an agent would land, and `oxy show` the latest change."
+	case command == "push" && has("-f|--force|--force-with-lease"):
+		return "`oxy push` merges what others have pushed, and `--replace` drops it."
+	case command == "push" && has("-u|--set-upstream"):
+		return "A bookmark goes to the one of its name, so there is no upstream to set: `oxy push NAME`."
+	case command == "pull" && has("--rebase|-r|--ff-only"):
+		return "Changes need no rebasing, and `oxy pull` makes no merge commit."
+	case command == "hook" && args[0] == "install" && len(args) > 1 && kind == codeUsage && !has("claude|codex"):
+		return "Any other tool runs with `oxy agent run NAME -- COMMAND`, or connects to `oxy mcp`."
+	case command == "vault" && args[0] == "init" && kind == codeInvalid && has(`(localhost|[\w-]+(\.[\w-]+)+)(:[0-9]+)?/.*`):
+		return "A hub's URL begins with https://, or http:// on this machine."
+	case command == "identity" && args[0] == "revoke" && kind == codeNotFound:
+		return "`oxy vault member remove PERSON` removes a person, and `oxy vault status` lists their keys."
 	case command == "remote" && has("-v"):
 		return "`oxy remote list` shows the remotes."
 	case (command == "push" || command == "pull" || command == "fetch") && args[0] == oxygen.DefaultRemote:
@@ -72,7 +118,7 @@ func (a *app) adviceForArguments(command string, args []string, kind code) strin
 	case (command == "clone" || command == "vault" || command == "remote") && kind != codeUsage && slices.ContainsFunc(args, a.isGitLocation):
 		return "That is a git repository, and a remote here is a directory or a hub. To work beside git, run `oxy init` in a git clone."
 	}
-	return ""
+	return adviceForGuess(command + " " + strings.Join(args, " "))
 }
 
 func (a *app) isGitLocation(text string) bool {

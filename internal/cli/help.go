@@ -2,9 +2,12 @@ package cli
 
 import (
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/oxygen-vcs/oxy/internal/lists"
 )
 
 func (a *app) showHelp(trace *kong.Context) error {
@@ -37,6 +40,9 @@ func writeOverview(text *strings.Builder) {
 // usageFailure adds where to look next to a mistake in the arguments, which begin at the command.
 func usageFailure(err error, trace *kong.Context, args []string) error {
 	message := strings.NewReplacer("missing flags: ", "missing ", `expected "<`, "missing <", `>"`, ">", `..."`, "...").Replace(err.Error())
+	if f := subcommandFailure(message, trace.Selected(), args); f != nil {
+		return f
+	}
 	if node := trace.Selected(); node != nil {
 		f := failf(codeUsage, "%s", message)
 		f.detail = []string{"Usage: oxy " + node.Summary(), "`" + node.FullPath() + " --help` says more."}
@@ -45,9 +51,12 @@ func usageFailure(err error, trace *kong.Context, args []string) error {
 			if node.Name == "commit" && f.message == "unknown flag -a" {
 				f.message += ": every edit is committed without it"
 			}
-			if len(node.Positional) > 0 {
+			if len(node.Positional) > 0 && !runsCommand(node) {
 				f.detail = append(f.detail, "Put -- before an argument that begins with a dash.")
 			}
+		}
+		if runsCommand(node) && strings.HasPrefix(message, "unknown flag") {
+			f.detail = append(f.detail, "Put -- before the command, and its flags are its own.")
 		}
 		return f
 	}
@@ -59,6 +68,30 @@ func usageFailure(err error, trace *kong.Context, args []string) error {
 	}
 	f := failf(codeUsage, "%s", message)
 	f.detail = []string{"`oxy help` lists the commands."}
+	return f
+}
+
+func runsCommand(node *kong.Node) bool {
+	return len(node.Positional) > 0 && node.Positional[len(node.Positional)-1].Name == "command"
+}
+
+// subcommandFailure lists the subcommands if one is missing or unknown, and is otherwise nil.
+func subcommandFailure(message string, node *kong.Node, args []string) *failure {
+	if node == nil {
+		return nil
+	} else if node.Parent.DefaultCmd == node && !slices.Contains(args, node.Name) {
+		node = node.Parent
+	}
+	word, unknown := strings.CutPrefix(message, "unexpected argument ")
+	if len(node.Children) == 0 || !unknown && !strings.HasPrefix(message, "expected ") {
+		return nil
+	}
+	f := failf(codeUsage, "name a command after `%s`", node.FullPath())
+	if unknown {
+		f.message = "there is no command " + commandPath(node) + " " + word
+	}
+	names := lists.Map(node.Children, func(child *kong.Node) string { return child.Name })
+	f.detail = []string{"`" + node.FullPath() + " --help` describes its commands: " + strings.Join(names, ", ") + "."}
 	return f
 }
 

@@ -50,7 +50,12 @@ func (c *initCmd) run(a *app) (err error) {
 			showNewKeys(a.chat, *fresh)
 		}
 		a.chat.line("Made a repository in %s, on %s.", r.Dir, bold.of(r.Bookmark))
-		a.chat.hint("Next: `oxy agent start NAME` gives an agent a workspace, and `oxy commit -m MSG` records your own edits.")
+		a.chat.hint("Next: `oxy agent start NAME` gives an agent a workspace, and `oxy hook install claude` lets Claude Code start its own.")
+		if a.repo.BesideGit() {
+			a.chat.hint("For your own work, go on using git.")
+		} else {
+			a.chat.hint("`oxy commit -m MSG` records your own edits.")
+		}
 	})
 }
 

@@ -21,7 +21,7 @@ func (c *logCmd) run(a *app) error {
 	})
 	return report(a, log, err, func(log []oxygen.Change) {
 		if len(log) == 0 && len(c.Paths) > 0 {
-			a.chat.hint("No change touches that path. `-r REVSET` chooses changes: a bookmark's with `-r NAME`, an agent's with `-r 'signed_by(NAME)'`.")
+			a.chat.hint("No change touches that path. `-r REVSET` chooses changes: `-r NAME` a bookmark's or an agent's, and `-r main..NAME` those that main lacks.")
 		}
 		if c.Expand {
 			for _, change := range log {

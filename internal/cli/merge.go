@@ -22,6 +22,7 @@ func (c *mergeCmd) run(a *app) error {
 			a.chat.line("Merged %s from %s into %s.", prose.Count(len(r.Added), "change"), c.Source, bold.of(a.repo.Bookmark()))
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
+		a.hintAtGit(len(r.Added) > 0 && len(r.Conflicts) == 0)
 	})
 }
 
@@ -50,6 +51,7 @@ func (c *pickCmd) run(a *app) error {
 			a.listConflicts(r.Conflicts)
 		} else {
 			a.showOutcome(r.Conflicts, r.Unmerged)
+			a.hintAtGit(len(r.Conflicts) == 0)
 		}
 	})
 }
@@ -76,5 +78,6 @@ func (c *revertCmd) run(a *app) error {
 			a.chat.line("Reverted in %s on %s.", shortID(r.Change), bold.of(a.repo.Bookmark()))
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
+		a.hintAtGit(r.Change != "" && len(r.Conflicts) == 0)
 	})
 }

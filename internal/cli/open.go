@@ -15,7 +15,7 @@ const storeDir = ".oxy"
 // keyHome is empty if the environment names no place for it. Reading needs none.
 func keyHome() identity.Home {
 	if dir := os.Getenv("OXY_HOME"); dir != "" {
-		if abs, err := filepath.Abs(dir); err == nil {
+		if abs, err := filepath.Abs(expandHome(dir)); err == nil {
 			dir = abs
 		}
 		return identity.Home(dir)

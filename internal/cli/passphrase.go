@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -25,7 +26,7 @@ func (a *app) passphrase() (string, error) {
 		return a.newPassphrase()
 	}
 	if given := os.Getenv(passphraseVariable); given != "" {
-		return given, nil
+		return a.passphraseFrom(passphraseVariable, given), nil
 	}
 	if !a.canPrompt() {
 		return "", failf(codeLocked, "this needs the owner key, which is locked: set %s, or run it on a terminal", passphraseVariable)
@@ -52,6 +53,22 @@ func (a *app) passphrase() (string, error) {
 	}
 	err = key.Unlock()
 	return answer, err
+}
+
+// passphraseFrom notes where a passphrase came from that was not typed, in case it is wrong.
+func (a *app) passphraseFrom(source, passphrase string) string {
+	if a.passphraseNote = "It came from " + source + "."; passphrase != strings.TrimSpace(passphrase) {
+		a.passphraseNote = "It came from " + source + ", and has white space at an end, which counts."
+	}
+	return passphrase
+}
+
+func (a *app) passphraseAdvice() []string {
+	advice := []string{"A passphrase cannot be reset. If it is lost, `oxy help identity rotate` says what to do."}
+	if a.passphraseNote == "" {
+		return advice
+	}
+	return append([]string{a.passphraseNote}, advice...)
 }
 
 // choosePassphrase locks a new owner key, or returns "" to leave it open.

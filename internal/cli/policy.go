@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bytes"
+	"fmt"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/prose"
@@ -57,8 +59,41 @@ func (c *policySetCmd) run(a *app) error {
 	if err != nil {
 		return failf(codeInvalid, "%s: %v", inputName(c.File), err)
 	}
+	before, err := a.repo.Policy(a.ctx)
+	if err != nil {
+		return err
+	}
+	remotes, err := a.repo.Remotes(a.ctx)
+	if err != nil {
+		return err
+	}
 	status, err := a.repo.SetPolicy(a.ctx, next, oxygen.SetPolicyOptions{})
-	return report(a, status, err, a.showInForce)
+	return report(a, status, err, func(s oxygen.PolicyStatus) {
+		a.showInForce(s)
+		a.warn(likelySlips(before.Policy, s.Policy, a.repo.Bookmark()))
+		if len(remotes) > 0 {
+			a.chat.hint("Other clones get it once you `oxy push`.")
+		}
+	})
+}
+
+// likelySlips lists what a valid policy does that its author may not have meant. A misspelt pattern lets another rule apply.
+func likelySlips(before, after policy.Policy, bookmark string) (slips []string) {
+	if bytes.Equal(before.TOML(), after.TOML()) {
+		return []string{"it is the same as the one before: was the file saved?"}
+	}
+	was, had := before.Match(bookmark)
+	if is, has := after.Match(bookmark); had && !has {
+		slips = append(slips, fmt.Sprintf("no rule matches %s now, so nothing can land on it", bookmark))
+	} else if had && is.Pattern != was.Pattern && is.Pattern != bookmark {
+		slips = append(slips, fmt.Sprintf("%s now falls under the rule for %s, and no longer under one for %s", bookmark, is.Pattern, was.Pattern))
+	}
+	const session = "agents/NAME/s1"
+	_, had = before.Match(session)
+	if _, has := after.Match(session); had && !has {
+		slips = append(slips, "no rule matches agents/** now, so agents cannot commit")
+	}
+	return slips
 }
 
 func (a *app) showInForce(s oxygen.PolicyStatus) {

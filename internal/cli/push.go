@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/vault"
 )
 
 type pushCmd struct {
@@ -39,6 +43,7 @@ func (c *pushCmd) run(a *app) error {
 		} else if !moved {
 			a.chat.line("Pushed what has been signed here to %s. No bookmark moved.", r.Remote)
 		}
+		a.hintAtGit(slices.ContainsFunc(r.Bookmarks, func(b oxygen.PushedBookmark) bool { return b.Merged > 0 && b.Name == a.repo.Bookmark() }))
 	})
 }
 
@@ -99,12 +104,13 @@ func (c *pullCmd) run(a *app) error {
 			a.chat.line("Pulled %s from %s into %s.", prose.Count(len(r.Added), "change"), r.Remote, bold.of(a.repo.Bookmark()))
 		}
 		a.showOutcome(r.Conflicts, r.Unmerged)
+		a.hintAtGit(len(r.Added) > 0 && len(r.Conflicts) == 0)
 	})
 }
 
 type cloneCmd struct {
 	URL string `arg:"" help:"A vault's address, or the directory of another repository."`
-	Dir string `arg:"" help:"Where to make the clone."`
+	Dir string `arg:"" optional:"" help:"Where to make the clone. The default is the last name in the URL."`
 }
 
 type cloneResult struct {
@@ -120,7 +126,11 @@ func (c *cloneCmd) run(a *app) (err error) {
 	if options.Options, err = a.options(a.dir); err != nil {
 		return err
 	}
-	if a.repo, err = oxygen.Clone(a.ctx, a.location(c.URL), a.path(c.Dir), options); err != nil {
+	location := a.location(c.URL)
+	if c.Dir = cmp.Or(c.Dir, lastName(location)); c.Dir == "" {
+		return failf(codeUsage, "name a directory for the clone, after the URL")
+	}
+	if a.repo, err = oxygen.Clone(a.ctx, location, a.path(c.Dir), options); err != nil {
 		return err
 	}
 	defer a.repo.Close()
@@ -129,4 +139,18 @@ func (c *cloneCmd) run(a *app) (err error) {
 	return report(a, result, nil, func(r cloneResult) {
 		a.chat.line("Cloned %s into %s, on %s.", prose.Count(r.Changes, "change"), a.nearby(r.Dir), bold.of(r.Bookmark))
 	})
+}
+
+// lastName returns the last element of an address's path, or "" if it has none.
+func lastName(location string) string {
+	if address, err := vault.ParseAddress(location); err == nil {
+		location = address.Location
+	}
+	if _, rest, isURL := strings.Cut(location, "://"); isURL {
+		_, location, _ = strings.Cut(rest, "/")
+	}
+	if name := filepath.Base(location); name != "." && filepath.IsLocal(name) {
+		return name
+	}
+	return ""
 }

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"fmt"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"slices"
+	"strings"
 )
 
 type receiptCmd struct {
@@ -24,6 +28,17 @@ func (c *receiptCmd) run(a *app) error {
 			p, outcome = a.out, red.of("failed")
 		}
 		p.line("Signed that %s %s, for landing %s from %s on %s.", bold.of(r.Name), outcome, prose.Count(len(r.Changes), "change"), c.Source, bold.of(r.Into))
+		a.warnIfUnasked(r)
 	})
 	return checked(result.Passed, codeFailed, err)
+}
+
+// warnIfUnasked catches a misspelt name.
+func (a *app) warnIfUnasked(r oxygen.ReceiptResult) {
+	status, err := a.repo.Policy(a.ctx)
+	rule, _ := status.Match(r.Into)
+	asked := lists.Set(slices.Concat(rule.Checks.Receipts, rule.AgentWork.Receipts, rule.AgentResolutions.Receipts))
+	if err == nil && len(asked) > 0 && !slices.Contains(asked, r.Name) {
+		a.warn([]string{fmt.Sprintf("policy asks for no receipt %q on %s, but for %s", r.Name, r.Into, strings.Join(asked, ", "))})
+	}
 }

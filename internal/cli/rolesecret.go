@@ -80,7 +80,7 @@ func (c *roleOpenCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	file, err := a.createOutput(c.Output)
+	file, err := a.createSecret(c.Output)
 	if err != nil {
 		return err
 	}

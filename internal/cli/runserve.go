@@ -17,7 +17,7 @@ func servable(path string) bool {
 		"bookmark", "switch", "merge", "pick", "resolve", "revert", "fold", "squash", "undo", "redo", "op", "mcp",
 		"push", "fetch", "pull", "proposal",
 	}, first) || slices.Contains([]string{
-		"agent list", "agent sync", "workspace list", "identity show", "identity delegate list", "policy show", "policy explain", "hook run",
+		"agent list", "agent diff", "agent sync", "workspace list", "identity show", "identity delegate list", "policy show", "policy explain", "hook run",
 		"role who", "role register", "role answer", "role request", "role open", "hub audit", "token create",
 	}, path)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -67,7 +68,17 @@ func (c *commitCmd) Validate() error { return c.require() }
 
 func (c *commitCmd) run(a *app) error {
 	result, err := a.repo.Commit(a.ctx, oxygen.CommitOptions{Message: c.message(), Paths: a.paths(c.Paths)})
-	return report(a, result, err, func(r oxygen.CommitResult) { a.showCommit(r, a.repo.Bookmark(), c.message()) })
+	return report(a, result, err, func(r oxygen.CommitResult) {
+		a.showCommit(r, a.repo.Bookmark(), c.message())
+		a.hintAtGit(r.Change != "" && len(r.Conflicts) == 0)
+	})
+}
+
+// hintAtGit says how what a command has just recorded in a git checkout reaches git.
+func (a *app) hintAtGit(recorded bool) {
+	if recorded && a.repo.BesideGit() {
+		a.chat.hint("To git this is still uncommitted. `oxy land %s` makes a git commit of it, and so does landing an agent here.", shellword.Quote(a.repo.Bookmark()))
+	}
 }
 
 func (a *app) showCommit(r oxygen.CommitResult, bookmark, message string) {

@@ -125,7 +125,7 @@ func (a *app) checkOwnFile(name string) error {
 	return nil
 }
 
-// An outputFile is a new file for a secret. It is begun before the work, so that
+// An outputFile is a new file for a secret or its ticket. It is begun before the work, so that
 // nothing is published that could not then be saved.
 type outputFile struct{ *atomicfile.Draft }
 
@@ -141,6 +141,28 @@ func (a *app) createOutput(name string) (*outputFile, error) {
 		return nil, err
 	}
 	return &outputFile{draft}, nil
+}
+
+// createSecret is createOutput for what must not be committed, as the next commit or hook would.
+func (a *app) createSecret(name string) (*outputFile, error) {
+	file, err := a.createOutput(name)
+	if file == nil {
+		return nil, err
+	}
+	around := app{globalFlags: globalFlags{Quiet: true}, ctx: a.ctx, errOut: a.errOut, dir: filepath.Dir(file.Path), adjust: a.adjust}
+	committed := false
+	if err = around.open(); err == nil {
+		committed, err = around.repo.WouldCommit(a.ctx, file.Path)
+		around.repo.Close()
+	}
+	if committed {
+		err = failf(codeInvalid, "%s would be committed with the working files: name a file outside %s, or list it in .oxyignore first", name, around.repo.Dir())
+	}
+	if err != nil && !errors.Is(err, oxygen.ErrNoRepository) {
+		file.finish()
+		return nil, err
+	}
+	return file, nil
 }
 
 func (f *outputFile) save(data []byte) error {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -30,7 +31,7 @@ type recoveryResult struct {
 }
 
 func (c *recoveryCreateCmd) run(a *app) error {
-	file, err := a.createOutput(c.Output)
+	file, err := a.createSecret(c.Output)
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,11 @@ func (c *recoveryCreateCmd) run(a *app) error {
 		}
 		aside := a.aside()
 		defer aside.flush()
-		aside.line("That is your recovery key, in place of any earlier one. Keep it offline, with this address:")
+		where := "That is"
+		if file != nil {
+			where = c.Output + " holds"
+		}
+		aside.line("%s your recovery key, in place of any earlier one. Keep it offline, with this address:", where)
 		aside.line("%s", r.URL)
 		aside.hint("Whoever has both can read the vault and take your place, with `oxy vault recovery use ADDRESS`.")
 	})
@@ -75,6 +80,9 @@ func (c *recoveryUseCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
+	if info, err := os.Stat(a.location(c.URL)); err == nil && !info.IsDir() {
+		return failf(codeUsage, "%s is a file: give the vault's address first, as in `oxy vault recovery use ADDRESS FILE`", c.URL)
+	}
 	key, err := identity.ParseRecoveryKey(c.Key)
 	if err != nil {
 		text, err := a.readSecret(c.Key, "Recovery key: ")
@@ -83,6 +91,9 @@ func (c *recoveryUseCmd) run(a *app) error {
 			return failf(codeInvalid, "the last argument is neither a file nor a recovery key")
 		} else if err != nil {
 			return err
+		}
+		if strings.TrimSpace(text) == "" {
+			return failf(codeInvalid, "the recovery key is empty: name a file that holds it, after the address, or run this on a terminal")
 		}
 		if key, err = identity.ParseRecoveryKey(text); err != nil {
 			return failf(codeInvalid, "%v", err)
@@ -107,7 +118,7 @@ func (a *app) showRecovered(r oxygen.RecoverResult) {
 	} else {
 		a.warn(r.Notices)
 	}
-	a.chat.hint("Next: clone %s", r.URL)
+	a.chat.hint("Next: `oxy pull` in a repository that you still have, or else `oxy clone %s DIR`.", shellword.Quote(r.URL))
 }
 
 var errNoSecretFile = &failure{code: codeNotFound, message: "there is no such file"}
@@ -133,10 +144,10 @@ func (f passphraseFlag) read(a *app, twice bool) (string, error) {
 	if f.PassphraseFile != "" {
 		text, err := a.readInput(f.PassphraseFile)
 		line, _, _ := strings.Cut(strings.TrimPrefix(string(text), "\uFEFF"), "\n")
-		return strings.TrimSuffix(line, "\r"), err
+		return a.passphraseFrom(inputName(f.PassphraseFile), strings.TrimSuffix(line, "\r")), err
 	}
 	if given := os.Getenv(passphraseVariable); given != "" {
-		return given, nil
+		return a.passphraseFrom(passphraseVariable, given), nil
 	} else if !a.canPrompt() {
 		return "", failf(codeLocked, "a backup has a passphrase: give --passphrase-file, set %s, or run this on a terminal", passphraseVariable)
 	}
@@ -164,7 +175,7 @@ type savedFile struct {
 }
 
 func (c *vaultBackupCmd) run(a *app) error {
-	file, err := a.createOutput(c.File)
+	file, err := a.createSecret(c.File)
 	if err != nil {
 		return err
 	} else if file == nil {

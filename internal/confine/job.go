@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -86,6 +87,9 @@ func (j Job) Check() error {
 // Program returns the file to run.
 func (j Job) Program() (string, error) {
 	path, err := j.env().Find(j.Dir, j.Command[0])
+	if err != nil && strings.ContainsAny(j.Command[0], " =|&;<>$") {
+		err = fmt.Errorf("%w: there is no shell, so for one use `sh -c 'COMMAND'`", err)
+	}
 	if err != nil {
 		return "", CannotStart(err)
 	}

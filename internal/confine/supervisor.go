@@ -33,7 +33,7 @@ func Forward(dir string, request sandbox.Request) (exitCode int, forwarded bool,
 		return 0, false, nil
 	}
 	at, err := layout.Locate(dir)
-	if err != nil {
+	if _, nested := errors.AsType[*layout.NestedCheckoutError](err); err != nil && !nested {
 		return 0, false, nil //nolint:nilerr // the command will say so, if it needs a repository
 	}
 	runs := runDirs(at.Root)

@@ -46,3 +46,18 @@ func TestCheckPath(t *testing.T) {
 		assert.ErrorAs(t, CheckPath(path), &refusal, "%q", path)
 	}
 }
+
+func TestLineEndsConvertOnlyWhereThatIsReversible(t *testing.T) {
+	for crlf, plain := range map[string]string{"a\r\n": "a\n", "\r\n\r\nb": "\n\nb"} {
+		got, ok := WithoutCRLF([]byte(crlf))
+		assert.True(t, ok)
+		assert.Equal(t, plain, string(got))
+		got, _ = WithCRLF(got)
+		assert.Equal(t, crlf, string(got))
+	}
+	for _, text := range []string{"", "a", "a\n", "a\r\nb\n", "a\r\r\n", "a\r\nb\r", "\x00\r\n"} {
+		got, ok := WithoutCRLF([]byte(text))
+		assert.False(t, ok, "%q", text)
+		assert.Equal(t, text, string(got))
+	}
+}

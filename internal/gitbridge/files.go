@@ -61,9 +61,7 @@ func (f *gitFiles) working(e git.Entry) (w tree.Working, same bool, err error) {
 		return w, false, nil
 	}
 	if w.Mode = e.Mode; w.Blob == nil {
-		hash := f.checkout.NewHash("blob", int64(len(w.Data)))
-		hash.Write(w.Data)
-		if same := git.ID(hash.Sum(nil)) == e.ID; same || f.conversions[e.Path] == gitdir.Verbatim || !e.Mode.IsFile() {
+		if same := blobID(f.checkout, w.Data) == e.ID; same || f.conversions[e.Path] == gitdir.Verbatim || !e.Mode.IsFile() {
 			return w, same, nil
 		}
 	}
@@ -104,10 +102,15 @@ func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
 			return tree.Working{}, errkind.New(errkind.Invalid, "git checks the symbolic link %q out as a plain file, since core.symlinks is false, and Oxygen would take that for an edit", e.Path)
 		}
 		if e.Mode.IsFile() {
-			if w, same, err := f.working(e); same || err != nil {
+			w, found, err := f.working(e)
+			if !found && err == nil && f.conversions[e.Path] == gitdir.OnOutput {
+				w, err = f.smudged(e)
+				found = true
+			}
+			if err != nil {
 				return w, err
-			} else if f.conversions[e.Path] == gitdir.OnOutput {
-				return f.smudged(e)
+			} else if found {
+				return f.keepingEnds(t, e, w)
 			}
 		}
 		return gittree.Read(t, f.objects, e)

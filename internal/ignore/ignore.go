@@ -3,6 +3,7 @@
 package ignore
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,10 @@ import (
 )
 
 // FileNames are the ignore files of a directory. A later one wins.
-var FileNames = [...]string{".gitignore", ".oxyignore"}
+var FileNames = [...]string{".gitignore", OwnFile}
+
+// OwnFile is the one that git does not read.
+const OwnFile = ".oxyignore"
 
 // MaxFile is the most bytes in an ignore file. Its rules can take 50 times that in memory.
 const MaxFile = 8 << 20
@@ -22,6 +26,18 @@ var ErrTooLarge = errors.New("an ignore file is too large")
 func CheckSize(path string, size int64) error {
 	if size > MaxFile {
 		return fmt.Errorf("%w: %q has more than %d MiB", ErrTooLarge, path, MaxFile>>20)
+	}
+	return nil
+}
+
+// CheckText refuses rules that were saved in a form in which none of them
+// applies. It is not for git's own files, which must read as they do to git.
+func CheckText(path string, text []byte) error {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return fmt.Errorf("%q looks like UTF-16, so its rules cannot be read: save it as UTF-8", path)
+	}
+	if bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(bytes.TrimRight(text, "\r"), '\r') >= 0 {
+		return fmt.Errorf("the lines of %q end in CR alone, so its rules cannot be read: save it with LF or CRLF", path)
 	}
 	return nil
 }

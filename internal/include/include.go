@@ -2,6 +2,7 @@
 package include
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -28,7 +29,7 @@ type including struct {
 
 // Copy copies the ignored files that text, the content of [File], lists. It returns the ignored paths that hold them.
 func Copy(from, to string, text []byte, ignored []string) (copied []string, err error) {
-	if err := ignore.CheckSize(File, int64(len(text))); err != nil {
+	if err := cmp.Or(ignore.CheckSize(File, int64(len(text))), ignore.CheckText(File, text)); err != nil {
 		return nil, err
 	}
 	c := including{rules: (*ignore.Rules)(nil).With("", text), names: map[string]bool{}}

@@ -168,10 +168,10 @@ func (k *Chain) IntroduceOwner(people *identity.Directory, profile identity.Prof
 
 func (k *Chain) explain(what string, err error) error {
 	if _, deviceErr := k.Home.Device(); errors.Is(err, identity.ErrNoKey) && deviceErr == nil {
-		return errkind.New(errkind.Refused, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key: %w", k.Home, identity.ErrNoKey)
+		return errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key", k.Home))
 	}
 	if errors.Is(err, identity.ErrNoKey) {
-		return errkind.New(errkind.Refused, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with: %w", k.Home, what, identity.ErrNoKey)
+		return errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with", k.Home, what))
 	}
 	return fmt.Errorf("read the %s key: %w", what, err)
 }

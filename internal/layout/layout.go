@@ -62,23 +62,41 @@ func ResolveDir(dir string) (string, error) {
 	return filepath.EvalSymlinks(abs)
 }
 
-// Locate finds the innermost workspace around a directory.
+// A NestedCheckoutError reports a git checkout that lies in a workspace. A command
+// there would leave its files out, and act on the ones outside.
+type NestedCheckoutError struct {
+	// Checkout and Workspace are the two directories.
+	Checkout, Workspace string
+	// Worktree says that the checkout is one that `git worktree` has made.
+	Worktree bool
+}
+
+func (e *NestedCheckoutError) Error() string {
+	if e.Worktree {
+		return fmt.Sprintf("%s is a git worktree, whose files are no part of the repository in %s: work there, or in a workspace from `oxy agent start` or `oxy workspace add`", e.Checkout, e.Workspace)
+	}
+	return fmt.Sprintf("%s is a git repository of its own, whose files are no part of the workspace in %s: run this there, or use git here", e.Checkout, e.Workspace)
+}
+
+func (*NestedCheckoutError) Unwrap() error { return errkind.NoRepository }
+
+// Locate finds the innermost workspace around a directory. It returns that with a [*NestedCheckoutError] too.
 func Locate(start string) (Location, error) {
 	start, err := ResolveDir(start)
 	if err != nil {
 		return Location{}, errkind.With(errkind.NoRepository, err)
 	}
-	worktree := ""
+	var nested *NestedCheckoutError
 	for dir := start; ; dir = filepath.Dir(dir) {
-		if at, found, err := WorkspaceAt(dir); found && worktree != "" {
-			// A command here would leave these files out, and act on the ones outside.
-			return Location{}, errkind.New(errkind.NoRepository, "%s is a git worktree, whose files are no part of the repository in %s: work there, or in a workspace from `oxy agent start` or `oxy workspace add`", worktree, dir)
+		if at, found, err := WorkspaceAt(dir); found && nested != nil {
+			nested.Workspace = dir
+			return at, nested
 		} else if found || err != nil {
 			at.Subdir = strings.TrimPrefix(filepath.ToSlash(start[len(dir):]), "/")
 			return at, err
 		}
-		if git, found := gitdir.Find(dir); found && git.Git != git.Common {
-			worktree = dir
+		if git, found := gitdir.Find(dir); found {
+			nested = &NestedCheckoutError{Checkout: dir, Worktree: git.Git != git.Common}
 		}
 		// From here the search would arrive at the owner's workspace, and use the owner's keys.
 		if filepath.Base(dir) == StoreDir {

@@ -96,7 +96,10 @@ func (v view) ignores(p string) (bool, error) {
 				return false, err
 			}
 			if e.Mode.IsFile() {
-				if err := ignore.CheckSize(path.Join(dir, name), int64(len(e.data))); err != nil {
+				if err = ignore.CheckSize(path.Join(dir, name), int64(len(e.data))); err == nil && name == ignore.OwnFile {
+					err = ignore.CheckText(path.Join(dir, name), e.data)
+				}
+				if err != nil {
 					return false, err
 				}
 				rules = rules.With(dir, e.data)

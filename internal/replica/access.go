@@ -70,6 +70,8 @@ func VaultError(err error) error {
 		return errkind.New(change.ErrInvalid, "%w; if you know that the store was restored from a backup, remove the remote and add it again with --restored", err)
 	case is(vault.ErrAbandoned):
 		return errkind.New(change.ErrInvalid, "%w: remove the remote, and add it again", err)
+	case is(vault.ErrRemoved):
+		return errkind.New(errkind.Refused, "%w: to come back, run `oxy vault device request URL`, with an empty OXY_HOME if the key was revoked or replaced", err)
 	case is(vault.ErrNotMember):
 		return errkind.New(errkind.Refused, "%w: `oxy vault device request URL` asks to join, and an admin then runs `oxy vault device add`", err)
 	case is(vault.ErrNotAllowed):

@@ -72,6 +72,8 @@ func (l *Ledger) Apply(entry *vault.Event) error {
 			if err := e.take(); voids(err) && entry.Sequence > 1 {
 				void = err
 				return history.ErrStale // so that nothing of it stays
+			} else if voids(err) && len(entry.Data) == 0 {
+				return errkind.New(errkind.Invalid, "%s holds no Oxygen repository: if git made that vault, use `git clone oxy::ADDRESS DIR`", l.Remote.Location)
 			} else if voids(err) {
 				return errkind.New(change.ErrInvalid, "%s does not begin with this repository: %w", l.Remote.Location, err)
 			} else if err != nil {

@@ -69,7 +69,7 @@ func (v *graphView) Refs(context.Context) ([]revset.Ref, error) {
 	}), remote...), cmp.Or(err, remoteErr)
 }
 
-func (v *graphView) Resolve(_ context.Context, ref revset.Ref) (_ *bitset.BitSet, err error) {
+func (v *graphView) Resolve(_ context.Context, ref revset.Ref) (*bitset.BitSet, error) {
 	switch ref.Kind {
 	case revset.Current:
 		ref = revset.Ref{Name: v.here}
@@ -81,17 +81,25 @@ func (v *graphView) Resolve(_ context.Context, ref revset.Ref) (_ *bitset.BitSet
 		return v.Members(target.State)
 	case revset.Tag:
 		ref = revset.Ref{Name: policy.TagPrefix + ref.Name}
-	}
-	target, moved := v.past[ref.Name]
-	if !moved && ref.Kind == revset.Bookmark {
-		if target, err = v.LoadBookmark(v, ref.Name); err != nil {
-			return nil, err
+	case revset.Agent:
+		rec, err := work.LoadRecord(v, ref.Name)
+		if rec == nil || !rec.IsAgent() || rec.Name != ref.Name {
+			return nil, cmp.Or(err, revset.ErrNotFound)
 		}
+		ref = revset.Ref{Name: rec.Bookmark}
 	}
-	if target == nil || ref.Kind != revset.Bookmark {
-		return nil, revset.ErrNotFound
+	target, err := v.target(ref.Name)
+	if target == nil {
+		return nil, cmp.Or(err, revset.ErrNotFound)
 	}
 	return v.Members(target.State)
+}
+
+func (v *graphView) target(bookmark string) (*oplog.Target, error) {
+	if target, moved := v.past[bookmark]; moved {
+		return target, nil
+	}
+	return v.LoadBookmark(v, bookmark)
 }
 
 func (v *graphView) Find(_ context.Context, prefix string) ([]uint32, error) {

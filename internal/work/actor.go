@@ -93,7 +93,7 @@ func (k *Attempt) explainLapse(roles []identity.Member, scope identity.Scope) er
 
 // StrangerError says that the repository knows none of the keys at hand.
 func StrangerError() error {
-	return errkind.New(errkind.Refused, "these keys (OXY_HOME) may not sign in this repository: use those that it was made with, or join it with `oxy identity export` and `oxy identity import`")
+	return errkind.New(errkind.Refused, "these keys (OXY_HOME) may not sign in this repository: use those that it was made with, or join it with `oxy identity export` and `oxy identity import`; if you have recovered them or joined its vault, run `oxy fetch`")
 }
 
 // Person returns who this workspace acts for, or zero if its keys are unknown here.

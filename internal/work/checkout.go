@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
 	"github.com/oxygen-vcs/oxy/oplog"
 )
@@ -28,7 +29,9 @@ func (k *Attempt) NewMove(files checkout.Files, from, to history.StateID, edits 
 		return nil, err
 	}
 	move, err := checkout.New(files, trees[0], trees[1], edits)
-	move.Progress = k.Space.Repo.Counter("Writing files")
+	if move.Progress = k.Space.Repo.Counter("Writing files"); files == k.Space.Files {
+		move.HasCRLF = func(committed tree.Entry) (bool, error) { return k.Space.Repo.Git.GaveCRLF(k, committed) }
+	}
 	return move, err
 }
 

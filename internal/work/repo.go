@@ -118,6 +118,8 @@ func (c *Repo) LoadMeta(ctx context.Context) (m Meta, err error) {
 
 // A Git keeps workspaces in step with the git checkout that they may lie in.
 type Git interface {
+	// GaveCRLF reports whether the working file of one that is committed with LF has CRLF, which git takes for the same.
+	GaveCRLF(k *Attempt, committed tree.Entry) (bool, error)
 	// Preview absorbs what git has done, in memory only.
 	Preview(*Attempt) error
 	// KeepUp absorbs it for good, and has the attempt begin again. A Careful one only reports whether git has moved.

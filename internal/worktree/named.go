@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"context"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
@@ -154,4 +155,21 @@ func isRepository(d dir) bool {
 		_, err := d.lstat(name)
 		return err == nil
 	})
+}
+
+// Takes reports whether a scan would find a regular file at path, whose directory must exist.
+func (t *Tree) Takes(ctx context.Context, baseline Baseline, path string) (takes bool, err error) {
+	if content.CheckPath(path) != nil {
+		return false, nil //nolint:nilerr // a scan skips such a path
+	}
+	if first, err := firstUnder(baseline, path); err != nil || first.Path == path {
+		return true, err
+	}
+	s := &scan{ctx: ctx, tree: t, baseline: baseline}
+	_, err = s.run(func() error {
+		at, err := (&namedScan{scan: s}).placeAt(parentOf(path))
+		takes = err == nil && !at.ignores(path, kindRegular)
+		return err
+	})
+	return takes, err
 }

@@ -4,7 +4,6 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/oxygen-vcs/oxy/internal/ignore"
@@ -75,7 +74,10 @@ func (s scope) withIgnoreFiles(root, d dir, path string) (_ scope, found bool, _
 		if err != nil || st.kind != kindRegular {
 			continue
 		}
-		if err := ignore.CheckSize(strings.TrimPrefix(path+"/"+name, "/"), st.size); err != nil {
+		if err = ignore.CheckSize(join(path, name), st.size); err == nil && name == ignore.OwnFile {
+			err = ignore.CheckText(join(path, name), d.readRegular(name))
+		}
+		if err != nil {
 			return s, true, err
 		}
 		found = true

@@ -60,6 +60,10 @@ func (r Runner) Run(ctx context.Context, sent Event) (Outcome, error) {
 		dir = within(e.Cwd, e.WorktreePath)
 	}
 	repo, err := r.Open(dir)
+	// A tool that has gone into a submodule still edits the files around it. One in a git worktree does not.
+	if nested, ok := errors.AsType[*oxygen.NestedCheckoutError](err); ok && !nested.Worktree {
+		repo, err = r.Open(nested.Workspace)
+	}
 	switch {
 	case errors.Is(err, oxygen.ErrNoRepository) && e.Name == worktreeCreate:
 		return Outcome{Warning: fmt.Sprintf("%s is not in an Oxygen repository: run `oxy init`, or go back to git's worktrees with `oxy hook uninstall %s`", dir, r.Tool)}, nil

@@ -50,7 +50,9 @@ func (o SealOptions) describe(to Session) (*handover, error) {
 // must have answered a challenge. If it is replaced while Seal runs, nothing is
 // sealed: the error is [ErrSuperseded].
 func (c Client) Seal(ctx context.Context, role string, secret []byte, options SealOptions) (Handover, Ticket, error) {
-	if len(secret) == 0 || len(secret) > MaxSecret || c.Signer == nil {
+	if len(secret) == 0 {
+		return Handover{}, Ticket{}, errkind.New(ErrInvalid, "the secret is empty")
+	} else if len(secret) > MaxSecret || c.Signer == nil {
 		return Handover{}, Ticket{}, errkind.New(ErrInvalid, "a handover has a sender, and a secret of 1 to %d bytes", MaxSecret)
 	}
 	ticket := Ticket{key: randomBytes()}

@@ -69,7 +69,7 @@ func (v View) SignAnswer(role string, key vault.Key) (*Record, error) {
 			return sign(key, s)
 		}
 	}
-	return nil, errkind.New(ErrNotFound, "no challenge to session %s of %s waits for an answer", holder.ID.Short(), holder.Role)
+	return nil, errkind.New(ErrNotFound, "no challenge to session %s of %s waits for an answer: the sender runs `oxy role challenge` first", holder.ID.Short(), holder.Role)
 }
 
 // holderWith returns a role's holder, if the key is that session's.
