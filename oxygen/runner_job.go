@@ -166,6 +166,10 @@ func (r *runnerLoop) register(l *replica.Ledger) error {
 	mine := review.Register{Platform: runtime.GOOS + "/" + runtime.GOARCH, Confined: !r.Unconfined}
 	return l.Say(vault.KindRunner, func(e *replica.Entry) (*review.Message, error) {
 		if !slices.ContainsFunc(e.Trust.Policy.Rules, func(rule policy.Rule) bool { return slices.Contains(rule.Runners, e.Signer.Key) }) {
+			// A person's own device would stay among the runners for good.
+			if !e.Signer.Delegated {
+				return nil, errkind.New(ErrRefused, "this is no runner: run that on a machine that `oxy runner pair` has added, or list this device's key among a rule's runners, and push: %s", e.Signer.Key)
+			}
 			l.Notice("no rule of the remote's policy has %s among its runners, so there are no jobs for it yet", e.Signer.Key)
 		}
 		if held, err := l.Reviews(e.Attempt).Registration(e.Signer.Key); held.Register == mine || err != nil {

@@ -39,7 +39,9 @@ func writeOverview(text *strings.Builder) {
 
 // usageFailure adds where to look next to a mistake in the arguments, which begin at the command.
 func usageFailure(err error, trace *kong.Context, args []string) error {
-	message := strings.NewReplacer("missing flags: ", "missing ", `expected "<`, "missing <", `>"`, ">", `..."`, "...").Replace(err.Error())
+	message := strings.NewReplacer("missing flags: ", "missing ", `expected "<`, "missing <", `>"`, ">", `..."`, "...",
+		"expected a float but got", "give a number with no unit, and not", "expected a valid 64 bit int but got", "give a whole number, and not", `" (string)`, `"`,
+	).Replace(err.Error())
 	if f := subcommandFailure(message, trace.Selected(), args); f != nil {
 		return f
 	}

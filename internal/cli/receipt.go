@@ -2,11 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
-	"slices"
-	"strings"
 )
 
 type receiptCmd struct {
