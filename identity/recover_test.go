@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/oxygen-vcs/oxy"
+
 	"github.com/oxygen-vcs/oxy/internal/codec"
 )
 
@@ -138,11 +140,12 @@ func TestRecoveryAgainstAThief(t *testing.T) {
 
 func TestARecoveryKeyReadsAsPeopleTypeIt(t *testing.T) {
 	paper := newRecoveryKey(make([]byte, recoverySecretSize))
-	require.Equal(t, "00000-00000-00000-00000-00000-00000-00000-", paper.Text()[:42])
+	require.Equal(t, "OXY-RECOVERY-1:00000-00000-00000-00000-00000-00000-00000-", paper.Text()[:57])
 	for _, paper := range []*RecoveryKey{paper, newRecoveryKey([]byte("any twenty-two bytes!!"))} {
 		text := paper.Text()
 		for _, typed := range []string{
 			text, strings.ToLower(text), "\ufeff " + text + "\r\n",
+			strings.TrimPrefix(text, "OXY-RECOVERY-1:"), strings.Replace(text, ":", " ", 1),
 			strings.NewReplacer("-", "").Replace(text),
 			strings.NewReplacer("-", " \r\n").Replace(text),
 			strings.NewReplacer("-", "\u2013", "0", "o", "1", "l").Replace(text),
@@ -151,7 +154,13 @@ func TestARecoveryKeyReadsAsPeopleTypeIt(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, paper.Public().ID(), parsed.Public().ID())
 		}
-		text = strings.ReplaceAll(text, "-", "")
+		_, err := ParseRecoveryKey(strings.Replace(text, "-1:", "-2:any length", 1))
+		require.Equal(t, &oxy.VersionError{What: "the recovery key", Found: 2, Known: 1}, err)
+		for _, prefix := range []string{"OXY-RECOVERY-0:", "OXY-RECOVERY-:", "OXY-RECOVRY-1:", "1:", ":"} {
+			_, err := ParseRecoveryKey(strings.Replace(text, "OXY-RECOVERY-1:", prefix, 1))
+			require.ErrorIs(t, err, ErrMistyped, prefix)
+		}
+		text = strings.ReplaceAll(strings.TrimPrefix(text, "OXY-RECOVERY-1:"), "-", "")
 		for at := range text {
 			for _, other := range append(strings.Split(recoveryAlphabet+"Ué", ""), "", "77") {
 				if typo := text[:at] + other + text[at+1:]; typo != text {

@@ -7,6 +7,7 @@ import (
 	"encoding/base32"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -16,6 +17,9 @@ import (
 const (
 	recoveryDomain      = "oxy/recovery/v1"
 	recoveryCheckDomain = "oxy/recovery-check/v1"
+
+	// The text begins with its name, its version and a colon.
+	recoveryName, recoveryVersion = "OXY-RECOVERY-", 1
 
 	recoverySecretSize, recoveryCheckSize = 22, 3
 	recoveryLength, recoveryGroup         = 40, 5 // characters
@@ -48,17 +52,15 @@ func withChecksum(secret []byte) []byte {
 	return slices.Concat(secret, sum[:recoveryCheckSize])
 }
 
-// Text returns the secret to write down: eight groups of five characters.
+// Text returns the secret to write down: "OXY-RECOVERY-1:", and eight groups of five characters.
 func (k *RecoveryKey) Text() string {
 	text := base32.NewEncoding(recoveryAlphabet).AppendEncode(nil, withChecksum(k.secret()))
-	return string(bytes.Join(slices.Collect(slices.Chunk(text, recoveryGroup)), []byte("-")))
+	return fmt.Sprintf("%s%d:%s", recoveryName, recoveryVersion, bytes.Join(slices.Collect(slices.Chunk(text, recoveryGroup)), []byte("-")))
 }
 
-// ParseRecoveryKey reads what [RecoveryKey.Text] returns, whatever its letter
-// case, dashes and spacing, and with O for 0 and I or L for 1. Any other
-// difference is [ErrMistyped]. Errors never quote the text.
-func ParseRecoveryKey(text string) (*RecoveryKey, error) {
-	text = strings.Map(func(r rune) rune {
+// asWritten undoes what does not count in copying by hand.
+func asWritten(text string) string {
+	return strings.Map(func(r rune) rune {
 		switch r = unicode.ToUpper(r); {
 		case unicode.In(r, unicode.White_Space, unicode.Dash, unicode.Cf):
 			return -1
@@ -69,11 +71,41 @@ func ParseRecoveryKey(text string) (*RecoveryKey, error) {
 		}
 		return r
 	}, text)
+}
+
+// withoutRecoveryPrefix checks the prefix, if the text has one, and returns the rest.
+func withoutRecoveryPrefix(text string) (string, error) {
+	prefix, rest, found := strings.Cut(text, ":")
+	if !found {
+		if prefix = asWritten(recoveryName); len(text) == recoveryLength || !strings.HasPrefix(text, prefix) {
+			return text, nil
+		}
+		at := min(len(prefix)+1, len(text)) // the colon was left out
+		prefix, rest = text[:at], text[at:]
+	}
+	number, named := strings.CutPrefix(prefix, asWritten(recoveryName))
+	switch version, err := strconv.ParseUint(number, 10, 16); {
+	case !named || err != nil || version == 0:
+		return "", fmt.Errorf(`%w: it should begin with "%s%d:"`, ErrMistyped, recoveryName, recoveryVersion)
+	case version > recoveryVersion:
+		return "", &codec.VersionError{What: "the recovery key", Found: uint(version), Known: recoveryVersion}
+	}
+	return rest, nil
+}
+
+// ParseRecoveryKey reads what [RecoveryKey.Text] returns, with or without its prefix, whatever its
+// letter case, dashes and spacing, and with O for 0 and I or L for 1. Any other difference,
+// but a later version, is [ErrMistyped]. Errors never quote the text.
+func ParseRecoveryKey(text string) (*RecoveryKey, error) {
+	text, err := withoutRecoveryPrefix(asWritten(text))
+	if err != nil {
+		return nil, err
+	}
 	if at := strings.IndexFunc(text, func(r rune) bool { return !strings.ContainsRune(recoveryAlphabet, r) }); at >= 0 {
 		return nil, fmt.Errorf("%w: character %d of group %d is in no recovery key", ErrMistyped, at%recoveryGroup+1, at/recoveryGroup+1)
 	}
 	if len(text) != recoveryLength {
-		return nil, fmt.Errorf("%w: it has %d letters and digits, and should have %d", ErrMistyped, len(text), recoveryLength)
+		return nil, fmt.Errorf("%w: it has %d letters and digits in its groups, and should have %d", ErrMistyped, len(text), recoveryLength)
 	}
 	data, err := base32.NewEncoding(recoveryAlphabet).DecodeString(text)
 	if err != nil || !bytes.Equal(data, withChecksum(data[:recoverySecretSize])) {

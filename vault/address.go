@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 )
 
 const (
@@ -34,6 +35,10 @@ type Address struct {
 func ParseAddress(text string) (a Address, err error) {
 	text = strings.TrimSpace(text)
 	if at := strings.LastIndexByte(text, '#'); at >= 0 && (isURL(text) || looksLikePin(text[at+1:])) {
+		var version uint
+		if _, err := fmt.Sscanf(text[at+1:], "v%3d-", &version); err == nil && version > 1 {
+			return Address{}, &codec.VersionError{What: "the address", Found: version, Known: 1}
+		}
 		repo, vault, _ := strings.Cut(text[at+1:], "-")
 		vault, hub, onHub := strings.Cut(vault, "-")
 		if a.Hub = strings.ToLower(hub); onHub && !IsHubFingerprint(a.Hub) {

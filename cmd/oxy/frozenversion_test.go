@@ -78,7 +78,13 @@ func stamp(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func withVersion(ts *testscript.TestScript, data []byte, version byte) []byte {
-	const request, ticket = "oxy-join:", "OXY-HANDOVER-"
+	const request = "oxy-join:"
+	for _, prefix := range []string{"OXY-HANDOVER-", "OXY-RECOVERY-", "oxy_agent_", "version "} {
+		if bytes.HasPrefix(data, []byte(prefix)) {
+			data[len(prefix)] = '0' + version
+			return data
+		}
+	}
 	if block, _ := pem.Decode(data); block != nil {
 		block.Bytes = withVersion(ts, block.Bytes, version)
 		return pem.EncodeToMemory(block)
@@ -86,11 +92,8 @@ func withVersion(ts *testscript.TestScript, data []byte, version byte) []byte {
 		data, err := base64.RawURLEncoding.AppendDecode(nil, bytes.TrimSpace(text))
 		ts.Check(err)
 		return base64.RawURLEncoding.AppendEncode([]byte(request), withVersion(ts, data, version))
-	} else if bytes.HasPrefix(data, []byte(ticket)) {
-		data[len(ticket)] = '0' + version
-	} else {
-		data[2] = version // after the map's header and the key 0
 	}
+	data[2] = version // after the map's header and the key 0
 	return data
 }
 

@@ -146,6 +146,7 @@ func classify(err error) code {
 		{identity.ErrWrongPassphrase, codeLocked},
 		{oxygen.ErrRefused, codeRefused},
 		{oxygen.ErrInvalid, codeInvalid},
+		{identity.ErrMistyped, codeInvalid},
 		{oxygen.ErrNoRepository, codeNoRepository},
 		{oxygen.ErrNotFound, codeNotFound},
 		{oxygen.ErrExists, codeExists},

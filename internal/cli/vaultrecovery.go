@@ -84,7 +84,7 @@ func (c *recoveryUseCmd) run(a *app) error {
 		return failf(codeUsage, "%s is a file: give the vault's address first, as in `oxy vault recovery use ADDRESS FILE`", c.URL)
 	}
 	key, err := identity.ParseRecoveryKey(c.Key)
-	if err != nil {
+	if errors.Is(err, identity.ErrMistyped) {
 		text, err := a.readSecret(c.Key, "Recovery key: ")
 		if errors.Is(err, errNoSecretFile) {
 			// It may be a mistyped key, so it is not shown.
@@ -96,8 +96,10 @@ func (c *recoveryUseCmd) run(a *app) error {
 			return failf(codeInvalid, "the recovery key is empty: name a file that holds it, after the address, or run this on a terminal")
 		}
 		if key, err = identity.ParseRecoveryKey(text); err != nil {
-			return failf(codeInvalid, "%v", err)
+			return err
 		}
+	} else if err != nil {
+		return err
 	}
 	if _, err := options.Home.Profile(); errors.Is(err, identity.ErrNoKey) {
 		a.newPassphrase = sync.OnceValues(a.choosePassphrase)

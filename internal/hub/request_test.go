@@ -134,7 +134,7 @@ func TestHealthMetricsAndLogs(t *testing.T) {
 	require.Equal(t, http.StatusServiceUnavailable, get(s.server.Load(), "/healthz").Code)
 	s.close()
 	require.Contains(t, logged.String(), `"account":"owner"`)
-	for _, secret := range []string{"oxy_session_", "oxy_agent_", password, strings.Split(u.code, "-")[0]} {
+	for _, secret := range []string{"oxy_session_", "oxy_agent_", password, u.code[len(u.code)-11:]} {
 		require.NotContains(t, logged.String(), secret)
 	}
 }

@@ -11,10 +11,12 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/translog/wire"
 )
 
 const (
+	trustVersion = 1
 	maxWitnesses = 32
 	maxTrustText = 64 << 10
 	leastMaxAge  = 5 * time.Second
@@ -64,8 +66,9 @@ func NewTrust(logKey string, witnessKeys []string, quorum int, maxAge time.Durat
 }
 
 // ParseTrust reads the form that [Trust.String] writes. Lines may come in any
-// order, and a word that begins with # starts a comment.
+// order, and a word that begins with # starts a comment. Without a version, it is 1.
 //
+//	version 1
 //	log KEY
 //	witness KEY
 //	witness KEY
@@ -79,12 +82,12 @@ func ParseTrust(text string) (*Trust, error) {
 		return nil, errkind.New(ErrInvalidTrust, "the trust settings are not UTF-8 text: save them as UTF-8")
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
-	values := map[string][]string{"log": nil, "witness": nil, "quorum": nil, "max-age": nil}
-	for i, line := range strings.Split(text, "\n") {
-		words := strings.Fields(line)
-		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
-			words = words[:comment]
-		}
+	values := map[string][]string{"log": nil, "witness": nil, "quorum": nil, "max-age": nil, "version": nil}
+	lines := lists.Map(strings.Split(text, "\n"), wordsOf)
+	if err := checkTrustVersion(lines); err != nil {
+		return nil, err
+	}
+	for i, words := range lines {
 		if len(words) == 0 {
 			continue
 		}
@@ -92,7 +95,7 @@ func ParseTrust(text string) (*Trust, error) {
 		earlier, known := values[name]
 		switch {
 		case !known:
-			return nil, errkind.New(ErrInvalidTrust, "line %d: it must begin with log, witness, quorum or max-age, and a space", i+1)
+			return nil, errkind.New(ErrInvalidTrust, "line %d: it must begin with version, log, witness, quorum or max-age, and a space", i+1)
 		case len(words) != 2:
 			return nil, errkind.New(ErrInvalidTrust, "line %d: %s takes one value, not %d", i+1, name, len(words)-1)
 		case name != "witness" && earlier != nil:
@@ -116,10 +119,33 @@ func ParseTrust(text string) (*Trust, error) {
 	return NewTrust(values["log"][0], values["witness"], quorum, maxAge)
 }
 
+func wordsOf(line string) []string {
+	words := strings.Fields(line)
+	if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
+		return words[:comment]
+	}
+	return words
+}
+
+// checkTrustVersion comes before all else, since a later version has lines that would read as mistakes.
+func checkTrustVersion(lines [][]string) error {
+	for i, words := range lines {
+		if len(words) != 2 || !strings.EqualFold(words[0], "version") {
+			continue
+		}
+		if version, err := strconv.ParseUint(words[1], 10, 16); err != nil || version == 0 {
+			return errkind.New(ErrInvalidTrust, "line %d: the version must be %d, not %.40q", i+1, trustVersion, words[1])
+		} else if version > trustVersion {
+			return &codec.VersionError{What: "the list of a hub's keys", Found: uint(version), Known: trustVersion}
+		}
+	}
+	return nil
+}
+
 // String returns the one spelling of the trust that [ParseTrust] reads.
 func (t *Trust) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "log %s\n", t.log)
+	fmt.Fprintf(&text, "version %d\nlog %s\n", trustVersion, t.log)
 	for _, witness := range t.witnesses {
 		fmt.Fprintf(&text, "witness %s\n", witness)
 	}

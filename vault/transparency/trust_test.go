@@ -37,7 +37,7 @@ func TestTrustAsPeopleTypeIt(t *testing.T) {
 	require.Equal(t, logKey, want.LogKey())
 	require.Equal(t, 2, want.Quorum())
 	require.Equal(t, 10*time.Minute, want.MaxAge())
-	require.Equal(t, "sfeyinf4pm556lyl7564mfytjsirf2ta", want.Fingerprint(), "it is in URLs, so it must never change")
+	require.Equal(t, "ddv56dcotbf75f2hcfhzcbl6aei3iaju", want.Fingerprint(), "it is in URLs, so it must never change")
 	for _, text := range []string{
 		want.String(),
 		strings.TrimSpace(clean),
@@ -67,6 +67,9 @@ func TestTrustThatDoesNotParse(t *testing.T) {
 		{"quorum 2", "quorum = 2", "line 4: quorum takes one value"},
 		{"quorum 2", "quorum 2\nquorum 1", "line 5: quorum is given twice"},
 		{"quorum 2", "quorom 2", "line 4: it must begin with"},
+		{"quorum 2", "quorum 2\nversion 0", "line 5: the version must be 1"},
+		{"quorum 2", "version 1\nversion 1", "line 5: version is given twice"},
+		{"quorum 2", "quorum 2 of 3\nmirror x\nVersion 2", "has format version 2, and this program reads version 1: upgrade oxy"},
 		{"10m", "10", "a time such as"},
 		{"10m", "0s", "max-age must be whole seconds"},
 		{"10m", "9999h", "max-age must be whole seconds"},

@@ -4,6 +4,7 @@ package conn
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub/wire"
 	"github.com/oxygen-vcs/oxy/internal/loopback"
@@ -83,7 +85,7 @@ func (c *Client) Dial(text string) (*Conn, error) {
 	}
 	address, err := vault.ParseAddress(location)
 	if err != nil {
-		return nil, errkind.New(ErrInvalid, "%v", err)
+		return nil, errkind.With(ErrInvalid, err)
 	}
 	if fingerprint != "" {
 		address.Hub = fingerprint
@@ -150,7 +152,9 @@ func (c *Conn) hub(ctx context.Context) (*pinnedHub, error) {
 		return nil, err
 	}
 	trust, err := transparency.ParseTrust(string(text))
-	if err != nil {
+	if codec.IsNewer(err) {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(c.dir, trustFile), err)
+	} else if err != nil {
 		return nil, errkind.New(ErrInvalid, "%s is damaged: %v", filepath.Join(c.dir, trustFile), err)
 	}
 	if c.wanted != "" && c.wanted != trust.Fingerprint() {
@@ -174,7 +178,9 @@ func (c *Conn) meet(ctx context.Context) (text []byte, err error) {
 		return nil, c.Unverified("%v", err)
 	}
 	trust, err := transparency.ParseTrust(greeting.Trust)
-	if err != nil {
+	if codec.IsNewer(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, c.Unverified("%v", err)
 	}
 	if c.wanted != "" && c.wanted != trust.Fingerprint() {

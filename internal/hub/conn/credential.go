@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	agentPrefix = "oxy_agent_"
+	// An agent token begins with its name and its version.
+	agentName   = "oxy_agent_"
+	agentPrefix = agentName + "1_"
 	secretText  = 26 // the length of rand.Text
 )
 
@@ -134,6 +136,10 @@ func (c *Conn) agentToken(ctx context.Context, key identity.KeyID, vault identit
 	}
 	if token == "" {
 		return "", nil
+	}
+	var version uint
+	if _, err := fmt.Sscanf(token, agentName+"%3d_", &version); err == nil && version > 1 {
+		return "", &codec.VersionError{What: "the agent token", Found: version, Known: 1}
 	}
 	hub, err := c.hub(ctx)
 	if err != nil {

@@ -78,8 +78,10 @@ func Recover(ctx context.Context, client *hub.Client, url string, options hub.Lo
 		return hub.Account{}, errkind.New(hub.ErrInvalid, "this takes the recovery code that sign-up showed: give it in OXY_RECOVERY_CODE, or on standard input")
 	}
 	code, err := identity.ParseRecoveryKey(options.Code)
-	if err != nil {
-		return hub.Account{}, errkind.New(hub.ErrInvalid, "the recovery code is mistyped: it has eight groups of five characters")
+	if errors.Is(err, identity.ErrMistyped) {
+		return hub.Account{}, errkind.New(hub.ErrInvalid, "the recovery code is mistyped: it ends in eight groups of five characters")
+	} else if err != nil {
+		return hub.Account{}, err
 	}
 	a, err := begin(ctx, client, url, options)
 	if err != nil {
