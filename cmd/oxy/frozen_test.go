@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/require"
@@ -105,7 +106,7 @@ func runFrozen(t *testing.T, script, date string, answered func(ts *testscript.T
 		"answer": func(ts *testscript.TestScript, _ bool, args []string) {
 			answered(ts, strings.Join(args, " "), ask(ts, args))
 		},
-		"large": writeLarge, "load": loadVariable, "movehub": moveHub,
+		"large": writeLarge, "load": loadVariable, "movehub": moveHub, "relocate": relocate,
 		"stamp": stamp, "scramble": scramble, "remember": remember, "unchanged": unchanged,
 	})
 	return t.Run(fmt.Sprint(script, "-", start.Year()), func(t *testing.T) {
@@ -189,4 +190,20 @@ func moveHub(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(os.Rename(dir(args[0]), dir(args[1])))
 	}
 	ts.Setenv("HUB_PINS", dir(args[1]))
+}
+
+// relocate REPO NAME has a workspace outside .oxy, and its record, name the places where the fixtures were unpacked.
+func relocate(ts *testscript.TestScript, _ bool, args []string) {
+	work, err := filepath.EvalSymlinks(ts.Getenv("WORK"))
+	ts.Check(err)
+	moved := strings.NewReplacer(birthplace, work).Replace
+	marker := filepath.Join(work, args[1], ".oxy")
+	ts.Check(os.WriteFile(marker, []byte(moved(ts.ReadFile(marker))), 0o666))
+	editRecord(ts, args[0], "workspaces", args[1], func(fields map[int]cbor.RawMessage) {
+		for key, field := range fields {
+			if text := ""; codec.Decode(field, &text) == nil && moved(text) != text {
+				fields[key] = codec.Encode(new(moved(text)))
+			}
+		}
+	})
 }

@@ -16,7 +16,7 @@ import (
 
 // archives says which directories each one holds.
 var archives = map[string][]string{
-	"repositories": {"repo", "collected", "beside"},
+	"repositories": {"repo", "collected", "beside", "elsewhere"},
 	"keys":         {"home", "papers"},
 	"remotes":      {"vault", "gitvault"},
 	"servers":      {"HUB", "WITNESS", "MONITOR"},

@@ -42,13 +42,7 @@ func stamp(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		return
 	}
-	edit := func(data []byte, err error) []byte {
-		ts.Check(err)
-		var fields map[int]cbor.RawMessage
-		ts.Check(codec.Decode(data, &fields))
-		fields[number(field)] = codec.Encode(new(number(value)))
-		return codec.Encode(&fields)
-	}
+	set := func(fields map[int]cbor.RawMessage) { fields[number(field)] = codec.Encode(new(number(value))) }
 	// A failure ends the goroutine, so edits stay outside of transactions.
 	var data []byte
 	ctx := context.Background()
@@ -61,17 +55,31 @@ func stamp(ts *testscript.TestScript, _ bool, args []string) {
 			data = bytes.Clone(data)
 			return err
 		})
-		data = edit(data, err)
+		ts.Check(err)
+		data = edited(ts, data, set)
 		ts.Check(db.Update(ctx, func(w kv.Writer) error {
 			w.Put(args[2], data)
 			return nil
 		}))
 		return
 	}
-	rewrite(ts, args[1], func(b *store.Batch) {
+	editRecord(ts, args[1], args[2], args[3], set)
+}
+
+func edited(ts *testscript.TestScript, record []byte, edit func(fields map[int]cbor.RawMessage)) []byte {
+	var fields map[int]cbor.RawMessage
+	ts.Check(codec.Decode(record, &fields))
+	edit(fields)
+	return codec.Encode(&fields)
+}
+
+func editRecord(ts *testscript.TestScript, repo, tableName, key string, edit func(fields map[int]cbor.RawMessage)) {
+	rewrite(ts, repo, func(b *store.Batch) {
 		for table := range store.Tables {
-			if table.String() == args[2] {
-				b.Put(table, []byte(args[3]), edit(b.Get(table, []byte(args[3]))))
+			if table.String() == tableName {
+				record, err := b.Get(table, []byte(key))
+				ts.Check(err)
+				b.Put(table, []byte(key), edited(ts, record, edit))
 			}
 		}
 	})
