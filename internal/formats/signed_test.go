@@ -169,6 +169,9 @@ func makeObjects(t *testing.T) map[string]object {
 	}
 	candidate := move.Candidate(nil)
 	add("approval", body(policy.ParseApproval))(policy.Approval{Candidate: candidate, Time: now}.Sign(key("owner")))
+	withdrawal, err := policy.Approval{Candidate: candidate, Time: now, Withdrawn: true}.Sign(key("owner"))
+	require.NoError(t, err)
+	objects["approval-withdrawn"] = object{withdrawal.Encode(), signedBy("owner", "oxy/approval/v1", body(policy.ParseApproval))}
 	add("receipt", body(policy.ParseReceipt))(policy.Receipt{Candidate: candidate, Time: now, Name: "test", Passed: true, Command: []string{"go", "test"}}.Sign(key("owner")))
 	add("seal", body(policy.ParseSeal))(policy.Seal{Repo: genesis.Repo, Changes: move.Added, Time: now}.Sign(key("owner")))
 

@@ -17,11 +17,10 @@ import (
 // A chunk's row is written after its blob, and deleted before it. Each upload
 // has a blob of its own, so a slow deletion cannot take a later upload's.
 type chunk struct {
-	Upload   string         `cbor:"1,keyasint"`
-	Uploader identity.KeyID `cbor:"2,keyasint"`
+	Upload string `cbor:"1,keyasint"`
 	// Named is set once an event names it. It then stays for ever.
-	Named bool  `cbor:"3,keyasint,omitempty"`
-	Size  int64 `cbor:"4,keyasint"`
+	Named bool  `cbor:"2,keyasint,omitempty"`
+	Size  int64 `cbor:"3,keyasint"`
 }
 
 func (c *call) blobName(name identity.ID, row *chunk) string {
@@ -79,7 +78,7 @@ func (c *call) repair(name identity.ID, row *chunk, data []byte) error {
 }
 
 func (c *call) upload(name identity.ID, data []byte) error {
-	row := &chunk{Upload: strings.ToLower(rand.Text()), Uploader: c.key, Size: int64(len(data))}
+	row := &chunk{Upload: strings.ToLower(rand.Text()), Size: int64(len(data))}
 	if err := c.Blobs.Put(c.ctx, c.blobName(name, row), data); err != nil {
 		return err
 	}

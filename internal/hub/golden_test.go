@@ -31,7 +31,7 @@ func TestGoldenRows(t *testing.T) {
 		"temporary":  codectest.Record(t, &temporary{Until: 31, Value: []byte("value")}),
 		"repository": codectest.Record(t, repo),
 		"hashes":     codectest.Record(t, &eventHashes{Before: id{32}, Completed: []tlog.Hash{{33}}, Size: 34, LogSize: 35}),
-		"chunk":      codectest.Record(t, &chunk{Upload: "upload", Uploader: keyID{36}, Named: true, Size: 37}),
+		"chunk":      codectest.Record(t, &chunk{Upload: "upload", Named: true, Size: 37}),
 		"audit": codectest.Record(t, &wire.AuditEntry{
 			Number: 38, Previous: id{39}, Time: 40, Account: "owner", Agent: "coder", Key: keyID{41}, Method: "append", Kind: vault.KindPush, Object: "object", Refusal: "refusal",
 		}),
@@ -46,7 +46,7 @@ func TestGoldenRows(t *testing.T) {
 	for name, key := range map[string]string{
 		"secrets": secretsKey, "trust": trustKey, "password": passwordKey("owner"), "device": deviceKey(keyID{45}),
 		"credential": credentialKey(wire.SecretID("secret")), "invitation": invitationKey("code"), "offer": offerKey(id{46}), "event": eventKey(47),
-		"repository": keys.head(), "audit": keys.entry(48), "chunk": keys.chunk(id{49}), "hashes": keys.hashes(50), "keyring": keys.keyring(), "reader": keys.reader(),
+		"repository": keys.head(), "audit": keys.entry(48), "chunk": keys.chunk(id{49}), "hashes": keys.hashes(50), "keyring": keys.keyring(), "reader": keys.reader(), "removed": keys.removed(),
 		"document-account": documentKey(wire.AccountSubject("owner")), "document-listing": documentKey(wire.ListingSubject(keyID{51})),
 		"document-tokens": documentKey(wire.TokensSubject(id{52})), "document-offer": documentKey(wire.ReaderSubject(id{53})),
 	} {
