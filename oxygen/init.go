@@ -142,24 +142,18 @@ func claimStore(ctx context.Context, c *work.Repo) (release func(keep bool) erro
 		return nil, err
 	}
 	if made, err := isRepository(ctx, c.Root); made || err != nil {
-		_ = os.Remove(c.Path(unfinished)) // another process finished first
-		held.Release()
+		_ = held.Remove() // another process finished first
 		return nil, cmp.Or(err, errAlreadyMade(c.Root))
 	}
 	release = func(keep bool) error {
-		defer held.Release()
-		if !keep {
-			return errors.Join(c.DB.Close(), os.RemoveAll(c.Path()))
+		if keep {
+			return errors.Join(held.Remove(), atomicfile.SyncDir(c.Path()), atomicfile.SyncDir(c.Root))
 		}
-		return errors.Join(os.Remove(c.Path(unfinished)), atomicfile.SyncDir(c.Path()), atomicfile.SyncDir(c.Root))
+		err := errors.Join(c.DB.Close(), clearHalfMade(c), held.Remove())
+		_ = os.Remove(c.Path()) // another process may have claimed it by now
+		return err
 	}
-	entries, err := os.ReadDir(c.Path())
-	for _, entry := range entries {
-		if entry.Name() != unfinished {
-			err = errors.Join(err, os.RemoveAll(c.Path(entry.Name())))
-		}
-	}
-	if err = errors.Join(err, os.Mkdir(c.Path(layout.WorkDir), 0o777), os.Mkdir(c.Path(layout.AgentsDir), 0o777), gitbridge.Shield(c)); err == nil {
+	if err = errors.Join(clearHalfMade(c), os.Mkdir(c.Path(layout.WorkDir), 0o777), os.Mkdir(c.Path(layout.AgentsDir), 0o777), gitbridge.Shield(c)); err == nil {
 		c.DB, err = store.Create(c.Path())
 	}
 	if err != nil {
@@ -167,6 +161,17 @@ func claimStore(ctx context.Context, c *work.Repo) (release func(keep bool) erro
 		return nil, errors.Join(err, release(false))
 	}
 	return release, nil
+}
+
+// clearHalfMade removes all that an Init has written, but for the file which says that it is unfinished.
+func clearHalfMade(c *work.Repo) error {
+	entries, err := os.ReadDir(c.Path())
+	for _, entry := range entries {
+		if entry.Name() != unfinished {
+			err = errors.Join(err, os.RemoveAll(c.Path(entry.Name())))
+		}
+	}
+	return err
 }
 
 // A founding is the signed records that begin a repository.

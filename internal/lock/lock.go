@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -89,4 +90,14 @@ func (l *Lock) Release() {
 	if l != nil {
 		_ = l.file.Close() // unlocking an open file does not fail
 	}
+}
+
+// Remove deletes the lock's file, and gives the lock up.
+func (l *Lock) Remove() error {
+	// Windows deletes no open file. That also keeps it for whoever takes the lock in between.
+	if runtime.GOOS == "windows" {
+		l.Release()
+	}
+	defer l.Release()
+	return os.Remove(l.file.Path())
 }

@@ -42,3 +42,11 @@ func TestAMissingDirectoryIsAnError(t *testing.T) {
 	_, err := Acquire(t.Context(), filepath.Join(t.TempDir(), "missing", "lock"), Shared)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
+
+func TestAHolderCanRemoveItsFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	held, err := Acquire(t.Context(), path, Exclusive)
+	require.NoError(t, err)
+	require.NoError(t, held.Remove())
+	assert.NoFileExists(t, path)
+}

@@ -141,10 +141,9 @@ func (r *repacker) deleteUnused() error {
 		}
 		held, err := lock.Try(path, lock.Exclusive)
 		if held != nil {
-			if err = os.Remove(path); errors.Is(err, os.ErrNotExist) {
+			if err = held.Remove(); errors.Is(err, os.ErrNotExist) {
 				err = nil // its batch has just discarded it
 			}
-			held.Release()
 		}
 		errs = append(errs, err)
 	}
