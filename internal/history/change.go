@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -154,13 +155,29 @@ func (h *History) signed(header *Header) (signed identity.Signed, err error) {
 	return signed, err
 }
 
-// Changes is Change for many at once.
+// Changes is Change for many, on all cores. It may leave out their signatures and envelopes, which are most of a small one.
 func (h *History) Changes(numbers []Number) ([]*Change, error) {
 	changes := make([]*Change, len(numbers))
 	return changes, parallel.For(h.Context(), len(numbers), func(i int) (err error) {
-		changes[i], err = h.Change(numbers[i])
+		changes[i], err = h.withoutSignature(numbers[i])
 		return err
 	})
+}
+
+func (h *History) withoutSignature(n Number) (*Change, error) {
+	header, err := h.Header(n)
+	if err != nil {
+		return nil, err
+	} else if h.IsNew(n) || header.Envelope == nil {
+		return h.parse(n, header, change.Decode)
+	}
+	c, err := h.parse(n, header, func(id change.ID, signer identity.KeyID, body []byte) (*change.Change, error) {
+		return change.Decode(id, signer, bytes.Clone(body)) // which would otherwise keep the whole envelope in memory
+	})
+	if err == nil {
+		c.Header.Envelope, c.Signature = nil, nil
+	}
+	return c, err
 }
 
 // Number returns the number of a change, or 0 if it is not here.

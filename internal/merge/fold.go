@@ -24,16 +24,16 @@ func RecordFold(k *work.Attempt, onto, want history.StateID, sources []history.N
 	if s.Message == "" {
 		s.Message = folding.Summary("Fold", changes)
 	}
-	s.Message = strings.TrimRight(s.Message, "\n") + "\n"
+	message := []byte(strings.TrimRight(s.Message, "\n") + "\n")
 	for i, c := range changes {
 		// The signed list is whole; the footer must fit in a message.
-		if line := "\n" + folding.FooterKey + c.ID.String(); len(s.Message) < change.MaxMessage/2 {
-			s.Message += line
-		} else {
-			s.Message += fmt.Sprintf("\n(and %d more)", len(changes)-i)
+		if len(message) >= change.MaxMessage/2 {
+			message = fmt.Appendf(message, "\n(and %d more)", len(changes)-i)
 			break
 		}
+		message = fmt.Appendf(message, "\n%s%s", folding.FooterKey, c.ID)
 	}
+	s.Message = string(message)
 	r, mirrored, err := Mirror(k, onto, want, onto, changes, s)
 	if err == nil && !mirrored {
 		err = errkind.New(errkind.Blocked, "the selected changes leave a conflict, which one change cannot hold: resolve it, and select the resolution too")
