@@ -37,7 +37,7 @@ func TestAgentWorkspaceReachesNoOtherKey(t *testing.T) {
 			"switch":          errOf(inside.Switch(f.ctx, "main", oxygen.SwitchOptions{})),
 			"create":          errOf(inside.CreateBookmark(f.ctx, "topic", oxygen.CreateBookmarkOptions{})),
 			"delete":          inside.DeleteBookmark(f.ctx, "agents/other/s1", oxygen.DeleteBookmarkOptions{}),
-			"rename":          inside.RenameBookmark(f.ctx, a.Bookmark(), "release/1"),
+			"rename":          inside.RenameBookmark(f.ctx, a.Bookmark(), "release/1", oxygen.RenameBookmarkOptions{}),
 			"fold":            errOf(inside.Fold(f.ctx, "@", oxygen.FoldOptions{})),
 			"start":           errOf(inside.StartAgent(f.ctx, "helper", oxygen.AgentOptions{})),
 			"act for":         errOf(inside.Agent(f.ctx, "other")),

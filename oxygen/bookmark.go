@@ -135,8 +135,11 @@ func deleteBookmark(k *work.Attempt, name string) (oplog.Target, error) {
 	return target, nil
 }
 
+// RenameBookmarkOptions adjust [Workspace.RenameBookmark]. There are none yet.
+type RenameBookmarkOptions struct{}
+
 // RenameBookmark gives a bookmark another name. No other workspace may be on it.
-func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string) error {
+func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string, _ RenameBookmarkOptions) error {
 	_, err := work.Update(ctx, w.space, func(k *work.Attempt) (struct{}, error) {
 		if name == newName {
 			return struct{}{}, errkind.New(ErrExists, "bookmark %q already has that name", name)

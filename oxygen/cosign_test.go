@@ -95,7 +95,7 @@ func TestTagNeedsItsThresholdAndNeverMoves(t *testing.T) {
 		require.ErrorIs(t, errOf(f.Tag(f.ctx, name, oxygen.TagOptions{})), oxygen.ErrRefused)
 		require.True(t, must(second())(f).Landed, name)
 	}
-	require.Len(t, must(f.Tags(f.ctx))(f), 2)
+	require.Len(t, must(f.Tags(f.ctx, oxygen.ListTagsOptions{}))(f), 2)
 	require.ErrorIs(t, errOf(f.Tag(f.ctx, "v1", oxygen.TagOptions{})), oxygen.ErrExists)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "main", oxygen.LandOptions{Into: "tags/v1"})), oxygen.ErrInvalid)
 	require.ErrorIs(t, errOf(f.Switch(f.ctx, "tags/v1", oxygen.SwitchOptions{})), oxygen.ErrInvalid)

@@ -42,18 +42,25 @@ type Attestation struct {
 	Signer identity.KeyID `json:"signer"`
 }
 
+// An ApproveResult is a signed approval, or its withdrawal.
+type ApproveResult struct {
+	Attestation
+	// Withdrawn says that it takes an approval back.
+	Withdrawn bool `json:"withdrawn"`
+}
+
 // Approve signs, with the owner key, consent to landing a bookmark or an agent's work as it is now.
-func (w *Workspace) Approve(ctx context.Context, source string, options ApproveOptions) (Attestation, error) {
+func (w *Workspace) Approve(ctx context.Context, source string, options ApproveOptions) (ApproveResult, error) {
 	if err := w.space.PersonOnly("approve"); err != nil {
-		return Attestation{}, err
+		return ApproveResult{}, err
 	}
-	var a Attestation
+	a := ApproveResult{Withdrawn: options.Withdraw}
 	if err := gitbridge.Absorb(ctx, w.space, options.Into); err != nil {
 		return a, err
 	}
 	candidate, err := work.Query(ctx, w.space, func(k *work.Attempt) (c policy.Candidate, err error) {
 		var p *gate.Motion
-		if a, p, err = attestingMotion(k, source, options.Into); err == nil {
+		if a.Attestation, p, err = attestingMotion(k, source, options.Into); err == nil {
 			c = p.Candidate()
 		}
 		return c, err
@@ -61,7 +68,7 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 	if err != nil {
 		return a, err
 	}
-	return work.Update(ctx, w.space, func(k *work.Attempt) (Attestation, error) {
+	return work.Update(ctx, w.space, func(k *work.Attempt) (ApproveResult, error) {
 		view, err := k.Present()
 		if err != nil {
 			return a, err

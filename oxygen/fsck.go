@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/upkeep"
 )
 
@@ -34,7 +33,7 @@ type FsckResult struct {
 // needs no key, and works where Open does not. Signatures are for [Workspace.Verify].
 func Fsck(ctx context.Context, dir string, options FsckOptions) (FsckResult, error) {
 	result := FsckResult{Problems: []string{}, Repairs: []string{}}
-	at, err := layout.Locate(dir)
+	at, err := locate(dir)
 	if err != nil {
 		return result, err
 	}

@@ -12,12 +12,15 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/hub"
 )
 
+// AddHubReaderOptions adjust [Vault.AddHubReader]. There are none yet.
+type AddHubReaderOptions struct{}
+
 // AddHubReader admits the vault's hub as a reader. The hub and its operator can
 // then read all history. It shows the repository to members in the browser, and
 // refuses events that would be void. It takes an admin.
 //
 // The fingerprint is the hub's, as its operator gives it. The key that is admitted is proven under that.
-func (v *Vault) AddHubReader(ctx context.Context, fingerprint string) (Admission, error) {
+func (v *Vault) AddHubReader(ctx context.Context, fingerprint string, _ AddHubReaderOptions) (Admission, error) {
 	if err := v.personOnly("change who is in a vault"); err != nil {
 		return Admission{}, err
 	}
@@ -61,9 +64,12 @@ func isHubReader(m vault.Member) bool {
 	return m.Label == hub.ReaderLabel && m.Role == vault.RoleReader && !m.Delegated
 }
 
+// RemoveHubReaderOptions adjust [Vault.RemoveHubReader]. There are none yet.
+type RemoveHubReaderOptions struct{}
+
 // RemoveHubReader removes the hub from the keyring, and starts a new epoch. An honest hub then
 // deletes its key and its copy. It goes by the keyring alone, and is otherwise [Vault.RemovePerson].
-func (v *Vault) RemoveHubReader(ctx context.Context) (KeyringResult, error) {
+func (v *Vault) RemoveHubReader(ctx context.Context, _ RemoveHubReaderOptions) (KeyringResult, error) {
 	find := func(ring *vault.Keyring, _ *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		if me.Role != vault.RoleAdmin {
 			return identity.KeyID{}, errkind.New(ErrRefused, "only an admin of the vault removes the hub from it")

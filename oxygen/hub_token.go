@@ -137,10 +137,19 @@ func (v *Vault) Tokens(ctx context.Context) ([]hub.Token, error) {
 	return onHub(ctx, v, func(store *hub.Store) ([]hub.Token, error) { return store.Tokens(ctx) })
 }
 
+// RevokeTokensOptions adjust [Vault.RevokeTokens]. There are none yet.
+type RevokeTokensOptions struct{}
+
+// A RevokeTokensResult says which tokens have ended.
+type RevokeTokensResult struct {
+	// Tokens has at least one.
+	Tokens []hub.Token `json:"tokens"`
+}
+
 // RevokeTokens ends the token with an ID, or all those of an agent's name or key.
-// It returns at least one. The key stays in the vault.
-func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, error) {
-	return onHub(ctx, v, func(store *hub.Store) ([]hub.Token, error) {
+// The key stays in the vault.
+func (v *Vault) RevokeTokens(ctx context.Context, name string, _ RevokeTokensOptions) (result RevokeTokensResult, err error) {
+	result.Tokens, err = onHub(ctx, v, func(store *hub.Store) ([]hub.Token, error) {
 		tokens, err := store.Tokens(ctx)
 		if err != nil {
 			return nil, err
@@ -163,6 +172,7 @@ func (v *Vault) RevokeTokens(ctx context.Context, name string) ([]hub.Token, err
 		}
 		return tokens, nil
 	})
+	return result, err
 }
 
 // Audit returns the hub's record of what was done to the repository, and refused, newest first.

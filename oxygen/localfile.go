@@ -20,8 +20,11 @@ func (r *Repo) AddLocalFile(ctx context.Context, name string, options AddLocalFi
 	return r.setLocal(ctx, name, true, options.Content)
 }
 
+// RemoveLocalFileOptions adjust [Repo.RemoveLocalFile]. There are none yet.
+type RemoveLocalFileOptions struct{}
+
 // RemoveLocalFile takes back [Repo.AddLocalFile]. It changes no working file.
-func (r *Repo) RemoveLocalFile(ctx context.Context, name string) error {
+func (r *Repo) RemoveLocalFile(ctx context.Context, name string, _ RemoveLocalFileOptions) error {
 	return r.setLocal(ctx, name, false, nil)
 }
 

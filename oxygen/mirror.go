@@ -60,19 +60,32 @@ func (m *Mirror) Repo() *Repo { return m.repo }
 // Close lets go of open files.
 func (m *Mirror) Close() error { return m.repo.Close() }
 
-// Update verifies and stores all that is new in the vault, and returns how many events that has.
-func (m *Mirror) Update(ctx context.Context) (events uint64, err error) {
-	return replica.With(ctx, m.repo.space, DefaultRemote, func(l *replica.Ledger) (uint64, error) {
+// A MirrorStatus says how far a mirror has come.
+type MirrorStatus struct {
+	// Events counts all those of the vault.
+	Events uint64 `json:"events"`
+}
+
+// Update verifies and stores all that is new in the vault.
+func (m *Mirror) Update(ctx context.Context) (MirrorStatus, error) {
+	return replica.With(ctx, m.repo.space, DefaultRemote, func(l *replica.Ledger) (MirrorStatus, error) {
 		if err := l.Replay(); err != nil {
-			return 0, err
+			return MirrorStatus{}, err
 		}
-		return l.Remote.Sequence, l.Space.Repo.Anonymous().Try(ctx, l.Follow)
+		return MirrorStatus{l.Remote.Sequence}, l.Space.Repo.Anonymous().Try(ctx, l.Follow)
 	})
 }
 
-// Judge says why an event would be void if the vault took it next, or "" if it
-// would count. It stores nothing of the event. The error is vault.ErrBehind if
-// another has its number. An edit of the keyring is not for Judge, since that always stands.
-func (m *Mirror) Judge(ctx context.Context, event []byte) (void string, err error) {
-	return replica.With(ctx, m.repo.space, DefaultRemote, func(l *replica.Ledger) (string, error) { return l.Preview(event) })
+// A JudgeResult says whether an event would count.
+type JudgeResult struct {
+	// Void says why it would not, or is empty.
+	Void string `json:"void"`
+}
+
+// Judge says whether an event would be void if the vault took it next. It stores
+// nothing of the event. The error is [vault.ErrBehind] if another has its number.
+// An edit of the keyring is not for Judge, since that always stands.
+func (m *Mirror) Judge(ctx context.Context, event []byte) (JudgeResult, error) {
+	void, err := replica.With(ctx, m.repo.space, DefaultRemote, func(l *replica.Ledger) (string, error) { return l.Preview(event) })
+	return JudgeResult{void}, err
 }

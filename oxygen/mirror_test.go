@@ -21,7 +21,7 @@ func TestAHubThatReadsRefusesWhatClientsWouldVoid(t *testing.T) {
 	f := newShared(t, files{"a": "1\n"})
 	good, bad := f.badPushes()
 	v := must(f.Vault(f.ctx, ""))(f)
-	must(v.AddHubReader(f.ctx, s.Trust().Fingerprint()))(f)
+	must(v.AddHubReader(f.ctx, s.Trust().Fingerprint(), oxygen.AddHubReaderOptions{}))(f)
 	g := f.clone()
 	for _, c := range bad {
 		err := f.tryRaw(c.kind, c.push)
@@ -35,7 +35,7 @@ func TestAHubThatReadsRefusesWhatClientsWouldVoid(t *testing.T) {
 	require.Len(t, g.pull().Added, 1)
 
 	// Without its key the hub cannot tell, and it is for clients again.
-	require.EqualValues(t, 2, must(v.RemoveHubReader(f.ctx))(f).Epoch)
+	require.EqualValues(t, 2, must(v.RemoveHubReader(f.ctx, oxygen.RemoveHubReaderOptions{}))(f).Epoch)
 	f.publishRaw(bad[0].kind, bad[0].push)
 	require.Len(t, g.fetch().Void, 1)
 }
@@ -47,7 +47,7 @@ func TestAMirrorFollowsItsVault(t *testing.T) {
 	defer m.Close()
 	follows := func(bookmarks ...string) []oxygen.AgentStatus {
 		t.Helper()
-		require.Equal(t, must(f.Remotes(f.ctx))(f)[0].Events, must(m.Update(f.ctx))(f))
+		require.Equal(t, must(f.Remotes(f.ctx))(f)[0].Events, must(m.Update(f.ctx))(f).Events)
 		var names []string
 		for _, b := range must(m.Repo().Bookmarks(f.ctx, oxygen.ListBookmarksOptions{}))(f) {
 			names = append(names, b.Name)

@@ -66,7 +66,7 @@ func TestLandedWorkNeedsNoSecondAcceptance(t *testing.T) {
 		require.True(t, must(f.Tag(f.ctx, "v1", oxygen.TagOptions{}))(f).Landed)
 		must(f.InitVault(f.ctx, tempDir(t), oxygen.InitVaultOptions{}))(f)
 		f.push("main", "v1")
-		require.Len(t, must(f.clone().Tags(f.ctx))(f), 1)
+		require.Len(t, must(f.clone().Tags(f.ctx, oxygen.ListTagsOptions{}))(f), 1)
 	}
 }
 

@@ -191,9 +191,15 @@ func (ps *Proposals) act(ctx context.Context, name string, kind vault.Kind, do a
 	})
 }
 
-// Close gives a proposal up, with a reason that may be empty. Its bookmark stays.
-func (ps *Proposals) Close(ctx context.Context, name, reason string) (Proposal, error) {
+// CloseProposalOptions say why a proposal is given up.
+type CloseProposalOptions struct {
+	// Message may be empty.
+	Message string
+}
+
+// Close gives a proposal up. Its bookmark stays.
+func (ps *Proposals) Close(ctx context.Context, name string, options CloseProposalOptions) (Proposal, error) {
 	return ps.act(ctx, name, vault.KindProposal, func(*replica.Entry, *review.Proposal) (*review.Message, error) {
-		return &review.Message{Close: &review.Close{Text: reason}}, nil
+		return &review.Message{Close: &review.Close{Text: options.Message}}, nil
 	})
 }

@@ -56,10 +56,16 @@ func (ps *Proposals) Land(ctx context.Context, name string, options LandProposal
 // LandIntendedOptions adjust [Proposals.LandIntended]. There are none yet.
 type LandIntendedOptions struct{}
 
+// A LandIntendedResult says which proposals have landed.
+type LandIntendedResult struct {
+	// Landings is oldest first. With an error, it has those that were made before.
+	Landings []LandProposalResult `json:"landings"`
+}
+
 // LandIntended lands, oldest first, each proposal that has a merge intent, meets the requirements, and is for a
 // bookmark that this workspace may move. One landing makes the approvals and receipts of the others on its bookmark stale.
-func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([]LandProposalResult, error) {
-	return fetched(ctx, ps, func(l *replica.Ledger) ([]LandProposalResult, error) {
+func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) (LandIntendedResult, error) {
+	landings, err := fetched(ctx, ps, func(l *replica.Ledger) ([]LandProposalResult, error) {
 		landed := []LandProposalResult{}
 		open, err := work.Query(ctx, ps.ws.space, func(k *work.Attempt) ([]*review.Proposal, error) {
 			if err := mayLand(l, k); err != nil {
@@ -86,6 +92,7 @@ func (ps *Proposals) LandIntended(ctx context.Context, _ LandIntendedOptions) ([
 		}
 		return landed, nil
 	})
+	return LandIntendedResult{landings}, err
 }
 
 // intent refuses a proposal whose merge intent no longer counts.

@@ -128,9 +128,16 @@ func nextApproval(e *replica.Entry, signer identity.KeyID, next policy.Approval)
 	return trust.NextApproval(e, e.Remote.Ledger.EvidenceKey(trust.ApprovalKey(next.Candidate, signer)), next)
 }
 
+// ApproveProposalOptions go with the approval of a proposal.
+type ApproveProposalOptions struct {
+	// Message and Revision are as in [ReviewOptions].
+	Message  string
+	Revision uint64
+}
+
 // Approve is a review with the approval that [Workspace.Approve] signs, for the proposal as the
 // remote has it. That holds until its bookmark, or the one that it is to land on, moves.
-func (ps *Proposals) Approve(ctx context.Context, name string, options ReviewOptions) (Proposal, error) {
+func (ps *Proposals) Approve(ctx context.Context, name string, options ApproveProposalOptions) (Proposal, error) {
 	return ps.decide(ctx, name, vault.KindReview, options.Revision, func(e *replica.Entry, p *review.Proposal) (*review.Message, error) {
 		candidate, err := candidateOf(e.From, p)
 		if err = cmp.Or(ps.ws.space.PersonOnly("approve"), err); err != nil {
@@ -145,7 +152,7 @@ func (ps *Proposals) Approve(ctx context.Context, name string, options ReviewOpt
 			return nil, err
 		}
 		envelope, err := approval.Sign(by.Signer)
-		return &review.Message{Review: &review.Review{Text: options.Message, Objects: options.RequestChanges, Approval: &envelope}}, keychain.SigningError(err)
+		return &review.Message{Review: &review.Review{Text: options.Message, Approval: &envelope}}, keychain.SigningError(err)
 	})
 }
 

@@ -32,7 +32,7 @@ func (f *fixture) proposal(name string) oxygen.ProposalDetail {
 
 func (f *fixture) approveProposal(name string) {
 	f.t.Helper()
-	must(f.proposals().Approve(f.ctx, name, oxygen.ReviewOptions{}))(f)
+	must(f.proposals().Approve(f.ctx, name, oxygen.ApproveProposalOptions{}))(f)
 }
 
 func (f *fixture) landProposal(name string) error {
@@ -163,7 +163,7 @@ func TestAProposalLandsOnlyAsReviewedEvenIfPolicyAsksForNothing(t *testing.T) {
 	require.ErrorContains(t, f.landProposal("1"), "changed since it was approved")
 	must(f.proposals().Review(f.ctx, "1", oxygen.ReviewOptions{Message: "No", RequestChanges: true}))(f)
 	require.ErrorContains(t, f.landProposal("1"), "asks for changes")
-	require.ErrorIs(t, errOf(f.proposals().Approve(f.ctx, "1", oxygen.ReviewOptions{Revision: 1})), oxygen.ErrBlocked)
+	require.ErrorIs(t, errOf(f.proposals().Approve(f.ctx, "1", oxygen.ApproveProposalOptions{Revision: 1})), oxygen.ErrBlocked)
 	f.approveProposal("1")
 
 	// An intent is for one revision.
@@ -171,10 +171,10 @@ func TestAProposalLandsOnlyAsReviewedEvenIfPolicyAsksForNothing(t *testing.T) {
 	f.commit(a, files{"d": "d\n"})
 	f.push("one")
 	f.approveProposal("1")
-	require.Empty(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f))
+	require.Empty(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f).Landings)
 	must(f.proposals().Intend(f.ctx, "1", oxygen.IntentOptions{}))(f)
-	require.Empty(t, must(f.memberClone(vault.RoleWriter).proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f))
-	require.Len(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f), 1)
+	require.Empty(t, must(f.memberClone(vault.RoleWriter).proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f).Landings)
+	require.Len(t, must(f.proposals().LandIntended(f.ctx, oxygen.LandIntendedOptions{}))(f).Landings, 1)
 }
 
 func TestProposalsFollowPlainLandingAndDeletion(t *testing.T) {

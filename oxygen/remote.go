@@ -161,8 +161,11 @@ func (r *Repo) AddRemote(ctx context.Context, name, url string, options AddRemot
 	return describeRemote(rec), err
 }
 
+// RemoveRemoteOptions adjust [Repo.RemoveRemote]. There are none yet.
+type RemoveRemoteOptions struct{}
+
 // RemoveRemote forgets a remote and its bookmarks. The vault, and all that was merged from it, stay.
-func (r *Repo) RemoveRemote(ctx context.Context, name string) error {
+func (r *Repo) RemoveRemote(ctx context.Context, name string, _ RemoveRemoteOptions) error {
 	if err := r.space.PersonOnly("remove remotes"); err != nil {
 		return err
 	} else if name == "" {

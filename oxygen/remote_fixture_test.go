@@ -149,7 +149,7 @@ func (f *fixture) lastPush() (p rawPush) {
 // rehearse returns what a push would send, by pushing to a second remote that has what was pushed so far.
 func (f *fixture) rehearse(work func(*fixture), bookmarks ...string) rawPush {
 	other := f.clone()
-	require.NoError(f.t, other.RemoveRemote(f.ctx, oxygen.DefaultRemote))
+	require.NoError(f.t, other.RemoveRemote(f.ctx, oxygen.DefaultRemote, oxygen.RemoveRemoteOptions{}))
 	must(other.InitVault(f.ctx, tempDir(f.t), oxygen.InitVaultOptions{}))(f)
 	other.push()
 	work(other)

@@ -201,7 +201,7 @@ func TestTwoRemotesServeOneRepository(t *testing.T) {
 	h.pull()
 	require.Equal(t, files{"a": "1\n", "g": "round 1\n", "h": "round 1\n"}, h.read(h))
 	require.Equal(t, h.read(h), g.read(g))
-	require.NoError(t, f.RemoveRemote(f.ctx, "second"))
+	require.NoError(t, f.RemoveRemote(f.ctx, "second", oxygen.RemoveRemoteOptions{}))
 	f.collect()
 }
 
@@ -241,7 +241,7 @@ func TestAStoreThatWasRestoredIsRefusedUntilTheUserSaysSo(t *testing.T) {
 
 	require.ErrorIs(t, f.tryPush(), oxygen.ErrUnverified)
 	require.ErrorContains(t, f.tryPush(), "--restored")
-	require.NoError(t, f.RemoveRemote(f.ctx, "origin"))
+	require.NoError(t, f.RemoveRemote(f.ctx, "origin", oxygen.RemoveRemoteOptions{}))
 	must(f.AddRemote(f.ctx, "origin", url, oxygen.AddRemoteOptions{Restored: true}))(f)
 	require.Equal(t, 1, f.push().Sent)
 	g := f.clone()

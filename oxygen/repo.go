@@ -41,7 +41,7 @@ type Options struct {
 	Hub *hub.Client
 	// OpenStore returns the storage at a remote's address, which for a new remote has only
 	// its Location and Repo. If it is nil, or returns nil, a path is a [vault.Dir] and a URL is Hub's.
-	OpenStore func(context.Context, vault.Address) (vault.Store, error)
+	OpenStore vault.Opener
 
 	// ExcludeFiles are ignore files outside the repository, such as git's global one.
 	ExcludeFiles []string
@@ -94,7 +94,7 @@ func repoAt(root string, options Options) *work.Repo {
 // Open opens the repository that dir lies in. In an agent's workspace, the
 // Repo acts with that agent's key and can reach no other.
 func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
-	at, err := layout.Locate(dir)
+	at, err := locate(dir)
 	if err == nil {
 		err = options.OnlyWorkspace.admit(at)
 	}

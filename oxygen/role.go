@@ -141,9 +141,12 @@ func findSession(view role.View, name, prefix string) (role.Session, error) {
 	return role.Session{}, errkind.New(ErrInvalid, "%q names %d sessions of %s: give the ID of one, as `oxy role who` shows it", prefix, len(found), name)
 }
 
+// RelayRoleOptions adjust [Vault.RelayRole]. There are none yet.
+type RelayRoleOptions struct{}
+
 // RelayRole appends a record that a session has signed. If policy asks for this
 // person's consent to a registration, their key gives it.
-func (v *Vault) RelayRole(ctx context.Context, text string) (role.Session, error) {
+func (v *Vault) RelayRole(ctx context.Context, text string, _ RelayRoleOptions) (role.Session, error) {
 	record, err := role.ParseRecord(text)
 	if err != nil {
 		return role.Session{}, roleError(err)
@@ -151,13 +154,19 @@ func (v *Vault) RelayRole(ctx context.Context, text string) (role.Session, error
 	return withRoles(ctx, v, func(_ *access, c role.Client) (role.Session, error) { return c.Relay(ctx, record) })
 }
 
+// ChallengeRoleOptions adjust [Vault.ChallengeRole]. There are none yet.
+type ChallengeRoleOptions struct{}
+
 // ChallengeRole asks a role's holder to show that it has its encryption key.
-func (v *Vault) ChallengeRole(ctx context.Context, name string) (role.Session, error) {
+func (v *Vault) ChallengeRole(ctx context.Context, name string, _ ChallengeRoleOptions) (role.Session, error) {
 	return withRoles(ctx, v, func(_ *access, c role.Client) (role.Session, error) { return c.Challenge(ctx, name) })
 }
 
+// AnswerRoleOptions adjust [Vault.AnswerRole]. There are none yet.
+type AnswerRoleOptions struct{}
+
 // AnswerRole answers a challenge to a role's holder, whose key must be here.
-func (v *Vault) AnswerRole(ctx context.Context, name string) (RoleResult, error) {
+func (v *Vault) AnswerRole(ctx context.Context, name string, _ AnswerRoleOptions) (RoleResult, error) {
 	return v.asHolder(ctx, name,
 		func(view role.View, key vault.Key) (*role.Record, error) { return view.SignAnswer(name, key) },
 		func(c role.Client, key vault.Key) (role.Session, error) { return c.Answer(ctx, name, key) })

@@ -11,9 +11,12 @@ import (
 	"github.com/oxygen-vcs/oxy/vault/role"
 )
 
+// RequestSecretsOptions adjust [Vault.RequestSecrets]. There are none yet.
+type RequestSecretsOptions struct{}
+
 // RequestSecrets logs all that a role's holder asks for, in place of its last request. The
 // holder's key must be here: that of an earlier session is refused. [Vault.SealSecret] answers it.
-func (v *Vault) RequestSecrets(ctx context.Context, name string, secrets []role.RequestedSecret) (RoleResult, error) {
+func (v *Vault) RequestSecrets(ctx context.Context, name string, secrets []role.RequestedSecret, _ RequestSecretsOptions) (RoleResult, error) {
 	return v.asHolder(ctx, name,
 		func(view role.View, key vault.Key) (*role.Record, error) { return view.SignRequest(name, key, secrets) },
 		func(c role.Client, key vault.Key) (role.Session, error) { return c.Request(ctx, name, key, secrets) })
@@ -52,39 +55,59 @@ func (v *Vault) SealSecret(ctx context.Context, name string, secret []byte, opti
 			}
 			seal.Session = expected.ID
 		}
-		result.Handover, result.Ticket, err = c.Seal(ctx, name, secret, seal)
-		return result, err
+		sealed, err := c.Seal(ctx, name, secret, seal)
+		return SealedSecret(sealed), err
 	})
 }
 
-// OpenSecret returns the secret that a ticket stands for, and its log entry. The
+// OpenSecretOptions adjust [Vault.OpenSecret]. There are none yet.
+type OpenSecretOptions struct{}
+
+// An OpenedSecret is a secret, and the log entry of its handover.
+type OpenedSecret struct {
+	role.Handover
+	// Secret is left out of JSON, so that logging a result does not leak it.
+	Secret []byte `json:"-"`
+}
+
+// OpenSecret returns the secret that a ticket stands for. The
 // session's key must be here, and the session must still hold its role.
-func (v *Vault) OpenSecret(ctx context.Context, text string) (secret []byte, h role.Handover, err error) {
+func (v *Vault) OpenSecret(ctx context.Context, text string, _ OpenSecretOptions) (_ OpenedSecret, err error) {
 	defer func() { err = roleError(err) }()
 	ticket, err := role.ParseTicket(text)
 	if err != nil {
-		return nil, h, err
+		return OpenedSecret{}, err
 	}
 	view, err := v.roles(ctx)
 	if err != nil {
-		return nil, h, err
+		return OpenedSecret{}, err
 	}
 	h, session, err := view.Recipient(ticket)
 	if err != nil {
-		return nil, h, err
+		return OpenedSecret{}, err
 	}
 	key, err := v.sessionKey(session)
-	if err == nil {
-		secret, err = view.Open(ticket, key)
+	if err != nil {
+		return OpenedSecret{}, err
 	}
-	return secret, h, err
+	secret, err := view.Open(ticket, key)
+	return OpenedSecret{h, secret}, err
 }
 
-// MarkSecretRotated records that a secret is worthless now, and returns the handovers
-// that this settles. It takes the secret's name, which stands for each handover of
+// MarkSecretRotatedOptions adjust [Vault.MarkSecretRotated]. There are none yet.
+type MarkSecretRotatedOptions struct{}
+
+// A MarkSecretRotatedResult says what a rotation has settled.
+type MarkSecretRotatedResult struct {
+	// Handovers are those that are now marked, oldest first.
+	Handovers []role.Handover `json:"handovers"`
+}
+
+// MarkSecretRotated records that a secret is worthless now.
+// It takes the secret's name, which stands for each handover of
 // it to a session that has lost its role or, if there is none, to one that holds it; or a handover's ID.
-func (v *Vault) MarkSecretRotated(ctx context.Context, secret string) ([]role.Handover, error) {
-	return withRoles(ctx, v, func(_ *access, c role.Client) ([]role.Handover, error) {
+func (v *Vault) MarkSecretRotated(ctx context.Context, secret string, _ MarkSecretRotatedOptions) (result MarkSecretRotatedResult, err error) {
+	result.Handovers, err = withRoles(ctx, v, func(_ *access, c role.Client) ([]role.Handover, error) {
 		view, err := c.Fetch(ctx)
 		if err != nil {
 			return nil, err
@@ -115,4 +138,5 @@ func (v *Vault) MarkSecretRotated(ctx context.Context, secret string) ([]role.Ha
 		}
 		return former, nil
 	})
+	return result, err
 }

@@ -101,13 +101,13 @@ func TestRunReopensASession(t *testing.T) {
 	f, options := newFixture(t, files{"README": "Start\n"}), runOptions(t)
 	session := must(f.StartAgent(f.ctx, "a", oxygen.AgentOptions{Scope: identity.ScopeChanges | identity.ScopeRefs}))(f)
 	require.NoError(t, session.WriteFile(f.ctx, "script", []byte("#!/bin/sh\nexit 9\n"), 0o777))
-	must(session.Archive(f.ctx))(f)
+	must(session.Archive(f.ctx, oxygen.ArchiveOptions{}))(f)
 
 	options.Scope = identity.ScopeChanges
 	require.Equal(t, 9, must(f.RunAgent(f.ctx, "a", []string{"./script"}, options))(f).ExitCode)
 	require.Equal(t, identity.ScopeChanges, must(session.Grant(f.ctx))(f).Scope)
 
-	must(session.Archive(f.ctx))(f)
+	must(session.Archive(f.ctx, oxygen.ArchiveOptions{}))(f)
 	require.Equal(t, 9, must(session.Run(f.ctx, []string{"./script"}, options.RunOptions))(f).ExitCode)
 }
 

@@ -32,9 +32,18 @@ type ForwardOptions struct {
 	Stdin, Stdout, Stderr *os.File
 }
 
+// A ForwardResult says whether a supervisor ran a command line, and how that ended.
+type ForwardResult struct {
+	// Forwarded is false if this process is not confined. The caller then runs the command itself.
+	Forwarded bool `json:"forwarded"`
+	// ExitCode is the command's.
+	ExitCode int `json:"exit_code"`
+}
+
 // ForwardToSupervisor has a supervisor run an oxy command line, if this process is confined
 // by [Session.Run] in the repository around dir. The arguments must not depend
 // on the current directory. Elsewhere it does nothing, in one system call.
-func ForwardToSupervisor(dir string, args []string, options ForwardOptions) (exitCode int, forwarded bool, err error) {
-	return confine.Forward(dir, sandbox.Request{Args: args, Streams: [3]*os.File{options.Stdin, options.Stdout, options.Stderr}})
+func ForwardToSupervisor(dir string, args []string, options ForwardOptions) (result ForwardResult, err error) {
+	result.ExitCode, result.Forwarded, err = confine.Forward(dir, sandbox.Request{Args: args, Streams: [3]*os.File{options.Stdin, options.Stdout, options.Stderr}})
+	return result, err
 }

@@ -24,8 +24,11 @@ type RunnerInvitation struct {
 	For identity.KeyID `json:"for"`
 }
 
+// InviteRunnerOptions adjust [Vault.InviteRunner]. There are none yet.
+type InviteRunnerOptions struct{}
+
 // InviteRunner returns what to give [Vault.PairRunner] on the runner.
-func (v *Vault) InviteRunner(ctx context.Context) (RunnerInvitation, error) {
+func (v *Vault) InviteRunner(ctx context.Context, _ InviteRunnerOptions) (RunnerInvitation, error) {
 	if err := v.personOnly("pair runners"); err != nil {
 		return RunnerInvitation{}, err
 	}
@@ -213,9 +216,12 @@ func (v *Vault) runnerNamed(ctx context.Context, text string) (Runner, error) {
 	return findOne(runners, "runner", text, func(r Runner) (identity.KeyID, bool) { return r.Key, string(r.Runner) == text })
 }
 
+// RemoveRunnerOptions adjust [Vault.RemoveRunner]. There are none yet.
+type RemoveRunnerOptions struct{}
+
 // RemoveRunner is [Vault.RevokeDevice] for a runner, by its name or a prefix of its
 // key. It reads nothing new, and its receipts count for nothing that has yet to land.
-func (v *Vault) RemoveRunner(ctx context.Context, name string) (KeyringResult, error) {
+func (v *Vault) RemoveRunner(ctx context.Context, name string, _ RemoveRunnerOptions) (KeyringResult, error) {
 	find := func(ring *vault.Keyring, _ *identity.Directory, me vault.Member) (identity.KeyID, error) {
 		runners := slices.DeleteFunc(slices.Clone(ring.Members), func(m vault.Member) bool { return !m.Delegated || m.Role == vault.RoleAgent })
 		m, err := findOne(runners, "runner", name, func(m vault.Member) (identity.KeyID, bool) { return m.Key, m.Label == name })

@@ -68,30 +68,36 @@ type JobResult struct {
 	Reason string `json:"reason"`
 }
 
+// A RunJobsResult says what a runner has done.
+type RunJobsResult struct {
+	// Jobs is in order of running, and empty without [RunJobsOptions.Once].
+	Jobs []JobResult `json:"jobs"`
+}
+
 // RunJobs makes this workspace's key a runner, until ctx ends. It takes one job at a time under a
 // lease, runs the command that the bookmark to land on defines for it, confined, on the files that
-// would land, and publishes the receipt and the log. The results are returned only with Once.
-func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) ([]JobResult, error) {
+// would land, and publishes the receipt and the log.
+func (w *Workspace) RunJobs(ctx context.Context, options RunJobsOptions) (RunJobsResult, error) {
 	r := &runnerLoop{RunJobsOptions: options, ws: w, found: map[uint64]*finding{}, tried: map[jobKey]bool{}, noticed: map[string]bool{}}
 	r.Lease, r.Interval = cmp.Or(r.Lease, 5*time.Minute), cmp.Or(r.Interval, 10*time.Second)
 	if r.Lease < time.Second || r.Lease > review.MaxLease || r.Interval < 0 {
-		return nil, errkind.New(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
+		return RunJobsResult{}, errkind.New(ErrInvalid, "a lease lasts from a second to an hour, and an interval is not negative")
 	}
 	// Where nothing could run, take no job.
 	if err := cmp.Or(w.space.PersonOnly("run jobs"), confine.Job{Options: confine.Options{Unconfined: r.Unconfined}, Command: []string{"any"}}.Check()); err != nil {
-		return nil, err
+		return RunJobsResult{}, err
 	}
 	if err := r.visit(ctx, r.register); err != nil {
-		return nil, err
+		return RunJobsResult{}, err
 	}
-	results := []JobResult{}
+	results := RunJobsResult{Jobs: []JobResult{}}
 	for {
 		result, err := r.runNext(ctx)
 		if result != nil && r.Finished != nil {
 			r.Finished(*result)
 		}
 		if result != nil && r.Once {
-			results = append(results, *result)
+			results.Jobs = append(results.Jobs, *result)
 		}
 		switch {
 		case ctx.Err() != nil:

@@ -29,7 +29,7 @@ func newChecked(t *testing.T, command string, count int) (f *fixture, runners []
 	testenv.Program(t, "sh")
 	f = newShared(t, files{"a": lines("1 2 3"), review.JobFile: "[jobs." + jobName + "]\ncommand = " + command + "\n"})
 	v := must(f.Vault(f.ctx, ""))(f)
-	invitation := must(v.InviteRunner(f.ctx))(f)
+	invitation := must(v.InviteRunner(f.ctx, oxygen.InviteRunnerOptions{}))(f)
 	var keys []identity.KeyID
 	for i := range count {
 		other := *f
@@ -48,7 +48,7 @@ func (f *fixture) runJobs(options oxygen.RunJobsOptions) []oxygen.JobResult {
 	options.Once, options.Unconfined, options.Env = true, true, os.Environ()
 	results, err := f.RunJobs(f.ctx, options)
 	assert.NoError(f.t, err)
-	return results
+	return results.Jobs
 }
 
 func TestRacingRunnersRunAJobOnce(t *testing.T) {
@@ -148,7 +148,7 @@ func TestAFailureStandsUntilARetryAndARemovedRunnerCountsForNothing(t *testing.T
 	require.True(t, runners[0].runJobs(oxygen.RunJobsOptions{Retry: true})[0].Passed)
 	require.True(t, f.proposal("1").Ready)
 
-	must(must(f.Vault(f.ctx, ""))(f).RemoveRunner(f.ctx, "ci0"))(f)
+	must(must(f.Vault(f.ctx, ""))(f).RemoveRunner(f.ctx, "ci0", oxygen.RemoveRunnerOptions{}))(f)
 	require.Equal(t, oxygen.StandingDiscounted, f.proposal("1").Receipts[0].Standing)
 	require.ErrorIs(t, f.landProposal("1"), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "one", oxygen.LandOptions{})), oxygen.ErrRefused)

@@ -9,11 +9,14 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
+// ArchiveOptions adjust [Session.Archive]. There are none yet.
+type ArchiveOptions struct{}
+
 // Archive saves the session's uncommitted files and removes its directory. The
 // session stays: it is listed, its commits can land, and garbage collection
 // spares it. [Repo.Agent], or any call that needs the files, brings them back.
 // Nothing is signed, so the key need not be live.
-func (s *Session) Archive(ctx context.Context) (result DropResult, err error) {
+func (s *Session) Archive(ctx context.Context, _ ArchiveOptions) (result DropResult, err error) {
 	if s.space.Memory != nil {
 		return result, errkind.New(ErrInvalid, "an in-memory session has no directory to archive")
 	}

@@ -21,10 +21,10 @@ func TestAnArchivedSessionLandsAndComesBack(t *testing.T) {
 	f.clock.Add(int64(9 * time.Hour))
 	require.False(t, must(s.Grant(f.ctx))(f).Live)
 
-	archived := must(s.Archive(f.ctx))(f)
+	archived := must(s.Archive(f.ctx, oxygen.ArchiveOptions{}))(f)
 	require.Equal(t, []oxygen.Path{"b", "new"}, archived.Saved)
 	require.NoDirExists(t, s.Dir())
-	require.Equal(t, archived, must(s.Archive(f.ctx))(f))
+	require.Equal(t, archived, must(s.Archive(f.ctx, oxygen.ArchiveOptions{}))(f))
 	listed := must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f)[0]
 	require.True(t, listed.Archived)
 	require.Equal(t, archived.Saved, listed.Saved)
@@ -43,7 +43,7 @@ func TestDroppingAnArchivedSessionKeepsItsEdits(t *testing.T) {
 	f := newFixture(t, files{"a": "a\n"})
 	s := f.agent("worker")
 	f.write(s, files{"a": "edited\n"})
-	must(s.Archive(f.ctx))(f)
+	must(s.Archive(f.ctx, oxygen.ArchiveOptions{}))(f)
 	must(f.Undo(f.ctx, oxygen.UndoOptions{}))(f)
 	require.Empty(t, must(f.Agents(f.ctx, oxygen.ListAgentsOptions{}))(f))
 	require.Equal(t, files{"a": "edited\n"}, f.read(must(f.RestoreAgent(f.ctx, "worker", oxygen.RestoreAgentOptions{}))(f)))
@@ -84,7 +84,7 @@ func TestLocalFiles(t *testing.T) {
 
 	f.write(f, files{"tool/my [own].json": "{}"})
 	require.Empty(t, f.status(f))
-	require.NoError(t, f.RemoveLocalFile(f.ctx, "tool/my [own].json"))
+	require.NoError(t, f.RemoveLocalFile(f.ctx, "tool/my [own].json", oxygen.RemoveLocalFileOptions{}))
 	require.Len(t, f.status(f), 1)
 	require.NoDirExists(t, filepath.Join(f.agent("later").Dir(), "tool"))
 }

@@ -202,7 +202,7 @@ func (s *specimen) ask() map[string]answer {
 		note("diff", answerOf(r.Diff(ctx, oxygen.DiffOptions{})))
 		note("bookmarks", answerOf(r.Bookmarks(ctx, oxygen.ListBookmarksOptions{})))
 		note("remote bookmarks", answerOf(r.Bookmarks(ctx, oxygen.ListBookmarksOptions{Remote: true})))
-		note("tags", answerOf(r.Tags(ctx)))
+		note("tags", answerOf(r.Tags(ctx, oxygen.ListTagsOptions{})))
 		operations, err := r.Operations(ctx, oxygen.ListOperationsOptions{})
 		for i := range operations {
 			operations[i].ID = "" // it covers the names of states, which are random

@@ -2,6 +2,7 @@ package oxygen
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
@@ -12,7 +13,26 @@ import (
 
 // A NestedCheckoutError is the [ErrNoRepository] of a directory in another git
 // checkout, such as a submodule, that lies in a workspace.
-type NestedCheckoutError = layout.NestedCheckoutError
+type NestedCheckoutError struct {
+	// Checkout and Workspace are the two directories.
+	Checkout, Workspace string
+	// Worktree says that the checkout is one that `git worktree` has made.
+	Worktree bool
+}
+
+func (e *NestedCheckoutError) Error() string { return (*layout.NestedCheckoutError)(e).Error() }
+
+// Unwrap returns [ErrNoRepository].
+func (*NestedCheckoutError) Unwrap() error { return ErrNoRepository }
+
+// locate is [layout.Locate], with an error that callers can name.
+func locate(dir string) (layout.Location, error) {
+	at, err := layout.Locate(dir)
+	if nested, ok := errors.AsType[*layout.NestedCheckoutError](err); ok {
+		err = (*NestedCheckoutError)(nested)
+	}
+	return at, err
+}
 
 // BesideGit reports whether the workspace shares its files with a git checkout.
 // What is committed in it is then an uncommitted edit to git, until it lands.

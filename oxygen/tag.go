@@ -68,8 +68,11 @@ func (l *landing) prepareTag(at string) (p *gate.Motion, err error) {
 	return p, err
 }
 
+// ListTagsOptions adjust [Workspace.Tags]. There are none yet.
+type ListTagsOptions struct{}
+
 // Tags lists the tags by name.
-func (w *Workspace) Tags(ctx context.Context) ([]Bookmark, error) {
+func (w *Workspace) Tags(ctx context.Context, _ ListTagsOptions) ([]Bookmark, error) {
 	tags, err := w.listBookmarks(ctx, work.IsTag)
 	for i := range tags {
 		tags[i].Name = tags[i].Name[len(policy.TagPrefix):]

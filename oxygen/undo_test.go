@@ -86,7 +86,7 @@ func TestEveryWritingCommandIsUndone(t *testing.T) {
 		{nil, func() error { return errOf(f.StartAgent(f.ctx, "x", oxygen.AgentOptions{})) }},
 		{nil, func() error { return errOf(f.CreateBookmark(f.ctx, "t", oxygen.CreateBookmarkOptions{})) }},
 		{nil, func() error { return errOf(f.Switch(f.ctx, "t", oxygen.SwitchOptions{})) }},
-		{nil, func() error { return f.RenameBookmark(f.ctx, "t", "topic") }},
+		{nil, func() error { return f.RenameBookmark(f.ctx, "t", "topic", oxygen.RenameBookmarkOptions{}) }},
 		{func() { f.write(f, files{"a": lines("1 2 3 4")}) }, func() error { return errOf(f.Commit(f.ctx, oxygen.CommitOptions{})) }},
 		{
 			func() { first, second = f.log("@")[0], f.commit(f, files{"a": lines("1 2 3 5")}) },

@@ -85,7 +85,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 	if options.Lost == nil {
 		return v.describeRestored(ctx, backup.Device)
 	}
-	if _, err := v.SetRecoveryKey(ctx, options.Lost); err != nil {
+	if _, err := v.SetRecoveryKey(ctx, options.Lost, SetRecoveryKeyOptions{}); err != nil {
 		return result, err
 	}
 	if v, err = OpenVault(ctx, v.URL(), options.Options); err == nil {

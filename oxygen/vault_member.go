@@ -24,17 +24,23 @@ func (v *Vault) editKeyring(ctx context.Context, build func(*keyringEdit) error)
 	return visit(ctx, v, nil, func(a *access) (KeyringResult, error) { return a.edit(build) })
 }
 
+// RotateEpochOptions adjust [Vault.RotateEpoch]. There are none yet.
+type RotateEpochOptions struct{}
+
 // RotateEpoch starts a new epoch. It also finishes any removal, and any rotation of
 // the owner key, that could not reach the vault.
-func (v *Vault) RotateEpoch(ctx context.Context) (KeyringResult, error) {
+func (v *Vault) RotateEpoch(ctx context.Context, _ RotateEpochOptions) (KeyringResult, error) {
 	return v.editKeyring(ctx, func(c *keyringEdit) error {
 		c.Rotate = true
 		return nil
 	})
 }
 
+// SetPersonRoleOptions adjust [Vault.SetPersonRole]. There are none yet.
+type SetPersonRoleOptions struct{}
+
 // SetPersonRole gives a person another role. It takes an admin.
-func (v *Vault) SetPersonRole(ctx context.Context, person string, role vault.Role) (found VaultPerson, err error) {
+func (v *Vault) SetPersonRole(ctx context.Context, person string, role vault.Role, _ SetPersonRoleOptions) (found VaultPerson, err error) {
 	_, err = v.editKeyring(ctx, func(c *keyringEdit) (err error) {
 		if found, err = findPerson(namePeople(c.ring, c.people), person); err == nil && found.Role != role {
 			found.Role, c.Roles = role, map[identity.KeyID]vault.Role{found.ID: role}

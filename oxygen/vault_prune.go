@@ -38,7 +38,7 @@ func (v *Vault) Prune(ctx context.Context, options PruneOptions) (PruneResult, e
 			return result, errkind.New(ErrRefused, "only a writer or an admin prunes a vault, and key %s has the role %s", me.Key.Short(), me.Role)
 		}
 		var left vault.Leftovers
-		if left, err = a.open.Leftovers(ctx); err != nil {
+		if left, err = a.open.Leftovers(ctx, vault.LeftoversOptions{}); err != nil {
 			return result, err
 		}
 		ring := a.open.Keyring()
@@ -46,7 +46,7 @@ func (v *Vault) Prune(ctx context.Context, options PruneOptions) (PruneResult, e
 			if result.KeyringResult, err = a.edit(func(c *keyringEdit) error { c.Rotate = true; return nil }); err != nil {
 				return result, err
 			}
-			if left, err = a.open.Prune(ctx, left); err != nil {
+			if left, err = a.open.Prune(ctx, left, vault.PruneOptions{}); err != nil {
 				return result, fmt.Errorf("epoch %d has started, but some leftovers may remain: %w", result.Epoch, err)
 			}
 		}

@@ -16,10 +16,13 @@ import (
 
 const recoveryName = "recovery"
 
+// SetRecoveryKeyOptions adjust [Vault.SetRecoveryKey]. There are none yet.
+type SetRecoveryKeyOptions struct{}
+
 // SetRecoveryKey names the key with which this person can replace all their
 // others, in place of any earlier one. Make it with identity.GenerateRecoveryKey,
 // and keep its text offline: it can also read the vault.
-func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey) (KeyringResult, error) {
+func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey, _ SetRecoveryKeyOptions) (KeyringResult, error) {
 	return v.editKeyring(ctx, func(c *keyringEdit) error {
 		c.Recovery = key
 		edit := identity.Edit{Grant: []identity.Grant{{Key: key.Public().ID(), Name: recoveryName, Kind: identity.KindRecovery}}}

@@ -24,7 +24,7 @@ func TestAnAdminGetsPastAReaderWhoStopsEveryReplay(t *testing.T) {
 	v := must(f.Vault(f.ctx, ""))(f)
 	var newer *oxy.VersionError
 	require.ErrorAs(t, errOf(other.Fetch(f.ctx, oxygen.FetchOptions{})), &newer)
-	require.ErrorAs(t, errOf(v.RotateEpoch(f.ctx)), &newer)
+	require.ErrorAs(t, errOf(v.RotateEpoch(f.ctx, oxygen.RotateEpochOptions{})), &newer)
 
 	require.ErrorContains(t, errOf(v.Repair(f.ctx, oxygen.RepairOptions{})), "`oxy vault repair 4`")
 	require.ErrorIs(t, errOf(v.Repair(f.ctx, oxygen.RepairOptions{Event: 2})), oxygen.ErrInvalid, "that one is sound")
@@ -45,7 +45,7 @@ func TestStatusFindsDamageToWhatWasFetchedLongAgo(t *testing.T) {
 	rand.Read(noise)
 	f := newShared(t, files{"a": hex.EncodeToString(noise)})
 	v, dir := must(f.Vault(f.ctx, ""))(f), must(vault.ParseAddress(f.url()))(f).Location
-	must(v.RotateEpoch(f.ctx))(f)
+	must(v.RotateEpoch(f.ctx, oxygen.RotateEpochOptions{}))(f)
 	status := func(check bool) error { return errOf(v.Status(f.ctx, oxygen.VaultStatusOptions{Check: check})) }
 	require.NoError(t, status(true))
 	chunk := must(filepath.Glob(filepath.Join(dir, "chunks", "*", "*")))(f)[0]
@@ -61,7 +61,7 @@ func TestStatusFindsDamageToWhatWasFetchedLongAgo(t *testing.T) {
 	outside := must(oxygen.OpenVault(f.ctx, f.url(), f.options))(f)
 	must(outside.Repair(f.ctx, oxygen.RepairOptions{Event: 2}))(f)
 	require.ErrorIs(t, f.tryPush(), vault.ErrAbandoned)
-	require.NoError(t, f.RemoveRemote(f.ctx, oxygen.DefaultRemote))
+	require.NoError(t, f.RemoveRemote(f.ctx, oxygen.DefaultRemote, oxygen.RemoveRemoteOptions{}))
 	must(f.AddRemote(f.ctx, oxygen.DefaultRemote, outside.URL(), oxygen.AddRemoteOptions{}))(f)
 	require.Len(t, f.fetch().Void, 1)
 	require.True(t, f.push().Pushed)

@@ -25,9 +25,12 @@ type Leftovers struct {
 	at Verifier
 }
 
+// LeftoversOptions adjust [Vault.Leftovers]. There are none yet.
+type LeftoversOptions struct{}
+
 // Leftovers verifies the whole ledger again, and finds the stored chunks that none
 // of its events names, void ones included. It finds at most 1,048,576 at a time.
-func (v *Vault) Leftovers(ctx context.Context) (Leftovers, error) {
+func (v *Vault) Leftovers(ctx context.Context, _ LeftoversOptions) (Leftovers, error) {
 	named := map[identity.ID]bool{}
 	at, err := v.walk(ctx, Verifier{}, func(_ Verifier, _ *record, e *Event) error {
 		for _, name := range e.Chunks {
@@ -77,13 +80,16 @@ func (v *Vault) stillLeft(ctx context.Context, found Leftovers) (Leftovers, erro
 	return left, nil
 }
 
+// PruneOptions adjust [Vault.Prune]. There are none yet.
+type PruneOptions struct{}
+
 // Prune deletes those of the leftovers that no event has come to name, and returns
 // them. It takes a writer's or an admin's device, and can be repeated.
 //
 // A new epoch must have started since they were found: append an [Edit] with Rotate.
 // No stream of an earlier epoch is ever appended, so from that event on nothing can
 // come to need them. An upload that was under way gets [ErrEpochReplaced], and is written again.
-func (v *Vault) Prune(ctx context.Context, found Leftovers) (Leftovers, error) {
+func (v *Vault) Prune(ctx context.Context, found Leftovers, _ PruneOptions) (Leftovers, error) {
 	if found.at.ring == nil || found.at.ring.Vault != v.address.Vault {
 		return Leftovers{}, because(ErrInvalid, "the leftovers were not found in this vault")
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func (m *team) leftovers() vault.Leftovers {
-	left, err := m.owner.Leftovers(m.t.Context())
+	left, err := m.owner.Leftovers(m.t.Context(), vault.LeftoversOptions{})
 	require.NoError(m.t, err)
 	return left
 }
@@ -30,7 +30,7 @@ func TestPruneSparesWhatAnUploadComesToName(t *testing.T) {
 
 	found := m.leftovers()
 	require.Equal(t, 2, found.Chunks)
-	_, err := m.owner.Prune(ctx, found)
+	_, err := m.owner.Prune(ctx, found, vault.PruneOptions{})
 	require.ErrorContains(t, err, "start a new epoch first")
 
 	_, err = m.publish(writer, vault.Draft{Kind: vault.KindPush, Streams: []vault.Stream{beforeEpoch}})
@@ -42,7 +42,7 @@ func TestPruneSparesWhatAnUploadComesToName(t *testing.T) {
 
 	stored, err := m.store.GetChunk(ctx, afterEpoch.Chunks[0])
 	require.NoError(t, err)
-	deleted, err := m.owner.Prune(ctx, found)
+	deleted, err := m.owner.Prune(ctx, found, vault.PruneOptions{})
 	require.NoError(t, err)
 	require.Equal(t, 1, deleted.Chunks)
 	require.EqualValues(t, len(stored), deleted.Bytes)
@@ -60,18 +60,18 @@ func TestPruneRefuses(t *testing.T) {
 	found := m.leftovers()
 	m.edit(vault.Edit{Rotate: true})
 	for _, role := range []vault.Role{vault.RoleReader, vault.RoleAgent, vault.RoleRunner} {
-		_, err := m.join(string(role), role).Prune(ctx, found)
+		_, err := m.join(string(role), role).Prune(ctx, found, vault.PruneOptions{})
 		require.ErrorIs(t, err, vault.ErrNotAllowed)
 	}
 	recovery := identity.GenerateRecoveryKey()
 	m.edit(vault.Edit{Recovery: recovery})
 	recovering, err := vault.Open(ctx, m.store, m.address, vault.Options{Device: recovery})
 	require.NoError(t, err)
-	_, err = recovering.Prune(ctx, found)
+	_, err = recovering.Prune(ctx, found, vault.PruneOptions{})
 	require.ErrorIs(t, err, vault.ErrNotAllowed)
 
 	for _, foreign := range []vault.Leftovers{{Chunks: 1}, newTeam(t).leftovers()} {
-		_, err = m.owner.Prune(ctx, foreign)
+		_, err = m.owner.Prune(ctx, foreign, vault.PruneOptions{})
 		require.ErrorIs(t, err, vault.ErrInvalid)
 	}
 	require.Equal(t, 1, m.leftovers().Chunks)
@@ -103,10 +103,10 @@ func TestNothingIsLeftOverInAStoreThatFailsVerification(t *testing.T) {
 	store := &hidingStore{Memory: new(storetest.Memory)}
 	m := newTeamIn(t, store)
 	store.hide = m.push(m.owner, noise(1, 100<<10)).Sequence
-	_, err := m.owner.Leftovers(t.Context())
+	_, err := m.owner.Leftovers(t.Context(), vault.LeftoversOptions{})
 	require.ErrorIs(t, err, vault.ErrTampered)
 	store.hide, store.repeats = 0, true
-	_, err = m.owner.Leftovers(t.Context())
+	_, err = m.owner.Leftovers(t.Context(), vault.LeftoversOptions{})
 	require.ErrorIs(t, err, vault.ErrTampered)
 }
 

@@ -213,7 +213,7 @@ func TestTransfersResume(t *testing.T) {
 			r := other.engine(store)
 			_, err := r.List(t.Context(), gitremote.ListOptions{})
 			require.NoError(t, err)
-			_, err = r.Fetch(t.Context(), []string{id})
+			_, err = r.Fetch(t.Context(), []string{id}, gitremote.FetchOptions{})
 			return err
 		},
 	} {

@@ -184,19 +184,14 @@ func (c *accountReposCmd) run(a *app) error {
 
 type accountInviteCmd struct{ hubArg }
 
-type invitationResult struct {
-	// Invitation lets one person sign up.
-	Invitation string `json:"invitation"`
-}
-
 func (c *accountInviteCmd) run(a *app) error {
 	client, err := a.ownHubClient()
 	if err != nil {
 		return err
 	}
-	code, err := client.Invite(a.ctx, c.URL)
-	return report(a, invitationResult{code}, err, func(r invitationResult) {
-		a.out.line("%s", r.Invitation)
+	invitation, err := client.Invite(a.ctx, c.URL, hub.InviteOptions{})
+	return report(a, invitation, err, func(r hub.Invitation) {
+		a.out.line("%s", r.Code)
 		aside := a.aside()
 		defer aside.flush()
 		aside.hint("It works once, within a week: `oxy account signup URL NAME --invitation CODE`.")

@@ -72,7 +72,7 @@ type bookmarkRenameCmd struct {
 }
 
 func (c *bookmarkRenameCmd) run(a *app) error {
-	return report(a, namedBookmark{c.NewName, c.Name}, a.repo.RenameBookmark(a.ctx, c.Name, c.NewName), func(b namedBookmark) {
+	return report(a, namedBookmark{c.NewName, c.Name}, a.repo.RenameBookmark(a.ctx, c.Name, c.NewName, oxygen.RenameBookmarkOptions{}), func(b namedBookmark) {
 		a.chat.line("Renamed bookmark %s to %s.", b.From, bold.of(b.Name))
 	})
 }

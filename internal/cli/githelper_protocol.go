@@ -123,7 +123,7 @@ func (h *gitHelper) fetch(ids []string) error {
 		return err
 	}
 	h.interrupt() // so that Ctrl-C leaves no .keep file
-	result, err := h.remote.Fetch(h.ctx, ids)
+	result, err := h.remote.Fetch(h.ctx, ids, gitremote.FetchOptions{})
 	if h.endProgress(); err == nil && h.cloning {
 		err = h.pinURL()
 	}

@@ -81,10 +81,10 @@ func (c *hookUninstallCmd) run(a *app) error {
 	var result hook.Removal
 	err := a.open()
 	if errors.Is(err, oxygen.ErrNoRepository) {
-		result, err = hook.UninstallAt(a.dir, hook.Tool(c.Tool))
+		result, err = hook.UninstallAt(a.dir, hook.Tool(c.Tool), hook.UninstallOptions{})
 	} else if err == nil {
 		defer a.repo.Close()
-		result, err = hook.Uninstall(a.ctx, a.repo, hook.Tool(c.Tool))
+		result, err = hook.Uninstall(a.ctx, a.repo, hook.Tool(c.Tool), hook.UninstallOptions{})
 	}
 	return report(a, result, err, func(r hook.Removal) {
 		if !r.Removed {
@@ -92,7 +92,7 @@ func (c *hookUninstallCmd) run(a *app) error {
 			return
 		}
 		if a.chat.line("Took the hooks out of %s.", a.nearby(r.Settings)); a.repo != nil {
-			a.chat.hint("Sessions keep their key until it expires. `oxy identity delegate remove %s` ends it now.", r.Tool.Key())
+			a.chat.hint("Sessions keep their key until it expires. `oxy identity delegate remove %s` ends it now.", r.Tool.Agent())
 		}
 	})
 }

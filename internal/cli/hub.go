@@ -227,7 +227,7 @@ func (c *hubEvidenceCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	finding, err := a.hubClient().CheckEvidence(evidence, strings.TrimSpace(c.Log))
+	finding, err := a.hubClient().CheckEvidence(strings.TrimSpace(c.Log), evidence)
 	return report(a, finding, err, func(f transparency.Finding) { a.out.line("The evidence holds: %s.", f.String()) })
 }
 

@@ -14,7 +14,7 @@ type hubReaderAddCmd struct {
 
 func (c *hubReaderAddCmd) run(a *app) error {
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.Admission, error) {
-		return v.AddHubReader(a.ctx, c.Fingerprint)
+		return v.AddHubReader(a.ctx, c.Fingerprint, oxygen.AddHubReaderOptions{})
 	}, func(r oxygen.Admission) {
 		a.chat.line("Admitted the hub's key %s, as %s. The hub and its operator can read all history.", r.Key.Short(), r.Role)
 		a.chat.hint("Members see the pages once they log in to the hub in a browser. `oxy hub reader remove` ends this.")
@@ -25,5 +25,7 @@ func (c *hubReaderAddCmd) run(a *app) error {
 type hubReaderRemoveCmd struct{ vaultFlag }
 
 func (c *hubReaderRemoveCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RemoveHubReader(a.ctx) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.RemoveHubReader(a.ctx, oxygen.RemoveHubReaderOptions{})
+	}, a.showEpoch)
 }

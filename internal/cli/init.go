@@ -96,7 +96,7 @@ func (a *app) warnIfUnlocked(home identity.Home) {
 }
 
 func newProfile(dir string) (name, email string) {
-	if git, err := gitconfig.Read(dir, os.LookupEnv); err == nil {
+	if git, err := gitconfig.Read(dir, gitconfig.Options{LookupEnv: os.LookupEnv}); err == nil {
 		name, _ = git.Get("user.name")
 		email, _ = git.Get("user.email")
 	}

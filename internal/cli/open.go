@@ -37,7 +37,7 @@ func (a *app) options(root string) (oxygen.Options, error) {
 		a.adjust(&options)
 	}
 	var excludes string
-	git, err := gitconfig.Read(root, os.LookupEnv)
+	git, err := gitconfig.Read(root, gitconfig.Options{LookupEnv: os.LookupEnv})
 	if err == nil {
 		excludes, err = git.ExcludesFile()
 	}

@@ -137,7 +137,7 @@ type proposalApproveCmd struct {
 }
 
 func (c *proposalApproveCmd) run(a *app) error {
-	return a.confirm("Approved")(a.proposals(c.remoteFlag).Approve(a.ctx, c.Proposal, oxygen.ReviewOptions{Message: c.text(), Revision: c.Revision}))
+	return a.confirm("Approved")(a.proposals(c.remoteFlag).Approve(a.ctx, c.Proposal, oxygen.ApproveProposalOptions{Message: c.text(), Revision: c.Revision}))
 }
 
 type proposalIntendCmd struct {
@@ -162,7 +162,7 @@ type proposalCloseCmd struct {
 }
 
 func (c *proposalCloseCmd) run(a *app) error {
-	return a.confirm("Closed")(a.proposals(c.remoteFlag).Close(a.ctx, c.Proposal, c.text()))
+	return a.confirm("Closed")(a.proposals(c.remoteFlag).Close(a.ctx, c.Proposal, oxygen.CloseProposalOptions{Message: c.text()}))
 }
 
 type proposalLandCmd struct {
@@ -185,11 +185,11 @@ func (c *proposalLandCmd) Validate() error {
 func (c *proposalLandCmd) run(a *app) error {
 	if c.Intended {
 		all, err := a.proposals(c.remoteFlag).LandIntended(a.ctx, oxygen.LandIntendedOptions{})
-		for i := 0; i < len(all) && !a.JSON; i++ {
-			a.showLanding(all[i])
+		for i := 0; i < len(all.Landings) && !a.JSON; i++ {
+			a.showLanding(all.Landings[i])
 		}
-		return report(a, all, err, func(all []oxygen.LandProposalResult) {
-			if len(all) == 0 {
+		return report(a, all, err, func(all oxygen.LandIntendedResult) {
+			if len(all.Landings) == 0 {
 				a.chat.line("No proposal with a merge intent is ready.")
 			}
 		})

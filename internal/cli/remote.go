@@ -72,7 +72,7 @@ type remoteRemoveCmd struct {
 }
 
 func (c *remoteRemoveCmd) run(a *app) error {
-	return report(a, namedBookmark{Name: c.Name}, a.repo.RemoveRemote(a.ctx, c.Name), func(r namedBookmark) {
+	return report(a, namedBookmark{Name: c.Name}, a.repo.RemoveRemote(a.ctx, c.Name, oxygen.RemoveRemoteOptions{}), func(r namedBookmark) {
 		a.chat.line("Removed remote %s.", bold.of(r.Name))
 	})
 }

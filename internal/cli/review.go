@@ -14,8 +14,8 @@ type approveCmd struct {
 
 func (c *approveCmd) run(a *app) error {
 	approval, err := a.repo.Approve(a.ctx, c.Source, oxygen.ApproveOptions{Into: c.Into, Withdraw: c.Withdraw})
-	return report(a, approval, err, func(r oxygen.Attestation) {
-		if c.Withdraw {
+	return report(a, approval, err, func(r oxygen.ApproveResult) {
+		if r.Withdrawn {
 			a.chat.line("Withdrew your approval of landing %s on %s.", c.Source, bold.of(r.Into))
 			a.chat.hint("If you have pushed it, push again: until then it counts for others.")
 			return

@@ -68,7 +68,9 @@ func (a *app) showHolder(s role.Session) {
 type roleChallengeCmd struct{ roleArg }
 
 func (c *roleChallengeCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (role.Session, error) { return v.ChallengeRole(a.ctx, c.Role) }, func(s role.Session) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (role.Session, error) {
+		return v.ChallengeRole(a.ctx, c.Role, oxygen.ChallengeRoleOptions{})
+	}, func(s role.Session) {
 		a.chat.line("Challenged session %s (%s).", yellow.of(s.ID.Short()), s.Label)
 		a.chat.hint("Where its key is, run `oxy role answer %s`.", s.Role)
 	})
@@ -77,7 +79,9 @@ func (c *roleChallengeCmd) run(a *app) error {
 type roleAnswerCmd struct{ roleArg }
 
 func (c *roleAnswerCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RoleResult, error) { return v.AnswerRole(a.ctx, c.Role) }, a.unlessUnsent(a.showHolder))
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RoleResult, error) {
+		return v.AnswerRole(a.ctx, c.Role, oxygen.AnswerRoleOptions{})
+	}, a.unlessUnsent(a.showHolder))
 }
 
 type roleRelayCmd struct {
@@ -90,7 +94,9 @@ func (c *roleRelayCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (role.Session, error) { return v.RelayRole(a.ctx, string(text)) }, a.showHolder)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (role.Session, error) {
+		return v.RelayRole(a.ctx, string(text), oxygen.RelayRoleOptions{})
+	}, a.showHolder)
 }
 
 type roleRetireCmd struct {

@@ -36,7 +36,7 @@ func (c *roleRequestCmd) run(a *app) error {
 		return failf(codeUsage, "name each secret and its need, with --read NAME=NEED or --write NAME=NEED")
 	}
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RoleResult, error) {
-		return v.RequestSecrets(a.ctx, c.Role, secrets)
+		return v.RequestSecrets(a.ctx, c.Role, secrets, oxygen.RequestSecretsOptions{})
 	}, a.unlessUnsent(func(s role.Session) {
 		a.showRequest(s)
 		a.hintAtHandover(s)

@@ -87,7 +87,8 @@ func (c *roleOpenCmd) run(a *app) error {
 	defer file.finish()
 	var secret []byte
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (r openResult, err error) {
-		secret, r.Handover, err = v.OpenSecret(a.ctx, string(ticket))
+		opened, err := v.OpenSecret(a.ctx, string(ticket), oxygen.OpenSecretOptions{})
+		secret, r.Handover = opened.Secret, opened.Handover
 		switch {
 		case err != nil:
 		case file != nil:
@@ -121,5 +122,7 @@ type roleRotatedCmd struct {
 }
 
 func (c *roleRotatedCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]role.Handover, error) { return v.MarkSecretRotated(a.ctx, c.Secret) }, a.showHandovers)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.MarkSecretRotatedResult, error) {
+		return v.MarkSecretRotated(a.ctx, c.Secret, oxygen.MarkSecretRotatedOptions{})
+	}, func(r oxygen.MarkSecretRotatedResult) { a.showHandovers(r.Handovers) })
 }

@@ -33,7 +33,9 @@ type runnerPairCmd struct {
 func (c *runnerPairCmd) run(a *app) error {
 	switch {
 	case c.Target == "":
-		return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RunnerInvitation, error) { return v.InviteRunner(a.ctx) }, func(i oxygen.RunnerInvitation) {
+		return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RunnerInvitation, error) {
+			return v.InviteRunner(a.ctx, oxygen.InviteRunnerOptions{})
+		}, func(i oxygen.RunnerInvitation) {
 			a.chat.line("On the runner, with an empty OXY_HOME, run:")
 			a.out.line("  oxy runner pair %s --for %s", shellword.Quote(i.URL), i.For.String())
 		})
@@ -98,7 +100,9 @@ type runnerRemoveCmd struct {
 }
 
 func (c *runnerRemoveCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RemoveRunner(a.ctx, c.Name) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.RemoveRunner(a.ctx, c.Name, oxygen.RemoveRunnerOptions{})
+	}, a.showEpoch)
 }
 
 type runnerRunCmd struct {
@@ -148,8 +152,8 @@ func (c *runnerRunCmd) run(a *app) error {
 	if !c.Once && errors.Is(err, context.Canceled) {
 		err = nil // that is how a service ends
 	}
-	return report(a, results, err, func(results []oxygen.JobResult) {
-		if c.Once && len(results) == 0 {
+	return report(a, results, err, func(r oxygen.RunJobsResult) {
+		if c.Once && len(r.Jobs) == 0 {
 			a.chat.line("No job is waiting.")
 		}
 	})

@@ -48,9 +48,9 @@ func (a *app) delegate(c call, args []string) (done bool, err error) {
 	if a.startDir != "" {
 		args = append([]string{"-C", a.startDir}, args...)
 	}
-	status, forwarded, err := oxygen.ForwardToSupervisor(a.dir, args, oxygen.ForwardOptions{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
-	if err == nil && status != exitDone {
-		err = exitWith(status)
+	result, err := oxygen.ForwardToSupervisor(a.dir, args, oxygen.ForwardOptions{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	if err == nil && result.ExitCode != exitDone {
+		err = exitWith(result.ExitCode)
 	}
-	return forwarded, err
+	return result.Forwarded, err
 }

@@ -46,7 +46,7 @@ func (c *tagCmd) list(a *app) error {
 	if c.At != "" || c.Accept != "" {
 		return failf(codeUsage, "name the tag, as in `oxy tag v1.0 --at main`")
 	}
-	tags, err := a.repo.Tags(a.ctx)
+	tags, err := a.repo.Tags(a.ctx, oxygen.ListTagsOptions{})
 	return report(a, tags, err, func(tags []oxygen.Bookmark) {
 		if len(tags) == 0 {
 			a.chat.line("No tags. `oxy tag NAME` makes one.")

@@ -60,11 +60,13 @@ type tokenRevokeCmd struct {
 }
 
 func (c *tokenRevokeCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) ([]hub.Token, error) { return v.RevokeTokens(a.ctx, c.Token) }, func(tokens []hub.Token) {
-		for _, t := range tokens {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.RevokeTokensResult, error) {
+		return v.RevokeTokens(a.ctx, c.Token, oxygen.RevokeTokensOptions{})
+	}, func(r oxygen.RevokeTokensResult) {
+		for _, t := range r.Tokens {
 			a.chat.line("Revoked token %s of %s.", t.ID.Short(), bold.of(t.Agent))
 		}
-		a.chat.hint("The key stays in the vault: `oxy vault device revoke %s` removes it, and starts a new epoch.", tokens[0].Key.Short())
+		a.chat.hint("The key stays in the vault: `oxy vault device revoke %s` removes it, and starts a new epoch.", r.Tokens[0].Key.Short())
 	})
 }
 

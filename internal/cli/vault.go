@@ -58,7 +58,9 @@ func memberKind(m vault.Member) string {
 type vaultRotateCmd struct{ vaultFlag }
 
 func (c *vaultRotateCmd) run(a *app) error {
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) { return v.RotateEpoch(a.ctx) }, a.showEpoch)
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.KeyringResult, error) {
+		return v.RotateEpoch(a.ctx, oxygen.RotateEpochOptions{})
+	}, a.showEpoch)
 }
 
 type vaultRepairCmd struct {
@@ -245,7 +247,9 @@ func (c *memberRoleCmd) run(a *app) error {
 	if err != nil {
 		return err
 	}
-	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultPerson, error) { return v.SetPersonRole(a.ctx, c.Person, role) }, func(p oxygen.VaultPerson) {
+	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.VaultPerson, error) {
+		return v.SetPersonRole(a.ctx, c.Person, role, oxygen.SetPersonRoleOptions{})
+	}, func(p oxygen.VaultPerson) {
 		a.chat.line("%s has the role %s.", bold.of(nameAndEmail(p.Name, p.Email)), p.Role)
 	})
 }

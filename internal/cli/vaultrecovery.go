@@ -44,7 +44,7 @@ func (c *recoveryCreateCmd) run(a *app) error {
 		if err := file.save([]byte(key.Text() + "\n")); err != nil {
 			return r, err
 		}
-		r.KeyringResult, err = v.SetRecoveryKey(a.ctx, key)
+		r.KeyringResult, err = v.SetRecoveryKey(a.ctx, key, oxygen.SetRecoveryKeyOptions{})
 		switch {
 		case err == nil || file == nil:
 		case errors.Is(err, oxygen.ErrRefused):

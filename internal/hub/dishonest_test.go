@@ -55,7 +55,7 @@ func (u *user) convicts(v *vault.Vault, fault transparency.Fault) {
 	u.t.Helper()
 	refusal := u.refuses(func() error { return u.reads(v) })
 	require.Contains(u.t, (&refusal).Error(), refusal.Evidence)
-	finding := must(hub.New(hub.Options{}).CheckEvidence(must(os.ReadFile(refusal.Evidence)), u.server.Load().Trust().LogKey()))
+	finding := must(hub.New(hub.Options{}).CheckEvidence(u.server.Load().Trust().LogKey(), must(os.ReadFile(refusal.Evidence))))
 	require.Equal(u.t, fault, finding.Fault)
 }
 
@@ -156,7 +156,7 @@ func TestAMapThatHidesARevocationIsConvicted(t *testing.T) {
 	require.NoError(t, thief.reads(v), "one who has not seen the revocation cannot tell")
 	u.convicts(v, transparency.Regressed)
 	evidence := transparency.EvidenceOf(bystander.monitors())
-	require.Equal(t, transparency.BadStep, must(bystander.CheckEvidence(evidence, "")).Fault)
+	require.Equal(t, transparency.BadStep, must(bystander.CheckEvidence("", evidence)).Fault)
 }
 
 func TestEachAnswerMustAgreeWithItsProof(t *testing.T) {

@@ -88,7 +88,7 @@ func testRemovingAnAccount(s *site) {
 	a, _ := u.agent(v, "coder")
 	theirs := teammate.open(v)
 	other, _ := teammate.agent(theirs, "helper")
-	must(u.Invite(s.ctx, s.url))
+	must(u.Invite(s.ctx, s.url, hub.InviteOptions{}))
 
 	operator := must(server.NewOperator(s.ctx, s.options.DB))
 	require.ErrorIs(t, errOf(operator.RemoveAccount(s.ctx, "nobody")), errkind.NotFound)

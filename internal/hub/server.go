@@ -189,7 +189,7 @@ func (s *Server) openLog(ctx context.Context, keys secrets) (err error) {
 	for _, w := range witnesses {
 		witnessKeys, cosigners = append(witnessKeys, w.Key), append(cosigners, w.Cosigner)
 	}
-	s.trust, err = transparency.NewTrust(s.log.Key(), witnessKeys, cmp.Or(s.Quorum, len(witnesses)/2+1), cmp.Or(s.MaxAge, defaultMaxAge))
+	s.trust, err = transparency.NewTrust(s.log.Key(), transparency.TrustOptions{WitnessKeys: witnessKeys, Quorum: cmp.Or(s.Quorum, len(witnesses)/2+1), MaxAge: cmp.Or(s.MaxAge, defaultMaxAge)})
 	if err != nil {
 		return err
 	}

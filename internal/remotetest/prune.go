@@ -81,7 +81,7 @@ func epochDuringAnUpload(m *team) {
 	require.NoError(m, err)
 	m.commit(m.owner, "large", noise(1, 17<<20)) // a writer looks at the ledger every 16 MiB
 	m.serving = slow{m.store, sync.OnceFunc(func() {
-		_, err := v.RotateEpoch(m.Context())
+		_, err := v.RotateEpoch(m.Context(), oxygen.RotateEpochOptions{})
 		assert.NoError(m, err)
 	})}
 	m.push(m.owner)

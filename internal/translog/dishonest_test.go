@@ -331,7 +331,7 @@ func TestDamagedOrForeignPin(t *testing.T) {
 		require.Error(t, new(transparency.Pin).UnmarshalBinary(slices.Concat(stored[:i], []byte{stored[i] ^ 1}, stored[i+1:])))
 		require.Error(t, new(transparency.Pin).UnmarshalBinary(stored[:i]))
 	}
-	another := must(transparency.NewTrust(must(translog.New(logName, [32]byte{9})).Key(), trustIn(1, 1).WitnessKeys(), 1, maxAge))
+	another := must(transparency.NewTrust(must(translog.New(logName, [32]byte{9})).Key(), transparency.TrustOptions{WitnessKeys: trustIn(1, 1).WitnessKeys(), Quorum: 1, MaxAge: maxAge}))
 	_, err := another.Verify(bundle, pin, sampleTime)
 	require.ErrorContains(t, err, "the pin is for the log")
 	_, err = pin.Advance(&transparency.Result{Size: 99})

@@ -53,7 +53,7 @@ func trustIn(quorum, witnesses int) *transparency.Trust {
 	for n := range witnesses {
 		keys = append(keys, newWitness(n, nil).Key())
 	}
-	return must(transparency.NewTrust(newLog().Key(), keys, quorum, maxAge))
+	return must(transparency.NewTrust(newLog().Key(), transparency.TrustOptions{WitnessKeys: keys, Quorum: quorum, MaxAge: maxAge}))
 }
 
 // newHub has a built-in witness, which shares its storage and so goes along with any fork.

@@ -53,7 +53,7 @@ func serve(t *testing.T, w *witness.Witness) witness.Cosigner {
 
 func TestThirdPartyWitness(t *testing.T) {
 	url, key := witnesstest.Litewitness(t, newLog().Key())
-	trust, db := must(transparency.NewTrust(newLog().Key(), []string{key}, 1, maxAge)), kvtest.Memory()
+	trust, db := must(transparency.NewTrust(newLog().Key(), transparency.TrustOptions{WitnessKeys: []string{key}, Quorum: 1, MaxAge: maxAge})), kvtest.Memory()
 	start := func(db *kv.DB) *hub { return newHubWith(t, db, trust, must(witness.NewClient(url, nil))) }
 	h := start(db)
 	h.commit()

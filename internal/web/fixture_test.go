@@ -73,7 +73,7 @@ func newProject(t *testing.T) *project {
 	require.NoError(t, err)
 	_, err = proposals.Comment(ctx, "1", "Why "+markup, oxygen.CommentOptions{Path: "shared.txt", Line: 1})
 	require.NoError(t, err)
-	_, err = proposals.Approve(ctx, "1", oxygen.ReviewOptions{})
+	_, err = proposals.Approve(ctx, "1", oxygen.ApproveProposalOptions{})
 	require.NoError(t, err)
 	return p
 }

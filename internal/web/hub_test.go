@@ -59,7 +59,7 @@ func TestAHubsCheckpointOutlastsIt(t *testing.T) {
 	assert.Len(t, checkpoint.Witnesses, checkpoint.Quorum)
 
 	for range rowsPerPage {
-		_, err = vault.RotateEpoch(ctx)
+		_, err = vault.RotateEpoch(ctx, oxygen.RotateEpochOptions{})
 		require.NoError(t, err)
 	}
 	assert.Contains(t, words(p.get("/trust/remote")), "51 <b>Owner</b>")

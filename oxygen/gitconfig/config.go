@@ -38,15 +38,22 @@ type Config struct {
 
 type setting struct{ key, value string }
 
+// Options give the surroundings in which git would run.
+type Options struct {
+	// LookupEnv is [os.LookupEnv] for this process's environment. Nil stands for an
+	// empty one, in which the user's settings are not found.
+	LookupEnv func(name string) (value string, set bool)
+}
+
 // Read reads the system's, the user's and the repository's settings, and those
 // in the environment. Where dir is in no git repository, conditional includes
-// are judged as if it were the top of one. Give [os.LookupEnv] for this process's
-// environment; nil stands for an empty one.
-func Read(dir string, lookupEnv func(name string) (value string, set bool)) (*Config, error) {
+// are judged as if it were the top of one.
+func Read(dir string, options Options) (*Config, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
+	lookupEnv := options.LookupEnv
 	if lookupEnv == nil {
 		lookupEnv = func(string) (string, bool) { return "", false }
 	}

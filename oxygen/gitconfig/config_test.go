@@ -54,7 +54,7 @@ func (h home) write(name, text string) {
 func (h home) agree(dir string) string {
 	verdict, _ := h.git(dir, "check-ignore", "-v", "secret")
 	want, _, _ := strings.Cut(verdict, ":")
-	config, err := Read(dir, os.LookupEnv)
+	config, err := Read(dir, Options{LookupEnv: os.LookupEnv})
 	require.NoError(h, err)
 	got, err := config.ExcludesFile()
 	require.NoError(h, err)
@@ -180,7 +180,7 @@ func TestMistakesNameTheFile(t *testing.T) {
 		"[include]path=~nobody-/x": `"~nobody-/x" is not known`,
 	} {
 		h.write(".gitconfig", text)
-		_, err := Read(h.repo, os.LookupEnv)
+		_, err := Read(h.repo, Options{LookupEnv: os.LookupEnv})
 		require.ErrorContains(t, err, want)
 	}
 }

@@ -18,10 +18,10 @@ func ExampleRead() {
 	defer os.RemoveAll(dir)
 	// A program passes os.LookupEnv.
 	env := map[string]string{"GIT_CONFIG_NOSYSTEM": "1", "XDG_CONFIG_HOME": filepath.Join(dir, "config")}
-	config, err := gitconfig.Read(dir, func(name string) (string, bool) {
+	config, err := gitconfig.Read(dir, gitconfig.Options{LookupEnv: func(name string) (string, bool) {
 		value, set := env[name]
 		return value, set
-	})
+	}})
 	if err != nil {
 		fmt.Println(err)
 		return

@@ -40,7 +40,7 @@ func Example() {
 	change := must(repo.Log(ctx, oxygen.LogOptions{Changes: []oxygen.ChangeID{outcome.Change}}))[0]
 	fmt.Printf("%s: %s\n", change.Agent, change.Message)
 
-	fmt.Println("removed:", must(hook.Uninstall(ctx, repo, hook.Claude)).Removed)
+	fmt.Println("removed:", must(hook.Uninstall(ctx, repo, hook.Claude, hook.UninstallOptions{})).Removed)
 	_, err := hook.Install(ctx, repo, "another", hook.InstallOptions{})
 	fmt.Println("invalid:", errors.Is(err, oxygen.ErrInvalid))
 	// Output:

@@ -73,12 +73,12 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	} else if tracked && !options.Shared {
 		return result, errkind.New(oxygen.ErrBlocked, "git tracks %s, so its hooks would run for teammates too: take it out of git with `git rm --cached`, or pass --shared if they all have oxy on their PATH; nothing was changed", tool.Settings())
 	}
-	if _, err := repo.AddDelegate(ctx, tool.Key(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
+	if _, err := repo.AddDelegate(ctx, tool.Agent(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
 		return result, err
 	}
-	key, err := repo.AgentKey(ctx, tool.Key())
+	key, err := repo.AgentKey(ctx, tool.Agent())
 	if errors.Is(err, oxygen.ErrNotFound) {
-		err = errkind.New(oxygen.ErrNotFound, "your delegate %q has its key on another machine: copy that here, or end it with `oxy identity revoke %[1]s`, and install again", tool.Key())
+		err = errkind.New(oxygen.ErrNotFound, "your delegate %q has its key on another machine: copy that here, or end it with `oxy identity revoke %[1]s`, and install again", tool.Agent())
 	}
 	if err != nil {
 		return result, err
@@ -193,7 +193,7 @@ type Removal struct {
 }
 
 // UninstallAt takes the hooks out of a project whose repository has been deleted.
-func UninstallAt(dir string, tool Tool) (Removal, error) {
+func UninstallAt(dir string, tool Tool, _ UninstallOptions) (Removal, error) {
 	s, err := loadSettings(dir, tool)
 	if err != nil {
 		return Removal{}, err
@@ -211,9 +211,12 @@ func (s *settings) takeOut(before receipt) (remains bool, err error) {
 	return s.saveOrRemove(before)
 }
 
+// UninstallOptions adjust [Uninstall] and [UninstallAt]. There are none yet.
+type UninstallOptions struct{}
+
 // Uninstall takes out of every workspace what Install put in. The key stays
 // delegated, since sessions may still be using it.
-func Uninstall(ctx context.Context, repo *oxygen.Repo, tool Tool) (Removal, error) {
+func Uninstall(ctx context.Context, repo *oxygen.Repo, tool Tool, _ UninstallOptions) (Removal, error) {
 	root := repo.Root()
 	s, err := loadSettings(root, tool)
 	if err != nil {
@@ -242,7 +245,7 @@ func Uninstall(ctx context.Context, repo *oxygen.Repo, tool Tool) (Removal, erro
 	})
 	for _, name := range names {
 		if err == nil && !private {
-			err = repo.RemoveLocalFile(ctx, name)
+			err = repo.RemoveLocalFile(ctx, name, oxygen.RemoveLocalFileOptions{})
 		}
 	}
 	if err == nil && noReceipt == nil {

@@ -103,7 +103,7 @@ func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e event) (o Ou
 		return o, err
 	}
 	renew, notice := "oxy agent start "+s.Name(), time.Duration(0)
-	if key.Name == r.Tool.Key() {
+	if key.Name == r.Tool.Agent() {
 		renew, notice = r.renewal(), e.notice()
 	}
 	if !key.Live && key.Removed == 0 && key.Revoked == 0 {
@@ -178,9 +178,9 @@ func realPath(path string) string {
 func (r Runner) renewal() string { return "oxy hook install " + string(r.Tool) }
 
 func (r Runner) key(ctx context.Context, repo *oxygen.Repo) (oxygen.Delegate, error) {
-	key, err := repo.AgentKey(ctx, r.Tool.Key())
+	key, err := repo.AgentKey(ctx, r.Tool.Agent())
 	if errors.Is(err, oxygen.ErrNotFound) {
-		err = errkind.New(oxygen.ErrRefused, "the key %q has expired or was never delegated here, so nothing is recorded: run `%s`", r.Tool.Key(), r.renewal())
+		err = errkind.New(oxygen.ErrRefused, "the key %q has expired or was never delegated here, so nothing is recorded: run `%s`", r.Tool.Agent(), r.renewal())
 	}
 	return key, err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // KeyLife is how long the key that Install delegates may sign.
-const KeyLife = 90 * day
+const KeyLife = 90 * 24 * time.Hour
 
 const day = 24 * time.Hour
 
@@ -34,8 +34,8 @@ func (t Tool) check() error {
 	return nil
 }
 
-// Key returns the name of the agent key that signs the tool's work.
-func (t Tool) Key() string {
+// Agent returns the name of the agent key that signs the tool's work.
+func (t Tool) Agent() string {
 	if t == Claude {
 		return "claude-code"
 	}

@@ -60,7 +60,7 @@ func (r Runner) session(ctx context.Context, repo *oxygen.Repo, worktree string,
 		return s, err
 	}
 	// The directory was deleted. This way its committed files come back.
-	if _, err := s.Archive(ctx); err != nil {
+	if _, err := s.Archive(ctx, oxygen.ArchiveOptions{}); err != nil {
 		return nil, err
 	}
 	return repo.Agent(ctx, name)
@@ -89,7 +89,7 @@ func (r Runner) archive(ctx context.Context, s *oxygen.Session, dir string, e ev
 		return Outcome{}, nil // some other worktree, which lies inside this one
 	}
 	o, unrecorded := r.recordAll(ctx, s, e)
-	result, err := s.Archive(ctx)
+	result, err := s.Archive(ctx, oxygen.ArchiveOptions{})
 	if err != nil {
 		return o, errors.Join(unrecorded, err)
 	}
@@ -114,7 +114,7 @@ func recordArchived(ctx context.Context, repo *oxygen.Repo, key identity.KeyID) 
 			return err
 		}
 		_, unrecorded := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: event{}.describe})
-		if _, err := s.Archive(ctx); err != nil || unrecorded != nil {
+		if _, err := s.Archive(ctx, oxygen.ArchiveOptions{}); err != nil || unrecorded != nil {
 			return errors.Join(unrecorded, err)
 		}
 	}

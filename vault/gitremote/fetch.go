@@ -21,10 +21,13 @@ type FetchResult struct {
 	Keep string `json:"keep"`
 }
 
+// FetchOptions adjust [Remote.Fetch]. There are none yet.
+type FetchOptions struct{}
+
 // Fetch stores the objects with these IDs, in hex, and all that they reach. Each
 // must be a ref's, as of the last [Remote.List]. Git checks every object, and
 // that none is missing. No ref moves.
-func (r *Remote) Fetch(ctx context.Context, ids []string) (result FetchResult, err error) {
+func (r *Remote) Fetch(ctx context.Context, ids []string, _ FetchOptions) (result FetchResult, err error) {
 	if r.local != nil && r.local.Format != r.state.Format {
 		// A clone takes its format from the listing.
 		if r.local, err = openLocal(ctx, r.options.GitDir); err != nil {

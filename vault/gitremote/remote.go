@@ -41,7 +41,7 @@ type Options struct {
 	// Home holds the device key, and remembers how far each vault was seen.
 	Home identity.Home
 	// OpenStore, if set, returns the storage at an address, or nil for a directory.
-	OpenStore func(context.Context, vault.Address) (vault.Store, error)
+	OpenStore vault.Opener
 	// Founder lets a push create the vault, if Home knows none at a bare location
 	// and that is a URL, or an absent or empty directory. It is called just before, and may
 	// make Home's keys. Device, Person and Home are filled in afterwards.

@@ -106,17 +106,26 @@ func (c *Client) Repositories(ctx context.Context, url string) ([]Repository, er
 	return repositories, nil
 }
 
-// Invite returns a code with which one person can sign up, within a week.
-func (c *Client) Invite(ctx context.Context, url string) (string, error) {
+// InviteOptions adjust [Client.Invite]. There are none yet.
+type InviteOptions struct{}
+
+// An Invitation lets one person sign up, within a week.
+type Invitation struct {
+	// Code is what they give when they sign up.
+	Code string `json:"invitation"`
+}
+
+// Invite makes an invitation, for [LoginOptions.Code].
+func (c *Client) Invite(ctx context.Context, url string, _ InviteOptions) (Invitation, error) {
 	hub, s, err := c.session(url)
 	if err != nil {
-		return "", err
+		return Invitation{}, err
 	}
 	code := rand.Text()
 	if _, err := conn.Call(ctx, hub, wire.Invite, conn.Caller{Token: s.Secret}, wire.SecretID(code), nil); err != nil {
-		return "", err
+		return Invitation{}, err
 	}
-	return code, nil
+	return Invitation{code}, nil
 }
 
 // Logout ends the session, at the hub and here.

@@ -80,7 +80,7 @@ func (c *Client) Forget(url string) error {
 
 // CheckEvidence says what a file proves against a log, without the network.
 // If logKey is empty, it tries each log that is pinned in Home.
-func (c *Client) CheckEvidence(evidence []byte, logKey string) (finding transparency.Finding, err error) {
+func (c *Client) CheckEvidence(logKey string, evidence []byte) (finding transparency.Finding, err error) {
 	keys := []string{logKey}
 	if logKey == "" {
 		if keys, err = conn.Of(c).LogKeys(); err != nil {

@@ -22,14 +22,14 @@ func Example() {
 	first := orExit(client.Register(ctx, "deployer", role.Registration{Key: key, Label: "first"}))
 	orExit(client.Challenge(ctx, "deployer"))
 	orExit(client.Answer(ctx, "deployer", key))
-	_, ticket, err := client.Seal(ctx, "deployer", []byte("a secret"), role.SealOptions{Need: "to deploy"})
+	sealed, err := client.Seal(ctx, "deployer", []byte("a secret"), role.SealOptions{Need: "to deploy"})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%s\n", orExit(orExit(client.Fetch(ctx)).Open(ticket, key)))
+	fmt.Printf("%s\n", orExit(orExit(client.Fetch(ctx)).Open(sealed.Ticket, key)))
 
 	orExit(client.Register(ctx, "deployer", role.Registration{Key: identity.GenerateKey(), Label: "second", Replaces: first.ID}))
-	_, err = orExit(client.Fetch(ctx)).Open(ticket, key)
+	_, err = orExit(client.Fetch(ctx)).Open(sealed.Ticket, key)
 	fmt.Println("superseded:", errors.Is(err, role.ErrSuperseded))
 	// Output:
 	// a secret

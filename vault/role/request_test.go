@@ -19,7 +19,7 @@ func TestASealAnswersTheHoldersRequest(t *testing.T) {
 	m := newTeam(t)
 	c, ctx, secret := m.client("teammate"), t.Context(), []byte("secret")
 	m.proven("deployer", "first")
-	_, _, err := c.Seal(ctx, "deployer", secret, SealOptions{Name: "logs"})
+	_, err := c.Seal(ctx, "deployer", secret, SealOptions{Name: "logs"})
 	require.ErrorIs(t, err, ErrNotFound)
 
 	s, err := m.client("relay").Request(ctx, "Deployer", key("first"), []RequestedSecret{siteToken, logs})
@@ -29,7 +29,8 @@ func TestASealAnswersTheHoldersRequest(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, s, stored.Latest("deployer"))
 
-	h, ticket, err := c.Seal(ctx, "deployer", secret, SealOptions{Name: "site-token"})
+	given, err := c.Seal(ctx, "deployer", secret, SealOptions{Name: "site-token"})
+	h, ticket := given.Handover, given.Ticket
 	require.NoError(t, err)
 	require.Equal(t, siteToken, RequestedSecret{h.Name, h.Need, h.Access})
 	require.Equal(t, s.Request.ID, h.Request)
@@ -38,9 +39,10 @@ func TestASealAnswersTheHoldersRequest(t *testing.T) {
 	require.Equal(t, secret, opened)
 
 	// What was not asked for takes the sender's own word, and shows as that.
-	_, _, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "database"})
+	_, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "database"})
 	require.ErrorIs(t, err, ErrNotFound)
-	h, _, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "database", Need: "migrate"})
+	given, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "database", Need: "migrate"})
+	h = given.Handover
 	require.NoError(t, err)
 	require.Zero(t, h.Request)
 	require.Zero(t, h.Access)
@@ -56,7 +58,7 @@ func TestASealAnswersTheHoldersRequest(t *testing.T) {
 	late, err := m.view().SignRequest("deployer", key("first"), []RequestedSecret{logs})
 	require.NoError(t, err)
 	m.proven("deployer", "second")
-	_, _, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "site-token"})
+	_, err = c.Seal(ctx, "deployer", secret, SealOptions{Name: "site-token"})
 	require.ErrorIs(t, err, ErrNotFound)
 	_, err = c.Request(ctx, "deployer", key("first"), []RequestedSecret{logs})
 	require.ErrorIs(t, err, ErrSuperseded)

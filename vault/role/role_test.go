@@ -224,23 +224,24 @@ func TestHandover(t *testing.T) {
 	secret := bytes.Repeat([]byte("s\x00\r\n"), MaxSecret/4)
 	first, err := m.register(m.client("owner"), "desk", "first")
 	require.NoError(t, err)
-	_, _, err = sender.Seal(t.Context(), "desk", secret, options)
+	_, err = sender.Seal(t.Context(), "desk", secret, options)
 	require.ErrorIs(t, err, ErrUnchallenged)
 	_, err = sender.Challenge(t.Context(), "desk")
 	require.NoError(t, err)
-	_, _, err = sender.Seal(t.Context(), "desk", secret, options)
+	_, err = sender.Seal(t.Context(), "desk", secret, options)
 	require.ErrorIs(t, err, ErrUnchallenged)
 	_, err = sender.Answer(t.Context(), "desk", key("other"))
 	require.ErrorIs(t, err, ErrNotAllowed)
 	_, err = m.client("owner").Answer(t.Context(), "desk", key("first"))
 	require.NoError(t, err)
 
-	_, _, err = sender.Seal(t.Context(), "desk", secret, SealOptions{})
+	_, err = sender.Seal(t.Context(), "desk", secret, SealOptions{})
 	require.ErrorIs(t, err, ErrInvalid)
-	_, _, err = sender.Seal(t.Context(), "desk", append(secret, 0), options)
+	_, err = sender.Seal(t.Context(), "desk", append(secret, 0), options)
 	require.ErrorIs(t, err, ErrInvalid)
 	stale := m.view()
-	h, ticket, err := sender.Seal(t.Context(), "desk", secret, options)
+	given, err := sender.Seal(t.Context(), "desk", secret, options)
+	h, ticket := given.Handover, given.Ticket
 	require.NoError(t, err)
 	require.Equal(t, stale.Head, h.Head)
 	require.Equal(t, id("teammate"), h.Person)
@@ -263,7 +264,7 @@ func TestHandover(t *testing.T) {
 	// The sender has not fetched since, and still cannot seal to the old key.
 	m.proven("desk", "second")
 	options.Session = first.ID
-	_, _, err = sender.Seal(t.Context(), "desk", secret, options)
+	_, err = sender.Seal(t.Context(), "desk", secret, options)
 	require.ErrorIs(t, err, ErrSuperseded)
 	_, err = m.view().Open(ticket, key("first"))
 	require.ErrorIs(t, err, ErrSuperseded)
@@ -288,8 +289,8 @@ func TestThePartsThatChangeMakeTheWhole(t *testing.T) {
 	first := m.proven("desk", "first")
 	var h Handover
 	for range 2 {
-		var err error
-		h, _, err = c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "need"})
+		given, err := c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "need"})
+		h = given.Handover
 		require.NoError(t, err)
 	}
 	_, err := c.MarkRotated(t.Context(), h.ID)
@@ -355,12 +356,12 @@ func TestWhatASessionSignsAfterItsWindowIsFlagged(t *testing.T) {
 	m.proven("keeper", "old")
 	c := m.client("relay")
 	c.Signer = key("old")
-	_, _, err := c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "in time"})
+	_, err := c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "in time"})
 	require.NoError(t, err)
 	require.False(t, m.view().Note(id("old"), Flag{}))
 
 	m.proven("keeper", "new")
-	_, _, err = c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "too late"})
+	_, err = c.Seal(t.Context(), "desk", []byte("secret"), SealOptions{Need: "too late"})
 	require.ErrorIs(t, err, ErrSuperseded)
 	v := m.view()
 	body := v.about(desk)

@@ -46,14 +46,21 @@ func (o SealOptions) describe(to Session) (*handover, error) {
 	return h, nil
 }
 
+// Sealed is a handover, and the ticket to give to its session.
+type Sealed struct {
+	Handover
+	// Ticket is what [View.Open] takes.
+	Ticket Ticket `json:"ticket"`
+}
+
 // Seal encrypts a secret to a role's holder, and logs the handover. The holder
 // must have answered a challenge. If it is replaced while Seal runs, nothing is
 // sealed: the error is [ErrSuperseded].
-func (c Client) Seal(ctx context.Context, role string, secret []byte, options SealOptions) (Handover, Ticket, error) {
+func (c Client) Seal(ctx context.Context, role string, secret []byte, options SealOptions) (Sealed, error) {
 	if len(secret) == 0 {
-		return Handover{}, Ticket{}, errkind.New(ErrInvalid, "the secret is empty")
+		return Sealed{}, errkind.New(ErrInvalid, "the secret is empty")
 	} else if len(secret) > MaxSecret || c.Signer == nil {
-		return Handover{}, Ticket{}, errkind.New(ErrInvalid, "a handover has a sender, and a secret of 1 to %d bytes", MaxSecret)
+		return Sealed{}, errkind.New(ErrInvalid, "a handover has a sender, and a secret of 1 to %d bytes", MaxSecret)
 	}
 	ticket := Ticket{key: randomBytes()}
 	_, v, err := c.toHolder(ctx, role, func(v View, to *session) (*Record, error) {
@@ -82,7 +89,7 @@ func (c Client) Seal(ctx context.Context, role string, secret []byte, options Se
 		return record, err
 	})
 	if err != nil {
-		return Handover{}, Ticket{}, err
+		return Sealed{}, err
 	}
-	return v.logged[ticket.Handover].Handover, ticket, nil
+	return Sealed{v.logged[ticket.Handover].Handover, ticket}, nil
 }

@@ -22,7 +22,7 @@ func ExampleTrust_Verify() {
 		return public
 	}
 	logKey := publicKey("hub.example/oxy1/11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo")
-	trust, err := transparency.NewTrust(logKey, []string{publicKey("first.example"), publicKey("second.example")}, 2, 10*time.Minute)
+	trust, err := transparency.NewTrust(logKey, transparency.TrustOptions{WitnessKeys: []string{publicKey("first.example"), publicKey("second.example")}, Quorum: 2, MaxAge: 10 * time.Minute})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -32,24 +32,34 @@ type Trust struct {
 	maxAge    time.Duration
 }
 
-// NewTrust believes a checkpoint of the log that a quorum of the witnesses
-// cosigned at most maxAge ago. Keys are in C2SP's form, NAME+ID+BASE64.
-func NewTrust(logKey string, witnessKeys []string, quorum int, maxAge time.Duration) (*Trust, error) {
+// TrustOptions say which cosignatures a checkpoint needs. All three are required.
+type TrustOptions struct {
+	// WitnessKeys are those who may cosign.
+	WitnessKeys []string
+	// Quorum is how many of them must.
+	Quorum int
+	// MaxAge is how long a cosignature counts: whole seconds, from five up to a week.
+	MaxAge time.Duration
+}
+
+// NewTrust believes a checkpoint of the log that enough witnesses have cosigned
+// of late. Keys are in C2SP's form, NAME+ID+BASE64.
+func NewTrust(logKey string, options TrustOptions) (*Trust, error) {
 	log, err := wire.ParseLogKey(logKey)
 	if err != nil {
 		return nil, errkind.New(ErrInvalidTrust, "log: %w", err)
 	}
 	switch {
-	case len(witnessKeys) == 0 || len(witnessKeys) > maxWitnesses:
-		return nil, errkind.New(ErrInvalidTrust, "there must be 1 to %d witnesses, not %d", maxWitnesses, len(witnessKeys))
-	case quorum < 1 || quorum > len(witnessKeys):
-		return nil, errkind.New(ErrInvalidTrust, "the quorum must be from 1 to the number of witnesses (%d), not %d", len(witnessKeys), quorum)
-	case maxAge < leastMaxAge || maxAge > mostMaxAge || maxAge%time.Second != 0:
-		return nil, errkind.New(ErrInvalidTrust, "max-age must be whole seconds from %s to %s, not %s", leastMaxAge, mostMaxAge, maxAge)
+	case len(options.WitnessKeys) == 0 || len(options.WitnessKeys) > maxWitnesses:
+		return nil, errkind.New(ErrInvalidTrust, "there must be 1 to %d witnesses, not %d", maxWitnesses, len(options.WitnessKeys))
+	case options.Quorum < 1 || options.Quorum > len(options.WitnessKeys):
+		return nil, errkind.New(ErrInvalidTrust, "the quorum must be from 1 to the number of witnesses (%d), not %d", len(options.WitnessKeys), options.Quorum)
+	case options.MaxAge < leastMaxAge || options.MaxAge > mostMaxAge || options.MaxAge%time.Second != 0:
+		return nil, errkind.New(ErrInvalidTrust, "max-age must be whole seconds from %s to %s, not %s", leastMaxAge, mostMaxAge, options.MaxAge)
 	}
-	t := &Trust{log: log, quorum: quorum, maxAge: maxAge}
+	t := &Trust{log: log, quorum: options.Quorum, maxAge: options.MaxAge}
 	seen := []*wire.Key{&log.Key}
-	for i, text := range witnessKeys {
+	for i, text := range options.WitnessKeys {
 		witness, err := wire.ParseWitnessKey(text)
 		if err != nil {
 			return nil, errkind.New(ErrInvalidTrust, "witness %d: %w", i+1, err)
@@ -116,7 +126,7 @@ func ParseTrust(text string) (*Trust, error) {
 	if err != nil {
 		return nil, errkind.New(ErrInvalidTrust, "max-age must be a time such as 90s, 10m or 24h, not %q", values["max-age"][0])
 	}
-	return NewTrust(values["log"][0], values["witness"], quorum, maxAge)
+	return NewTrust(values["log"][0], TrustOptions{WitnessKeys: values["witness"], Quorum: quorum, MaxAge: maxAge})
 }
 
 func wordsOf(line string) []string {

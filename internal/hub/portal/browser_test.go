@@ -184,7 +184,7 @@ func TestABrowserSignsUpAndReads(t *testing.T) {
 	b.shows("would conflict")
 	b.do(chromedp.Navigate(s.url + foreign.path + "/"))
 	b.shows("There is no such page")
-	must(p.vault.RemoveHubReader(s.ctx))
+	must(p.vault.RemoveHubReader(s.ctx, oxygen.RemoveHubReaderOptions{}))
 	b.do(chromedp.Navigate(s.url + p.path + "/"))
 	b.shows("does not read this repository")
 	b.picture("unread")

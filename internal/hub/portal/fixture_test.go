@@ -163,7 +163,7 @@ func (p *project) push(message, notes string) {
 }
 
 func (p *project) addHub() *project {
-	must(p.vault.AddHubReader(p.ctx, p.serving.Load().Trust().Fingerprint()))
+	must(p.vault.AddHubReader(p.ctx, p.serving.Load().Trust().Fingerprint(), oxygen.AddHubReaderOptions{}))
 	return p
 }
 

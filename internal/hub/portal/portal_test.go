@@ -225,7 +225,7 @@ func TestReplicasOnPostgreSQL(t *testing.T) {
 	require.Len(t, s.mirrors(), 3)
 
 	s.serving.Store(first)
-	must(p.vault.RemoveHubReader(s.ctx))
+	must(p.vault.RemoveHubReader(s.ctx, oxygen.RemoveHubReaderOptions{}))
 	s.serving.Store(second)
 	assert.Equal(t, http.StatusNotFound, v.get(p.path+"/").status)
 	require.NoError(t, first.reader.Sweep(s.ctx))
@@ -305,7 +305,7 @@ func TestOneRepositorysTroubleIsItsOwn(t *testing.T) {
 	must(troubled.repo.Commit(s.ctx, oxygen.CommitOptions{Message: "Unjudged"}))
 	_, err := troubled.repo.Push(s.ctx, oxygen.PushOptions{})
 	require.ErrorContains(t, err, "could not judge the event")
-	must(troubled.vault.RemoveHubReader(s.ctx))
+	must(troubled.vault.RemoveHubReader(s.ctx, oxygen.RemoveHubReaderOptions{}))
 	must(troubled.repo.Push(s.ctx, oxygen.PushOptions{}))
 }
 
@@ -345,7 +345,7 @@ func TestAnEventPastTheLimitOfMemoryIsRefused(t *testing.T) {
 	_, err := p.repo.Push(p.ctx, oxygen.PushOptions{})
 	require.ErrorIs(t, err, hub.ErrRefused)
 	require.ErrorContains(t, err, "more than 0.001 GB of memory")
-	must(p.vault.RemoveHubReader(p.ctx))
+	must(p.vault.RemoveHubReader(p.ctx, oxygen.RemoveHubReaderOptions{}))
 	must(p.repo.Push(p.ctx, oxygen.PushOptions{}))
 }
 

@@ -255,7 +255,8 @@ func (m *mirror) update(reading hub.Reading) error {
 	}
 	var events uint64
 	fetch := func(ctx context.Context, o *opened) (err error) {
-		events, err = o.Update(ctx)
+		status, err := o.Update(ctx)
+		events = status.Events
 		return err
 	}
 	_, absent := os.Stat(m.dir)
@@ -296,7 +297,8 @@ func (m *mirror) judge(reading hub.Reading, event []byte) (void string, err erro
 		return "", err
 	}
 	err = m.run(reading, func(ctx context.Context, o *opened) (err error) {
-		void, err = o.Judge(ctx, event)
+		judged, err := o.Judge(ctx, event)
+		void = judged.Void
 		return err
 	})
 	if errors.Is(err, oxygen.ErrCorrupt) || errors.Is(err, oxygen.ErrNoRepository) || errors.Is(err, os.ErrNotExist) {
