@@ -96,12 +96,12 @@ func rawDiff(command string, args ...string) []string {
 
 // Diff lists the files that differ between two trees or commits. The empty ID is the empty tree.
 func (r *Repo) Diff(ctx context.Context, from, to ID) ([]Delta, error) {
-	return r.deltas(ctx, diffTree(r.OrEmpty(from).String(), r.OrEmpty(to).String(), "--"))
+	return r.deltas(ctx, diffTree(r.orEmpty(from).String(), r.orEmpty(to).String(), "--"))
 }
 
 // DiffIndex lists what is staged against a commit. A path that is unmerged has no new file.
 func (r *Repo) DiffIndex(ctx context.Context, from ID) ([]Delta, error) {
-	return r.deltas(ctx, rawDiff("diff-index", "--cached", r.OrEmpty(from).String(), "--"))
+	return r.deltas(ctx, rawDiff("diff-index", "--cached", r.orEmpty(from).String(), "--"))
 }
 
 func (r *Repo) deltas(ctx context.Context, args []string) ([]Delta, error) {
@@ -117,8 +117,8 @@ func (r *Repo) deltas(ctx context.Context, args []string) ([]Delta, error) {
 	return deltas, p.Wait()
 }
 
-// OrEmpty returns the empty tree in place of the empty ID.
-func (r *Repo) OrEmpty(tree ID) ID {
+// orEmpty returns the empty tree in place of the empty ID.
+func (r *Repo) orEmpty(tree ID) ID {
 	if tree == "" {
 		return r.EmptyTree()
 	}

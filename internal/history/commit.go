@@ -270,8 +270,8 @@ func (h *History) rivals(n Number, before, after StateID) (*bitset.BitSet, error
 	return set.Difference(SetOf(own)), err
 }
 
-// Saw reports whether a change was made in a state that had another.
-func (h *History) Saw(c *Change, other Number) (bool, error) {
+// saw reports whether a change was made in a state that had another.
+func (h *History) saw(c *Change, other Number) (bool, error) {
 	here, err := h.ImportedHere(c.Number, c.Header.Birth)
 	if err != nil {
 		return false, err

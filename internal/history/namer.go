@@ -85,7 +85,7 @@ func (n *Namer) pathAt(c *Change, node change.NodeID) (string, error) {
 		if i == len(namings)-1 {
 			return named.path, nil
 		}
-		if saw, err := n.history.Saw(c, named.by); err != nil || saw {
+		if saw, err := n.history.saw(c, named.by); err != nil || saw {
 			return named.path, err
 		}
 	}

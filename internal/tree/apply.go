@@ -106,7 +106,7 @@ func (t Tree) run(j *job, donor Tree) (err error) {
 }
 
 func (t Tree) create(e change.Entry) (n *node, err error) {
-	if exists, err := t.HasNode(e.Node); err != nil {
+	if exists, err := t.hasNode(e.Node); err != nil {
 		return nil, err
 	} else if exists {
 		return nil, fmt.Errorf("%w %s: it arrives twice", change.ErrInvalid, e.Change)

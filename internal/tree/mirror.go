@@ -45,7 +45,7 @@ func (t Tree) Counterpart(e Entry) (Entry, error) {
 		return Entry{}, nil
 	}
 	path := e.Path
-	known, err := t.HasNode(e.Nodes[0])
+	known, err := t.hasNode(e.Nodes[0])
 	if known {
 		path, err = t.PlaceOf(e.Nodes[0])
 	}
@@ -157,7 +157,7 @@ func (m *mirroring) create(is Entry) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if known, err := m.tree.HasNode(is.Nodes[0]); err != nil {
+	if known, err := m.tree.hasNode(is.Nodes[0]); err != nil {
 		return false, err
 	} else if !known {
 		return true, m.Add(working(is.Path, is.Mode, c))

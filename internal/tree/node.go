@@ -101,8 +101,8 @@ func decodeNode(id change.NodeID, data []byte) (*node, error) {
 	return n, nil
 }
 
-// HasNode reports whether the tree knows a node, deleted or not.
-func (t Tree) HasNode(id change.NodeID) (bool, error) {
+// hasNode reports whether the tree knows a node, deleted or not.
+func (t Tree) hasNode(id change.NodeID) (bool, error) {
 	data, err := t.nodes().Get(appendNodeKey(nil, id))
 	return data != nil, err
 }

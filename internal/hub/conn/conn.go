@@ -109,16 +109,16 @@ func (c *Client) DialVault(address vault.Address) (_ *Conn, name string, _ error
 	return &Conn{client: c, Origin: origin, wanted: address.Hub, dir: hubDir(string(c.Home), origin)}, name, nil
 }
 
-// ForAgent returns the hub as an agent's key sees it. All that it keeps lies
+// forAgent returns the hub as an agent's key sees it. All that it keeps lies
 // beside that key, so it never reads its owner's session.
-func (c *Conn) ForAgent(key identity.KeyID) *Conn {
+func (c *Conn) forAgent(key identity.KeyID) *Conn {
 	return &Conn{client: c.client, Origin: c.Origin, wanted: c.wanted, dir: hubDir(c.client.Home.AgentDir(key), c.Origin), agent: true}
 }
 
-// For is [Conn.ForAgent] if the key is kept as an agent's, and otherwise c.
+// For is forAgent if the key is kept as an agent's, and otherwise c.
 func (c *Conn) For(key identity.KeyID) *Conn {
 	if c.client.holds(c.client.Home.AgentDir(key)) {
-		return c.ForAgent(key)
+		return c.forAgent(key)
 	}
 	return c
 }

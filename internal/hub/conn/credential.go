@@ -166,7 +166,7 @@ func (c *Conn) KeepToken(ctx context.Context, key identity.KeyID, vault identity
 	if err != nil {
 		return err
 	}
-	agent := c.ForAgent(key)
+	agent := c.forAgent(key)
 	if err := agent.write(trustFile, []byte(hub.String())); err != nil {
 		return err
 	}
