@@ -27,6 +27,8 @@
 //
 // It may add fields, methods, constants and kinds of error. So give the fields
 // of a struct literal by name, and let a switch over constants have a default.
+// An interface that callers can implement, such as vault.Store, gains no method:
+// a new ability is a further interface, as vault.Mailbox is.
 // The zero value of a new option keeps the earlier behaviour. The text of errors
 // and notices is for people, and may change.
 package oxy

@@ -22,8 +22,9 @@ type Grant struct {
 	Name string `cbor:"3,keyasint" json:"name"`
 	// Kind says what holds the key.
 	Kind Kind `cbor:"4,keyasint" json:"kind"`
-	// Since is when the grant began, and Removed when it was ended, or zero. An edit need not give them.
-	Since   Time `cbor:"5,keyasint" json:"since"`
+	// Since is when the grant began. An edit need not give it.
+	Since Time `cbor:"5,keyasint" json:"since"`
+	// Removed is when the grant was ended, or zero.
 	Removed Time `cbor:"6,keyasint,omitempty" json:"removed"`
 }
 

@@ -25,24 +25,26 @@ type AgentStatus struct {
 	Bookmark string `json:"bookmark"`
 	// Key is the agent's.
 	Key identity.KeyID `json:"key"`
-	// Changes are those that have not landed, oldest first, and Files what they touch.
+	// Changes are those that have not landed, oldest first.
 	Changes []ChangeID `json:"changes"`
-	Files   []Path     `json:"files"`
+	// Files are those that they touch.
+	Files []Path `json:"files"`
 	// Conflicts are those that landing it now would meet. With none, it lands cleanly.
 	Conflicts []Conflict `json:"conflicts"`
 	// Blocked says why it cannot be merged at all, if that is so.
 	Blocked string `json:"blocked,omitempty"`
 	// Overlaps names the other agents that touch some of the same files.
 	Overlaps []string `json:"overlaps"`
-	// Scope and Expires are the key's grant.
-	Scope   identity.Scope `json:"scope"`
-	Expires identity.Time  `json:"expires"`
+	// Scope is what its key may sign.
+	Scope identity.Scope `json:"scope"`
+	// Expires is when its key's grant ends.
+	Expires identity.Time `json:"expires"`
 	// Expired says that the key may not sign now.
 	Expired bool `json:"expired"`
-	// Archived says that Dir has been removed until it is needed. Saved lists the
-	// uncommitted files that then come back.
-	Archived bool   `json:"archived"`
-	Saved    []Path `json:"saved"`
+	// Archived says that Dir has been removed until it is needed.
+	Archived bool `json:"archived"`
+	// Saved lists the uncommitted files that come back with an archived session.
+	Saved []Path `json:"saved"`
 
 	// Requirements are what policy asks, if a person whom it lists lands the session now. There are none
 	// without [ListAgentsOptions.Judge], or if it cannot be merged, has nothing to land, or would take the changes to verify past the limit.

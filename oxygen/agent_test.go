@@ -228,8 +228,12 @@ func TestSessionFiles(t *testing.T) {
 		require.ErrorIs(t, errOf(fs.Stat(s.FS(), "gone")), fs.ErrNotExist)
 		require.ErrorIs(t, s.Remove(f.ctx, "gone"), fs.ErrNotExist)
 		for _, bad := range []string{"../x", ".git/config", "a/x", "dir", "."} {
-			require.Error(t, s.WriteFile(f.ctx, bad, nil, 0o644), bad)
+			require.ErrorIs(t, s.WriteFile(f.ctx, bad, nil, 0o644), oxygen.ErrInvalid, bad)
+			require.ErrorIs(t, s.Rename(f.ctx, "new/run", bad), oxygen.ErrInvalid, bad)
 		}
+		require.ErrorIs(t, s.Rename(f.ctx, "dir", "dir/within"), oxygen.ErrInvalid)
+		require.ErrorIs(t, s.Remove(f.ctx, "gone"), oxygen.ErrNotFound)
+		require.EqualError(t, s.Rename(f.ctx, "gone", "b"), "rename gone: to b: file does not exist")
 		require.NoError(t, s.WriteFile(f.ctx, "link", []byte("a"), fs.ModeSymlink))
 		require.Equal(t, []string{"deleted gone/x", "added link", "renamed moved/sub/c", "added new/run"}, f.status(s))
 		f.commit(s, nil)
@@ -237,6 +241,15 @@ func TestSessionFiles(t *testing.T) {
 		f.land("s")
 		require.Equal(t, files{"a": "1\n", "dir/b": "2\n", "moved/sub/c": "3\n", "new/run": "#!", "link": "-> a", ".gitignore": "*.log\n"}, f.read(f))
 	}
+}
+
+func TestWouldCommit(t *testing.T) {
+	f := newFixture(t, files{"dir/a": "1\n", ".gitignore": "*.log\n"})
+	for path, want := range map[string]bool{"secret": true, "dir/secret": true, "dir/secret.log": false, "../secret": false} {
+		require.Equal(t, want, must(f.WouldCommit(f.ctx, path))(f), path)
+		require.Equal(t, want, must(f.WouldCommit(f.ctx, f.path(path)))(f), path)
+	}
+	require.ErrorIs(t, errOf(f.WouldCommit(f.ctx, "absent/secret")), oxygen.ErrNotFound)
 }
 
 func TestMemorySessionKeepsEditsWhenSyncedFromElsewhere(t *testing.T) {

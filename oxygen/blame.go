@@ -23,15 +23,18 @@ type BlamedLine struct {
 	Line int `json:"line"`
 	// Text has the line's ending.
 	Text string `json:"text"`
-	// Change first held the line. If it has been folded, Fold is the change that holds it now.
+	// Change first held the line.
 	Change ChangeID `json:"change"`
-	Fold   ChangeID `json:"fold"`
-	// Author is the person's name, and Agent is set if an agent wrote for them.
-	Author string     `json:"author"`
-	Agent  NullString `json:"agent"`
-	// Time and Git are as in [Change].
+	// Fold is the change that holds the line now, if the first has been folded.
+	Fold ChangeID `json:"fold"`
+	// Author is the person's name.
+	Author string `json:"author"`
+	// Agent is set if an agent wrote the line for them.
+	Agent NullString `json:"agent"`
+	// Time is as in [Change].
 	Time identity.Time `json:"time"`
-	Git  *GitOrigin    `json:"git,omitempty"`
+	// Git is set if the change was imported.
+	Git *GitOrigin `json:"git,omitempty"`
 }
 
 // BlameOptions say which version of a file to read.

@@ -20,9 +20,10 @@ type Bookmark struct {
 	Name string `json:"name"`
 	// Current says that this workspace is on it.
 	Current bool `json:"current"`
-	// Changes counts its changes, and Latest is the last to arrive.
-	Changes int      `json:"changes"`
-	Latest  ChangeID `json:"latest"`
+	// Changes counts its changes.
+	Changes int `json:"changes"`
+	// Latest is the last to arrive.
+	Latest ChangeID `json:"latest"`
 }
 
 // ListBookmarksOptions say which bookmarks to list.

@@ -14,15 +14,17 @@ import (
 type Change struct {
 	// ID is the same in every repository.
 	ID ChangeID `json:"id"`
-	// Author is the person, and Signer the key that signed for them.
+	// Author is the person.
 	Author identity.KeyID `json:"author"`
+	// Signer is the key that signed for them.
 	Signer identity.KeyID `json:"signer"`
-	// AuthorName and AuthorEmail are empty unless the author vouches for the signer.
-	AuthorName  string `json:"author_name"`
+	// AuthorName is empty unless the author vouches for the signer.
+	AuthorName string `json:"author_name"`
+	// AuthorEmail is empty then too.
 	AuthorEmail string `json:"author_email"`
-	// Agent is the signer's name if it is an agent, and Session where it was recorded. A
-	// change that was recorded again on a fold has those of its original.
-	Agent   NullString `json:"agent"`
+	// Agent is the signer's name, if it is an agent. A change that was recorded again on a fold has its original's.
+	Agent NullString `json:"agent"`
+	// Session is where the agent recorded it, or its original.
 	Session NullString `json:"session"`
 	// Time is when it was signed or, if it was imported, when git says that it was written.
 	Time identity.Time `json:"time"`
@@ -44,8 +46,9 @@ type Change struct {
 type GitOrigin struct {
 	// Commit is its ID in git.
 	Commit string `json:"commit"`
-	// Name and Email are empty if the change stands for many commits.
-	Name  string `json:"name"`
+	// Name is the author's, or empty if the change stands for many commits.
+	Name string `json:"name"`
+	// Email is the author's too.
 	Email string `json:"email"`
 	// Imported is when the change was signed.
 	Imported identity.Time `json:"imported"`

@@ -21,7 +21,7 @@ import (
 
 // CommitOptions say what to commit.
 type CommitOptions struct {
-	// Message says what changed, and why.
+	// Message says what changed, and why. It may be empty.
 	Message string
 	// Paths limits the commit to these files and directories, and its cost to
 	// theirs. Each is relative to the workspace's root, or absolute.

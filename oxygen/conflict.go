@@ -66,9 +66,10 @@ type ConflictSide struct {
 	Change ChangeID `json:"change"`
 	// Signer is the key that signed Change.
 	Signer identity.KeyID `json:"signer"`
-	// SignerName is the agent's name or the person's. Agent is set for an agent.
-	SignerName string     `json:"signer_name"`
-	Agent      NullString `json:"agent"`
+	// SignerName is the agent's name or the person's.
+	SignerName string `json:"signer_name"`
+	// Agent is set if the signer is one.
+	Agent NullString `json:"agent"`
 
 	// Deleted says that this side removes the file.
 	Deleted bool `json:"deleted"`

@@ -21,10 +21,12 @@ import (
 // A FileDiff is how one file differs.
 type FileDiff struct {
 	FileStatus
-	// Added and Removed count lines. A Binary file has none.
-	Added   int  `json:"added"`
-	Removed int  `json:"removed"`
-	Binary  bool `json:"binary"`
+	// Added counts the new lines.
+	Added int `json:"added"`
+	// Removed counts the lines that are gone.
+	Removed int `json:"removed"`
+	// Binary says that the file has no lines to count.
+	Binary bool `json:"binary"`
 	// Patch is in git's format, which "git apply" accepts.
 	Patch string `json:"patch,omitempty"`
 }
@@ -94,9 +96,10 @@ type ShowOptions struct {
 // A ShowResult is a change with its diff.
 type ShowResult struct {
 	Change
-	// Diff is the page that was asked for, and DiffTotal counts the files on all pages.
-	Diff      []FileDiff `json:"diff"`
-	DiffTotal int        `json:"diff_total"`
+	// Diff is the page that was asked for.
+	Diff []FileDiff `json:"diff"`
+	// DiffTotal counts the files on all pages.
+	DiffTotal int `json:"diff_total"`
 }
 
 // Show returns a change with its diff as its author saw it: the one that an ID prefix or a

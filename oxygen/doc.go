@@ -16,6 +16,7 @@
 //   - The gate: [Repo.SetPolicy], [Workspace.Approve], [Workspace.SignReceipt], [Workspace.Revoke] and [Workspace.Verify].
 //   - Programs that are not trusted: [Session.Run] and [Workspace.CommandCheck].
 //   - Git: [Workspace.ImportGit] and [Workspace.ExportGit]. Init and Land work beside a checkout by themselves.
+//   - Coding tools: package [github.com/oxygen-vcs/oxy/oxygen/hook] has Claude Code and Codex commit as they go.
 //   - Remotes: [Repo.InitVault], [Workspace.Push] and [Workspace.Pull]; [Vault] for members, roles and runners; [Proposals] for review.
 //
 // # Results and errors

@@ -1,6 +1,7 @@
 package oxygen_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -203,6 +205,101 @@ func ExampleClone() {
 	// Output:
 	// changes sent: 1
 	// timeout = 30
+}
+
+// Policy asks for a passing check and an approval before an agent's work lands.
+func ExampleRepo_SetPolicy() {
+	ctx := context.Background()
+	repo, _, cleanUp := newRepository(ctx)
+	defer cleanUp()
+
+	current, err := repo.Policy(ctx)
+	check(err)
+	next := current.Policy
+	rule := &next.Rules[0] // the first bookmark's
+	rule.AgentWork = policy.Checks{Approvals: 1, Receipts: []string{"test"}}
+	rule.Runners = rule.Keys
+	_, err = repo.SetPolicy(ctx, next, oxygen.SetPolicyOptions{})
+	check(err)
+
+	commitFile(ctx, startAgent(ctx, repo, "tuner"), "config.toml", "timeout = 60\n")
+	_, err = repo.Land(ctx, "tuner", oxygen.LandOptions{})
+	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok {
+		for _, unmet := range refusal.Decision.Unmet() {
+			fmt.Println("unmet:", unmet.Kind)
+		}
+	}
+
+	// Workspace.CommandCheck makes a check of a program.
+	test := func(_ context.Context, dir string) (bool, error) {
+		config, err := os.ReadFile(filepath.Join(dir, "config.toml"))
+		return bytes.HasPrefix(config, []byte("timeout = ")), err
+	}
+	_, err = repo.SignReceipt(ctx, "test", "tuner", test, oxygen.ReceiptOptions{})
+	check(err)
+	_, err = repo.Approve(ctx, "tuner", oxygen.ApproveOptions{})
+	check(err)
+	result, err := repo.Land(ctx, "tuner", oxygen.LandOptions{})
+	check(err)
+	fmt.Println("landed:", result.Landed)
+	// Output:
+	// unmet: approvals
+	// unmet: receipt
+	// landed: true
+}
+
+// A teammate asks to join a vault, and its admin admits them.
+func ExampleVault_AddDevice() {
+	ctx := context.Background()
+	repo, scratch, cleanUp := newRepository(ctx)
+	defer cleanUp()
+	remote, err := repo.InitVault(ctx, filepath.Join(scratch, "vault"), oxygen.InitVaultOptions{})
+	check(err)
+
+	// The teammate needs only the vault's address.
+	theirs, err := oxygen.OpenVault(ctx, remote.URL, oxygen.Options{Home: identity.Home(filepath.Join(scratch, "teammate"))})
+	check(err)
+	request, err := theirs.RequestToJoin(ctx, oxygen.JoinOptions{Name: "Teammate"})
+	check(err)
+
+	// The admin gets the request's text, and its fingerprint by another channel.
+	ours, err := repo.Vault(ctx, remote.Name)
+	check(err)
+	admission, err := ours.AddDevice(ctx, request.Text, oxygen.AddDeviceOptions{Fingerprint: request.Fingerprint})
+	check(err)
+	// To let them land, add admission.Person to the Keys of a rule in policy.
+	fmt.Println(admission.Name, "is a", admission.Role)
+	// Output: Teammate is a writer
+}
+
+// An agent's work is proposed in a remote, approved there, and landed.
+func ExampleProposals() {
+	ctx := context.Background()
+	repo, scratch, cleanUp := newRepository(ctx)
+	defer cleanUp()
+	_, err := repo.InitVault(ctx, filepath.Join(scratch, "vault"), oxygen.InitVaultOptions{})
+	check(err)
+	_, err = repo.Push(ctx, oxygen.PushOptions{})
+	check(err)
+	commitFile(ctx, startAgent(ctx, repo, "tuner"), "config.toml", "timeout = 60\n")
+
+	proposals := repo.Proposals(oxygen.ProposalsOptions{})
+	opened, err := proposals.Open(ctx, "tuner", oxygen.ProposalOptions{Message: "Wait longer"})
+	check(err)
+	name := strconv.FormatUint(opened.Number, 10)
+	detail, err := proposals.Show(ctx, name, oxygen.ShowProposalOptions{})
+	check(err)
+	fmt.Println(detail.Title, "changes", detail.Diff[0].Path)
+
+	// With Revision, nothing is signed if the agent has pushed again since.
+	_, err = proposals.Approve(ctx, name, oxygen.ApproveProposalOptions{Revision: detail.Revision})
+	check(err)
+	result, err := proposals.Land(ctx, name, oxygen.LandProposalOptions{Fold: true})
+	check(err)
+	fmt.Println(result.Proposal.State)
+	// Output:
+	// Wait longer changes config.toml
+	// landed
 }
 
 // newRepository makes keys, and a repository with one file, in a temporary directory.

@@ -23,9 +23,10 @@ type FsckResult struct {
 	Problems []string `json:"problems"`
 	// Repairs says what a rebuild had to give up.
 	Repairs []string `json:"repairs"`
-	// Changes and Blobs count what was checked.
+	// Changes counts those that were checked.
 	Changes int `json:"changes"`
-	Blobs   int `json:"blobs"`
+	// Blobs counts the stored contents that were checked.
+	Blobs int `json:"blobs"`
 }
 
 // Fsck checks the store of the repository that dir lies in: every checksum and

@@ -41,14 +41,16 @@ type ImportGitOptions struct {
 type ImportGitResult struct {
 	// Commits maps the ID of each commit of the history to its change, whichever import made that.
 	Commits map[string]ChangeID `json:"commits"`
-	// Bookmark holds the history now. Added counts the changes that it gained.
+	// Bookmark holds the history now.
 	Bookmark string `json:"bookmark"`
-	Added    int    `json:"added"`
+	// Added counts the changes that it gained.
+	Added int `json:"added"`
 	// Seal is empty if all changes had one already.
 	Seal NullString `json:"seal"`
-	// Conflicts and Unmerged are as in [MergeResult].
+	// Conflicts are all that it has.
 	Conflicts []Conflict `json:"conflicts"`
-	Unmerged  []Path     `json:"unmerged"`
+	// Unmerged is as in [MergeResult].
+	Unmerged []Path `json:"unmerged"`
 }
 
 // ImportGit records a git repository's history, with one change for each commit, under one seal.

@@ -30,7 +30,7 @@ type CreateTokenOptions struct {
 	Expires time.Duration
 }
 
-// A CreateTokenResult has its secret.
+// A CreateTokenResult is a new token, with its secret.
 type CreateTokenResult struct {
 	hub.Token
 	// Kept says that it lies beside the agent's key, where the agent's workspace finds it.

@@ -20,8 +20,9 @@ import (
 // An Identity is a person, with the keys that act for them.
 type Identity struct {
 	identity.Person
-	// Mine says that this workspace acts for them, and Root that they may change policy.
+	// Mine says that this workspace acts for them.
 	Mine bool `json:"mine"`
+	// Root says that they may change policy.
 	Root bool `json:"root"`
 	// Revoked is when their owner key was revoked, or zero.
 	Revoked identity.Time `json:"revoked"`

@@ -31,6 +31,7 @@ type LandOptions struct {
 	// Accept is a revset of late or revoked changes that may land all the same.
 	Accept string
 	// DryRun works out the result and the decision, signs nothing and changes nothing.
+	// A requirement that is unmet is then no error: see [LandResult.Requirements].
 	DryRun bool
 }
 

@@ -18,8 +18,9 @@ type Move struct {
 	Status identity.Status `json:"status"`
 	// Time is when its signer says that it was made.
 	Time identity.Time `json:"time"`
-	// Agent is set if an agent signed. Signers holds each signing key's grant.
-	Agent   NullString        `json:"agent"`
+	// Agent is set if an agent signed.
+	Agent NullString `json:"agent"`
+	// Signers holds each signing key's grant.
 	Signers []identity.Member `json:"signers"`
 	// Added counts the changes that the bookmark gained.
 	Added int `json:"added"`

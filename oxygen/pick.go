@@ -33,9 +33,10 @@ type PickDependency struct {
 	Change ChangeID `json:"change"`
 	// Message is that change's.
 	Message string `json:"message"`
-	// NeededBy builds on it in Files.
+	// NeededBy is the change that builds on it.
 	NeededBy ChangeID `json:"needed_by"`
-	Files    []Path   `json:"files"`
+	// Files are where it does.
+	Files []Path `json:"files"`
 }
 
 // Pick adds the selected changes, and those that they depend on, to the current

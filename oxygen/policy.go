@@ -24,7 +24,7 @@ type PolicyStatus struct {
 	Waiting *policy.Revision `json:"waiting"`
 }
 
-// Policy returns the policy in force.
+// Policy returns the policy in force. It is a copy, to edit and give to [Repo.SetPolicy].
 func (w *Workspace) Policy(ctx context.Context) (PolicyStatus, error) {
 	return work.Query(ctx, w.space, func(k *work.Attempt) (s PolicyStatus, err error) {
 		view, err := k.Present()
@@ -130,9 +130,10 @@ type PolicyExplanation struct {
 	Bookmark string `json:"bookmark"`
 	// Rule is nil if none matches.
 	Rule *policy.Rule `json:"rule"`
-	// Source is the work that was judged, if any. Waiting says that it is a move that waits for signatures.
-	Source  NullString `json:"source"`
-	Waiting bool       `json:"waiting"`
+	// Source is the work that was judged, if any.
+	Source NullString `json:"source"`
+	// Waiting says that this is a move that waits for signatures.
+	Waiting bool `json:"waiting"`
 	// Move is the ID of the move that waits.
 	Move NullString `json:"move"`
 	// Added lists what the move would bring.

@@ -49,8 +49,9 @@ type VaultActor struct {
 	Person identity.KeyID `json:"person"`
 	// Name is the person's own word.
 	Name string `json:"name"`
-	// Agent or Runner names a key that acted for them.
-	Agent  NullString `json:"agent"`
+	// Agent names the key, if it is an agent's.
+	Agent NullString `json:"agent"`
+	// Runner names the key, if it is a runner's.
 	Runner NullString `json:"runner"`
 }
 
@@ -89,9 +90,10 @@ type Proposal struct {
 	State ProposalState `json:"state"`
 	// Title is the first line of its message.
 	Title string `json:"title"`
-	// Source is the bookmark that holds the work, and Into the one where it is to land.
+	// Source is the bookmark that holds the work.
 	Source string `json:"source"`
-	Into   string `json:"into"`
+	// Into is the bookmark where it is to land.
+	Into string `json:"into"`
 	// Author opened it.
 	Author VaultActor `json:"author"`
 	// Opened is when that was.

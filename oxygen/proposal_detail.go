@@ -18,18 +18,21 @@ type ProposalDetail struct {
 	Description string `json:"description"`
 	// Changes are those that would land, newest first.
 	Changes []Change `json:"changes"`
-	// Diff is the page that was asked for of what landing them does, and DiffTotal counts the files on all pages.
-	Diff      []FileDiff `json:"diff"`
-	DiffTotal int        `json:"diff_total"`
+	// Diff is what landing them does: the page that was asked for.
+	Diff []FileDiff `json:"diff"`
+	// DiffTotal counts the files on all pages.
+	DiffTotal int `json:"diff_total"`
 	// Conflicts are those that landing it would meet.
 	Conflicts []Conflict `json:"conflicts"`
-	// Requirements are those of the remote's policy, for an open proposal that could land. The
-	// lander's own signature is among them. Ready says that nothing else is missing.
+	// Requirements are those of the remote's policy, for an open proposal that could land.
+	// The lander's own signature is among them.
 	Requirements []Requirement `json:"requirements"`
-	Ready        bool          `json:"ready"`
-	// Approvals has each person's latest, and Receipts each runner's latest of each name.
+	// Ready says that only the lander's signature is missing.
+	Ready bool `json:"ready"`
+	// Approvals has each person's latest.
 	Approvals []ProposalApproval `json:"approvals"`
-	Receipts  []ProposalReceipt  `json:"receipts"`
+	// Receipts has each runner's latest of each name.
+	Receipts []ProposalReceipt `json:"receipts"`
 	// Objections are the people, of those that policy lists, who ask for changes to this revision.
 	Objections []VaultActor `json:"objections"`
 	// Running lists the jobs that are under a live lease.

@@ -29,9 +29,10 @@ type PushOptions struct {
 // A PushResult says what a push did.
 type PushResult struct {
 	RemoteReport
-	// Pushed is false if the remote lacked nothing. Sent counts the changes that it got.
+	// Pushed is false if the remote lacked nothing.
 	Pushed bool `json:"pushed"`
-	Sent   int  `json:"sent"`
+	// Sent counts the changes that it got.
+	Sent int `json:"sent"`
 	// Bookmarks says what became of each.
 	Bookmarks []PushedBookmark `json:"bookmarks"`
 }
@@ -42,12 +43,13 @@ type PushedBookmark struct {
 	Name string `json:"name"`
 	// Move is the ID of its last move there.
 	Move NullString `json:"move"`
-	// Added and Removed count the changes that it gained and lost there.
-	Added   int `json:"added"`
+	// Added counts the changes that it gained there.
+	Added int `json:"added"`
+	// Removed counts those that it lost there.
 	Removed int `json:"removed"`
 	// Merged counts those that others had pushed meanwhile, and that the bookmark here gained.
-	// If there was nothing to push, they are left for a pull, and Behind counts them.
 	Merged int `json:"merged"`
+	// Behind counts such changes if there was nothing to push. They are then left for a pull.
 	Behind int `json:"behind"`
 	// Waiting says that the remote has a move of it that lacks signatures.
 	Waiting bool `json:"waiting"`

@@ -185,8 +185,9 @@ func (r *Repo) RemoveRemote(ctx context.Context, name string, _ RemoveRemoteOpti
 type RemoteReport struct {
 	// Remote is its name.
 	Remote string `json:"remote"`
-	// Events counts those that were new, and Changes the changes that they brought.
-	Events  int `json:"events"`
+	// Events counts the ledger's events that were new.
+	Events int `json:"events"`
+	// Changes counts the changes that they brought.
 	Changes int `json:"changes"`
 	// Void lists the new events that count for nothing.
 	Void []VoidEvent `json:"void"`

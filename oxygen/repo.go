@@ -27,7 +27,8 @@ type Options struct {
 	// Home is where keys are kept. Each is read when it is first needed.
 	// Without a Home, the keys of new agents live only as long as the Repo.
 	Home identity.Home
-	// Passphrase is asked when the owner key in Home is needed, and is locked.
+	// Passphrase is asked when the owner key in Home is needed, and is locked; and for
+	// a new owner key, which stays unlocked if this is nil or gives "".
 	Passphrase identity.PassphraseFunc
 	// Owner and Device take the place of the keys in Home. The device key signs
 	// everyday changes; without one, the owner key does. Both are ignored in
@@ -135,5 +136,5 @@ func newRepo(w *work.Space) *Repo {
 // Root returns the directory of the repository's first workspace, which holds .oxy.
 func (r *Repo) Root() string { return r.space.Repo.Root }
 
-// Close lets go of open files. In-memory sessions lose what they have not committed when the program ends.
+// Close lets go of open files, which a later call would open again. In-memory sessions lose what they have not committed when the program ends.
 func (r *Repo) Close() error { return r.space.Repo.DB.Close() }

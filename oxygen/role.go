@@ -220,8 +220,9 @@ type RoleStatus struct {
 	Role string `json:"role"`
 	// Holder is nil if nobody held it at the moment that was asked about.
 	Holder *role.Session `json:"holder"`
-	// Sessions and Handovers are all that it has had, oldest first.
-	Sessions  []role.Session  `json:"sessions"`
+	// Sessions are all that it has had, oldest first.
+	Sessions []role.Session `json:"sessions"`
+	// Handovers are all that were made to them, oldest first.
 	Handovers []role.Handover `json:"handovers"`
 	// Head is the last event that was read.
 	Head role.Head `json:"head"`

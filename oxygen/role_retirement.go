@@ -26,8 +26,9 @@ type RetireRoleOptions struct {
 // A RetireRoleResult says what a session has lost, and what it still knows.
 type RetireRoleResult struct {
 	role.Session
-	// GrantEnded and TokensRevoked say that its key can no longer sign for anyone, or use the store.
-	GrantEnded    bool `json:"grant_ended"`
+	// GrantEnded says that its key can no longer sign for anyone.
+	GrantEnded bool `json:"grant_ended"`
+	// TokensRevoked says that its key can no longer use the store.
 	TokensRevoked bool `json:"tokens_revoked"`
 	// NewEpoch is the one that began because its key was a member, or zero.
 	NewEpoch uint32 `json:"new_epoch"`

@@ -28,7 +28,7 @@ var ErrCannotStart = confine.ErrCannotStart
 // directory, a temporary one, and tools' caches. The calling process stays unrestricted.
 type CommandOptions struct {
 	// Env is its whole environment, such as os.Environ(), and also says where programs
-	// and caches are. Oxygen's secrets, and what would lead git elsewhere, are left out.
+	// and caches are: nil has no PATH. Oxygen's secrets, and what would lead git elsewhere, are left out.
 	Env []string
 	// Its streams are as in exec.Cmd. A terminal must be given as an *os.File.
 	Stdin io.Reader
@@ -70,7 +70,8 @@ type RunResult struct {
 	Confined bool `json:"confined"`
 	// ExitCode is the command's exit status. If a signal ended it, that is 128 plus Signal.
 	ExitCode int `json:"exit_code"`
-	Signal   int `json:"signal"`
+	// Signal is the number of the one that ended it, or 0.
+	Signal int `json:"signal"`
 	// Message is the commit's.
 	Message string `json:"message"`
 	CommitResult

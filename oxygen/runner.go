@@ -51,8 +51,9 @@ type RunnerPairing struct {
 	Key identity.KeyID `json:"key"`
 	// Name is what the members will know it by.
 	Name string `json:"name"`
-	// Code finds the request. Fingerprint shows that it is this runner's, and must not travel through the store.
-	Code        string `json:"code"`
+	// Code finds the request.
+	Code string `json:"code"`
+	// Fingerprint shows that the request is this runner's, and must not travel through the store.
 	Fingerprint string `json:"fingerprint"`
 }
 
@@ -143,14 +144,15 @@ func (v *Vault) AdmitRunner(ctx context.Context, code, fingerprint string, optio
 // A Runner is a machine that signs receipts.
 type Runner struct {
 	VaultActor
-	// Registered is when it last announced itself, with its Platform and whether it confines jobs. It is zero until it has run.
+	// Registered is when it last announced itself, or zero until it has run.
 	Registered identity.Time `json:"registered"`
-	Platform   string        `json:"platform"`
+	// Platform is the one that it then gave.
+	Platform string `json:"platform"`
 	// Confined says that it confines jobs.
 	Confined bool `json:"confined"`
-	// Listed has the patterns of the policy's rules that name it as a runner, and Unlisted those of
-	// the others that ask for receipts or, if none does, that of the first bookmark's rule.
-	Listed   []string `json:"listed"`
+	// Listed has the patterns of the policy's rules that name it as a runner.
+	Listed []string `json:"listed"`
+	// Unlisted has those of the other rules that ask for receipts or, if none does, that of the first bookmark's rule.
 	Unlisted []string `json:"unlisted"`
 	// Running lists the jobs that it has under a live lease.
 	Running []JobLease `json:"running"`

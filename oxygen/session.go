@@ -5,13 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"slices"
+	"syscall"
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/diskfs"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
+	"github.com/oxygen-vcs/oxy/internal/memfs"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
@@ -77,16 +81,19 @@ func (s *Session) Key() identity.KeyID { return s.key }
 // MarshalJSON implements json.Marshaler.
 func (s *Session) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		// Name is the session's, and Dir holds its files.
+		// Name is the session's.
 		Name string `json:"name"`
-		Dir  string `json:"dir"`
-		// Bookmark is the one that it commits on, and Key the agent's.
-		Bookmark string         `json:"bookmark"`
-		Key      identity.KeyID `json:"key"`
+		// Dir holds its files.
+		Dir string `json:"dir"`
+		// Bookmark is the one that it commits on.
+		Bookmark string `json:"bookmark"`
+		// Key is the agent's.
+		Key identity.KeyID `json:"key"`
 	}{s.space.Name, s.space.Dir, s.Bookmark(), s.key})
 }
 
 // Sync merges what has arrived on the bookmark that the session started from.
+// For any other bookmark, use [Workspace.Merge].
 func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 	if s.absorb != nil {
 		base, err := work.Query(ctx, s.space, func(k *work.Attempt) (string, error) { return k.Record.Base, nil })
@@ -128,6 +135,9 @@ func (s *Session) editor() editor {
 // WriteFile sets a working file's content, and makes its directories. The file
 // is executable if perm lets its owner execute it. With fs.ModeSymlink, it is a
 // link whose text is data.
+//
+// Like Remove and Rename, it takes a path from the workspace's root. A path that
+// leads outside, or that has a file or a directory in its way, is [ErrInvalid].
 func (s *Session) WriteFile(ctx context.Context, name string, data []byte, perm fs.FileMode) error {
 	mode := content.Regular
 	if perm&fs.ModeSymlink != 0 {
@@ -153,6 +163,7 @@ func checkLink(text []byte) error {
 }
 
 // Remove deletes a working file, or a directory with all that is in it.
+// If there is none, the error is both [ErrNotFound] and [fs.ErrNotExist].
 func (s *Session) Remove(ctx context.Context, name string) error {
 	return s.edit("remove", name, func(name string) error {
 		return s.editor().Remove(ctx, name)
@@ -160,25 +171,55 @@ func (s *Session) Remove(ctx context.Context, name string) error {
 }
 
 // Rename moves a working file or directory, and makes the directories that it needs.
+// It replaces a file at the new name.
 func (s *Session) Rename(ctx context.Context, name, newName string) error {
 	return s.edit("rename", name, func(name string) error {
-		return s.edit("to", newName, func(newName string) error {
-			return s.editor().Rename(ctx, name, newName)
-		})
+		to, err := s.editedPath(newName)
+		if err == nil {
+			err = s.editor().Rename(ctx, name, to)
+		}
+		if err != nil {
+			return fmt.Errorf("to %s: %w", newName, editError(err))
+		}
+		return nil
 	})
 }
 
 // edit runs fn on a checked path, and names that path in its error.
 func (s *Session) edit(op, name string, fn func(clean string) error) error {
+	clean, err := s.editedPath(name)
+	if err == nil {
+		err = fn(clean)
+	}
+	if err != nil {
+		return &fs.PathError{Op: op, Path: name, Err: editError(err)}
+	}
+	return nil
+}
+
+func (s *Session) editedPath(name string) (string, error) {
 	clean, err := s.cleanPath(name)
 	if err == nil && clean == "" {
 		err = errkind.New(ErrInvalid, "that is the workspace itself")
 	}
-	if err == nil {
-		err = fn(clean)
+	return clean, err
+}
+
+// editError gives a caller's mistake the same kind and words on disk as in memory.
+// Any other error, such as a full disk, stays as it is.
+func editError(err error) error {
+	is := func(kinds ...error) bool {
+		return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 	}
-	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
-		err = &fs.PathError{Op: op, Path: name, Err: err}
+	switch {
+	case is(ErrNotFound, ErrInvalid, ErrCorrupt):
+		return err
+	case is(memfs.ErrInTheWay, fs.ErrExist, syscall.EISDIR, syscall.ENOTDIR):
+		return errkind.With(ErrInvalid, memfs.ErrInTheWay)
+	case is(fs.ErrNotExist):
+		return errkind.With(ErrNotFound, fs.ErrNotExist)
+	case is(fs.ErrInvalid, syscall.EINVAL):
+		return errkind.With(ErrInvalid, err)
 	}
 	return err
 }

@@ -3,8 +3,10 @@ package oxygen
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -44,11 +46,16 @@ func (w *Workspace) BesideGit() bool {
 	return found
 }
 
-// WouldCommit reports whether a commit would record a file at an absolute path, whose
-// directory must exist. Nothing is staged, so ask before you write a secret there.
+// WouldCommit reports whether a commit would record a file at a path, which is absolute or relative
+// to the workspace's root. Its directory must exist. Nothing is staged, so ask before you write a secret there.
 func (r *Repo) WouldCommit(ctx context.Context, path string) (bool, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(r.space.Dir, path)
+	}
 	dir, err := layout.ResolveDir(filepath.Dir(path))
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, errkind.With(ErrNotFound, err)
+	} else if err != nil {
 		return false, err
 	}
 	rel, inside := r.space.Relative(filepath.Join(dir, filepath.Base(path)))

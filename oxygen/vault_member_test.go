@@ -33,3 +33,10 @@ func TestTheKeyringFollowsARotationAfterManyUnpushedGrants(t *testing.T) {
 	_, err = repo.Push(ctx, oxygen.PushOptions{})
 	require.NoError(t, err)
 }
+
+func TestRecoveryNeedsAKey(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	v := must(f.Vault(f.ctx, ""))(f)
+	require.ErrorIs(t, errOf(v.SetRecoveryKey(f.ctx, nil, oxygen.SetRecoveryKeyOptions{})), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(v.Recover(f.ctx, nil, oxygen.RecoverOptions{})), oxygen.ErrInvalid)
+}

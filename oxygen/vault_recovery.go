@@ -23,6 +23,9 @@ type SetRecoveryKeyOptions struct{}
 // others, in place of any earlier one. Make it with identity.GenerateRecoveryKey,
 // and keep its text offline: it can also read the vault.
 func (v *Vault) SetRecoveryKey(ctx context.Context, key *identity.RecoveryKey, _ SetRecoveryKeyOptions) (KeyringResult, error) {
+	if key == nil {
+		return KeyringResult{}, errkind.New(ErrInvalid, "give a recovery key: identity.GenerateRecoveryKey makes one")
+	}
 	return v.editKeyring(ctx, func(c *keyringEdit) error {
 		c.Recovery = key
 		edit := identity.Edit{Grant: []identity.Grant{{Key: key.Public().ID(), Name: recoveryName, Kind: identity.KindRecovery}}}
@@ -60,6 +63,9 @@ type RecoverOptions struct{}
 func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey, _ RecoverOptions) (RecoverResult, error) {
 	if err := v.personOnly("recover keys"); err != nil {
 		return RecoverResult{}, err
+	}
+	if key == nil {
+		return RecoverResult{}, errkind.New(ErrInvalid, "give a recovery key: identity.ParseRecoveryKey reads one")
 	}
 	result, err := visit(ctx, v, key, func(a *access) (result RecoverResult, err error) {
 		result.KeyringResult, err = a.edit(func(c *keyringEdit) (err error) {

@@ -220,8 +220,9 @@ func (v *Vault) Keyring() *Keyring { return v.state.Load().Keyring() }
 type Epoch struct {
 	// Number rises by one with each.
 	Number uint32 `json:"number"`
-	// By is the member that started it, for Person.
-	By     identity.KeyID `json:"by"`
+	// By is the member that started it.
+	By identity.KeyID `json:"by"`
+	// Person is whom that member acts for.
 	Person identity.KeyID `json:"person"`
 	// Lost says that a repair gave it up.
 	Lost bool `json:"lost"`

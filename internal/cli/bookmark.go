@@ -51,8 +51,9 @@ func (c *bookmarkCreateCmd) run(a *app) error {
 
 // namedBookmark is the result of a call that returns none.
 type namedBookmark struct {
-	// Name is the bookmark's or the remote's. From is what it was before a rename.
+	// Name is the bookmark's or the remote's.
 	Name string `json:"name"`
+	// From is its name before a rename.
 	From string `json:"from,omitempty"`
 }
 

@@ -18,8 +18,9 @@ type initCmd struct {
 }
 
 type initResult struct {
-	// Dir is the new repository, and Bookmark its first.
-	Dir      string `json:"dir"`
+	// Dir is the new repository.
+	Dir string `json:"dir"`
+	// Bookmark is its first.
 	Bookmark string `json:"bookmark"`
 	// NewKeys is the directory of the keys, if they were made just now.
 	NewKeys oxygen.NullString `json:"new_keys"`

@@ -114,8 +114,9 @@ type cloneCmd struct {
 }
 
 type cloneResult struct {
-	// Dir is the new repository, and Bookmark the one that it is on.
-	Dir      string `json:"dir"`
+	// Dir is the new repository.
+	Dir string `json:"dir"`
+	// Bookmark is the one that it has checked out.
 	Bookmark string `json:"bookmark"`
 	oxygen.RemoteReport
 }

@@ -171,9 +171,10 @@ type vaultBackupCmd struct {
 }
 
 type savedFile struct {
-	// File is the backup's path, and URL the vault's address in it.
+	// File is the backup's path.
 	File oxygen.NullString `json:"file"`
-	URL  string            `json:"url"`
+	// URL is the vault's address, which the backup holds.
+	URL string `json:"url"`
 }
 
 func (c *vaultBackupCmd) run(a *app) error {

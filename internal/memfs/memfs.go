@@ -166,7 +166,8 @@ func (v view) obstacle(path string) (string, error) {
 	return "", nil
 }
 
-var errInTheWay = errors.New("a file is where a directory is needed, or a directory where the file should be")
+// ErrInTheWay refuses a path that cannot hold a file.
+var ErrInTheWay = errors.New("a file is where a directory is needed, or a directory where the file should be")
 
 func (v view) checkFree(path string) error {
 	if err := content.CheckPath(path); err != nil {
@@ -174,7 +175,7 @@ func (v view) checkFree(path string) error {
 	}
 	obstacle, err := v.obstacle(path)
 	if err == nil && obstacle != "" {
-		err = errInTheWay
+		err = ErrInTheWay
 	}
 	return err
 }

@@ -47,9 +47,10 @@ type Installation struct {
 	Tool Tool `json:"tool"`
 	// Settings is the path of the file that holds the hooks.
 	Settings string `json:"settings"`
-	// Agent names the key, and Key is its ID.
-	Agent string         `json:"agent"`
-	Key   identity.KeyID `json:"key"`
+	// Agent is the name of the key that signs.
+	Agent string `json:"agent"`
+	// Key is that key's ID.
+	Key identity.KeyID `json:"key"`
 	// Expires is when the key stops signing, unless Install renews it.
 	Expires identity.Time `json:"expires"`
 	// Visible says that the file is tracked or not ignored, so that the edit shows in the status.

@@ -17,8 +17,9 @@ import (
 type Account struct {
 	// Name is in lower case.
 	Name string `json:"name"`
-	// URL is the hub's, and Fingerprint names its pinned keys.
-	URL         string `json:"url"`
+	// URL is the hub's.
+	URL string `json:"url"`
+	// Fingerprint names the hub's pinned keys.
 	Fingerprint string `json:"fingerprint"`
 	// Devices are those that have logged in.
 	Devices []identity.KeyID `json:"devices"`

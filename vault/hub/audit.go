@@ -24,9 +24,10 @@ type AuditEntry struct {
 	Agent string `json:"agent"`
 	// Key is the member that acted.
 	Key identity.KeyID `json:"key"`
-	// Action is the protocol's method, and Kind that of the event, if there is one.
-	Action string     `json:"action"`
-	Kind   vault.Kind `json:"kind"`
+	// Action is the protocol's method.
+	Action string `json:"action"`
+	// Kind is that of the event, if there is one.
+	Kind vault.Kind `json:"kind"`
 	// Object is an event's number, a chunk's name, or an agent's name.
 	Object string `json:"object"`
 	// Refusal is why the action was not done, or empty.

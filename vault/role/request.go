@@ -24,8 +24,9 @@ const (
 
 // A RequestedSecret is one that a session asks for. Every member of the vault can read this.
 type RequestedSecret struct {
-	// Name says which secret it is, and Need what the session needs it for. Each is one line.
+	// Name says which secret it is, in one line.
 	Name string `cbor:"0,keyasint" json:"name"`
+	// Need says what the session needs it for, in one line.
 	Need string `cbor:"1,keyasint" json:"need"`
 	// Access is read or write.
 	Access Access `cbor:"2,keyasint" json:"access"`

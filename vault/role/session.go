@@ -30,13 +30,15 @@ type Session struct {
 	Key identity.KeyID `cbor:"2,keyasint" json:"key"`
 	// Label names it, for people.
 	Label string `cbor:"3,keyasint" json:"label"`
-	// Person authorised the registration, and Relay is the member that appended it.
+	// Person authorised the registration.
 	Person identity.KeyID `cbor:"4,keyasint" json:"person"`
-	Relay  identity.KeyID `cbor:"5,keyasint" json:"relay"`
+	// Relay is the member that appended the registration.
+	Relay identity.KeyID `cbor:"5,keyasint" json:"relay"`
 	// Replaces is the session before it, or zero for the first.
 	Replaces identity.ID `cbor:"6,keyasint,omitzero" json:"replaces,omitzero"`
-	// From and Until bound its window. Until is zero while it holds the role.
-	From  Moment `cbor:"7,keyasint" json:"from"`
+	// From is when its window opened.
+	From Moment `cbor:"7,keyasint" json:"from"`
+	// Until is when its window closed, or zero while it holds the role.
 	Until Moment `cbor:"8,keyasint,omitzero" json:"until,omitzero"`
 	// Proven is the event in which it first answered a challenge, or zero.
 	Proven uint64 `cbor:"9,keyasint,omitempty" json:"proven,omitempty"`
@@ -69,11 +71,13 @@ type Handover struct {
 	Role string `cbor:"1,keyasint" json:"role"`
 	// Session is the one that can open it.
 	Session identity.ID `cbor:"2,keyasint" json:"session"`
-	// Name says which secret it is, and Need what the session needs it for.
+	// Name says which secret it is.
 	Name string `cbor:"3,keyasint" json:"name"`
+	// Need says what the session needs it for.
 	Need string `cbor:"4,keyasint" json:"need"`
-	// Sender signed it, and acts for Person.
+	// Sender is the key that signed it.
 	Sender identity.KeyID `cbor:"5,keyasint" json:"sender"`
+	// Person is whom the sender acts for.
 	Person identity.KeyID `cbor:"6,keyasint" json:"person"`
 	// Head is the last event that the sender had read.
 	Head Head `cbor:"7,keyasint" json:"head"`
@@ -81,7 +85,8 @@ type Handover struct {
 	Logged Moment `cbor:"8,keyasint" json:"logged"`
 	// Rotated is when someone said that the secret is worthless now, or zero.
 	Rotated Moment `cbor:"9,keyasint,omitzero" json:"rotated,omitzero"`
-	// Request is the one that it answers, and Access what that asked for. Both are zero if the session had not asked for it.
+	// Request is the one that it answers, or zero if the session had not asked for the secret.
 	Request identity.ID `cbor:"10,keyasint,omitzero" json:"request,omitzero"`
-	Access  Access      `cbor:"11,keyasint,omitempty" json:"access,omitempty"`
+	// Access is what that request asked for.
+	Access Access `cbor:"11,keyasint,omitempty" json:"access,omitempty"`
 }

@@ -51,8 +51,9 @@ type Serve struct {
 
 // Serving is a hub that has begun to listen.
 type Serving struct {
-	// URL is where it listens. Fingerprint names its keys, and may follow a '#' in that.
-	URL         string `json:"url"`
+	// URL is where it listens.
+	URL string `json:"url"`
+	// Fingerprint names its keys, and may follow a '#' in the URL.
 	Fingerprint string `json:"fingerprint"`
 	// LogKey is the public key of its log.
 	LogKey string `json:"log_key"`
@@ -115,8 +116,9 @@ type Witness struct {
 
 // Witnessing is a witness that has begun to listen.
 type Witnessing struct {
-	// URL is where it listens, and Key its public key. A hub needs both.
+	// URL is where it listens.
 	URL string `json:"url"`
+	// Key is its public key. A hub takes the two as KEY@URL.
 	Key string `json:"key"`
 }
 
