@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"syscall"
 
@@ -70,9 +71,15 @@ func (r *Repo) Agent(ctx context.Context, name string) (*Session, error) {
 		return r.session(rec, k.Meta), nil
 	})
 	if err == nil && pending {
-		_, err = work.Inspect(ctx, s.space, func(*work.Attempt) (struct{}, error) { return struct{}{}, nil })
+		err = s.bringBack(ctx)
 	}
 	return s, err
+}
+
+// bringBack gives an archived session its files, as any command that looks at them does first.
+func (s *Session) bringBack(ctx context.Context) error {
+	_, err := work.Inspect(ctx, s.space, func(*work.Attempt) (struct{}, error) { return struct{}{}, nil })
+	return err
 }
 
 // Key returns the ID of the agent's key.
@@ -115,6 +122,7 @@ func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 }
 
 // FS returns the working files, uncommitted edits included. It cannot reach outside them.
+// It does not bring back those of an archived session.
 func (s *Session) FS() fs.FS { return s.editor().FS() }
 
 // An editor changes working files, in memory or on disk. Its paths have been checked.
@@ -145,7 +153,7 @@ func (s *Session) WriteFile(ctx context.Context, name string, data []byte, perm 
 	} else if perm&0o100 != 0 {
 		mode = content.Executable
 	}
-	return s.edit("write", name, func(name string) error {
+	return s.edit(ctx, "write", name, func(name string) error {
 		if mode == content.Symlink {
 			if err := checkLink(data); err != nil {
 				return err
@@ -165,7 +173,7 @@ func checkLink(text []byte) error {
 // Remove deletes a working file, or a directory with all that is in it.
 // If there is none, the error is both [ErrNotFound] and [fs.ErrNotExist].
 func (s *Session) Remove(ctx context.Context, name string) error {
-	return s.edit("remove", name, func(name string) error {
+	return s.edit(ctx, "remove", name, func(name string) error {
 		return s.editor().Remove(ctx, name)
 	})
 }
@@ -173,7 +181,7 @@ func (s *Session) Remove(ctx context.Context, name string) error {
 // Rename moves a working file or directory, and makes the directories that it needs.
 // It replaces a file at the new name.
 func (s *Session) Rename(ctx context.Context, name, newName string) error {
-	return s.edit("rename", name, func(name string) error {
+	return s.edit(ctx, "rename", name, func(name string) error {
 		to, err := s.editedPath(newName)
 		if err == nil {
 			err = s.editor().Rename(ctx, name, to)
@@ -186,8 +194,13 @@ func (s *Session) Rename(ctx context.Context, name, newName string) error {
 }
 
 // edit runs fn on a checked path, and names that path in its error.
-func (s *Session) edit(op, name string, fn func(clean string) error) error {
+func (s *Session) edit(ctx context.Context, op, name string, fn func(clean string) error) error {
 	clean, err := s.editedPath(name)
+	if err == nil && s.space.Memory == nil {
+		if _, absent := os.Stat(s.space.Dir); errors.Is(absent, fs.ErrNotExist) {
+			err = s.bringBack(ctx)
+		}
+	}
 	if err == nil {
 		err = fn(clean)
 	}

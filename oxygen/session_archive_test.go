@@ -49,6 +49,20 @@ func TestDroppingAnArchivedSessionKeepsItsEdits(t *testing.T) {
 	require.Equal(t, files{"a": "edited\n"}, f.read(must(f.RestoreAgent(f.ctx, "worker", oxygen.RestoreAgentOptions{}))(f)))
 }
 
+func TestEditingBringsAnArchivedSessionBack(t *testing.T) {
+	f := newFixture(t, files{"a": "a\n", "b": "b\n"})
+	s := f.agent("worker")
+	for _, edit := range []func() error{
+		func() error { return s.WriteFile(f.ctx, "new", []byte("new\n"), 0o644) },
+		func() error { return s.Rename(f.ctx, "a", "moved") },
+		func() error { return s.Remove(f.ctx, "b") },
+	} {
+		must(s.Archive(f.ctx, oxygen.ArchiveOptions{}))(f)
+		require.NoError(t, edit())
+	}
+	require.Equal(t, files{"moved": "a\n", "new": "new\n"}, f.read(s))
+}
+
 func TestCommitAsAnAgent(t *testing.T) {
 	f := newFixture(t, files{"a": "a\n", "b": "b\n"})
 	f.write(f, files{"a": "the agent's\n", "b": "the owner's\n"})
