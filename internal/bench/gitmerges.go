@@ -8,6 +8,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
@@ -102,6 +103,10 @@ func (a *audit) remerge(pair []git.ID, base git.ID) (files []mergedFile) {
 	ours, theirs := a.treeOf(pair[0]), a.treeOf(pair[1])
 	check(a.treeOf(base).Diff(theirs, func(was, is tree.Entry) error {
 		own := must(ours.Lookup(is.Path))
+		// Git merges a submodule by its own history, which is not here.
+		if was.Mode == content.Submodule || is.Mode == content.Submodule || own.Mode == content.Submodule {
+			return nil
+		}
 		if was.Exists() && is.Exists() && own.Exists() && was.ID != is.ID && own.ID != was.ID && own.ID != is.ID && !renamed(was, ours, theirs) {
 			files = append(files, mergedFile{path: is.Path})
 		}
