@@ -11,9 +11,9 @@ import (
 
 // Limits of a log and of a request.
 const (
-	MaxState    = wire.MaxState    // bytes in a subject's state
-	MaxSubjects = wire.MaxSubjects // in one bundle
-	MaxBundle   = wire.MaxEncoded  // bytes in a bundle
+	MaxState    = wire.MaxState    // 4 KiB, in a subject's state
+	MaxSubjects = wire.MaxSubjects // 1,024, in one bundle
+	MaxBundle   = wire.MaxEncoded  // 8 MiB, in a bundle
 )
 
 // A Subject is something whose state a hub logs, such as an account or the
