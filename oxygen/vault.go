@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -104,7 +105,7 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	if v.ws != nil && key == nil {
 		return replica.With(ctx, v.ws.space, v.remote, onLedger)
 	}
-	defer func() { err = replica.VaultError(err) }()
+	defer func() { err = v.advise(err) }()
 	if v.ws != nil {
 		l, release, err := replica.Open(ctx, v.ws.space, v.remote, key)
 		if err != nil {
@@ -149,6 +150,15 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 	}
 	defer release()
 	return onLedger(l)
+}
+
+// advise is [replica.VaultError], but for the step that needs a remote to remove.
+func (v *Vault) advise(err error) error {
+	if home := v.core.Home; v.ws == nil && home != "" && errors.Is(err, vault.ErrTampered) && !errors.Is(err, vault.ErrChunkLost) && errkind.Of(err) != ErrUnverified {
+		return errkind.New(ErrUnverified, "%w; if you know that the store was restored from a backup, delete %s and, in each git repository, .git/oxy-remote",
+			err, filepath.Join(vault.MarksDir(home), v.address.Vault.String()))
+	}
+	return replica.VaultError(err)
 }
 
 // copyDir makes a private place for secrets, and removes any that a killed command has left.
