@@ -17,13 +17,24 @@ func seePastGitsEnds(k *work.Attempt, s *scan) error {
 	if k.Record.Git == nil {
 		return nil
 	}
+	var paths []string
+	for _, f := range s.files {
+		if f.from != "" && f.Status != worktree.Deleted {
+			paths = append(paths, f.Path)
+		}
+	}
+	suspects, err := gitbridge.MayHaveGitsEnds(k, paths)
+	if len(suspects) == 0 || err != nil {
+		return err
+	}
 	var committed []tree.Entry
 	for _, f := range s.files {
-		if f.Status == worktree.Modified && f.New.Size <= content.TextLimit {
-			e, err := s.tree.Lookup(f.Path)
+		if suspects[f.Path] {
+			e, err := s.tree.Lookup(f.from)
 			if err != nil {
 				return err
 			}
+			e.Path = f.Path
 			committed = append(committed, e)
 		}
 	}
@@ -35,7 +46,7 @@ func seePastGitsEnds(k *work.Attempt, s *scan) error {
 			f.gitsEnds, f.New.ID, f.New.Size = true, plain.ID, plain.Size
 		}
 	}
-	s.files = slices.DeleteFunc(s.files, func(f pendingFile) bool { return f.gitsEnds && f.New == f.Old })
+	s.files = slices.DeleteFunc(s.files, func(f pendingFile) bool { return f.gitsEnds && f.New == f.Old && f.from == f.Path })
 	return err
 }
 

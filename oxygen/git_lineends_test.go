@@ -101,3 +101,47 @@ func TestLineEndsThatGitWouldKeepAreAnEdit(t *testing.T) {
 		require.Equal(t, text, g.cat(path, ""))
 	}
 }
+
+func TestARenameKeepsTheRecordedLineEnds(t *testing.T) {
+	eachRewrite(t, func(t *testing.T, g *gitFixture, s *oxygen.Session) {
+		t.Helper()
+		g.git("mv", "new.txt", "by-git.txt")
+		g.git("commit", "-m", "Move")
+		g.absorb()
+		g.commit(g, files{"by-git.txt": gone, "by-oxy.txt": crlf("1 2 3 4 5 6 7")})
+		require.Equal(t, lines("1 2 3 4 5 6 7"), g.cat("by-oxy.txt", ""))
+
+		g.commit(s, files{"new.txt": lines("agent 2 3 4 5 6 7")})
+		g.land("s")
+		require.Equal(t, crlf("agent 2 3 4 5 6 7"), g.onDisk(g)["by-oxy.txt"])
+	})
+}
+
+func TestAnEditWithGitsLineEndsFollowsARenameThatIsUndone(t *testing.T) {
+	eachRewrite(t, func(t *testing.T, g *gitFixture, s *oxygen.Session) {
+		t.Helper()
+		g.commit(s, files{"new.txt": gone, "moved.txt": lines("1 2 3 4 5 6 7")})
+		must(g.Merge(g.ctx, "s", oxygen.MergeOptions{}))(g.fixture)
+		g.writeAt(g.root, files{"moved.txt": crlf("1 2 3 edited 5 6 7")})
+		must(g.Undo(g.ctx, oxygen.UndoOptions{}))(g.fixture)
+		require.Equal(t, []string{"modified new.txt"}, g.status(g))
+		require.Equal(t, crlf("1 2 3 edited 5 6 7"), g.onDisk(g)["new.txt"])
+
+		g.gitCommit("Edit", nil)
+		require.Empty(t, must(g.Redo(g.ctx, oxygen.RedoOptions{}))(g.fixture).Unmerged)
+		require.Equal(t, crlf("1 2 3 edited 5 6 7"), g.onDisk(g)["moved.txt"])
+	})
+}
+
+func TestRestoreGivesTheLineEndsThatGitWould(t *testing.T) {
+	g := newCheckout(t, files{".gitattributes": "script text eol=lf\nauto text=auto\n", "script": lines("1 2"), "auto": lines("1 2"), "other": lines("1 2")}).init()
+	for _, autocrlf := range []string{"false", "input", "true"} {
+		g.git("config", "core.autocrlf", autocrlf)
+		g.writeAt(g.root, files{"script": crlf("1 2"), "auto": crlf("1 2 3"), "other": crlf("1 2 3")})
+		must(g.Restore(g.ctx, []string{"."}, oxygen.RestoreOptions{}))(g.fixture)
+		restored := g.onDisk(g)
+		g.writeAt(g.root, files{"script": gone, "auto": gone, "other": gone})
+		g.git("checkout", ".")
+		require.Equal(t, g.onDisk(g), restored, autocrlf)
+	}
+}

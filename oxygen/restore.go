@@ -64,7 +64,7 @@ func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree
 	if err != nil {
 		return nil, err
 	}
-	crlf, err := gitbridge.WithGitsEnds(k, lists.Map(edits, func(e checkout.Edit) tree.Entry { return tree.Entry{Path: e.Path, File: e.Before} }))
+	crlf, err := gitbridge.WrittenWithCRLF(k, lists.Map(edits, func(e checkout.Edit) tree.Entry { return tree.Entry{Path: e.Path, File: e.Before} }))
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func restoringEdits(k *work.Attempt, paths []string, committed, wanted tree.Tree
 		} else if is.Markers > 0 && is.ID != was.ID {
 			e.Markers = append(e.Markers, is.Markers)
 		}
-		if _, keep := crlf[path]; keep {
+		if crlf[path] {
 			is, err = checkout.WithCRLF(wanted, is)
 		}
 		if err == nil {

@@ -127,10 +127,10 @@ func scanFiles(k *work.Attempt, paths []string) (s scan, err error) {
 		}
 		return pendingFile{Change: c, from: c.Path}
 	})
-	if err := seePastGitsEnds(k, &s); err != nil {
-		return s, err
+	if err = pairRenames(k, &s); err == nil {
+		err = seePastGitsEnds(k, &s)
 	}
-	return s, pairRenames(k, &s)
+	return s, err
 }
 
 func errUnmatched(path string) error {

@@ -108,9 +108,9 @@ type Move struct {
 	// Progress, if set, is told of each file that is written, from any goroutine.
 	Progress func(total int)
 
-	// HasCRLF, if set, reports whether the working file of a committed one that has LF is
-	// kept with CRLF, as git may do. That is no edit, and what comes in gets CRLF too.
-	HasCRLF func(committed tree.Entry) (bool, error)
+	// HasCRLF, if set, finds the files that are committed with LF and kept with CRLF, as git may
+	// do, and describes each as it is with LF. That is no edit, and what comes in gets CRLF too.
+	HasCRLF func(committed []tree.Entry) (map[string]content.File, error)
 
 	// Resumed says that some of the files may already have been written.
 	Resumed bool

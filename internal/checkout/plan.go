@@ -75,8 +75,12 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		}
 		return m.clearTheWay(ctx, blocked)
 	}
+	crlf, err := m.keptWithCRLF(lists.Map(dirty, func(f worktree.Finding) tree.Entry { return m.steps[f.Path].from })...)
+	if err != nil {
+		return false, err
+	}
 	for _, f := range dirty {
-		if err := m.carry(ctx, f.Path, dirty); err != nil {
+		if err := m.carry(ctx, f.Path, dirty, crlf[f.Path].Exists()); err != nil {
 			return false, err
 		}
 	}
@@ -100,7 +104,7 @@ func (m *Move) clearTheWay(ctx context.Context, blocked []string) (edited bool, 
 }
 
 // carry merges the edit at a path into where its file is going.
-func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding) error {
+func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding, crlf bool) error {
 	local, err := Save(ctx, m.files, m.to.Batch, path)
 	if err != nil {
 		return err
@@ -110,7 +114,7 @@ func (m *Move) carry(ctx context.Context, path string, dirty []worktree.Finding)
 	if err != nil {
 		return err
 	}
-	after, markers, clean, err := m.mergeWorking(here.from, tree.Entry{File: local}, there.to)
+	after, markers, clean, err := m.mergeWorking(here.from, tree.Entry{File: local}, there.to, crlf)
 	if err != nil {
 		return err
 	}
@@ -154,12 +158,22 @@ func (m *Move) Reverse(s Saved) error {
 		}
 	}
 	left, now, then, coming := entries[0], entries[1], entries[2], entries[3]
+	if only, err := m.onlyMovedEnds(s, then, left); only || err != nil {
+		return err // Plan takes the file back, with any later edit
+	}
 	if left.File == now.File {
 		now = tree.Entry{File: s.After}
 	}
 	after, markers := tree.Entry{File: s.Before}, s.Markers
 	if then.File != coming.File {
-		merged, more, clean, err := m.merge(then, after, coming)
+		crlf, err := m.nowWithCRLF(then)
+		if crlf && err == nil {
+			after, err = WithCRLF(m.to, after)
+		}
+		if err != nil {
+			return err
+		}
+		merged, more, clean, err := m.mergeWorking(then, after, coming, crlf)
 		if err != nil {
 			return err
 		}
@@ -167,6 +181,26 @@ func (m *Move) Reverse(s Saved) error {
 		after, markers = merged, append(more, markers...)
 	}
 	return m.keep(Edit{Path: s.Path, Markers: markers}, now, after)
+}
+
+// onlyMovedEnds reports whether a saved edit is at one end of a rename, and did no more than keep the file's CRLF.
+func (m *Move) onlyMovedEnds(s Saved, then, left tree.Entry) (bool, error) {
+	committed, working, other := then, s.Before, s.To
+	if left.Exists() {
+		committed, working, other = left, s.After, s.From
+	}
+	if then.Exists() == left.Exists() || s.Before.Exists() == s.After.Exists() || len(committed.Nodes) != 1 {
+		return false, nil
+	}
+	path, err := other.PlaceOf(committed.Nodes[0])
+	if path == "" || err != nil {
+		return false, err
+	}
+	if crlf, err := m.nowWithCRLF(committed); !crlf || err != nil {
+		return false, err
+	}
+	committed, err = WithCRLF(m.to, committed)
+	return committed.File == working, err
 }
 
 // destination follows a file that the move renames, unless the new path has an edit of its own.
@@ -194,12 +228,26 @@ func (m *Move) keep(e Edit, before, after tree.Entry) error {
 	return nil
 }
 
-// mergeWorking is merge in the line ends that the working file is kept with.
-func (m *Move) mergeWorking(base, local, incoming tree.Entry) (after tree.Entry, markers []int, clean bool, err error) {
-	crlf := false
-	if m.HasCRLF != nil {
-		crlf, err = m.HasCRLF(base)
+func (m *Move) keptWithCRLF(committed ...tree.Entry) (map[string]content.File, error) {
+	if m.HasCRLF == nil {
+		return nil, nil
 	}
+	return m.HasCRLF(committed)
+}
+
+// nowWithCRLF is keptWithCRLF for a file of an earlier tree, wherever that file is now.
+func (m *Move) nowWithCRLF(e tree.Entry) (_ bool, err error) {
+	if len(e.Nodes) == 1 {
+		if e.Path, err = m.from.PlaceOf(e.Nodes[0]); e.Path == "" || err != nil {
+			return false, err
+		}
+	}
+	crlf, err := m.keptWithCRLF(e)
+	return len(crlf) > 0, err
+}
+
+// mergeWorking is merge in the line ends that the working file is kept with.
+func (m *Move) mergeWorking(base, local, incoming tree.Entry, crlf bool) (after tree.Entry, markers []int, clean bool, err error) {
 	for _, e := range [...]*tree.Entry{&base, &incoming} {
 		if crlf && err == nil {
 			*e, err = WithCRLF(m.to, *e)

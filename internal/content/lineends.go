@@ -15,6 +15,12 @@ func WithCRLF(data []byte) (_ []byte, ok bool) {
 	return bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n")), true
 }
 
+// MayEndInCRLF reports whether [WithoutCRLF] may take a file that begins with these bytes.
+func MayEndInCRLF(start []byte) bool {
+	end := bytes.IndexByte(start, '\n')
+	return end < 0 && bytes.IndexByte(start, 0) < 0 || end > 0 && start[end-1] == '\r'
+}
+
 // WithoutCRLF returns the text of which [WithCRLF] makes data, if there is one.
 func WithoutCRLF(data []byte) (_ []byte, ok bool) {
 	if end := bytes.IndexByte(data, '\n'); end < 1 || data[end-1] != '\r' {

@@ -2,6 +2,7 @@ package gitbridge
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
@@ -96,7 +97,7 @@ func (f *gitFiles) restored(commit git.ID, paths []string) (same []git.Delta, re
 }
 
 func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
-	return func(e git.Entry) (tree.Working, error) {
+	return func(e git.Entry, from string) (tree.Working, error) {
 		defer count()
 		if e.Mode == content.Symlink && !f.checkout.Enabled("core.symlinks", true) {
 			return tree.Working{}, errkind.New(errkind.Invalid, "git checks the symbolic link %q out as a plain file, since core.symlinks is false, and Oxygen would take that for an edit", e.Path)
@@ -110,7 +111,7 @@ func (f *gitFiles) reader(t tree.Tree, count func()) gittree.Source {
 			if err != nil {
 				return w, err
 			} else if found {
-				return f.keepingEnds(t, e, w)
+				return f.keepingEnds(t, cmp.Or(from, e.Path), e.ID, w)
 			}
 		}
 		return gittree.Read(t, f.objects, e)

@@ -84,7 +84,7 @@ func recordFilesOf(k *work.Attempt, from, onto history.StateID, s work.Signing) 
 	if err != nil {
 		return onto, err
 	}
-	draft, err := gittree.Draft(k.Ctx, trees[0], func(e git.Entry) (w tree.Working, err error) {
+	draft, err := gittree.Draft(k.Ctx, trees[0], func(e git.Entry, _ string) (w tree.Working, err error) {
 		w = tree.Working{Path: e.Path, Mode: e.Mode}
 		if is := wanted[e.Path]; is.Size > content.TextLimit {
 			w.Blob = &change.Blob{Kind: change.Binary, Size: is.Size, ID: is.ID}

@@ -26,14 +26,8 @@ func (c *Checkout) Conversions(ctx context.Context, paths []string) (map[string]
 	if len(paths) == 0 {
 		return conversions, nil
 	}
-	text := OnInput
-	if eol := strings.ToLower(c.config["core.eol"]); eol == "crlf" || eol != "lf" && runtime.GOOS == "windows" {
-		text = OnOutput
-	}
+	text := c.textConversion()
 	if c.Enabled("core.autocrlf", false) {
-		if text = OnOutput; strings.EqualFold(c.config["core.autocrlf"], "input") {
-			text = OnInput
-		}
 		for _, path := range paths {
 			conversions[path] = text
 		}
@@ -51,6 +45,31 @@ func (c *Checkout) Conversions(ctx context.Context, paths []string) (map[string]
 		}
 	}
 	return conversions, err
+}
+
+// WritesCRLF returns, of some paths whose line ends git converts, those that it writes with CRLF.
+func (c *Checkout) WritesCRLF(ctx context.Context, paths []string) (map[string]bool, error) {
+	out, err := c.Run(ctx, git.Command{
+		Args: []string{"check-attr", "--stdin", "-z", "eol"}, Stdin: strings.NewReader(strings.Join(paths, "\x00") + "\x00"),
+	})
+	crlf := map[string]bool{}
+	for rest := fields(out); len(rest) >= 3; rest = rest[3:] {
+		crlf[rest[0]] = rest[2] == "crlf" || rest[2] != "lf" && c.textConversion() == OnOutput
+	}
+	return crlf, err
+}
+
+// textConversion is that of a text file that has no eol attribute.
+func (c *Checkout) textConversion() Conversion {
+	eol := strings.ToLower(c.config["core.eol"])
+	crlf := eol == "crlf" || eol != "lf" && runtime.GOOS == "windows"
+	if c.Enabled("core.autocrlf", false) {
+		crlf = !strings.EqualFold(c.config["core.autocrlf"], "input")
+	}
+	if crlf {
+		return OnOutput
+	}
+	return OnInput
 }
 
 // Smudged passes to use what git would write for a file. An LFS file that is

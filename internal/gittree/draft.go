@@ -12,8 +12,9 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/tree"
 )
 
-// A Source returns a file of git's, in the form that is to be recorded. It is called from many goroutines.
-type Source func(git.Entry) (tree.Working, error)
+// A Source returns a file of git's, in the form that is to be recorded. from is the path of the
+// recorded file that becomes it, once one is known to. It is called from many goroutines.
+type Source func(e git.Entry, from string) (tree.Working, error)
 
 // Draft begins the change that gives each path of the deltas its new file,
 // whatever the tree has there: a conflict at such a path ends. It follows renames.
@@ -32,7 +33,7 @@ func (r *Reader) DraftCommit(ctx context.Context, union, first tree.Tree, deltas
 	if err != nil {
 		return nil, err
 	}
-	read := func(e git.Entry) (tree.Working, error) {
+	read := func(e git.Entry, _ string) (tree.Working, error) {
 		if blob, ready := r.Ahead[e.ID]; ready && e.Mode.IsFile() {
 			return tree.Working{Path: e.Path, Mode: e.Mode, Data: blob.Data, ID: blob.ID}, nil
 		}
@@ -105,7 +106,7 @@ func (d *drafting) load(t *target) (tree.Working, error) {
 	if t.kept.Exists() {
 		return stored(d.tree, t.kept)
 	}
-	w, err := d.read(git.Entry{Path: t.path, File: t.git})
+	w, err := d.read(git.Entry{Path: t.path, File: t.git}, t.from.Path)
 	if err != nil {
 		return w, err
 	}

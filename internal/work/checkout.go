@@ -30,7 +30,9 @@ func (k *Attempt) NewMove(files checkout.Files, from, to history.StateID, edits 
 	}
 	move, err := checkout.New(files, trees[0], trees[1], edits)
 	if move.Progress = k.Space.Repo.Counter("Writing files"); files == k.Space.Files {
-		move.HasCRLF = func(committed tree.Entry) (bool, error) { return k.Space.Repo.Git.GaveCRLF(k, committed) }
+		move.HasCRLF = func(committed []tree.Entry) (map[string]content.File, error) {
+			return k.Space.Repo.Git.GaveCRLF(k, committed)
+		}
 	}
 	return move, err
 }

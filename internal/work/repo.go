@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/checkout"
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
@@ -118,8 +119,8 @@ func (c *Repo) LoadMeta(ctx context.Context) (m Meta, err error) {
 
 // A Git keeps workspaces in step with the git checkout that they may lie in.
 type Git interface {
-	// GaveCRLF reports whether the working file of one that is committed with LF has CRLF, which git takes for the same.
-	GaveCRLF(k *Attempt, committed tree.Entry) (bool, error)
+	// GaveCRLF is [checkout.Move.HasCRLF]: git takes such a working file for the same.
+	GaveCRLF(k *Attempt, committed []tree.Entry) (map[string]content.File, error)
 	// Preview absorbs what git has done, in memory only.
 	Preview(*Attempt) error
 	// KeepUp absorbs it for good, and has the attempt begin again. A Careful one only reports whether git has moved.

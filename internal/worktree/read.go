@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/oxygen-vcs/oxy/internal/content"
+	"github.com/oxygen-vcs/oxy/internal/parallel"
 )
 
 const (
@@ -87,6 +88,49 @@ func (t *Tree) Read(ctx context.Context, path string) (data []byte, _ content.Fi
 // Inspect returns what path holds, as [Tree.Stream] does.
 func (t *Tree) Inspect(ctx context.Context, path string) (content.File, error) {
 	return t.Stream(ctx, path, discard)
+}
+
+// Beginning returns the paths of the files whose first bytes pass a test. That
+// is a cheap hint, which leaves out what cannot be read, and may be out of date.
+func (t *Tree) Beginning(ctx context.Context, paths []string, test func(start []byte) bool) (map[string]bool, error) {
+	const batch, size = 128, 512
+	root, err := openRoot(t.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.close()
+	passed := make([]bool, len(paths))
+	err = parallel.For(ctx, (len(paths)+batch-1)/batch, func(n int) error {
+		start := make([]byte, size)
+		for i, end := n*batch, min((n+1)*batch, len(paths)); i < end; {
+			at := parentOf(paths[i])
+			parent, failure := root.openDir(at)
+			for ; i < end && parentOf(paths[i]) == at; i++ {
+				passed[i] = failure == nil && parent.begins(nameOf(paths[i]), start, test)
+			}
+			if failure == nil {
+				parent.close()
+			}
+		}
+		return nil
+	})
+	found := map[string]bool{}
+	for i, path := range paths {
+		if passed[i] {
+			found[path] = true
+		}
+	}
+	return found, err
+}
+
+func (d dir) begins(name string, start []byte, test func([]byte) bool) bool {
+	f, err := d.open(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	n, _ := f.readAt(start, 0) // what has no bytes begins with none
+	return n > 0 && test(start[:n])
 }
 
 func discard(io.Reader, int64) error { return nil }
