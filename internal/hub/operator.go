@@ -101,6 +101,20 @@ func (o *Operator) List(ctx context.Context) (launch.Inventory, error) {
 	return all, err
 }
 
+// ReaderKeys returns the hub's keys to the repositories that it reads.
+func (o *Operator) ReaderKeys(ctx context.Context) (keys []identity.KeyID, _ error) {
+	err := o.server.DB.View(ctx, func(r kv.Reader) error {
+		return eachRow(r, readerPrefix, func(id string) error {
+			p, err := load[repository](r, repoKeys([]byte(id)).head())
+			if p != nil && p.Reader != nil {
+				keys = append(keys, p.Reader.Key)
+			}
+			return err
+		})
+	})
+	return keys, err
+}
+
 func (p *repository) describe() launch.Repository {
 	return launch.Repository{Vault: p.Listed.Vault, Name: p.Listed.Name, Account: p.Account, Events: p.Head.Sequence, Bytes: p.Bytes}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/hub"
 	"github.com/oxygen-vcs/oxy/internal/hub/launch"
+	"github.com/oxygen-vcs/oxy/internal/hub/reader"
 )
 
 // operate opens a hub's database, and makes none.
@@ -53,6 +54,15 @@ func RemoveRepository(ctx context.Context, c launch.Storage, id identity.ID, opt
 		if err != nil {
 			return launch.Repository{}, err
 		}
-		return o.RemoveRepository(ctx, id, blobs, options)
+		removed, err := o.RemoveRepository(ctx, id, blobs, options)
+		if err != nil || c.Data == "" {
+			return removed, err
+		}
+		// This hub is stopped, and may never start again to delete its plaintext.
+		keys, err := o.ReaderKeys(ctx)
+		if err == nil {
+			err = reader.Purge(plaintextDir(c), keys...)
+		}
+		return removed, err
 	})
 }

@@ -71,6 +71,8 @@ func openDatabase(ctx context.Context, c launch.Storage) (*kv.DB, error) {
 	return openFile(c.Data, databaseFile)
 }
 
+func plaintextDir(c launch.Storage) string { return filepath.Join(c.Data, "plaintext") }
+
 func blobDir(c launch.Storage) string { return cmp.Or(c.Blobs, filepath.Join(c.Data, "blobs")) }
 
 const unknownRoom = math.MaxInt64
@@ -173,7 +175,7 @@ func Serve(ctx context.Context, c launch.Serve, ready func(launch.Serving)) (err
 	}
 	defer server.Close()
 	var mirrors *reader.Reader
-	if dir := filepath.Join(c.Data, "plaintext"); !c.NoReader {
+	if dir := plaintextDir(c.Storage); !c.NoReader {
 		if mirrors, err = reader.New(server, reader.Options{Dir: dir, Memory: c.ReaderMemory, Free: func() (int64, error) { return freeBytes(dir) }}); err == nil {
 			defer mirrors.Close()
 		}

@@ -100,10 +100,14 @@ func (r *Reader) Sweep(ctx context.Context) error {
 	return err
 }
 
-// Purge deletes all mirrors under [Options.Dir], but those of replicas that are running.
-func Purge(dir string) (err error) {
+// Purge deletes the mirrors under [Options.Dir], but those to keep and those of replicas that are running.
+func Purge(dir string, keep ...identity.KeyID) (err error) {
+	kept := map[identity.KeyID]bool{}
+	for _, key := range keep {
+		kept[key] = true
+	}
 	for dir, keys := range stored(dir) {
-		err = errors.Join(err, deleteUnclaimed(dir, keys))
+		err = errors.Join(err, deleteUnclaimed(dir, slices.DeleteFunc(keys, func(key identity.KeyID) bool { return kept[key] })))
 	}
 	return err
 }
