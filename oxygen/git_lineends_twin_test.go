@@ -65,7 +65,7 @@ func (w *twin) step(word string) (name string, err error) {
 	move := func(in workspace) error {
 		path, text := w.pick(in)
 		if strings.Contains(text, "\na") != (in == w.session) {
-			return nil // which of two names a file gets goes by the changes' IDs
+			return nil // each renames one file, so that few histories end in a conflict of names
 		}
 		return os.Rename(filepath.Join(in.Dir(), path), filepath.Join(in.Dir(), word))
 	}
@@ -153,6 +153,10 @@ func TestACheckoutWithGitsLineEndsBehavesAsOneWithout(t *testing.T) {
 				_, other := twins[1].step(word)
 				story = append(story, name)
 				require.Equal(t, err == nil, other == nil, "%q: %v, and %v", story, err, other)
+				conflicts := must(twins[0].Status(t.Context(), oxygen.StatusOptions{}))(twins[0].fixture).Conflicts
+				if slices.ContainsFunc(conflicts, func(c oxygen.Conflict) bool { return c.Kind == oxygen.ConflictName }) {
+					return // which of its names such a file shows under goes by the changes' IDs
+				}
 				require.Equal(t, twins[0].look(), twins[1].look(), "%q", story)
 			}
 		})

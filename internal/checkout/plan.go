@@ -34,7 +34,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		return false, err
 	}
 	var blocked []string
-	var dirty []worktree.Finding
+	var dirty, spared []worktree.Finding
 	for i, f := range findings {
 		u := updates[i]
 		expected := f.Reason == "" && (f.Found == u.From || f.Found == u.To)
@@ -60,7 +60,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		case f.Reason == worktree.Changing:
 			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
 		case manner == Sparing:
-			m.set(Edit{Path: f.Path}) // equal ends: nothing to do
+			spared = append(spared, f)
 		case f.Obstacle != "":
 			blocked = append(blocked, f.Obstacle)
 		case f.Reason != "" || !u.From.Exists():
@@ -75,9 +75,16 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		}
 		return m.clearTheWay(ctx, blocked)
 	}
-	crlf, err := m.keptWithCRLF(lists.Map(dirty, func(f worktree.Finding) tree.Entry { return m.steps[f.Path].from })...)
+	crlf, err := m.keptWithCRLF(lists.Map(slices.Concat(dirty, spared), func(f worktree.Finding) tree.Entry { return m.steps[f.Path].from })...)
 	if err != nil {
 		return false, err
+	}
+	for _, f := range spared {
+		if plain, ok := crlf[f.Path]; ok && plain == m.steps[f.Path].from.File && f.Obstacle == "" {
+			dirty = append(dirty, f) // it has no edit to spare
+		} else {
+			m.set(Edit{Path: f.Path}) // equal ends: nothing to do
+		}
 	}
 	for _, f := range dirty {
 		if err := m.carry(ctx, f.Path, dirty, crlf[f.Path].Exists()); err != nil {
