@@ -39,6 +39,11 @@ func (c accountArgs) prove(a *app, do passwordProof, isNew bool, prepare func(*h
 	if err != nil {
 		return err
 	}
+	if isNew { // a recovery code comes with the password
+		if err := a.mayPrintSecret(); err != nil {
+			return err
+		}
+	}
 	// A URL that is refused must not first cost a password.
 	if _, err := client.Trust(a.ctx, c.URL); err != nil {
 		return err

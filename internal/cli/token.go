@@ -23,6 +23,9 @@ type tokenCreateCmd struct {
 }
 
 func (c *tokenCreateCmd) run(a *app) error {
+	if err := a.mayPrintSecret(); err != nil {
+		return err
+	}
 	return onVault(a, c.vaultFlag, func(v *oxygen.Vault) (oxygen.CreateTokenResult, error) {
 		return v.CreateToken(a.ctx, c.Agent, oxygen.CreateTokenOptions{Expires: time.Duration(c.Expires)})
 	}, func(t oxygen.CreateTokenResult) {

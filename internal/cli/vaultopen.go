@@ -146,23 +146,42 @@ func (a *app) createOutput(name string) (*outputFile, error) {
 // createSecret is createOutput for what must not be committed, as the next commit or hook would.
 func (a *app) createSecret(name string) (*outputFile, error) {
 	file, err := a.createOutput(name)
-	if file == nil {
+	if err != nil {
 		return nil, err
+	} else if file == nil {
+		return nil, a.mayPrintSecret()
 	}
-	around := app{globalFlags: globalFlags{Quiet: true}, ctx: a.ctx, errOut: a.errOut, dir: filepath.Dir(file.Path), adjust: a.adjust}
-	committed := false
-	if err = around.open(); err == nil {
-		committed, err = around.repo.WouldCommit(a.ctx, file.Path)
-		around.repo.Close()
-	}
-	if committed {
-		err = failf(codeInvalid, "%s would be committed with the working files: name a file outside %s, or list it in .oxyignore first", name, around.repo.Dir())
-	}
-	if err != nil && !errors.Is(err, oxygen.ErrNoRepository) {
+	if err := a.checkUncommitted(file.Path); err != nil {
 		file.finish()
 		return nil, err
 	}
 	return file, nil
+}
+
+// mayPrintSecret refuses a standard output that leads to a working file. Only Linux says where it leads.
+func (a *app) mayPrintSecret() error {
+	path, _ := os.Readlink("/proc/self/fd/1")
+	named, _ := os.Stat(path)
+	if out, err := os.Stdout.Stat(); err == nil && out.Mode().IsRegular() && os.SameFile(named, out) {
+		return a.checkUncommitted(path)
+	}
+	return nil
+}
+
+func (a *app) checkUncommitted(path string) error {
+	around := app{globalFlags: globalFlags{Quiet: true}, ctx: a.ctx, errOut: a.errOut, dir: filepath.Dir(path), only: a.only, adjust: a.adjust}
+	// A confined agent's file that is not in its own workspace is in none.
+	if err := around.open(); errors.Is(err, oxygen.ErrNoRepository) || a.serving() && errors.Is(err, oxygen.ErrRefused) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer around.repo.Close()
+	if committed, err := around.repo.WouldCommit(a.ctx, path); !committed || err != nil {
+		return err
+	}
+	// Git would commit what only .oxyignore lists.
+	return failf(codeInvalid, "%s would be committed with the working files: name a file outside %s, or list it in .gitignore first", path, around.repo.Dir())
 }
 
 func (f *outputFile) save(data []byte) error {
