@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
@@ -23,7 +24,7 @@ import (
 type ApproveOptions struct {
 	// Into is as in [LandOptions], or tags/NAME for a tag that is yet to be made.
 	Into string
-	// Withdraw takes this person's approval back. Others learn of that with the next push.
+	// Withdraw takes back this person's approvals of the work, also of its earlier stages. Others learn of that with the next push.
 	Withdraw bool
 }
 
@@ -58,12 +59,19 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 	if err := gitbridge.Absorb(ctx, w.space, options.Into); err != nil {
 		return a, err
 	}
-	candidate, err := work.Query(ctx, w.space, func(k *work.Attempt) (c policy.Candidate, err error) {
+	candidates, err := work.Query(ctx, w.space, func(k *work.Attempt) (_ []policy.Candidate, err error) {
 		var p *gate.Motion
-		if a.Attestation, p, err = attestingMotion(k, source, options.Into); err == nil {
-			c = p.Candidate()
+		if a.Attestation, p, err = attestingMotion(k, source, options.Into); err != nil {
+			return nil, err
+		} else if !options.Withdraw {
+			return []policy.Candidate{p.Candidate()}, nil
 		}
-		return c, err
+		// A stale approval would count again if the later changes were undone.
+		approved, err := tracking.Approved(k, p.Move.Bookmark, p.Move.Previous)
+		if err != nil {
+			return nil, err
+		}
+		return p.Stages(approved)
 	})
 	if err != nil {
 		return a, err
@@ -80,25 +88,41 @@ func (w *Workspace) Approve(ctx context.Context, source string, options ApproveO
 		if by.Kind != identity.KindOwner {
 			return a, errkind.New(ErrRefused, "%s %q is a delegate, whose approval would count for nothing: approve where the owner key is", by.Kind, by.Name)
 		}
-		key, description := trust.ApprovalKey(candidate, by.Key), "approve "
-		approval, held, err := trust.NextApproval(k, key, policy.Approval{Candidate: candidate, Time: k.Now, Withdrawn: options.Withdraw})
-		switch rule, _ := view.Policy.Match(a.Into); {
+		if rule, _ := view.Policy.Match(a.Into); !options.Withdraw && !slices.Contains(rule.Keys, by.Person) {
+			return a, errkind.New(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
+		}
+		signed, err := signApprovals(k, by, candidates, options.Withdraw)
+		switch a.Signer = by.Key; {
 		case err != nil:
 			return a, err
-		case options.Withdraw && !held:
-			return a, errkind.New(ErrNotFound, "you have no approval of %s for %q as they now stand: if you gave one in another clone, fetch first", a.From, a.Into)
+		case !signed:
+			return a, errkind.New(ErrNotFound, "you have no approval of %s for %q as that now stands: if you gave one in another clone, fetch first", a.From, a.Into)
 		case options.Withdraw:
-			description = "withdraw the approval of "
-		case !slices.Contains(rule.Keys, by.Person):
-			return a, errkind.New(ErrRefused, "policy does not list %q (%s) for %q, so this approval would count for nothing", by.Name, by.Person.Short(), a.Into)
+			return a, k.CommitOp("withdraw the approval of " + a.From + " for " + a.Into)
+		}
+		return a, k.CommitOp("approve " + a.From + " for " + a.Into)
+	})
+}
+
+// signApprovals approves candidates, or withdraws those approvals of them that stand.
+func signApprovals(k *work.Attempt, by work.Actor, candidates []policy.Candidate, withdraw bool) (signed bool, _ error) {
+	for _, c := range candidates {
+		approval, held, err := tracking.NextApproval(k, by.Key, policy.Approval{Candidate: c, Withdrawn: withdraw})
+		if err != nil {
+			return false, err
+		} else if withdraw && !held {
+			continue
 		}
 		envelope, err := approval.Sign(by.Signer)
 		if err != nil {
-			return a, keychain.SigningError(err)
+			return false, keychain.SigningError(err)
 		}
-		a.Signer = by.Key
-		return a, commitObject(k, key, envelope.Encode(), description+a.From+" for "+a.Into)
-	})
+		if err := k.SetObject(trust.ApprovalKey(c, by.Key), envelope.Encode()); err != nil {
+			return false, err
+		}
+		signed = true
+	}
+	return signed, nil
 }
 
 // attestingMotion works out, as a trial, the move that landing would make.
@@ -198,8 +222,11 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 		if err != nil {
 			return by.Key, err
 		}
-		receipt.Time = k.Now
-		envelope, err := receipt.Sign(by.Signer)
+		dated, err := tracking.NextReceipt(k, by.Key, receipt)
+		if err != nil {
+			return by.Key, err
+		}
+		envelope, err := dated.Sign(by.Signer)
 		if err != nil {
 			return by.Key, keychain.SigningError(err)
 		}

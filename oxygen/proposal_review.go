@@ -16,6 +16,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
@@ -108,7 +109,7 @@ func withdrawal(e *replica.Entry, p *review.Proposal) (*identity.Signed, error) 
 		return nil, err
 	}
 	person, _ := e.Trust.People.Person(e.Signer.Person)
-	approval, held, err := nextApproval(e, person.OwnerKey, policy.Approval{Candidate: candidate, Withdrawn: true})
+	approval, held, err := tracking.NextApproval(e.Attempt, person.OwnerKey, policy.Approval{Candidate: candidate, Withdrawn: true})
 	if !held || err != nil {
 		return nil, err
 	}
@@ -120,12 +121,6 @@ func withdrawal(e *replica.Entry, p *review.Proposal) (*identity.Signed, error) 
 	}
 	envelope, err := approval.Sign(owner)
 	return &envelope, keychain.SigningError(err)
-}
-
-// nextApproval is [trust.NextApproval], now, against what the ledger holds of a key.
-func nextApproval(e *replica.Entry, signer identity.KeyID, next policy.Approval) (_ policy.Approval, held bool, err error) {
-	next.Time = e.Now
-	return trust.NextApproval(e, e.Remote.Ledger.EvidenceKey(trust.ApprovalKey(next.Candidate, signer)), next)
 }
 
 // ApproveProposalOptions go with the approval of a proposal.
@@ -147,7 +142,7 @@ func (ps *Proposals) Approve(ctx context.Context, name string, options ApprovePr
 		if err != nil {
 			return nil, err
 		}
-		approval, _, err := nextApproval(e, by.Key, policy.Approval{Candidate: candidate})
+		approval, _, err := tracking.NextApproval(e.Attempt, by.Key, policy.Approval{Candidate: candidate})
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/tempdir"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -165,7 +166,11 @@ func (j *jobRun) publish(l *replica.Ledger, passed bool) error {
 		return err
 	}
 	return l.Say(vault.KindReceipt, func(e *replica.Entry) (*review.Message, error) {
-		receipt, err := policy.Receipt{Candidate: j.candidate, Time: e.Now, Name: j.Name, Passed: passed, Command: j.Command}.Sign(key)
+		outcome, err := tracking.NextReceipt(e.Attempt, key.Public().ID(), policy.Receipt{Candidate: j.candidate, Name: j.Name, Passed: passed, Command: j.Command})
+		if err != nil {
+			return nil, err
+		}
+		receipt, err := outcome.Sign(key)
 		return &review.Message{Proposal: j.Proposal, Revision: j.Revision, Result: &review.Result{Token: j.token, Receipt: receipt, Log: j.log.Bytes()}}, err
 	})
 }

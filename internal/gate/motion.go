@@ -12,6 +12,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -119,6 +120,14 @@ func (j *Judge) Gather(base identity.ID, bookmark string, previous identity.ID, 
 // first recorded, without those that only settle. The tree binds the rest.
 func (j *Judge) reviewed(added []history.Number) ([]identity.ID, error) {
 	ids := []identity.ID{{}} // so that the list is never empty, which would stand for all that is added
+	numbers, err := j.firstRecorded(added)
+	for _, n := range numbers {
+		ids = append(ids, identity.ID(j.Verdicts[n].ID))
+	}
+	return ids, err
+}
+
+func (j *Judge) firstRecorded(added []history.Number) (numbers []history.Number, _ error) {
 	for _, n := range added {
 		roots := map[history.Number]bool{n: true}
 		if j.folding.Test(uint(n)) {
@@ -129,12 +138,35 @@ func (j *Judge) reviewed(added []history.Number) ([]identity.ID, error) {
 			roots = c.Roots
 		}
 		for root := range roots {
-			if v := j.Verdicts[root]; !v.settlesOnly {
-				ids = append(ids, identity.ID(v.ID))
+			if !j.Verdicts[root].settlesOnly {
+				numbers = append(numbers, root)
 			}
 		}
 	}
-	return ids, nil
+	return numbers, nil
+}
+
+// Stages returns those of some candidates that are the motion's work, as it is or as it was before its later changes.
+func (p *Motion) Stages(candidates []policy.Candidate) (stages []policy.Candidate, _ error) {
+	numbers, err := p.firstRecorded(p.added)
+	numbers = lists.Set(numbers)
+	sources, last := []identity.ID{{}}, p.Candidate()
+	candidates = slices.Clone(candidates)
+	take := func(sources identity.ID) {
+		candidates = slices.DeleteFunc(candidates, func(c policy.Candidate) bool {
+			if c.Sources == sources && !slices.Contains(stages, c) {
+				stages = append(stages, c)
+			}
+			return c.Sources == sources
+		})
+	}
+	for take(last.Sources); len(numbers) > 0 && len(candidates) > 0; numbers = numbers[1:] {
+		id := identity.ID(p.Verdicts[numbers[0]].ID)
+		at, _ := slices.BinarySearchFunc(sources, id, identity.ID.Compare)
+		sources = slices.Insert(sources, at, id)
+		take(p.Move.Candidate(sources).Sources)
+	}
+	return stages, err
 }
 
 // StateMove fills in what a move says of two states, and returns what it adds.

@@ -27,20 +27,43 @@ func ApprovalKey(c policy.Candidate, signer identity.KeyID) []byte {
 }
 
 // NextApproval returns the statement that gives or withdraws an approval, dated so that it replaces
-// the one stored under key, whatever clock dated that. held says that an approval stands there now.
-func NextApproval(from history.Getter, key []byte, next policy.Approval) (_ policy.Approval, held bool, err error) {
-	data, err := from.Get(store.Objects, key)
-	envelope, malformed := identity.ParseSigned(data)
-	last, unreadable := policy.ParseApproval(envelope.Body)
-	if malformed != nil || unreadable != nil {
-		return next, false, err
+// those stored under some keys, whatever clock dated them. held says that an approval is among them.
+func NextApproval(from history.Getter, keys [][]byte, next policy.Approval) (_ policy.Approval, held bool, err error) {
+	claims, err := storedClaims(from, keys, policy.ApprovalDomain)
+	for _, last := range claims {
+		if held = held || !last.failed; next.Withdrawn {
+			next.Time = max(next.Time, last.time)
+		} else if last.failed {
+			next.Time = max(next.Time, last.time+1)
+		}
 	}
-	if next.Withdrawn {
-		next.Time = max(next.Time, last.Time)
-	} else if last.Withdrawn {
-		next.Time = max(next.Time, last.Time+1)
+	return next, held, err
+}
+
+// NextReceipt dates a failure so that it replaces the receipts stored under some keys, whatever clock dated them.
+func NextReceipt(from history.Getter, keys [][]byte, next policy.Receipt) (policy.Receipt, error) {
+	claims, err := storedClaims(from, keys, policy.ReceiptDomain)
+	for _, last := range claims {
+		if !next.Passed && !last.failed {
+			next.Time = max(next.Time, last.time)
+		}
 	}
-	return next, !last.Withdrawn, err
+	return next, err
+}
+
+// storedClaims passes over what is absent, or does not parse.
+func storedClaims(from history.Getter, keys [][]byte, domain string) (claims []Claim, _ error) {
+	for _, key := range keys {
+		data, err := from.Get(store.Objects, key)
+		if err != nil {
+			return nil, err
+		}
+		envelope, malformed := identity.ParseSigned(data)
+		if claim, unreadable := ParseClaim(envelope, domain); malformed == nil && unreadable == nil {
+			claims = append(claims, claim)
+		}
+	}
+	return claims, nil
 }
 
 // ReceiptKey is where, in store.Objects, a receipt's envelope goes.
@@ -153,11 +176,10 @@ func ParseClaim(envelope identity.Signed, domain string) (Claim, error) {
 
 // Replaces reports whether the claim is later than what is stored under a key. At the same time, a failure or a withdrawal is.
 func (c Claim) Replaces(from history.Getter, key []byte) (bool, error) {
-	data, err := from.Get(store.Objects, key)
-	if err != nil {
-		return false, err
+	claims, err := storedClaims(from, [][]byte{key}, c.domain)
+	if len(claims) == 0 {
+		return err == nil, err
 	}
-	envelope, malformed := identity.ParseSigned(data)
-	held, unreadable := ParseClaim(envelope, c.domain)
-	return malformed != nil || unreadable != nil || c.time > held.time || c.time == held.time && c.failed && !held.failed, nil
+	held := claims[0]
+	return c.time > held.time || c.time == held.time && c.failed && !held.failed, nil
 }
