@@ -2,6 +2,7 @@ package vault
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,7 @@ func readEvent(f folder, sequence uint64) (event []byte, found bool, err error) 
 	// that the name was missing until its directory is opened again.
 	f.refresh(path.Dir(eventPath(sequence)))
 	if event, err = f.read(eventPath(sequence), MaxEvent); errors.Is(err, fs.ErrNotExist) {
-		err = because(ErrTampered, "event %d is missing, and a later one is there", sequence)
+		err = missingEvent(sequence)
 	}
 	return event, err == nil, err
 }
@@ -182,8 +183,14 @@ func (d Dir) HasChunk(ctx context.Context, name identity.ID) (found bool, err er
 }
 
 // ListChunks implements [Store]. It passes over whatever a vault would not have put there.
+// A gap in the ledger is [ErrTampered], since the chunks of the events beyond it would pass for leftovers.
 func (d Dir) ListChunks(ctx context.Context, after identity.ID) (chunks []StoredChunk, err error) {
 	err = d.within(ctx, func(f folder) error {
+		if after == (identity.ID{}) {
+			if err := checkNoGap(f); err != nil {
+				return err
+			}
+		}
 		for first := int(after[0]); first <= math.MaxUint8 && len(chunks) == 0; first++ {
 			dir := path.Dir(chunkPath(identity.ID{byte(first)}))
 			files, err := f.list(dir)
@@ -201,6 +208,31 @@ func (d Dir) ListChunks(ctx context.Context, after identity.ID) (chunks []Stored
 	})
 	slices.SortFunc(chunks, func(a, b StoredChunk) int { return a.Name.Compare(b.Name) })
 	return chunks, err
+}
+
+// checkNoGap finds a gap of any length, where readEvent finds that of one event.
+func checkNoGap(f folder) error {
+	shards, err := f.numbers("events")
+	next := uint64(1)
+	for i := 0; i < len(shards) && err == nil; i++ {
+		var found []uint64
+		found, err = f.numbers(fmt.Sprint("events/", shards[i]))
+		for _, sequence := range found {
+			for ; next <= sequence && sequence/eventsPerShard == shards[i]; next++ {
+				// A listing may miss what is appended meanwhile.
+				if next == sequence {
+					continue
+				} else if there, err := f.has(eventPath(next)); !there {
+					return cmp.Or(err, missingEvent(next))
+				}
+			}
+		}
+	}
+	return err
+}
+
+func missingEvent(sequence uint64) error {
+	return because(ErrTampered, "event %d is missing, and a later one is there", sequence)
 }
 
 // DeleteChunk implements [Store]. The old temporary files of uploads that were cut short go with it.

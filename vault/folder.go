@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -104,6 +105,25 @@ func (f folder) list(name string) ([]fs.FileInfo, error) {
 	defer dir.Close()
 	files, err := dir.Readdir(0)
 	return slices.DeleteFunc(files, func(file fs.FileInfo) bool { return !file.Mode().IsRegular() }), err
+}
+
+// numbers returns, in order, the names in a directory that are numbers. It need not exist.
+func (f folder) numbers(name string) (numbers []uint64, _ error) {
+	dir, err := f.open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, f.explain(name, err)
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if n, err := strconv.ParseUint(name, 10, 63); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
 }
 
 // create gives data a name, unless that is taken. The caller syncs its directory.

@@ -125,3 +125,22 @@ func TestOnlyChunksAreLeftOverInADirectory(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(shard, name[:2]+strings.Repeat("f", 62)), 0o700))
 	require.Equal(t, 1, m.leftovers().Chunks)
 }
+
+func TestNothingIsLeftOverInADirectoryWithAGap(t *testing.T) {
+	for _, beyond := range []string{"0/9", "1/1000", "2/2345"} {
+		dir := t.TempDir()
+		store := vault.Dir(dir)
+		for sequence := range uint64(3) {
+			require.NoError(t, store.Append(t.Context(), sequence+1, []byte("event")))
+		}
+		_, err := store.ListChunks(t.Context(), identity.ID{})
+		require.NoError(t, err)
+
+		later := filepath.Join(dir, "events", beyond)
+		require.NoError(t, os.MkdirAll(filepath.Dir(later), 0o777))
+		require.NoError(t, os.WriteFile(later, []byte("event"), 0o666))
+		_, err = store.ListChunks(t.Context(), identity.ID{})
+		require.ErrorIs(t, err, vault.ErrTampered)
+		require.ErrorContains(t, err, "event 4 is missing")
+	}
+}
