@@ -44,7 +44,7 @@ func TestTreesGoBothWays(t *testing.T) {
 				want := source.Tree(step)
 				deltas, err := source.Diff(ctx, last, want)
 				require.NoError(t, err)
-				draft, err := gittree.Draft(ctx, files, func(e git.Entry) (tree.Working, error) { return gittree.Read(files, objects, e) }, deltas)
+				draft, err := gittree.Draft(ctx, files, func(e git.Entry, _ string) (tree.Working, error) { return gittree.Read(files, objects, e) }, deltas)
 				require.NoError(t, err)
 				c := &change.Change{}
 				c.Edits, err = draft.Edits()
