@@ -154,7 +154,7 @@ func visit[T any](ctx context.Context, v *Vault, key vault.Key, fn func(*access)
 
 // advise is [replica.VaultError], but for the step that needs a remote to remove.
 func (v *Vault) advise(err error) error {
-	if home := v.core.Home; v.ws == nil && home != "" && errors.Is(err, vault.ErrTampered) && !errors.Is(err, vault.ErrChunkLost) && errkind.Of(err) != ErrUnverified {
+	if home := v.core.Home; v.ws == nil && home != "" && errors.Is(err, vault.ErrTampered) && !errors.Is(err, vault.ErrChunkLost) && !errors.Is(errkind.Of(err), ErrUnverified) {
 		return errkind.New(ErrUnverified, "%w; if you know that the store was restored from a backup, delete %s and, in each git repository, .git/oxy-remote",
 			err, filepath.Join(vault.MarksDir(home), v.address.Vault.String()))
 	}

@@ -69,14 +69,15 @@ func (l *Ledger) Apply(entry *vault.Event) error {
 	return l.Space.Repo.Anonymous().Try(l.Ctx, func(k *work.Attempt) error {
 		e := l.newEvent(k, entry)
 		if void == nil && handlerOf(entry.Kind) != nil {
-			if err := e.take(); voids(err) && entry.Sequence > 1 {
+			switch err := e.take(); {
+			case voids(err) && entry.Sequence > 1:
 				void = err
 				return history.ErrStale // so that nothing of it stays
-			} else if voids(err) && len(entry.Data) == 0 {
+			case voids(err) && len(entry.Data) == 0:
 				return errkind.New(errkind.Invalid, "%s holds no Oxygen repository: if git made that vault, use `git clone oxy::ADDRESS DIR`", l.Remote.Location)
-			} else if voids(err) {
+			case voids(err):
 				return errkind.New(change.ErrInvalid, "%s does not begin with this repository: %w", l.Remote.Location, err)
-			} else if err != nil {
+			case err != nil:
 				return fmt.Errorf("event %d of %s: %w", entry.Sequence, l.Remote.Name, err)
 			}
 		} else if entry.Sequence == 1 {
