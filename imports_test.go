@@ -74,6 +74,19 @@ func TestImports(t *testing.T) {
 		forbid(t, "./policy", "./vault")
 	})
 
+	t.Run("the machinery builds only on the layers below", func(t *testing.T) {
+		above := []string{"./oxygen"}
+		for _, layer := range [][]string{
+			{"./internal/replica", "./internal/upkeep"}, {"./internal/lifecycle", "./internal/gitbridge"},
+			{"./internal/merge", "./internal/selection"}, {"./internal/gate"}, {"./internal/folding", "./internal/tracking"}, {"./internal/work"},
+		} {
+			for _, name := range layer {
+				forbid(t, name, above...)
+			}
+			above = append(above, layer...)
+		}
+	})
+
 	t.Run("the library's users import only its public packages", func(t *testing.T) {
 		// None of these reads or writes a repository.
 		allowed := map[string][]string{
