@@ -156,6 +156,11 @@ func (e *exam) try(w wound, write string) {
 		later, wrong := compare(e.ask(), right...)
 		assert.Empty(t, wrong, "after "+where)
 		for name, err := range later {
+			// A write that is stored, and meets the damage among its files, leaves those to the next command.
+			if unfinished := "the files are not all written"; result.err != nil && strings.Contains(result.err.Error(), unfinished) && strings.Contains(err.Error(), unfinished) {
+				assert.ErrorIs(t, err, oxygen.ErrCorrupt, "%s: %s", where, name)
+				continue
+			}
 			assert.False(t, result.err != nil && errs[name] == nil && errs["open"] == nil, "%s: since the write failed, so does %s: %v", where, name, err)
 		}
 		for _, err := range errs {

@@ -211,7 +211,10 @@ func (s *specimen) ask() map[string]answer {
 		note("policy", answerOf(r.Policy(ctx)))
 		note("identities", answerOf(r.Identities(ctx)))
 		note("agents", answerOf(r.Agents(ctx, oxygen.ListAgentsOptions{})))
-		note("verify", answerOf(r.Verify(ctx, oxygen.VerifyOptions{})))
+		// A push that fails after its event leaves the new move under the remote's bookmark, which is listed later.
+		verified, unverified := r.Verify(ctx, oxygen.VerifyOptions{})
+		slices.SortFunc(verified.Moves, func(a, b oxygen.Move) int { return a.ID.Compare(b.ID) })
+		note("verify", answerOf(verified, unverified))
 		note("blame", answerOf(r.Blame(ctx, "text", oxygen.BlameOptions{})))
 		note("show", answerOf(r.Show(ctx, "tags/v1", oxygen.ShowOptions{})))
 		note("log of a file", answerOf(r.Log(ctx, oxygen.LogOptions{Paths: []string{"dir/new"}})))
