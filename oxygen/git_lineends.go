@@ -14,7 +14,7 @@ import (
 
 // seePastGitsEnds marks the files of a scan that git has rewritten, and drops those that differ in nothing else.
 func seePastGitsEnds(k *work.Attempt, s *scan) error {
-	if k.Record.Git == nil {
+	if !k.Record.HasGit() {
 		return nil
 	}
 	var paths []string

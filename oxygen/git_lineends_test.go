@@ -1,6 +1,7 @@
 package oxygen_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -144,4 +145,35 @@ func TestRestoreGivesTheLineEndsThatGitWould(t *testing.T) {
 		g.git("checkout", ".")
 		require.Equal(t, g.onDisk(g), restored, autocrlf)
 	}
+}
+
+func TestGitsLineEndsAreNoEditInAnAgentsWorkspace(t *testing.T) {
+	eachRewrite(t, func(t *testing.T, g *gitFixture, first *oxygen.Session) {
+		t.Helper()
+		s := g.agent("second")
+		g.writeAt(s.Dir(), files{"new.txt": lines("1 2 3 4 5 6 agent")})
+		g.gitIn(s.Dir(), "stash")
+		require.Equal(t, crlf("1 2 3 4 5 6 7"), g.onDisk(s)["new.txt"])
+		require.Empty(t, g.status(s))
+
+		g.gitIn(s.Dir(), "stash", "pop")
+		g.commit(s, nil)
+		g.commit(first, files{"new.txt": lines("first 2 3 4 5 6 7")})
+		g.land("s")
+		require.Empty(t, must(s.Sync(g.ctx))(g.fixture).Conflicts)
+		require.Equal(t, crlf("first 2 3 4 5 6 agent"), g.onDisk(s)["new.txt"])
+		g.land("second")
+		require.Equal(t, lines("first 2 3 4 5 6 agent"), g.git("show", "HEAD:new.txt")+"\n")
+	})
+}
+
+func TestAnAgentsOwnAttributesDecideItsLineEnds(t *testing.T) {
+	g := newCheckout(t, files{"kept": lines("1 2"), "filtered": lines("1 2"), "plain": lines("1 2")})
+	ran := filepath.Join(t.TempDir(), "ran")
+	g.git("config", "core.autocrlf", "true")
+	g.git("config", "filter.note.clean", "cat; touch "+filepath.ToSlash(ran))
+	s := g.init().agent("s")
+	g.writeAt(s.Dir(), files{".gitattributes": "kept -text\nfiltered filter=note\n", "kept": crlf("1 2"), "filtered": crlf("1 2"), "plain": crlf("1 2")})
+	require.Equal(t, []string{"added .gitattributes", "modified filtered", "modified kept"}, g.status(s))
+	require.NoFileExists(t, ran)
 }

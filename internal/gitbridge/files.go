@@ -28,7 +28,7 @@ type gitFiles struct {
 
 func newGitFiles(k *work.Attempt, c *gitdir.Checkout) (*gitFiles, error) {
 	objects, err := c.Objects(k.Ctx)
-	return &gitFiles{Attempt: k, checkout: c, objects: objects, hasher: c.Hasher()}, err
+	return &gitFiles{Attempt: k, checkout: c, objects: objects, hasher: c.Hasher(c.Dirs.Root)}, err
 }
 
 func (f *gitFiles) close() {

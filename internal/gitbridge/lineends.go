@@ -37,10 +37,10 @@ func WithGitsEnds(k *work.Attempt, committed []tree.Entry) (map[string]content.F
 		return nil, err
 	}
 	c, err := openCheckout(k)
-	if err != nil {
+	if c == nil || err != nil {
 		return nil, err
 	}
-	hasher := c.Hasher()
+	hasher := c.Hasher(k.Space.Dir)
 	defer hasher.Close()
 	plain := make([]content.File, len(committed))
 	err = parallel.For(k.Ctx, len(committed), func(i int) (err error) {
@@ -61,7 +61,7 @@ func WithGitsEnds(k *work.Attempt, committed []tree.Entry) (map[string]content.F
 // MayHaveGitsEnds returns the paths that [WithGitsEnds] cannot rule out by their first bytes.
 func MayHaveGitsEnds(k *work.Attempt, paths []string) (map[string]bool, error) {
 	files, onDisk := k.Space.Files.(*worktree.Tree)
-	if len(paths) == 0 || !onDisk || !Beside(k) {
+	if len(paths) == 0 || !onDisk || !k.Record.HasGit() {
 		return nil, nil
 	}
 	return files.Beginning(k.Ctx, paths, content.MayEndInCRLF)

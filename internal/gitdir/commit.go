@@ -63,12 +63,11 @@ func (c Composer) edit(ctx context.Context, root git.ID, prepare func(scratch) (
 // as the whole tree's would: the attributes above them, and their old blobs,
 // whose line ends it keeps. Submodules need no conversion, and go in as they are.
 func (c Composer) bearingOn(root git.ID, entries []git.Entry) (known []git.Entry, _ error) {
-	const attributes = ".gitattributes"
-	paths := map[string]bool{attributes: true}
+	paths := map[string]bool{}
 	for _, e := range entries {
 		paths[e.Path] = true
-		for dir := range content.Parents(e.Path) {
-			paths[dir+"/"+attributes] = true
+		for _, file := range attributeFiles(e.Path) {
+			paths[file] = true
 		}
 	}
 	var submodules []git.Entry

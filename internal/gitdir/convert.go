@@ -5,8 +5,8 @@ import (
 	"io"
 	"runtime"
 	"strings"
-	"sync"
 
+	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
 
@@ -19,6 +19,15 @@ const (
 	OnInput             // git writes the blob as it is, but takes other line ends for the same
 	OnOutput            // git writes something else: other line ends, an encoding, keywords, or what a filter such as LFS gives
 )
+
+// attributeFiles lists the files that may give a path its attributes.
+func attributeFiles(path string) []string {
+	files := []string{".gitattributes"}
+	for dir := range content.Parents(path) {
+		files = append(files, dir+"/"+files[0])
+	}
+	return files
+}
 
 // Conversions returns the conversion of each path.
 func (c *Checkout) Conversions(ctx context.Context, paths []string) (map[string]Conversion, error) {
@@ -86,42 +95,4 @@ func (c *Checkout) Smudged(ctx context.Context, e git.Entry, use func(io.Reader)
 		return err
 	}
 	return p.Wait()
-}
-
-// A Hasher tells which blobs working files would become. It is safe for concurrent use.
-type Hasher struct {
-	checkout *Checkout
-	mu       sync.Mutex
-	process  *git.Process
-}
-
-// Hasher returns a Hasher, which starts git when it is first asked. The caller must close it.
-func (c *Checkout) Hasher() *Hasher { return &Hasher{checkout: c} }
-
-// Blob returns the ID that a regular file would get, or none if git cannot read or convert it.
-func (h *Hasher) Blob(ctx context.Context, path string) (id git.ID, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.process == nil {
-		if h.process, err = h.checkout.Start(ctx, git.Command{Args: []string{"-c", "core.safecrlf=false", "hash-object", "--stdin-paths"}}); err != nil {
-			return "", err
-		}
-	}
-	line := ""
-	if _, err = io.WriteString(h.process.In, git.Quote(path)+"\n"); err == nil {
-		line, err = h.process.Out.ReadString('\n')
-	}
-	if err != nil {
-		h.Close()
-		return "", ctx.Err()
-	}
-	return git.ParseID(strings.TrimSpace(line))
-}
-
-// Close ends git, if it was started.
-func (h *Hasher) Close() {
-	if h.process != nil {
-		h.process.Stop()
-		h.process = nil
-	}
 }

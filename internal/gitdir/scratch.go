@@ -39,20 +39,23 @@ func (s scratch) index() string { return filepath.Join(s.dir, "index") }
 func (s scratch) run(ctx context.Context, input string, args ...string) ([]byte, error) {
 	repo := *s.Repo
 	repo.WorkTree = s.files()
-	var settings []string
-	// A relative hooks path would lead into the files, which an agent wrote.
+	out, err := repo.Run(ctx, git.Command{
+		Args:  slices.Concat(amongForeignFiles(), s.filtersInCheckout(), args),
+		Env:   []string{"GIT_INDEX_FILE=" + s.index(), "OXY_CHECKOUT=" + s.WorkTree},
+		Stdin: strings.NewReader(input),
+	})
+	return out, err
+}
+
+// amongForeignFiles returns the settings for a work tree that an agent wrote. A relative hooks path would lead into it.
+func amongForeignFiles() (settings []string) {
 	for _, setting := range [...]string{
 		"hooksPath=" + os.DevNull, "fsmonitor=false", "splitIndex=false", "untrackedCache=false",
 		"sparseCheckout=false", "ignoreCase=false", "symlinks=true",
 	} {
 		settings = append(settings, "-c", "core."+setting)
 	}
-	out, err := repo.Run(ctx, git.Command{
-		Args:  slices.Concat(settings, s.filtersInCheckout(), args),
-		Env:   []string{"GIT_INDEX_FILE=" + s.index(), "OXY_CHECKOUT=" + s.WorkTree},
-		Stdin: strings.NewReader(input),
-	})
-	return out, err
+	return settings
 }
 
 // filtersInCheckout returns settings that start clean filters where they always

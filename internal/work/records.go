@@ -206,3 +206,6 @@ func (k *Attempt) DroppedAs(name string) (records []*Dropped, err error) {
 func HalfMadeError() error {
 	return errkind.New(errkind.NoRepository, "`oxy init` was cut short here: run it again")
 }
+
+// HasGit reports whether git may write the workspace's files: the checkout's, or an agent's private one.
+func (r *Record) HasGit() bool { return r.Git != nil || r.Pin != "" }
