@@ -101,8 +101,13 @@ func startAgent(k *work.Attempt, name string, options AgentOptions) (_ *work.Rec
 	if rec.Dir, err = lifecycle.NewDir(k.Space.Repo, options.Dir, rec.Name); err != nil {
 		return nil, err
 	}
-	if err := signGrant(k, g); err != nil {
+	view, err := signGrant(k, g)
+	if err != nil {
 		return nil, err
+	}
+	// Otherwise the agent would find out only after it has done its work.
+	if err := k.AgentMayPoint(view, g.Grant, rec.Bookmark); err != nil {
+		return nil, fmt.Errorf("agent %q could not commit, and was not started: %w", name, err)
 	}
 	if g.fresh != nil {
 		forget, keepErr := k.Space.Keys.Keep(g.fresh)
@@ -162,21 +167,21 @@ func findGrant(k *work.Attempt, name string, options AgentOptions) (g grant, err
 	return g, nil
 }
 
-// signGrant has the owner sign a grant that is due, as part of the work.
-func signGrant(k *work.Attempt, g grant) error {
+// signGrant has the owner sign a grant that is due, as part of the work. It returns a view that has the grant.
+func signGrant(k *work.Attempt, g grant) (*trust.View, error) {
 	if !g.due {
-		return nil
+		return k.Present(g.Key)
 	}
 	owner, err := k.Principal()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if owner.Kind != identity.KindOwner {
-		return errkind.New(ErrRefused, "an agent's key takes the owner key, and this machine has only the key of %s %q: start agents where the owner key is, or join from here as a person", owner.Kind, owner.Name)
+		return nil, errkind.New(ErrRefused, "an agent's key takes the owner key, and this machine has only the key of %s %q: start agents where the owner key is, or join from here as a person", owner.Kind, owner.Name)
 	}
 	view, err := trust.Heads(k.Batch)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var newcomer identity.Signer
 	if g.fresh != nil {
@@ -184,7 +189,7 @@ func signGrant(k *work.Attempt, g grant) error {
 	}
 	records, err := keychain.Delegate(view.People, g.person, owner.Signer, identity.Edit{Time: k.Now, Grant: []identity.Grant{g.Grant}}, newcomer)
 	k.Also = append(k.Also, func(tx *store.Tx) error { return trust.Save(tx, view.People, records...) })
-	return err
+	return view, err
 }
 
 // renewGrant gives an expired session's key a new grant.
@@ -207,7 +212,7 @@ func renewGrant(k *work.Attempt, rec *work.Record, name string, options AgentOpt
 	if old.Removed != 0 || old.Revoked != 0 {
 		return errkind.New(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
 	}
-	err = signGrant(k, grant{person: signer.Person, due: true, Grant: identity.Grant{
+	_, err = signGrant(k, grant{person: signer.Person, due: true, Grant: identity.Grant{
 		Key: rec.Agent, Name: signer.Label, Kind: identity.KindAgent,
 		Scope: cmp.Or(options.Scope, identity.ScopeChanges), Expires: k.Now.Add(cmp.Or(options.Expires, DefaultExpiry)),
 	}})

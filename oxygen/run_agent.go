@@ -166,7 +166,7 @@ func (r *Repo) reopen(ctx context.Context, name string, options AgentOptions, ta
 		if g.Key != session.key {
 			return errkind.New(ErrRefused, "the key of agent %q is not the one here named %q: change its grant with `oxy identity delegate add %s`", name, signer.Label, session.key.Short())
 		}
-		if err := signGrant(k, g); err != nil {
+		if _, err := signGrant(k, g); err != nil {
 			return err
 		}
 		k.Op.Kind = oplog.Note

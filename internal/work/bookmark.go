@@ -133,6 +133,11 @@ func (k *Attempt) MayPoint(bookmark string) error {
 	if err != nil {
 		return err
 	}
+	return k.AgentMayPoint(view, agent.Grant, bookmark)
+}
+
+// AgentMayPoint is [Attempt.MayPoint] for any agent that a view knows.
+func (k *Attempt) AgentMayPoint(view *trust.View, agent identity.Grant, bookmark string) error {
 	own, rules := content.Covers("agents/"+agent.Name, bookmark), *view.Policy
 	rule, _ := rules.Match(bookmark)
 	if own && rule.Pattern != "" && rule.Delegates == policy.DelegatesRefs {
