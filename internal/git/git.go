@@ -32,18 +32,11 @@ type Repo struct {
 
 // Open opens a git directory, or the root of a checkout. It never looks in the directories above.
 func Open(ctx context.Context, path string) (*Repo, error) {
-	path, err := filepath.Abs(path)
+	path, err := realPath(path)
 	if err != nil {
 		return nil, err
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotRepository, err)
-	}
-	// Git finds the repository itself, so that it applies its rules on who may own one.
-	out, err := (&Repo{}).Run(ctx, Command{
-		Args: []string{"-C", path, "rev-parse", "--is-inside-work-tree", "--show-object-format", "--absolute-git-dir"},
-		Env:  []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(path)},
-	})
+	out, err := runAt(ctx, path, "rev-parse", "--is-inside-work-tree", "--show-object-format", "--absolute-git-dir")
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return nil, fmt.Errorf("%s is %w: %w", path, ErrNotRepository, failure)
 	} else if err != nil {
@@ -58,6 +51,39 @@ func Open(ctx context.Context, path string) (*Repo, error) {
 		r.WorkTree = path
 	}
 	return r, nil
+}
+
+// Settings returns the configuration of the repository that [Open] would open, with the last value of each key.
+func Settings(ctx context.Context, path string) (map[string]string, error) {
+	path, err := realPath(path)
+	if err != nil {
+		return nil, err
+	}
+	out, err := runAt(ctx, path, "config", "--list", "-z")
+	settings := map[string]string{}
+	for entry := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == 0 }) {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if settings[key] = value; !hasValue {
+			settings[key] = "true"
+		}
+	}
+	return settings, err
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrNotRepository, err)
+	}
+	return path, nil
+}
+
+// runAt has git find the repository itself, so that it applies its rules on who may own one.
+func runAt(ctx context.Context, path string, args ...string) ([]byte, error) {
+	return (&Repo{}).Run(ctx, Command{Args: append([]string{"-C", path}, args...), Env: []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(path)}})
 }
 
 // A Command is one run of git. Put "--end-of-options" or "--" before any argument that a user chose.

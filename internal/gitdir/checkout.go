@@ -1,11 +1,14 @@
 package gitdir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
@@ -16,26 +19,26 @@ type Checkout struct {
 	Dirs Dir
 	// config holds the last value of each key.
 	config map[string]string
+	// planned saves a move that has been checked from comparing the index again.
+	planned *indexPlan
 }
 
 // Open starts git to read the checkout's configuration.
 func Open(ctx context.Context, d Dir) (*Checkout, error) {
+	c := &Checkout{Dirs: d}
+	var settings errgroup.Group
+	settings.Go(func() (err error) {
+		c.config, err = git.Settings(ctx, d.Root)
+		return err
+	})
 	repo, err := git.Open(ctx, d.Root)
-	if err != nil {
+	if err = cmp.Or(err, settings.Wait()); err != nil {
 		return nil, err
 	}
-	if repo.WorkTree == "" {
+	if c.Repo = repo; repo.WorkTree == "" {
 		return nil, fmt.Errorf("git does not take %s for a checkout: see core.bare and core.worktree in its configuration", d.Root)
 	}
-	out, err := repo.Run(ctx, git.Command{Args: []string{"config", "--list", "-z"}})
-	c := &Checkout{Repo: repo, Dirs: d, config: map[string]string{}}
-	for _, entry := range fields(out) {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if c.config[key] = value; !hasValue {
-			c.config[key] = "true"
-		}
-	}
-	return c, err
+	return c, nil
 }
 
 // fields splits output in which a zero byte ends each item.

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -13,11 +16,28 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/git"
 )
 
-// planIndex returns the entries that base the index on another commit and keep
-// what is staged, and the paths at which those two do not merge.
-func (c *Checkout) planIndex(ctx context.Context, from, to git.ID) (entries []git.Entry, clashes []string, err error) {
+// An indexPlan bases the index on another commit, and keeps what is staged.
+type indexPlan struct {
+	from, to git.ID
+	index    fs.FileInfo // as it was before it was read
+	entries  []git.Entry
+	// clashes are the paths at which what is staged does not merge.
+	clashes []string
+}
+
+// holds reports whether the plan is for this index. Git writes a new file each time.
+func (p *indexPlan) holds(index fs.FileInfo) bool {
+	return os.SameFile(p.index, index) && p.index.Size() == index.Size() && p.index.ModTime().Equal(index.ModTime())
+}
+
+func (c *Checkout) planIndex(ctx context.Context, from, to git.ID) (_ *indexPlan, err error) {
+	p := &indexPlan{from: from, to: to}
 	if from == to {
-		return nil, nil, nil
+		return p, nil
+	}
+	p.index, _ = os.Stat(filepath.Join(c.Dirs.Git, "index")) // without one, no plan holds
+	if old := c.planned; old != nil && old.from == from && old.to == to && old.holds(p.index) {
+		return old, nil
 	}
 	var staged, incoming []git.Delta
 	var both errgroup.Group
@@ -27,9 +47,13 @@ func (c *Checkout) planIndex(ctx context.Context, from, to git.ID) (entries []gi
 	})
 	incoming, err = c.Diff(ctx, from, to)
 	if err = cmp.Or(both.Wait(), err); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return c.mergeDeltas(ctx, staged, incoming)
+	if p.entries, p.clashes, err = c.mergeDeltas(ctx, staged, incoming); err != nil {
+		return nil, err
+	}
+	c.planned = p
+	return p, nil
 }
 
 // mergeDeltas returns the entries that add the incoming differences from a tree to our own, and the paths that clash.
@@ -97,13 +121,13 @@ func (c *Checkout) mergeFile(ctx context.Context, base, ours, incoming git.File)
 
 // updateIndex leaves a path that clashes as it is staged.
 func (c *Checkout) updateIndex(ctx context.Context, from, to git.ID) error {
-	entries, _, err := c.planIndex(ctx, from, to)
-	if err != nil || len(entries) == 0 {
+	plan, err := c.planIndex(ctx, from, to)
+	if err != nil || len(plan.entries) == 0 {
 		return err
 	}
 	// The new entries have no times yet, and git's plumbing would take their files for edited.
 	for _, command := range [...]git.Command{
-		{Args: []string{"update-index", "-z", "--index-info"}, Stdin: strings.NewReader(c.indexInfo(entries))},
+		{Args: []string{"update-index", "-z", "--index-info"}, Stdin: strings.NewReader(c.indexInfo(plan.entries))},
 		{Args: []string{"update-index", "-q", "--unmerged", "--refresh"}},
 	} {
 		if _, err := c.Run(ctx, command); err != nil {

@@ -58,9 +58,9 @@ func (c *Checkout) checkIndex(ctx context.Context, m Move) error {
 	if _, err := os.Lstat(lock); err == nil {
 		return inTheWay("%s exists; wait for the git command that is running, or delete the file if none is", lock)
 	}
-	_, clashes, err := c.planIndex(ctx, m.From.Commit, m.To.Commit)
-	if len(clashes) > 0 {
-		return inTheWay("what is staged for %q clashes with what would come in; commit it, or unstage it with `git restore --staged`", clashes[0])
+	plan, err := c.planIndex(ctx, m.From.Commit, m.To.Commit)
+	if err == nil && len(plan.clashes) > 0 {
+		return inTheWay("what is staged for %q clashes with what would come in; commit it, or unstage it with `git restore --staged`", plan.clashes[0])
 	}
 	return err
 }
