@@ -119,8 +119,10 @@ func Open(ctx context.Context, dir string, options Options) (*Repo, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if rec == nil || c.DirOf(rec) != at.Dir {
-		return nil, errkind.New(ErrNoRepository, "%s is no longer a workspace of the repository in %s: it was dropped, moved or copied", at.Dir, at.Root)
+	if rec == nil || rec.InMemory {
+		return nil, errkind.New(ErrNoRepository, "%s is no workspace of the repository in %s: if it was dropped, `oxy agent restore %s` or `oxy undo` there brings it back", at.Dir, at.Root, at.Name)
+	} else if c.DirOf(rec) != at.Dir {
+		return nil, errkind.New(ErrNoRepository, "the repository in %s keeps workspace %q in %s: if you have moved it, move it back from %s; a copy cannot be used", at.Root, at.Name, c.DirOf(rec), at.Dir)
 	}
 	w := c.OpenSpace(rec, m, options.keys())
 	w.Subdir = at.Subdir

@@ -113,10 +113,11 @@ func (s *Session) Run(ctx context.Context, command []string, options RunOptions)
 	}
 	result.ExitCode, result.Signal = confine.ExitStatus(ended)
 	result.Message = cmp.Or(options.Message, "Run "+filepath.Base(command[0]))
+	err = errors.Join(err, layout.MendMarker(s.space.Dir, s.space.Name, s.space.Repo.Root))
 	var commitErr error
 	result.CommitResult, commitErr = s.Commit(context.WithoutCancel(ctx), CommitOptions{Message: result.Message})
 	result.Bookmark = s.Bookmark()
-	if err = errors.Join(err, layout.MendMarker(s.space.Dir, s.space.Name, s.space.Repo.Root)); commitErr != nil {
+	if commitErr != nil {
 		return result, &UncommittedError{result.ExitCode, commitErr}
 	}
 	return result, err

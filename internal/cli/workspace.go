@@ -62,7 +62,7 @@ func (a *app) showKept(r oxygen.DropResult, wayBack string) {
 		showPaths(a.chat, r.Saved, shortList)
 	}
 	if r.Leftovers != "" {
-		a.chat.line("Its ignored and skipped files are in %s", r.Leftovers)
+		a.chat.line("What is not stored, such as ignored files, is in %s", r.Leftovers)
 	}
 	a.chat.hint("`%s` brings it all back.", wayBack)
 }

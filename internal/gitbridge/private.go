@@ -33,7 +33,7 @@ func PlanPrivate(k *work.Attempt, rec *work.Record, bookmark string, state histo
 	if isNew {
 		rec.Pin = rec.Name + "-" + strings.ToLower(rand.Text()[:8])
 	}
-	private := gitdir.Private{Dir: k.Space.Repo.DirOf(rec), Pin: rec.Pin, Branch: "oxy-" + rec.Name, Base: link.Branch}
+	private := gitdir.Private{Dir: k.Space.Repo.DirOf(rec), Pin: rec.Pin, Branch: gitdir.PrivateBranch(rec.Name), Base: link.Branch}
 	// With a commit of exactly these files, git shows and discards only the agent's own edits.
 	private.Commit, err = writeCommit(k, link.At, state, holding{}, gitdir.Draft{Message: "What Oxygen has committed on " + bookmark + "\n", Unsigned: true})
 	if err != nil {

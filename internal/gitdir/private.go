@@ -115,6 +115,19 @@ func HasPrivate(dir string) bool {
 	return err == nil
 }
 
+// PrivateBranch names the branch on which a workspace's repository starts.
+func PrivateBranch(workspace string) string { return "oxy-" + workspace }
+
+// IsPrivateOf reports whether a directory has the git repository that was made for a workspace.
+func IsPrivateOf(dir, workspace string) bool {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	return ownTip(root, branchPrefix+PrivateBranch(workspace)) != ""
+}
+
 // ownTip returns the commit that a ref of the agent's names directly, if there is one.
 func ownTip(root *os.Root, ref string) git.ID {
 	for _, name := range [...]string{ref, "packed-refs"} {

@@ -121,24 +121,62 @@ func WorkspaceAt(dir string) (at Location, found bool, err error) {
 	}
 	if info.IsDir() {
 		// A key directory may have the same name, so look for the store.
-		_, err := os.Stat(filepath.Join(marker, WorkDir))
-		return Location{Root: dir, Dir: dir, Name: RootName}, err == nil, nil
+		return Location{Root: dir, Dir: dir, Name: RootName}, isRepository(dir), nil
 	}
+	if at, err = readMarker(dir, info); err == nil && !isRepository(at.Root) {
+		err = errkind.New(errkind.NoRepository, "%s names the repository %s, which is not there: if it has moved, correct that file", marker, at.Root)
+	}
+	return at, err == nil, err
+}
+
+func isRepository(root string) bool {
+	_, err := os.Stat(filepath.Join(root, StoreDir, WorkDir))
+	return err == nil
+}
+
+func readMarker(dir string, info fs.FileInfo) (at Location, err error) {
 	at.Dir = dir
+	marker := filepath.Join(dir, StoreDir)
 	var text []byte
 	if info.Mode().IsRegular() && info.Size() < 1<<16 {
 		if text, err = os.ReadFile(marker); err != nil {
-			return at, false, err
+			return at, err
 		}
 	}
 	if _, err := fmt.Sscanf(string(text), markerFormat, &at.Name, &at.Root); err != nil {
-		return at, false, errkind.New(errkind.NoRepository, "%s is not a workspace's marker, which reads: oxy workspace %s of %s",
+		return at, errkind.New(errkind.NoRepository, "%s is not a workspace's marker, which reads: oxy workspace %s of %s",
 			marker, strconv.Quote("NAME"), strconv.Quote("DIRECTORY"))
 	}
-	if _, err := os.Stat(filepath.Join(at.Root, StoreDir, WorkDir)); err != nil {
-		return at, false, errkind.New(errkind.NoRepository, "%s names the repository %s, which is not there: if it has moved, correct that file", marker, at.Root)
+	return at, nil
+}
+
+// CheckClaim refuses a workspace's recorded directory that is now something else. A copy of a
+// repository has the original's records, and a directory may be deleted and its path used again.
+func (at Location) CheckClaim() error {
+	marker := filepath.Join(at.Dir, StoreDir)
+	var marked Location
+	info, err := os.Stat(marker)
+	if err == nil {
+		marked, err = readMarker(at.Dir, info)
 	}
-	return at, true, nil
+	switch {
+	case err != nil:
+		// `git clean` takes the marker from an agent, but not its private repository.
+		if entries, _ := os.ReadDir(at.Dir); len(entries) == 0 || gitdir.IsPrivateOf(at.Dir, at.Name) {
+			return nil
+		}
+		return errkind.New(errkind.NotFound, "%s has no file %s that marks it as workspace %q; if it still is that, write this line there: %s",
+			at.Dir, StoreDir, at.Name, strings.TrimSpace(fmt.Sprintf(markerFormat, at.Name, at.Root)))
+	case marked.Name == at.Name && (marked.Root == at.Root || !isRepository(marked.Root) || sameDir(marked.Root, at.Root)):
+		return nil // the repository may have moved
+	}
+	return errkind.New(errkind.NotFound, "%s belongs to the repository in %s, as its workspace %q: work on it from there", at.Dir, marked.Root, marked.Name)
+}
+
+func sameDir(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // MendMarker puts back the file that leads from a workspace elsewhere to its

@@ -35,7 +35,8 @@ func Drop(ctx context.Context, from, target *work.Space, op oplog.Operation, und
 	}
 	defer held.Release()
 	_, gone := os.Stat(target.Dir)
-	hasFiles := target.Memory != nil || !errors.Is(gone, fs.ErrNotExist)
+	foreign := target.CheckClaim() != nil
+	hasFiles := target.Memory != nil || !errors.Is(gone, fs.ErrNotExist) && !foreign
 	if target.Memory != nil {
 		thaw := target.Memory.Freeze()
 		defer func() {
@@ -65,7 +66,9 @@ func Drop(ctx context.Context, from, target *work.Space, op oplog.Operation, und
 	if err != nil {
 		return nil, "", err
 	}
-	if hasFiles && target.Memory == nil {
+	if foreign {
+		rest = target.Dir
+	} else if hasFiles && target.Memory == nil {
 		rest, err = work.Query(ctx, from, func(k *work.Attempt) (string, error) { return clearOut(k, dropped) })
 	}
 	return dropped, rest, err

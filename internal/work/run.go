@@ -58,6 +58,9 @@ func Update[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) 
 		return result, err
 	}
 	defer held.Release()
+	if err := w.CheckClaim(); err != nil {
+		return result, err
+	}
 	var pending, pendingInGit, privateLagged, privateLags bool
 	var opened *gitdir.Checkout
 	err = w.Try(ctx, func(k *Attempt) (err error) {
@@ -91,7 +94,10 @@ func Update[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) 
 
 // Inspect runs fn, which reads the working files. If they lag behind the
 // bookmark they first catch up, unless an edit would have to be rewritten.
-func Inspect[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) (T, error) {
+func Inspect[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) (none T, _ error) {
+	if err := w.CheckClaim(); err != nil {
+		return none, err
+	}
 	var held *lock.Lock
 	defer func() {
 		if held != nil {

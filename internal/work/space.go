@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
+	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/memfs"
 )
 
@@ -19,6 +20,8 @@ type Space struct {
 	Name   string
 	Serial uint64
 	Dir    string
+	// elsewhere says that Dir is a path that the user chose.
+	elsewhere bool
 	// Subdir is the directory that was opened. File patterns in revsets start there.
 	Subdir string
 	Files  checkout.Files
@@ -37,7 +40,7 @@ type Space struct {
 
 // OpenSpace opens a workspace. An agent's gets only its own key from the chain.
 func (c *Repo) OpenSpace(rec *Record, m Meta, keys *keychain.Chain) *Space {
-	w := &Space{Repo: c, Name: rec.Name, Serial: rec.Serial, Dir: c.DirOf(rec), Keys: keys}
+	w := &Space{Repo: c, Name: rec.Name, Serial: rec.Serial, Dir: c.DirOf(rec), elsewhere: rec.Dir != "", Keys: keys}
 	if rec.IsAgent() {
 		w.Keys, w.AgentKey = nil, keys.AgentKey(rec.Agent)
 	}
@@ -78,6 +81,14 @@ func (w *Space) ReadyKey() {
 			_ = stored.Unlock()
 		}
 	}()
+}
+
+// CheckClaim refuses a workspace whose directory, outside the usual place, is no longer its own.
+func (w *Space) CheckClaim() error {
+	if !w.elsewhere {
+		return nil
+	}
+	return layout.Location{Root: w.Repo.Root, Dir: w.Dir, Name: w.Name}.CheckClaim()
 }
 
 // CheckDir gives a clear error for a workspace whose directory has been deleted.
