@@ -114,6 +114,8 @@ type Move struct {
 
 	// Resumed says that some of the files may already have been written.
 	Resumed bool
+	// Final says that nothing will undo the move, so an edit that equals what comes in need not be saved.
+	Final bool
 	// Marked gives the lengths of markers that files already hold, so that they follow a rename.
 	Marked map[string][]int
 

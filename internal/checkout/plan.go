@@ -34,7 +34,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 		return false, err
 	}
 	var blocked []string
-	var dirty, spared []worktree.Finding
+	var dirty, spared, matched []worktree.Finding
 	for i, f := range findings {
 		u := updates[i]
 		expected := f.Reason == "" && (f.Found == u.From || f.Found == u.To)
@@ -55,7 +55,11 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 				return false, err
 			} else if there.to.Path != f.Path {
 				dirty = append(dirty, f)
+			} else {
+				matched = append(matched, f)
 			}
+		case expected && f.Found == u.To && f.Obstacle == "":
+			matched = append(matched, f)
 		case f.Reason == worktree.Folded || expected && f.Obstacle == "":
 		case f.Reason == worktree.Changing:
 			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
@@ -86,12 +90,29 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 			m.set(Edit{Path: f.Path}) // equal ends: nothing to do
 		}
 	}
+	if manner == Careful && !m.Final {
+		if err := m.keepMatched(matched); err != nil {
+			return false, err
+		}
+	}
 	for _, f := range dirty {
 		if err := m.carry(ctx, f.Path, dirty, crlf[f.Path].Exists()); err != nil {
 			return false, err
 		}
 	}
 	return len(dirty) > 0, nil
+}
+
+// keepMatched records the edits that equal what comes in. They need no writing, but an undo must leave them there.
+func (m *Move) keepMatched(matched []worktree.Finding) error {
+	for _, f := range matched {
+		if to := m.steps[f.Path].to; m.edits[f.Path] == nil {
+			if err := m.keep(Edit{Path: f.Path, Markers: m.Marked[f.Path]}, to, to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (m *Move) clearTheWay(ctx context.Context, blocked []string) (edited bool, err error) {

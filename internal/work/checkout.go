@@ -182,7 +182,11 @@ func (k *Attempt) catchUp(manner checkout.Manner) error {
 	}
 	before := *k.Record
 	before.Marked = maps.Clone(before.Marked)
-	err := k.PlanCheckout(k.Current().State, nil, manner)
+	move, err := k.NewMove(k.Space.Files, k.Record.State, k.Current().State, nil)
+	if err == nil {
+		move.Final = true
+		err = k.PlanMove(move, k.Current().State, manner)
+	}
 	switch {
 	case manner == checkout.Careful && (errors.Is(err, errkind.Blocked) || len(k.Op.Saved) > 0):
 		*k.Record, k.Carried = before, nil
