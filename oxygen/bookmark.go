@@ -94,7 +94,7 @@ func (w *Workspace) CreateBookmark(ctx context.Context, name string, options Cre
 				return b, err
 			}
 		}
-		if err := k.CreateBookmark(name, target); err != nil {
+		if err := createBookmark(k, name, target); err != nil {
 			return b, err
 		}
 		if b, err = describeBookmark(k, name); err != nil {
@@ -102,6 +102,16 @@ func (w *Workspace) CreateBookmark(ctx context.Context, name string, options Cre
 		}
 		return b, k.CommitOp("create bookmark " + name)
 	})
+}
+
+// createBookmark refuses a name that would hide a remote's bookmark.
+func createBookmark(k *work.Attempt, name string, target oplog.Target) error {
+	if remote, err := tracking.TargetNamed(k, name); err != nil {
+		return err
+	} else if remote != nil {
+		return errkind.New(ErrExists, "%q is a remote's bookmark: `oxy switch` makes one here from it", name)
+	}
+	return k.CreateBookmark(name, target)
 }
 
 // DeleteBookmarkOptions adjust [Workspace.DeleteBookmark]. There are none yet.
@@ -150,7 +160,7 @@ func (w *Workspace) RenameBookmark(ctx context.Context, name, newName string, _ 
 			return struct{}{}, err
 		}
 		// Signed moves name their bookmark, so they stay behind.
-		if err := k.CreateBookmark(newName, oplog.Target{State: target.State}); err != nil {
+		if err := createBookmark(k, newName, oplog.Target{State: target.State}); err != nil {
 			return struct{}{}, err
 		}
 		if k.Record.Bookmark == name {

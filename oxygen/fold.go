@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -118,7 +118,7 @@ func foldSet(k *work.Attempt, set *bitset.BitSet, options FoldOptions, by func()
 		return result, err
 	}
 	result.Change, result.Folds = changeID(fold.Change.ID), changeIDs(fold.Change.Folds)
-	return result, k.CommitOp(fmt.Sprintf("fold %d changes into %s", len(result.Folds), result.Change.Short()))
+	return result, k.CommitOp("fold " + prose.Count(len(result.Folds), "change") + " into " + result.Change.Short())
 }
 
 func foldingBookmark(k *work.Attempt, set *bitset.BitSet, name string) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
@@ -171,6 +172,10 @@ func recordInverse(k *work.Attempt, revset, message string) (*history.Change, er
 		return nil, err
 	} else if !members.IsSuperSet(set) {
 		return nil, errkind.New(ErrInvalid, "%q selects changes that are not on %s, so there is nothing of them to revert", revset, k.Record.Bookmark)
+	} else if first, _ := members.NextSet(0); set.Test(first) && set.Count() > 1 {
+		// Elsewhere `@` or a branch's name is one commit. Here it would delete every file.
+		return nil, errkind.New(ErrInvalid, "%q selects %d changes, back to the one that started the history: give an ID from `oxy log`, or %s for the newest of them",
+			revset, set.Count(), shellword.Quote("latest("+revset+")"))
 	}
 	without, with, err := k.Isolate(k.Current().State, set)
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
@@ -70,7 +71,10 @@ func resolveConflicts(k *work.Attempt, options ResolveOptions) (result ResolveRe
 	paths = lists.Set(paths)
 	message, report := cmp.Or(options.Message, "Resolve "+work.Subject(strings.Join(paths, ", "))), options.Take == "" && !options.Keep
 	done := CommitResult{Conflicts: before, Held: []HeldFile{}}
-	switch {
+	switch i := slices.IndexFunc(before, func(c Conflict) bool { return selected(string(c.Path)) }); {
+	case len(paths) == 0 && i >= 0:
+		return result, errkind.New(ErrBlocked, "the conflict in %q is with your uncommitted edit, and has no side to take: edit the file and commit, or take what came in with `oxy restore %s`",
+			before[i].Path, shellword.Quote(string(before[i].Path)))
 	case len(paths) == 0 && len(options.Paths) > 0 && !report:
 		return result, errkind.New(ErrNotFound, "%q has no conflict: `oxy status` lists them", options.Paths[0])
 	case len(paths) == 0:

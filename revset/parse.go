@@ -51,6 +51,9 @@ func (p *parser) chain(kind nodeKind, operators string, operand func() (*node, e
 			return nil, err
 		}
 		operands = append(operands, n)
+		if p.seesAncestorSuffix() {
+			return nil, p.errorf(ErrSyntax, "git's ~N has no meaning, since changes do not form a line: give an ID, or latest(@, N) for the N newest; a difference is x ~ y")
+		}
 		p.skipSpace()
 		if p.rest() == "" || strings.IndexByte(operators, p.rest()[0]) < 0 {
 			break
@@ -62,6 +65,18 @@ func (p *parser) chain(kind nodeKind, operators string, operand func() (*node, e
 		return operands[0], nil
 	}
 	return &node{kind: kind, text: string(between), args: operands, at: operands[0].at}, nil
+}
+
+// seesAncestorSuffix reports git's `x~2`. As a difference, it would be all of x but a change whose ID starts with 2.
+func (p *parser) seesAncestorSuffix() bool {
+	const longest = 3
+	if !p.sees("~") || p.offset == 0 || strings.ContainsRune(" \t\r\n", rune(p.source[p.offset-1])) {
+		return false
+	}
+	after := *p
+	after.offset++
+	word := after.word()
+	return word != "" && len(word) <= longest && strings.Trim(word, "0123456789") == ""
 }
 
 func (p *parser) negation() (*node, error) {

@@ -123,7 +123,7 @@ func (s *scope) unknownSymbol(n *node) error {
 	case slices.Contains(s.functionNames(), n.text):
 		near = n.text + "()"
 	case n.text == "HEAD":
-		near = "@"
+		near = "latest(@)" // `@` alone is the whole history, which nobody means to revert
 	case strings.Contains(n.text, "*"):
 		near = "bookmarks(" + typed + ")"
 	}

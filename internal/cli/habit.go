@@ -29,6 +29,14 @@ func adviceForHabit(name string) string {
 		return "changes need no rebasing; `oxy merge` and `oxy agent sync` bring in others' work"
 	case "reflog":
 		return "use `oxy op log`"
+	case "new":
+		return "`oxy commit -m MSG` records your edits, and `oxy bookmark create NAME` starts a line of work"
+	case "describe", "amend", "edit":
+		return rewording
+	case "abandon":
+		return "`oxy undo` reverses a command, `oxy revert` takes a change back, and `oxy restore` discards edits"
+	case "clean":
+		return "`oxy restore PATH` removes new files and discards edits, and `oxy undo` reverses that"
 	case "config":
 		return "names and ignore rules come from git's config, and revset aliases from config.toml in $OXY_HOME or .oxy"
 	case "uninit", "deinit", "uninstall":
@@ -44,6 +52,8 @@ func adviceForHabit(name string) string {
 	}
 	return ""
 }
+
+const rewording = "a change is signed, and never edited: `oxy undo` and commit again, or replace changes with `oxy fold -r REVSET -m MSG`"
 
 const joining = "to join, the newcomer runs `oxy vault device request ADDRESS`, and an admin then `oxy vault device add`"
 
@@ -61,6 +71,8 @@ func adviceForGuess(words string) string {
 		return "`oxy policy show > FILE` writes the policy. Edit it, and run `oxy policy set FILE`."
 	case begins("identity passphrase", "identity password"):
 		return "`oxy identity rotate` changes the passphrase, with the key."
+	case begins("op undo", "op restore", "op revert"):
+		return "`oxy undo` reverses the latest operation, and `oxy undo --to OP` all after that one."
 	case begins("role list"):
 		return "`oxy role who` lists the roles."
 	case begins("mcp serve", "mcp start", "mcp install"):
@@ -93,6 +105,12 @@ func (a *app) adviceForArguments(command string, args []string, kind code) strin
 	switch {
 	case command == "switch" && has("-c|-b|--create"):
 		return "`oxy bookmark create NAME` makes a bookmark, and `oxy switch NAME` moves to it."
+	case command == "commit" && has("--amend"):
+		return "A" + rewording[1:] + "."
+	case slices.Contains([]string{"merge", "pick", "revert"}, command) && has("--abort|--continue"):
+		return "A conflict stops no command. Edit the files and commit, or go back with `oxy undo`."
+	case command == "log" && has("-p|--patch"):
+		return "`oxy show CHANGE` has one change's patch, and `oxy diff -r REVSET` that of several."
 	case command == "log" && has("--oneline|--graph|-[0-9]+"):
 		return "Each change takes one line. `-n N` limits them, and `oxy web` draws their dependencies."
 	case command == "diff" && has("--cached|--staged"):

@@ -80,6 +80,9 @@ func (k *Attempt) CreateBookmark(name string, target oplog.Target) error {
 	if err := policy.CheckBookmark(name); err != nil {
 		return errkind.With(errkind.Invalid, err)
 	}
+	if name == "@" || strings.HasPrefix(name, "-") {
+		return errkind.New(errkind.Invalid, "%q cannot name a bookmark: commands would take it for the current one, or for a flag", name)
+	}
 	if err := k.MayPoint(name); err != nil {
 		return err
 	}
