@@ -158,7 +158,7 @@ func (p position) check(other position) error {
 
 func (p position) rolledBack() error {
 	if p.Sequence == 1 {
-		return because(ErrTampered, "the store is empty, and should hold the vault that the address names")
+		return because(ErrTampered, "the store is empty, and should hold the vault that the address names: if it is on a drive, see that this is mounted")
 	}
 	return because(ErrTampered, "the ledger was rolled back: event %d was seen before, and is gone", p.Sequence)
 }

@@ -278,6 +278,10 @@ func (v *Vault) after(ctx context.Context, known position, limit int) ([][]byte,
 		return nil, err
 	}
 	if len(events) == 0 {
+		// A drive that is not mounted leaves an empty directory, which must not pass for an old backup.
+		if err := v.checkStart(ctx); errors.Is(err, ErrTampered) {
+			return nil, err
+		}
 		return nil, known.rolledBack()
 	}
 	held, err := identity.ParseSigned(events[0])

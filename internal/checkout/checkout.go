@@ -259,13 +259,20 @@ func SaveLarge(ctx context.Context, files Files, b *store.Batch, path string) (c
 }
 
 // A BlockedError reports files that a move would have to overwrite.
-type BlockedError struct{ Paths []string }
+type BlockedError struct {
+	Paths []string
+	// Unreadable says that permissions hide what they hold.
+	Unreadable bool
+}
 
 func (e *BlockedError) Error() string {
 	const shown = 5
 	list := fmt.Sprintf("%q", e.Paths[:min(len(e.Paths), shown)])
 	if list = list[1 : len(list)-1]; len(e.Paths) > shown {
 		list += fmt.Sprintf(" and %d more", len(e.Paths)-shown)
+	}
+	if e.Unreadable {
+		return list + " cannot be read, and may hold edits: correct its permissions, or its directory's, and try again"
 	}
 	return "uncommitted files are in the way: " + list + "; commit, move or delete them, and try again"
 }

@@ -65,6 +65,8 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 			return false, &worktree.SkipError{Skip: worktree.Skip{Path: f.Path, Reason: f.Reason}}
 		case manner == Sparing:
 			spared = append(spared, f)
+		case f.Reason == worktree.Unreadable && manner == Careful:
+			return false, &BlockedError{Paths: []string{f.Path}, Unreadable: true}
 		case f.Obstacle != "":
 			blocked = append(blocked, f.Obstacle)
 		case f.Reason != "" || !u.From.Exists():
@@ -75,7 +77,7 @@ func (m *Move) Plan(ctx context.Context, manner Manner) (edited bool, err error)
 	}
 	if len(blocked) > 0 {
 		if blocked = lists.Set(blocked); manner == Careful {
-			return false, &BlockedError{blocked}
+			return false, &BlockedError{Paths: blocked}
 		}
 		return m.clearTheWay(ctx, blocked)
 	}

@@ -106,7 +106,7 @@ func (m *Move) Retract(ctx context.Context) (others bool, err error) {
 		}
 	}
 	if err == nil {
-		_, err = m.files.Apply(ctx, removals, nil, worktree.ApplyOptions{})
+		_, err = m.files.Apply(ctx, removals, nil, worktree.ApplyOptions{Dismantle: true})
 	}
 	return others, err
 }

@@ -153,7 +153,7 @@ func Leftovers(c *work.Repo, rec *work.Record) string {
 func clearOut(k *work.Attempt, dropped *work.Dropped) (leftovers string, err error) {
 	c, rec := k.Space.Repo, &dropped.Workspace
 	if leftovers = Leftovers(c, rec); rec.Dir == "" {
-		if err := cmp.Or(atomicfile.MakeDir(c.Path(layout.DroppedDir), 0o777), os.Rename(c.DirOf(rec), leftovers)); err != nil {
+		if err := cmp.Or(atomicfile.MakeDir(c.Path(layout.DroppedDir), 0o777), moveDir(c.DirOf(rec), leftovers)); err != nil {
 			return c.DirOf(rec), err
 		}
 		// The new name goes first, so that there is always one.
@@ -166,7 +166,7 @@ func clearOut(k *work.Attempt, dropped *work.Dropped) (leftovers string, err err
 	move, err := k.NewMove(c.FilesAt(leftovers, rec.Name, k.Meta), rec.State, history.StateID{},
 		lists.Map(dropped.Edits, func(e checkout.Edit) checkout.Edit { return checkout.Edit{Path: e.Path, Before: e.After} }))
 	if err == nil {
-		_, err = move.Apply(k.Ctx, worktree.ApplyOptions{})
+		_, err = move.Apply(k.Ctx, worktree.ApplyOptions{Dismantle: true})
 	}
 	if err = errors.Join(err, c.UnseedLocal(leftovers)); err != nil {
 		return leftovers, err
@@ -180,6 +180,14 @@ func clearOut(k *work.Attempt, dropped *work.Dropped) (leftovers string, err err
 		return leftovers, nil
 	}
 	return "", nil
+}
+
+// moveDir renames a directory, which must be writable to get another parent.
+func moveDir(from, to string) error {
+	if info, err := os.Lstat(from); err == nil && info.IsDir() && info.Mode()&0o200 == 0 {
+		_ = os.Chmod(from, info.Mode()|0o200) // if this fails, so does the next
+	}
+	return os.Rename(from, to)
 }
 
 // removeEmptyDirs removes a directory that holds nothing but directories and,

@@ -32,7 +32,7 @@ func setAside(c *work.Repo, dir, name string) error {
 	}
 	aside, err := os.MkdirTemp(c.Path(layout.DroppedDir), name+strayInfix)
 	if err == nil {
-		err = os.Rename(dir, filepath.Join(aside, name))
+		err = moveDir(dir, filepath.Join(aside, name))
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,8 @@ type ApplyOptions struct {
 	// Fresh says that the root is new, that nobody uses it yet, and that it is
 	// thrown away if the process dies. Files are then written in place.
 	Fresh bool
+	// Dismantle says that the workspace is being taken apart, so read-only directories give way.
+	Dismantle bool
 }
 
 // Apply carries out updates, which name each path once. A path that already
@@ -42,6 +45,9 @@ func (t *Tree) Apply(ctx context.Context, updates []Update, source Source, optio
 		return nil, err
 	}
 	defer c.root.close()
+	if options.Dismantle {
+		t.makeWritable(updates)
+	}
 	c.source, c.fresh = source, options.Fresh
 	if c.fresh {
 		c.written = make([]stat, len(updates))
@@ -54,6 +60,26 @@ func (t *Tree) Apply(ctx context.Context, updates []Update, source Source, optio
 	c.markFolded()
 	slices.SortFunc(c.surprises, func(a, b Finding) int { return strings.Compare(a.Path, b.Path) })
 	return c.surprises, err
+}
+
+// makeWritable lets the owner write the directories that lead to the updates. Writing reports what is left to fail.
+func (t *Tree) makeWritable(updates []Update) {
+	root, err := os.OpenRoot(t.root)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	dirs := map[string]bool{".": true}
+	for _, u := range updates {
+		for dir := range content.Parents(u.Path) {
+			dirs[dir] = true
+		}
+	}
+	for dir := range dirs {
+		if info, err := root.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o200 == 0 {
+			_ = root.Chmod(dir, info.Mode()|0o200)
+		}
+	}
 }
 
 // A checkout is one call of Apply or Survey.

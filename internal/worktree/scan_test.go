@@ -208,6 +208,21 @@ func TestUnreadableIsNeverDeleted(t *testing.T) {
 	assert.Equal(t, refused, f.checkOut(nil))
 }
 
+func TestReadOnlyDirectoriesGiveWayOnlyToDismantling(t *testing.T) {
+	if rerunUnprivileged(t) {
+		return
+	}
+	f := newFixture(t, files{"cache/module/a": "1"})
+	f.must(os.Chmod(f.at("cache/module"), 0o555))
+	f.must(os.Chmod(f.at("cache"), 0o555))
+	removal := []Update{{Path: "cache/module/a", From: content.Describe(content.Regular, []byte("1"))}}
+	_, err := f.tree().Apply(t.Context(), removal, nil, ApplyOptions{})
+	require.ErrorIs(t, err, os.ErrPermission)
+	_, err = f.tree().Apply(t.Context(), removal, nil, ApplyOptions{Dismantle: true})
+	require.NoError(t, err)
+	assert.NoDirExists(t, f.at("cache"))
+}
+
 func TestNamedPaths(t *testing.T) {
 	f := newFixture(t, files{".gitignore": "*.o\nout/\n", "d/a": "1", "d/b": "1", "d.x": "1", "was-file": "1", "out/tracked": "1"})
 	f.write(files{"d/a": "2", "d/new": "", "d/x.o": "", "d.x": "2", "was-file/a": "", "out/e/f": ""})
