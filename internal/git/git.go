@@ -135,6 +135,7 @@ func redirects(variable string) bool {
 func (r *Repo) command(ctx context.Context, c Command) (*exec.Cmd, *bytes.Buffer) {
 	cmd, stderr := exec.CommandContext(ctx, "git", c.Args...), &bytes.Buffer{}
 	cmd.Dir, cmd.Stdin, cmd.Stderr = r.Dir, c.Stdin, stderr
+	cmd.Cancel = func() error { return end(cmd.Process) }
 	env := []string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0"}
 	if !c.Replace {
 		env = append(env, "GIT_NO_REPLACE_OBJECTS=1")

@@ -4,8 +4,21 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"os"
 	"sync"
+	"syscall"
+	"time"
 )
+
+// end asks git to stop, where the system can. Killed outright, it would leave its locks in the user's repository.
+func end(p *os.Process) error {
+	if p.Signal(syscall.SIGTERM) != nil {
+		return p.Kill()
+	}
+	const patience = 5 * time.Second
+	time.AfterFunc(patience, func() { _ = p.Kill() }) // it has most likely ended
+	return nil
+}
 
 // A Process is a command that is still running.
 type Process struct {
