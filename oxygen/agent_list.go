@@ -23,6 +23,8 @@ type AgentStatus struct {
 	Dir string `json:"dir"`
 	// Bookmark is the one that it commits on.
 	Bookmark string `json:"bookmark"`
+	// Base is the bookmark that a sync takes in.
+	Base string `json:"base"`
 	// Key is the agent's.
 	Key identity.KeyID `json:"key"`
 	// Changes are those that have not landed, oldest first.
@@ -122,6 +124,9 @@ func describeAgent(k *work.Attempt, rec *work.Record, unlanded []history.Number)
 		Name: rec.Name, Dir: k.Space.Repo.DirOf(rec), Bookmark: rec.Bookmark, Key: rec.Agent,
 		Files: []Path{}, Conflicts: []Conflict{}, Overlaps: []string{}, Expired: true,
 		Archived: rec.Archived(), Saved: savedPaths(rec),
+	}
+	if a.Base, _, err = k.BaseOf(rec); err != nil {
+		return a, err
 	}
 	view, err := k.Present(rec.Agent)
 	if err != nil {

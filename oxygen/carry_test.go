@@ -115,7 +115,9 @@ func TestFilesAlreadyWrittenAreLeftAlone(t *testing.T) {
 			cancel()
 		}
 	}
-	require.ErrorIs(t, errOf(must(oxygen.Open(f.ctx, f.Dir(), options))(f).Land(ctx, "s", oxygen.LandOptions{})), context.Canceled)
+	err := errOf(must(oxygen.Open(f.ctx, f.Dir(), options))(f).Land(ctx, "s", oxygen.LandOptions{}))
+	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorIs(t, err, oxygen.ErrUnfinished)
 	written := 0
 	for name, text := range f.read(f) {
 		if text == incoming[name] {

@@ -4,6 +4,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
 // Kinds of error. Test for them with errors.Is.
@@ -26,4 +27,7 @@ var (
 	ErrUnverified = change.ErrInvalid
 	// ErrCorrupt means that stored data is damaged or missing.
 	ErrCorrupt = store.ErrCorrupt
+	// ErrUnfinished means that a call has taken effect, and then failed or was cancelled
+	// while it wrote the working files. The next call in that workspace writes the rest.
+	ErrUnfinished = work.ErrUnfinished
 )

@@ -108,7 +108,9 @@ func (a *app) describe(err error) *failure {
 	}
 	f := &failure{code: classify(err), message: oneLine(err)}
 	if f.code == codeInterrupted {
-		f.message = "interrupted"
+		if f.message = "interrupted"; errors.Is(err, oxygen.ErrUnfinished) {
+			f.message = "interrupted, but the command has taken effect: `oxy status` writes the rest of its files"
+		}
 	} else if f.code == codeCannotConfine {
 		f.detail = []string{"Nothing was run. With --unconfined the command runs with all of your access, keys included."}
 	} else if errors.Is(err, identity.ErrWrongPassphrase) {

@@ -162,8 +162,8 @@ func Mirror(k *work.Attempt, before, after, onto history.StateID, sources []*his
 		signer, err := by()
 		i := slices.IndexFunc(sources, func(c *history.Change) bool { return c.Signer != signer.Key })
 		if err == nil && i >= 0 && signer.Kind != identity.KindOwner {
-			err = errkind.New(errkind.Refused, "%s %q can fold or re-record only its own changes, and %s is another's: land that first, or sync its agent and merge that again",
-				signer.Kind, signer.Name, sources[i].ID.Short())
+			err = errkind.New(errkind.Refused, "%s %q can fold or re-record only its own changes, and %s is another's: land that first, or sync its agent and merge that again; "+
+				"failing that, a person can take this work in with `oxy merge`, and resolve any conflict there", signer.Kind, signer.Name, sources[i].ID.Short())
 		}
 		return signer, err
 	}

@@ -74,17 +74,28 @@ func Holders(k *work.Attempt, set *bitset.BitSet) (holders []string, err error) 
 	return holders, err
 }
 
-// LogWith returns a state that has all of a set, which is not empty: a
-// bookmark's, or else the one where the last of them was made.
+// LogWith returns a state that has all of a set, which is not empty: the
+// current bookmark's, the smallest bookmark's, or else the one where the last of them was made.
 func LogWith(k *work.Attempt, set *bitset.BitSet) (state history.StateID, err error) {
 	holders, err := Holders(k, set)
 	if err != nil {
 		return state, err
 	}
-	if len(holders) > 0 {
-		return k.Bookmarks[holders[0]].After.State, nil
+	if len(holders) == 0 {
+		return Birthplace(k, history.NumbersIn(set))
 	}
-	return Birthplace(k, history.NumbersIn(set))
+	// Whatever else the log has shows around the set, and may be a stranger's unlanded work.
+	var fewest uint
+	for i, name := range holders {
+		members, err := k.Members(k.Bookmarks[name].After.State)
+		if err != nil {
+			return state, err
+		}
+		if i == 0 || members.Count() < fewest {
+			state, fewest = k.Bookmarks[name].After.State, members.Count()
+		}
+	}
+	return state, nil
 }
 
 // Birthplace returns the state in which the last of some changes was made, with the others added.

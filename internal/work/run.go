@@ -15,6 +15,9 @@ import (
 // MaxAttempts bounds how often work begins again. Each time, another process has made progress.
 const MaxAttempts = 1000
 
+// ErrUnfinished marks a failure that came after the command was stored.
+var ErrUnfinished = errors.New("the command has taken effect, but is unfinished")
+
 // Try runs fn on a fresh picture of the repository, until that holds still.
 func (w *Space) Try(ctx context.Context, fn func(*Attempt) error) (err error) {
 	for range MaxAttempts {
@@ -75,7 +78,9 @@ func Update[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) 
 		return err
 	})
 	if err == nil && pending {
-		err = w.Try(ctx, (*Attempt).FinishCheckout)
+		if err = w.Try(ctx, (*Attempt).FinishCheckout); err != nil {
+			err = fmt.Errorf("%w: %w", ErrUnfinished, err)
+		}
 	}
 	if err == nil && pendingInGit {
 		err = w.Try(ctx, func(k *Attempt) error {
