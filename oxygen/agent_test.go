@@ -154,6 +154,7 @@ func TestCheckoutThatWasCutShortCompletes(t *testing.T) {
 	}
 	f := newFixture(t, before)
 	f.commit(f.agent("a"), after)
+	withoutGrace(t)
 	ctx, cancel := context.WithCancel(f.ctx)
 	options := f.options
 	options.Progress = func(p oxygen.Progress) {

@@ -108,6 +108,7 @@ func TestFilesAlreadyWrittenAreLeftAlone(t *testing.T) {
 		incoming[fmt.Sprint("z", i)] = "z\n"
 	}
 	f.commit(f.agent("s"), incoming)
+	withoutGrace(t)
 	ctx, cancel := context.WithCancel(f.ctx)
 	options := f.options
 	options.Progress = func(p oxygen.Progress) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/replica"
@@ -98,6 +99,8 @@ func cloneInto(ctx context.Context, dir string, options CloneOptions, fill func(
 	if options.Report != nil {
 		*options.Report = remoteReport(c.Report)
 	}
+	ctx, stop := grace.Extend(ctx)
+	defer stop()
 	repo, err := Open(ctx, dir, options.Options)
 	if err == nil {
 		_, err = work.Update(ctx, repo.space, func(*work.Attempt) (struct{}, error) { return struct{}{}, nil })

@@ -164,7 +164,9 @@ func landProposal(l *replica.Ledger, number uint64, options LandProposalOptions,
 		}
 		return landing.run(p.Source + "@" + l.Remote.Name)
 	})
-	result.Requirements = forProposal(p, result.Requirements)
+	if result.Requirements = forProposal(p, result.Requirements); result.Landed {
+		l.TookEffect()
+	}
 	if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && gate.LacksOnlySignatures(refusal.Decision) {
 		if _, err := l.Send(replica.PushOptions{Bookmarks: []string{p.Into}}); err != nil {
 			return result, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
@@ -92,6 +93,8 @@ func (r *Repo) InitVault(ctx context.Context, location string, options InitVault
 	if err != nil {
 		return Remote{}, replica.VaultError(err)
 	}
+	ctx, stop := grace.Extend(ctx)
+	defer stop()
 	if _, err := tracking.Add(ctx, r.space.Repo, name, v.Address()); err != nil {
 		return Remote{}, fmt.Errorf("the vault is made, and `oxy remote add NAME %s` adds it: %w", shellword.Quote(v.Address().String()), err)
 	}

@@ -48,7 +48,7 @@ func (a *access) roleClient() (c role.Client, err error) {
 	}
 	// Without a repository nothing is stored, so the register is replayed from the start.
 	key, _ := c.Signer.(vault.Key)
-	open, err := a.openPlain(a.ctx, key)
+	open, err := a.openPlain(a.ctx(), key)
 	if err == nil {
 		c.Ledger = role.Follow(open, new(role.Register), role.Rules{})
 	}

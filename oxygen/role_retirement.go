@@ -125,7 +125,7 @@ func (a *access) endRights(r *RetireRoleResult) error {
 }
 
 func (a *access) revokeTokens(key identity.KeyID) (done bool, err error) {
-	storage, err := replica.StoreAt(a.ctx, a.core, a.address)
+	storage, err := replica.StoreAt(a.ctx(), a.core, a.address)
 	if err != nil {
 		return false, err
 	}
@@ -137,7 +137,7 @@ func (a *access) revokeTokens(key identity.KeyID) (done bool, err error) {
 		storage = host.As(device)
 	}
 	if revoker, ok := storage.(TokenRevoker); ok {
-		err = revoker.RevokeTokens(a.ctx, key)
+		err = revoker.RevokeTokens(a.ctx(), key)
 		return err == nil, err
 	}
 	return false, nil
@@ -149,13 +149,13 @@ func (a *access) endGrant(r *RetireRoleResult, me vault.Member) (granted bool, e
 		return false, nil
 	}
 	w := a.ledger.Space
-	roles, err := work.Query(a.ctx, w, func(k *work.Attempt) ([]identity.Member, error) { return k.Roles(r.Key) })
+	roles, err := work.Query(a.ctx(), w, func(k *work.Attempt) ([]identity.Member, error) { return k.Roles(r.Key) })
 	r.GrantEnded = len(roles) > 0
 	for _, m := range roles {
 		switch {
 		case m.Removed != 0 || m.Revoked != 0 || err != nil:
 		case m.Person == me.Person && m.Kind != identity.KindOwner:
-			_, err = newRepo(w).removeDelegate(a.ctx, r.Key.String())
+			_, err = newRepo(w).removeDelegate(a.ctx(), r.Key.String())
 		default:
 			r.GrantEnded = false
 			r.Notices = append(r.Notices, fmt.Sprintf("key %s keeps its grant from %s, who can end it with `oxy role retire %s %s`", r.Key.Short(), m.Person.Short(), r.Role, r.ID.Short()))

@@ -205,10 +205,14 @@ func reverseWorkspace(k *work.Attempt, repo *Repo, e oplog.WorkspaceEffect, op o
 	k.Yield()
 	op.Before, op.After = oplog.Position{}, oplog.Position{}
 	if e.Added {
-		_, err := repo.drop(k.Ctx, e.Name, op, undone...)
-		return err
+		_, err = repo.drop(k.Ctx, e.Name, op, undone...)
+	} else {
+		err = lifecycle.Restore(k.Ctx, k.Space, e.Name, func(d *work.Dropped) bool { return d.Workspace.Serial == e.Serial }, op)
 	}
-	return lifecycle.Restore(k.Ctx, k.Space, e.Name, func(d *work.Dropped) bool { return d.Workspace.Serial == e.Serial }, op)
+	if err == nil {
+		k.TookEffect()
+	}
+	return err
 }
 
 func reverseBookmarks(k *work.Attempt, op *oplog.Operation, except map[string]bool) error {

@@ -88,10 +88,18 @@ func (v *Vault) personOnly(action string) error {
 // An access is a vault while it is open.
 type access struct {
 	*Vault
-	ctx  context.Context
-	open *vault.Vault
+	caller context.Context
+	open   *vault.Vault
 	// ledger is nil if the vault holds no Oxygen repository, and so no identities and no policy.
 	ledger *replica.Ledger
+}
+
+// ctx is the caller's, which the ledger extends once it has taken an event.
+func (a *access) ctx() context.Context {
+	if a.ledger != nil {
+		return a.ledger.Ctx
+	}
+	return a.caller
 }
 
 // visit runs fn on the vault, replayed to its end. A nil key is the workspace's or the device's.
@@ -258,7 +266,7 @@ func (a *access) status() (VaultStatus, error) {
 	if err != nil {
 		return VaultStatus{}, err
 	}
-	barred, err := a.open.Barred(a.ctx)
+	barred, err := a.open.Barred(a.ctx())
 	if err != nil {
 		return VaultStatus{}, err
 	}
@@ -274,7 +282,7 @@ func (a *access) identities() (*identity.Directory, error) {
 	if a.ledger == nil {
 		return identity.NewDirectory(a.address.Repo), nil
 	}
-	return work.Query(a.ctx, a.ledger.Space, func(k *work.Attempt) (*identity.Directory, error) {
+	return work.Query(a.ctx(), a.ledger.Space, func(k *work.Attempt) (*identity.Directory, error) {
 		view, err := a.ledger.Remote.Ledger.View(k.Batch)
 		if err != nil {
 			return nil, err

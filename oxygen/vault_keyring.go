@@ -63,7 +63,7 @@ func (a *access) edit(build func(*keyringEdit) error) (KeyringResult, error) {
 		if heldBack = c.heldBack; !heldBack || len(c.RemoveMembers)+len(c.RemovePeople) > 0 {
 			return nil
 		}
-		if barred, err := c.open.Barred(c.ctx); err != nil || len(barred) > 0 {
+		if barred, err := c.open.Barred(c.ctx()); err != nil || len(barred) > 0 {
 			return err
 		}
 		return errShareFirst
@@ -106,7 +106,7 @@ func (a *access) publishEdit(build func(*keyringEdit) error) (KeyringResult, err
 			return &replica.Outgoing{Edit: &last.Edit, Records: last.records}, nil
 		})
 	} else {
-		_, err = a.open.Publish(a.ctx, nil, func() (*vault.Draft, error) {
+		_, err = a.open.Publish(a.ctx(), nil, func() (*vault.Draft, error) {
 			if due, err := draft(nil); !due || err != nil {
 				return nil, err
 			}
@@ -218,7 +218,7 @@ func (c *keyringEdit) complete() (due bool, err error) {
 	if c.Recover != nil {
 		return true, nil
 	}
-	barred, err := c.open.Barred(c.ctx)
+	barred, err := c.open.Barred(c.ctx())
 	if err != nil {
 		return false, err
 	}

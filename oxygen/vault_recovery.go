@@ -125,7 +125,7 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 	}
 	// A second successor would be a rival of the first, and neither remote could take the other's.
 	if c.ws == nil && !fresh && !c.keys.Given {
-		if another, err := vault.KnowsAnother(c.ctx, c.keys.Home, c.address); another || err != nil {
+		if another, err := vault.KnowsAnother(c.ctx(), c.keys.Home, c.address); another || err != nil {
 			return person, cmp.Or(err, errkind.New(ErrBlocked, "these keys have used another remote of this repository: clone that one, `oxy remote add` this one there, and run this again in that clone"))
 		}
 	}

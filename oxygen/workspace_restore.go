@@ -3,6 +3,7 @@ package oxygen
 import (
 	"context"
 
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -27,5 +28,7 @@ func (r *Repo) RestoreAgent(ctx context.Context, name string, _ RestoreAgentOpti
 	if err := lifecycle.Restore(ctx, r.space, name, pick, oplog.Operation{Description: "restore agent " + name}); err != nil {
 		return nil, err
 	}
+	ctx, stop := grace.Extend(ctx)
+	defer stop()
 	return r.Agent(ctx, name)
 }

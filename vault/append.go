@@ -198,5 +198,5 @@ func (v *Vault) commit(ctx context.Context, at Verifier, body *eventBody) (*Even
 	if err := v.store.Append(ctx, body.Sequence, data); err != nil {
 		return nil, err
 	}
-	return event, v.remember(ctx, after)
+	return event, v.remember(context.WithoutCancel(ctx), after)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/lists"
@@ -69,6 +70,8 @@ func Drop(ctx context.Context, from, target *work.Space, op oplog.Operation, und
 	if foreign {
 		rest = target.Dir
 	} else if hasFiles && target.Memory == nil {
+		ctx, stop := grace.Extend(ctx)
+		defer stop()
 		rest, err = work.Query(ctx, from, func(k *work.Attempt) (string, error) { return clearOut(k, dropped) })
 	}
 	return dropped, rest, err

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gate"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/lock"
@@ -44,6 +45,8 @@ type Ledger struct {
 	Report Report
 	// Shared says that the ledger has been offered the statements that it lacks.
 	Shared bool
+	// endGrace is set by [Ledger.TookEffect].
+	endGrace func()
 }
 
 // A Report says what was learnt from a remote.
@@ -108,7 +111,20 @@ func Open(ctx context.Context, w *work.Space, remote string, key vault.Key) (l *
 		held.Release()
 		return nil, nil, err
 	}
-	return l, held.Release, nil
+	return l, func() { l.stopGrace(); held.Release() }, nil
+}
+
+// TookEffect lets the rest of the call outlast its context, as package grace describes.
+func (l *Ledger) TookEffect() {
+	if l.endGrace == nil {
+		l.Ctx, l.endGrace = grace.Extend(l.Ctx)
+	}
+}
+
+func (l *Ledger) stopGrace() {
+	if l.endGrace != nil {
+		l.endGrace()
+	}
 }
 
 func (l *Ledger) open(key vault.Key, pin vault.Pin) error {
@@ -262,6 +278,7 @@ func (l *Ledger) Publish(build func(*Entry) (*Outgoing, error)) error {
 	if published == nil || err != nil {
 		return err
 	}
+	l.TookEffect()
 	return l.Apply(published)
 }
 

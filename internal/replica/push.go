@@ -156,10 +156,11 @@ func (p *push) run() error {
 	if published == nil {
 		return nil
 	}
+	p.TookEffect()
 	p.result.Pushed, p.result.Changes = true, len(p.parcel.changes)
 	e := p.parcel.Entry
 	e.Event = published
-	if err = e.store(); errors.Is(err, history.ErrStale) {
+	if err = e.store(); errors.Is(err, history.ErrStale) || err != nil && e.Ctx.Err() != nil {
 		p.drop()
 		err = p.Apply(published)
 		p.Report.Events--

@@ -166,7 +166,7 @@ type roleLedger struct{ *Ledger }
 // AsRoleLedger returns the ledger as package role needs it.
 func (l *Ledger) AsRoleLedger() role.Ledger { return roleLedger{l} }
 
-func (l roleLedger) Update(ctx context.Context, build func(role.View) ([]byte, error)) (role.View, error) {
+func (l roleLedger) Update(_ context.Context, build func(role.View) ([]byte, error)) (role.View, error) {
 	err := l.Publish(func(e *Entry) (*Outgoing, error) {
 		view, err := l.RoleView(e.Attempt)
 		if err != nil {
@@ -181,5 +181,5 @@ func (l roleLedger) Update(ctx context.Context, build func(role.View) ([]byte, e
 	if err != nil {
 		return role.View{}, err
 	}
-	return work.Query(ctx, l.Space, l.RoleView)
+	return work.Query(l.Ctx, l.Space, l.RoleView)
 }

@@ -62,8 +62,11 @@ func (b *Batch) reset() {
 	b.staged, b.inline, b.collected, b.pack = [tableCount]map[string][]byte{}, 0, 0, nil
 }
 
-// Context returns the context that the batch began with.
+// Context returns the context under which the batch reads and commits.
 func (b *Batch) Context() context.Context { return b.ctx }
+
+// SetContext replaces it. No other call may be under way.
+func (b *Batch) SetContext(ctx context.Context) { b.ctx = ctx }
 
 // Yield lets other processes in before a step that does not need the store.
 func (b *Batch) Yield() { b.db.gate.yield() }

@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/record"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -57,6 +58,34 @@ type Attempt struct {
 	Checkout *gitdir.Checkout
 	// Absorbing remembers the results of folding.Absorbed.
 	Absorbing map[string]*bitset.BitSet
+	// endGrace is set by [Attempt.TookEffect].
+	endGrace func()
+}
+
+// TookEffect lets the rest of the attempt outlast its context, as package grace describes.
+func (k *Attempt) TookEffect() {
+	if k.endGrace != nil {
+		return
+	}
+	caller := k.Ctx
+	extended, stop := grace.Extend(caller)
+	k.setContext(extended)
+	k.endGrace = func() {
+		stop()
+		k.setContext(caller)
+	}
+}
+
+func (k *Attempt) setContext(ctx context.Context) {
+	k.Ctx = ctx
+	k.SetContext(ctx)
+}
+
+// Close drops what was not committed. Closing again does nothing.
+func (k *Attempt) Close() {
+	if k.History.Close(); k.endGrace != nil {
+		k.endGrace()
+	}
 }
 
 // NewAttempt is [Space.Begin] for a repository that is being made, and has nothing to read.

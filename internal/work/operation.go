@@ -127,8 +127,11 @@ func (k *Attempt) save(op *oplog.Operation) error {
 		}
 		return nil
 	})
-	if err != nil || !k.Locked {
+	if err != nil {
 		return err
+	}
+	if k.TookEffect(); !k.Locked {
+		return nil
 	}
 	k.Space.bookmark.Store(new(k.Record.Bookmark))
 	if p := k.Record.Pending; p != nil && p.From != k.Record.State {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/checkout"
 	"github.com/oxygen-vcs/oxy/internal/gitdir"
+	"github.com/oxygen-vcs/oxy/internal/grace"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
@@ -77,6 +78,8 @@ func Update[T any](ctx context.Context, w *Space, fn func(*Attempt) (T, error)) 
 		opened, privateLags = k.Checkout, k.Record.PrivateLags
 		return err
 	})
+	ctx, stop := grace.Extend(ctx)
+	defer stop()
 	if err == nil && pending {
 		if err = w.Try(ctx, (*Attempt).FinishCheckout); err != nil {
 			err = fmt.Errorf("%w: %w", ErrUnfinished, err)
