@@ -38,8 +38,10 @@ const (
 )
 
 // A Signer makes MLDSA65-Ed25519-SHA512 signatures. It must be safe for
-// concurrent use.
+// concurrent use. [Sign] and [Cosigned.Cosign] verify what one of your own returns,
+// and pass its errors on. To be a member of a vault, it must be a vault.Key too.
 type Signer interface {
+	// Public returns the key that verifies its signatures: always the same, and never nil.
 	Public() *PublicKey
 	// Sign signs message under a context string of at most 255 bytes.
 	Sign(context string, message []byte) ([]byte, error)

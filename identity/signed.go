@@ -37,10 +37,27 @@ func Sign(signer Signer, domain string, body []byte) (Signed, ID, error) {
 	s := Signed{Body: body, Signer: signer.Public().ID()}
 	id := s.ID(domain)
 	var err error
-	if s.Signature, err = signer.Sign(domain, id[:]); err != nil {
+	if s.Signature, err = signChecked(signer, domain, id); err != nil {
 		return Signed{}, ID{}, err
 	}
 	return s, id, nil
+}
+
+// signChecked verifies what another package's Signer returns. Once stored, a bad
+// signature would fail every later verification, and could not be taken back.
+func signChecked(signer Signer, domain string, id ID) ([]byte, error) {
+	signature, err := signer.Sign(domain, id[:])
+	if err != nil {
+		return nil, err
+	}
+	switch signer.(type) {
+	case *PrivateKey, *StoredKey, *RecoveryKey:
+		return signature, nil
+	}
+	if err := signer.Public().Verify(domain, id[:], signature); err != nil {
+		return nil, fmt.Errorf("the Signer is at fault: %w", err)
+	}
+	return signature, nil
 }
 
 // ParseSigned reads what [Signed.Encode] writes, and nothing else. It does not
@@ -145,7 +162,7 @@ func (c Cosigned) ID(domain string) ID { return codec.Sum(domain, c.Body) }
 // Cosign returns c with the signer's signature added or replaced.
 func (c Cosigned) Cosign(signer Signer, domain string) (Cosigned, error) {
 	id, key := c.ID(domain), signer.Public().ID()
-	signature, err := signer.Sign(domain, id[:])
+	signature, err := signChecked(signer, domain, id)
 	if err != nil {
 		return Cosigned{}, err
 	}
