@@ -19,7 +19,8 @@ import (
 //	person/owners/N/owner.key
 //	agents/KEYID/agent.key
 //
-// Any number of processes may use it at once. Keys are never overwritten.
+// Any number of processes may use it at once. Keys are never overwritten. A .gitignore
+// beside them keeps Oxygen and git from committing them.
 type Home string
 
 const (

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -29,6 +30,9 @@ func publish(dir string, files map[string][]byte) error {
 	}
 	defer temp.Remove() //nolint:errcheck // the next sweep tries again
 	staging := temp.Path
+	// A key directory may lie among working files, as it does when a home directory is kept in git.
+	files = maps.Clone(files)
+	files[".gitignore"] = []byte("*\n")
 	dirs := map[string]bool{}
 	for name, data := range files {
 		path := filepath.Join(staging, name)

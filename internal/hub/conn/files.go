@@ -87,6 +87,12 @@ func (c *Conn) write(name string, data []byte) error {
 	if err := atomicfile.MakeDir(c.dir, 0o700); err != nil {
 		return err
 	}
+	// As for keys: the directory may lie among working files.
+	if rules := filepath.Join(c.dir, ".gitignore"); !c.client.holds(rules) {
+		if err := atomicfile.Write(rules, []byte("*\n")); err != nil {
+			return err
+		}
+	}
 	if err := atomicfile.Write(path, data); err != nil {
 		return err
 	}
