@@ -73,12 +73,22 @@ type Repo struct {
 	touching atomic.Pointer[map[unlandedWork][]touched]
 }
 
-func (o Options) keys() *keychain.Chain { return keychain.New(o.Home, o.Passphrase, o.Owner, o.Device) }
+func (o Options) keys() *keychain.Chain {
+	return keychain.New(o.home(), o.Passphrase, o.Owner, o.Device)
+}
+
+// home is absolute, since keys are read and written long after the program may have changed its directory.
+func (o Options) home() identity.Home {
+	if abs, err := filepath.Abs(string(o.Home)); o.Home != "" && err == nil {
+		return identity.Home(abs)
+	}
+	return o.Home
+}
 
 // repoAt returns the repository whose first workspace is root. It reads nothing of the store.
 func repoAt(root string, options Options) *work.Repo {
 	c := &work.Repo{
-		Root: root, Home: options.Home, Pinned: options.OnlyWorkspace != WorkspaceRef{}, DB: store.Open(filepath.Join(root, layout.StoreDir)),
+		Root: root, Home: options.home(), Pinned: options.OnlyWorkspace != WorkspaceRef{}, DB: store.Open(filepath.Join(root, layout.StoreDir)),
 		ExcludeFiles: append([]string{filepath.Join(root, layout.StoreDir, work.LocalRules), gitbridge.ExcludeFile(root)}, options.ExcludeFiles...),
 		Aliases:      options.RevsetAliases, Clock: options.Now, OpenStore: options.OpenStore, Hub: options.Hub,
 		Git: gitbridge.Bridge{}, Unarchive: lifecycle.Unarchive,
