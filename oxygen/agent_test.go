@@ -332,3 +332,22 @@ func TestRestoreTakesTheLastOneDropped(t *testing.T) {
 	must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
 	require.Equal(t, first, must(f.RestoreAgent(f.ctx, "s", oxygen.RestoreAgentOptions{}))(f).Bookmark())
 }
+
+func TestDroppedSessionCannotReachItsSuccessorsFiles(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	old := f.agent("s")
+	oldFiles := old.FS()
+	must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
+	next := f.agent("s")
+
+	require.ErrorIs(t, old.WriteFile(f.ctx, "b", nil, 0o644), oxygen.ErrNotFound)
+	require.ErrorIs(t, old.Rename(f.ctx, "a", "c"), oxygen.ErrNotFound)
+	require.ErrorIs(t, old.Remove(f.ctx, "a"), oxygen.ErrNotFound)
+	require.ErrorIs(t, errOf(oldFiles.Open("a")), oxygen.ErrNotFound)
+	require.ErrorIs(t, errOf(old.Run(f.ctx, []string{"touch", "b"}, oxygen.RunOptions{CommandOptions: oxygen.CommandOptions{Env: os.Environ(), Unconfined: true}})), oxygen.ErrNotFound)
+	require.Equal(t, files{"a": "1\n"}, f.read(next))
+
+	inMemory := f.inMemory("m")
+	must(f.DropAgent(f.ctx, "m", oxygen.DropAgentOptions{}))(f)
+	require.ErrorIs(t, inMemory.WriteFile(f.ctx, "b", nil, 0o644), oxygen.ErrNotFound)
+}

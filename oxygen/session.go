@@ -22,7 +22,8 @@ import (
 )
 
 // A Session is an agent's workspace. It holds the agent's key and no other, so
-// it can be handed to code that acts for the agent.
+// it can be handed to code that acts for the agent. It needs no closing. Once it
+// has been dropped, editing and committing give [ErrNotFound].
 type Session struct {
 	*Workspace
 	key identity.KeyID
@@ -123,7 +124,25 @@ func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 
 // FS returns the working files, uncommitted edits included. It cannot reach outside them.
 // It does not bring back those of an archived session.
-func (s *Session) FS() fs.FS { return s.editor().FS() }
+// On disk a symbolic link is followed, and in memory it opens as a file that holds its text.
+func (s *Session) FS() fs.FS { return sessionFS{s} }
+
+type sessionFS struct{ session *Session }
+
+func (f sessionFS) Open(name string) (fs.File, error) {
+	if err := f.session.checkRunning(context.Background()); err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return f.session.editor().FS().Open(name)
+}
+
+// checkRunning keeps a session that has been dropped out of its directory, which may be another's by now.
+func (s *Session) checkRunning(ctx context.Context) error {
+	if s.space.Memory != nil {
+		return nil
+	}
+	return s.space.Try(ctx, func(*work.Attempt) error { return s.space.CheckClaim() })
+}
 
 // An editor changes working files, in memory or on disk. Its paths have been checked.
 type editor interface {
@@ -196,6 +215,9 @@ func (s *Session) Rename(ctx context.Context, name, newName string) error {
 // edit runs fn on a checked path, and names that path in its error.
 func (s *Session) edit(ctx context.Context, op, name string, fn func(clean string) error) error {
 	clean, err := s.editedPath(name)
+	if err == nil {
+		err = s.checkRunning(ctx)
+	}
 	if err == nil && s.space.Memory == nil {
 		if _, absent := os.Stat(s.space.Dir); errors.Is(absent, fs.ErrNotExist) {
 			err = s.bringBack(ctx)
@@ -229,6 +251,8 @@ func editError(err error) error {
 		return err
 	case is(memfs.ErrInTheWay, fs.ErrExist, syscall.EISDIR, syscall.ENOTDIR):
 		return errkind.With(ErrInvalid, memfs.ErrInTheWay)
+	case is(fs.ErrClosed):
+		return errkind.With(ErrNotFound, errkind.New(fs.ErrClosed, "the session has been dropped"))
 	case is(fs.ErrNotExist):
 		return errkind.With(ErrNotFound, fs.ErrNotExist)
 	case is(fs.ErrInvalid, syscall.EINVAL):
