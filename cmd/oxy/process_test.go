@@ -15,6 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/codec"
+	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -97,15 +100,28 @@ func TestFiftyProcessesBesideAnOpenRepository(t *testing.T) {
 	require.Contains(t, p.run(0, "verify"), "Verified 61 changes and 0 moves: all valid.")
 }
 
-// A faultySigner spoils the Ed25519 half of each signature.
-type faultySigner struct{ identity.Signer }
-
-func (s faultySigner) Sign(context string, message []byte) ([]byte, error) {
-	signature, err := s.Signer.Sign(context, message)
-	if err == nil {
-		signature[len(signature)-10] ^= 1
-	}
-	return signature, err
+// spoilNewestChange alters the Ed25519 half of its signature in the store.
+func spoilNewestChange(t *testing.T, repo *oxygen.Repo) {
+	db := store.Open(filepath.Join(repo.Root(), ".oxy"))
+	defer db.Close()
+	batch := db.Begin(t.Context())
+	defer batch.Close()
+	var key []byte
+	var header history.Header
+	require.NoError(t, batch.View(func(tx *store.Tx) error {
+		return tx.Scan(store.Changes, nil, nil, func(k, value []byte) error {
+			key, header = bytes.Clone(k), history.Header{}
+			return codec.Decode(value, &header)
+		})
+	}))
+	signed, err := identity.ParseSigned(header.Envelope)
+	require.NoError(t, err)
+	signed.Signature[len(signed.Signature)-10] ^= 1
+	header.Envelope = signed.Encode()
+	require.NoError(t, batch.Commit(func(tx *store.Tx) error {
+		tx.Put(store.Changes, key, codec.Encode(&header))
+		return nil
+	}))
 }
 
 func TestBadSignatureExitsWithFour(t *testing.T) {
@@ -114,10 +130,10 @@ func TestBadSignatureExitsWithFour(t *testing.T) {
 	p.run(0, "bookmark", "create", "topic")
 	p.run(0, "switch", "topic")
 	p.edit("Forged\n")
-	device, err := p.keys().Device()
+	repo := p.open(oxygen.Options{})
+	forged, err := repo.Commit(t.Context(), oxygen.CommitOptions{Message: "Forge"})
 	require.NoError(t, err)
-	forged, err := p.open(oxygen.Options{Device: faultySigner{device}}).Commit(t.Context(), oxygen.CommitOptions{Message: "Forge"})
-	require.NoError(t, err)
+	spoilNewestChange(t, repo)
 
 	require.Regexp(t, `(?s)^Verification failed.*invalid +change `+string(forged.Change), p.run(4, "verify"))
 	require.Regexp(t, `^\{"ok":false,.*"status":"invalid".*\}\n$`, p.run(4, "verify", "--json"))
