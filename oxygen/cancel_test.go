@@ -49,6 +49,7 @@ func hurry[S, T any](f *fixture, observe func() S, call func(context.Context) (T
 
 // withoutGrace has a call stop as soon as its context ends, as one does that takes too long after that.
 func withoutGrace(t *testing.T) {
+	t.Helper()
 	period := grace.Period
 	t.Cleanup(func() { grace.Period = period })
 	grace.Period = 0

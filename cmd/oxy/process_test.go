@@ -102,6 +102,7 @@ func TestFiftyProcessesBesideAnOpenRepository(t *testing.T) {
 
 // spoilNewestChange alters the Ed25519 half of its signature in the store.
 func spoilNewestChange(t *testing.T, repo *oxygen.Repo) {
+	t.Helper()
 	db := store.Open(filepath.Join(repo.Root(), ".oxy"))
 	defer db.Close()
 	batch := db.Begin(t.Context())
