@@ -130,15 +130,15 @@ type PolicyExplanation struct {
 	Bookmark string `json:"bookmark"`
 	// Rule is nil if none matches.
 	Rule *policy.Rule `json:"rule"`
-	// Source is the work that was judged, if any.
-	Source NullString `json:"source"`
+	// From is the work that was judged, if any.
+	From NullString `json:"from"`
 	// Waiting says that this is a move that waits for signatures.
 	Waiting bool `json:"waiting"`
 	// Move is the ID of the move that waits.
 	Move NullString `json:"move"`
 	// Added lists what the move would bring.
 	Added []ChangeID `json:"added"`
-	// Conflicts keep the source from landing, whatever policy says.
+	// Conflicts keep the work from landing, whatever policy says.
 	Conflicts []Conflict `json:"conflicts"`
 	// Requirements are what policy asks, met or unmet.
 	Requirements []Requirement `json:"requirements"`
@@ -200,7 +200,7 @@ func explainedMotion(k *work.Attempt, e *PolicyExplanation) (*gate.Motion, error
 	if fetched != nil || slices.ContainsFunc(sessions, func(rec *work.Record) bool { return rec.Name == e.Bookmark || rec.Bookmark == e.Bookmark }) {
 		l := newLanding(k, LandOptions{})
 		p, err := l.prepare(e.Bookmark)
-		e.Bookmark, e.Source, e.Conflicts = l.Into, NullString(l.result.From), l.result.Conflicts
+		e.Bookmark, e.From, e.Conflicts = l.Into, NullString(l.result.From), l.result.Conflicts
 		return p, err
 	}
 	p, _, err := gate.WaitingMove(k, e.Bookmark)

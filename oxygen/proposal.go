@@ -90,8 +90,8 @@ type Proposal struct {
 	State ProposalState `json:"state"`
 	// Title is the first line of its message.
 	Title string `json:"title"`
-	// Source is the bookmark that holds the work.
-	Source string `json:"source"`
+	// From is the bookmark that holds the work.
+	From string `json:"from"`
 	// Into is the bookmark where it is to land.
 	Into string `json:"into"`
 	// Author opened it.
@@ -100,7 +100,7 @@ type Proposal struct {
 	Opened identity.Time `json:"opened"`
 	// Updated is when something last happened to it.
 	Updated identity.Time `json:"updated"`
-	// Revision starts at 1, and grows with each push of Source and each change of Into.
+	// Revision starts at 1, and grows with each push of From and each change of Into.
 	Revision uint64 `json:"revision"`
 	// Comments counts them.
 	Comments int `json:"comments"`

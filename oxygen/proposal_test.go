@@ -86,8 +86,8 @@ func TestProposalEventsThatOverstepAreVoid(t *testing.T) {
 		"can update it":        {two, vault.KindProposal, review.Message{Edit: &edit}},
 		"is another's":         {stranger, vault.KindProposal, review.Message{Close: &review.Close{}}},
 		"cannot ask for that":  {stranger, vault.KindMergeIntent, review.Message{Intent: &review.Intent{}}},
-		"only its own":         {two, vault.KindProposal, review.Message{Open: &review.Open{Edit: edit, Source: first.Source}}},
-		"is open, and each":    {one, vault.KindProposal, review.Message{Open: &review.Open{Edit: edit, Source: first.Source}}},
+		"only its own":         {two, vault.KindProposal, review.Message{Open: &review.Open{Edit: edit, Source: first.From}}},
+		"is open, and each":    {one, vault.KindProposal, review.Message{Open: &review.Open{Edit: edit, Source: first.From}}},
 		"sender's owner key":   {device, vault.KindReview, review.Message{Review: approval(device, identity.ID{})}},
 		"as it stands":         {device, vault.KindReview, review.Message{Review: approval(f.ownerKey(), identity.ID{1})}},
 		"no longer at 2":       {device, vault.KindReview, review.Message{Revision: 2, Review: &review.Review{Text: "Fine"}}},
@@ -244,12 +244,12 @@ func TestAnAgentProposesAgainAfterItsWorkWasFolded(t *testing.T) {
 	for _, word := range []string{"x", "y", "z"} {
 		f.commit(a, files{"a": lines("1 " + word + " 3")})
 		f.commit(a, files{"a": lines("1 " + word + " " + word + " 3")})
-		source := f.propose("one").Source
+		source := f.propose("one").From
 		require.Len(t, f.proposal(source).Changes, 2)
 		f.approveProposal(source)
 		result := must(lander.proposals().Land(f.ctx, source, oxygen.LandProposalOptions{Fold: word != "y"}))(f)
 		require.Equal(t, oxygen.ProposalLanded, result.Proposal.State)
-		require.Equal(t, a.Bookmark(), result.Proposal.Source)
+		require.Equal(t, a.Bookmark(), result.Proposal.From)
 		require.Equal(t, lines("1 "+word+" "+word+" 3"), lander.cat("a", "main"))
 	}
 }

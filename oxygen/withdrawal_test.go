@@ -42,7 +42,7 @@ func TestARemoteRefusesAMoveThatReliesOnAWithdrawnApproval(t *testing.T) {
 	t.Parallel()
 	f, reviewer := underReview(t)
 	require.True(t, f.land("one").Landed)
-	source := f.proposal("1").Source + "@origin"
+	source := f.proposal("1").From + "@origin"
 	must(reviewer.Approve(f.ctx, source, oxygen.ApproveOptions{Withdraw: true}))(f)
 	reviewer.push()
 	require.ErrorIs(t, errOf(reviewer.Approve(f.ctx, source, oxygen.ApproveOptions{Withdraw: true})), oxygen.ErrNotFound)

@@ -114,14 +114,14 @@ func (c *policyExplainCmd) run(a *app) error {
 		}
 		switch {
 		case len(e.Conflicts) > 0:
-			a.out.line("%s cannot land, whatever policy says.", e.Source)
+			a.out.line("%s cannot land, whatever policy says.", e.From)
 			a.listConflicts(e.Conflicts)
 		case len(e.Requirements) == 0:
-			a.out.line("%s has nothing to land.", e.Source)
+			a.out.line("%s has nothing to land.", e.From)
 		case e.Waiting:
 			a.out.line("A move of it waits for signatures:")
-		case e.Source != "":
-			a.out.line("To land %s there:", e.Source)
+		case e.From != "":
+			a.out.line("To land %s there:", e.From)
 		default:
 			a.out.line("To sign it as it stands:")
 		}

@@ -79,7 +79,7 @@ func (c *proposalOpenCmd) Validate() error {
 func (c *proposalOpenCmd) run(a *app) error {
 	p, err := a.proposals(c.remoteFlag).Open(a.ctx, c.Source, c.options())
 	return report(a, p, err, func(p oxygen.Proposal) {
-		a.out.line("Opened proposal %d, to land %s on %s: %s", p.Number, p.Source, bold.of(p.Into), bold.of(p.Title))
+		a.out.line("Opened proposal %d, to land %s on %s: %s", p.Number, p.From, bold.of(p.Into), bold.of(p.Title))
 		a.chat.hint("Each push updates it. `oxy proposal show %d` says what it needs.", p.Number)
 	})
 }

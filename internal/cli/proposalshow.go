@@ -21,7 +21,7 @@ func (c *proposalListCmd) run(a *app) error {
 		}
 		// The title comes last, so that it cannot pass for another column.
 		a.out.table("", lists.Map(list, func(p oxygen.Proposal) []span {
-			return []span{yellow.of(fmt.Sprint(p.Number)), proposalState(p), plain.of(p.Source + " -> " + p.Into), actorSpan(p.Author), bold.of(p.Title)}
+			return []span{yellow.of(fmt.Sprint(p.Number)), proposalState(p), plain.of(p.From + " -> " + p.Into), actorSpan(p.Author), bold.of(p.Title)}
 		}))
 	})
 }
@@ -56,7 +56,7 @@ func (c *proposalShowCmd) run(a *app) error {
 			a.out.page()
 		}
 		a.out.line("Proposal %d (%s), %s: %s", d.Number, yellow.of(d.ID.Short()), proposalState(d.Proposal), bold.of(d.Title))
-		a.out.line("%s -> %s, revision %d, by %s", d.Source, bold.of(d.Into), d.Revision, actorSpan(d.Author))
+		a.out.line("%s -> %s, revision %d, by %s", d.From, bold.of(d.Into), d.Revision, actorSpan(d.Author))
 		showQuoted(a.out, d.Description)
 		a.out.line("")
 		showSection(a.out, bold.of("Changes"), lists.Map(d.Changes, func(c oxygen.Change) []span {
