@@ -27,8 +27,8 @@ type BlamedLine struct {
 	Change ChangeID `json:"change"`
 	// Fold is the change that holds the line now, if the first has been folded.
 	Fold ChangeID `json:"fold"`
-	// Author is the person's name.
-	Author string `json:"author"`
+	// AuthorName is as in [Change].
+	AuthorName string `json:"author_name"`
 	// Agent is set if an agent wrote the line for them.
 	Agent NullString `json:"agent"`
 	// Time is as in [Change].
@@ -142,7 +142,7 @@ func (b *blaming) writer(id change.ID) (BlamedLine, error) {
 		return BlamedLine{}, err
 	}
 	agent, author, err := creditOf(b.Attempt, header.Signer, header.Author)
-	b.writers[id] = BlamedLine{Change: changeID(id), Author: author.Name, Agent: agent, Time: header.Written(), Git: gitOrigin(&header)}
+	b.writers[id] = BlamedLine{Change: changeID(id), AuthorName: author.Name, Agent: agent, Time: header.Written(), Git: gitOrigin(&header)}
 	return b.writers[id], err
 }
 

@@ -15,7 +15,7 @@ func (f *fixture) blame(path string) string {
 	f.t.Helper()
 	var words []string
 	for _, line := range must(f.Blame(f.ctx, path, oxygen.BlameOptions{}))(f) {
-		who := line.Author
+		who := line.AuthorName
 		if line.Agent != "" {
 			who = string(line.Agent)
 		}

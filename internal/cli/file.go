@@ -54,9 +54,9 @@ func (c *blameCmd) run(a *app) error {
 			if l.Change == "" {
 				return []span{red.of("conflict"), {}, {}, text}
 			}
-			who := l.Author
+			who := l.AuthorName
 			if l.Agent != "" {
-				who = fmt.Sprintf("%s for %s", l.Agent, l.Author)
+				who = fmt.Sprintf("%s for %s", l.Agent, l.AuthorName)
 			}
 			credited := creditStyle(l.Agent).of(who)
 			if l.Git != nil && l.Agent == "" {

@@ -118,7 +118,7 @@ func colour(lines []sourceLine) (writers []writer) {
 		if line.Change == "" {
 			continue
 		}
-		line.Credit = credit(line.Agent, cmp.Or(line.Author, "unknown key"), line.Git)
+		line.Credit = credit(line.Agent, cmp.Or(line.AuthorName, "unknown key"), line.Git)
 		if _, known := index[line.Credit]; !known {
 			index[line.Credit], writers = len(writers), append(writers, writer{Credit: line.Credit})
 		}

@@ -206,9 +206,9 @@ func TestManyAgentsAndMovesArePaged(t *testing.T) {
 
 func TestBlameGivesNoTwoNamesOneColour(t *testing.T) {
 	t.Parallel()
-	lines := []sourceLine{{BlamedLine: oxygen.BlamedLine{Change: "c", Author: "Owner", Agent: "writer"}}}
+	lines := []sourceLine{{BlamedLine: oxygen.BlamedLine{Change: "c", AuthorName: "Owner", Agent: "writer"}}}
 	for _, author := range strings.Fields("a a a b b c d e f g") {
-		lines = append(lines, sourceLine{BlamedLine: oxygen.BlamedLine{Change: "c", Author: author}})
+		lines = append(lines, sourceLine{BlamedLine: oxygen.BlamedLine{Change: "c", AuthorName: author}})
 	}
 	var legend []string
 	for _, w := range colour(lines) {
