@@ -200,8 +200,8 @@ type RemoteReport struct {
 
 // A VoidEvent is one that a member signed, and that every client skips.
 type VoidEvent struct {
-	// Sequence is its number in the ledger.
-	Sequence uint64 `json:"sequence"`
+	// Event is its number in the ledger.
+	Event uint64 `json:"event"`
 	// Signer is the member that appended it.
 	Signer vault.Member `json:"signer"`
 	// Reason says why it counts for nothing.

@@ -81,7 +81,7 @@ func (c *remoteRemoveCmd) run(a *app) error {
 func (a *app) showReport(r oxygen.RemoteReport) {
 	a.out.flush()
 	for _, v := range r.Void {
-		a.errOut.line("%s event %d of %s, by %s (%s), is void: %s", yellow.of("Warning:"), v.Sequence, r.Remote, v.Signer.Label, v.Signer.Key.Short(), v.Reason)
+		a.errOut.line("%s event %d of %s, by %s (%s), is void: %s", yellow.of("Warning:"), v.Event, r.Remote, v.Signer.Label, v.Signer.Key.Short(), v.Reason)
 	}
 	for _, text := range r.Notices {
 		a.errOut.line("%s %s", yellow.of("Warning:"), text)

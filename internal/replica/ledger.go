@@ -60,9 +60,9 @@ type Report struct {
 
 // A VoidEvent is one that a member signed, and that every client skips.
 type VoidEvent struct {
-	Sequence uint64
-	Signer   vault.Member
-	Reason   string
+	Event  uint64
+	Signer vault.Member
+	Reason string
 }
 
 // With runs fn on a remote, which "" leaves to [tracking.Find]. Nothing has been replayed yet.
