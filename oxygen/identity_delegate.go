@@ -133,8 +133,8 @@ func (r *Repo) removeDelegate(ctx context.Context, key string) (Delegate, error)
 type RevokeResult struct {
 	// Key is the one that was revoked.
 	Key identity.KeyID `json:"key"`
-	// Roles is what the key was, and to whom.
-	Roles []identity.Member `json:"roles"`
+	// Grants say what the key was, and to whom.
+	Grants []identity.Member `json:"grants"`
 	// Remotes lists the keyrings that lost a member by it.
 	Remotes []KeyringResult `json:"remotes"`
 }
@@ -153,7 +153,7 @@ func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (Re
 	if err != nil || w.space.AgentKey != nil {
 		return result, err
 	}
-	if result.Remotes, err = w.updateKeyrings(ctx, result.Roles); err != nil {
+	if result.Remotes, err = w.updateKeyrings(ctx, result.Grants); err != nil {
 		err = fmt.Errorf("key %s is revoked here, but %w", result.Key.Short(), err)
 	}
 	return result, err
@@ -187,7 +187,7 @@ func (w *Workspace) revoke(ctx context.Context, key string) (RevokeResult, error
 		if err := checkStaysMember(k, view); err != nil {
 			return result, err
 		}
-		result.Roles, result.Remotes = append([]identity.Member{}, view.People.Lookup(result.Key)...), []KeyringResult{}
+		result.Grants, result.Remotes = append([]identity.Member{}, view.People.Lookup(result.Key)...), []KeyringResult{}
 		return result, commitRecords(k, view, "revoke key "+result.Key.Short(), record)
 	})
 }

@@ -113,8 +113,8 @@ func (c *identityRevokeCmd) run(a *app) error {
 	result, err := a.repo.Revoke(a.ctx, c.Key, oxygen.RevokeOptions{})
 	return report(a, result, err, func(r oxygen.RevokeResult) {
 		a.chat.line("Revoked key %s.", bold.of(r.Key.Short()))
-		for _, role := range r.Roles {
-			a.chat.line("  %s %s, of %s", role.Kind, role.Label, role.Person.Short())
+		for _, grant := range r.Grants {
+			a.chat.line("  %s %s, of %s", grant.Kind, grant.Label, grant.Person.Short())
 		}
 		for _, remote := range r.Remotes {
 			a.showEpoch(remote)
