@@ -28,9 +28,9 @@ const MaxIdentityText = 256 << 20
 type ExportIdentityOptions struct {
 	// Name and Email are for a person who is new here, as in [InitOptions].
 	Name, Email string
-	// For names another person by ID. The export then offers this machine's
+	// For is another person. The export then offers this machine's
 	// device key as their delegate, of this Kind (a device, by default) and Name.
-	For  string
+	For  identity.KeyID
 	Kind identity.Kind
 }
 
@@ -70,7 +70,7 @@ func exportedRecords(k *work.Attempt, view *trust.View, options ExportIdentityOp
 	keys := k.Space.Keys
 	if me, err := k.Me(); err != nil {
 		return id, nil, err
-	} else if me != (identity.KeyID{}) && options.For == "" {
+	} else if me != (identity.KeyID{}) && options.For == (identity.KeyID{}) {
 		return me, slices.DeleteFunc(view.Records, func(r identity.Record) bool {
 			// That includes keys that lost a pick, without which the pick's story does not verify.
 			return r.Subject != me && !slices.ContainsFunc(view.People.Introductions(r.Subject), func(as identity.Introduction) bool { return as.Person == me })
@@ -80,13 +80,10 @@ func exportedRecords(k *work.Attempt, view *trust.View, options ExportIdentityOp
 	if err != nil {
 		return id, nil, err
 	}
-	if options.For == "" {
+	if options.For == (identity.KeyID{}) {
 		return keys.IntroduceOwner(view.People, profile, k.Now)
 	}
-	as := identity.Introduction{Kind: cmp.Or(options.Kind, identity.KindDevice), Name: profile.Name}
-	if as.Person, err = findKey(k, view, options.For); err != nil {
-		return id, nil, err
-	}
+	as := identity.Introduction{Person: options.For, Kind: cmp.Or(options.Kind, identity.KindDevice), Name: profile.Name}
 	if _, known := view.People.Person(as.Person); !known || as.Kind == identity.KindOwner {
 		return id, nil, errkind.New(ErrInvalid, "a key can be offered to a person, as a device, host or agent: `oxy identity show` has their ID")
 	}

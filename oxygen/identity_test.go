@@ -36,7 +36,7 @@ func (f *fixture) rotate() identity.KeyID {
 // adopt makes another machine's device key a delegate, and returns that key.
 func (f *fixture) adopt(machine *fixture, kind identity.Kind, scope identity.Scope) string {
 	f.t.Helper()
-	offer := must(machine.ExportIdentity(f.ctx, oxygen.ExportIdentityOptions{For: f.me().ID.String(), Kind: kind, Name: string(kind) + "2"}))(f)
+	offer := must(machine.ExportIdentity(f.ctx, oxygen.ExportIdentityOptions{For: f.me().ID, Kind: kind, Name: string(kind) + "2"}))(f)
 	f.importText([]byte(offer.Text))
 	must(f.AddDelegate(f.ctx, offer.ID.String(), oxygen.AddDelegateOptions{Scope: scope}))(f)
 	return offer.ID.String()

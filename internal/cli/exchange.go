@@ -23,7 +23,7 @@ func (c *identityExportCmd) run(a *app) error {
 		if err != nil {
 			return err
 		}
-		options.For = person.ID.String()
+		options.For = person.ID
 	} else if c.Kind != nil {
 		return failf(codeUsage, "--kind describes a key that is offered to someone: add --for PERSON")
 	}
