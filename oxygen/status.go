@@ -127,6 +127,7 @@ func scanFiles(k *work.Attempt, paths []string) (s scan, err error) {
 		}
 		return pendingFile{Change: c, from: c.Path}
 	})
+	skipPlaceholders(k, &s, paths)
 	if err = pairRenames(k, &s); err == nil {
 		err = seePastGitsEnds(k, &s)
 	}
