@@ -144,7 +144,7 @@ func (s Site) Run(ctx context.Context, j Job) (*os.ProcessState, error) {
 		if process.Env, err = c.prepare(ctx, path); err != nil {
 			return nil, err
 		}
-		start = c.domain.Start
+		process.Args, start = sandbox.SelfContained(j.Command), c.domain.Start
 	}
 	if j.Starting != nil {
 		j.Starting()

@@ -98,3 +98,18 @@ func (e Env) AgentState(program string) []Place {
 		e.places("gemini", e.dir("", home, ".gemini")),
 	)
 }
+
+// SelfContained returns a command line that does its work in its own processes. Codex's interactive
+// program hands it to a server that all of a user's sessions share. A kernel that guards sockets makes
+// it fail, and any other would let that server act for it, unconfined. `codex exec` uses no server.
+func SelfContained(command []string) []string {
+	const flag = "--no-daemon"
+	options := command[1:]
+	if end := slices.Index(options, "--"); end >= 0 {
+		options = options[:end]
+	}
+	if filepath.Base(command[0]) != "codex" || slices.Contains(options, flag) || slices.Index(options, "exec") == 0 {
+		return command
+	}
+	return slices.Concat(command[:1], []string{flag}, command[1:])
+}
