@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/internal/worktree"
 )
 
 // AddLocalFileOptions describe a file that belongs to this machine.
@@ -40,4 +42,17 @@ func (r *Repo) setLocal(ctx context.Context, name string, ignored bool, seed []b
 		return errkind.New(ErrInvalid, "an ignore rule cannot name the file %q", name)
 	}
 	return r.space.Repo.SetLocalFile(ctx, name, ignored, seed)
+}
+
+// RestoreLocalFilesOptions adjust [Session.RestoreLocalFiles]. There are none yet.
+type RestoreLocalFilesOptions struct{}
+
+// RestoreLocalFiles puts back the content from [Repo.AddLocalFile] where a file is missing, as after `git clean -x`.
+func (s *Session) RestoreLocalFiles(ctx context.Context, _ RestoreLocalFilesOptions) error {
+	files, onDisk := s.space.Files.(*worktree.Tree)
+	if !onDisk {
+		return nil
+	}
+	_, err := work.Inspect(ctx, s.space, func(k *work.Attempt) (struct{}, error) { return struct{}{}, k.SeedLocal(k.Record, files) })
+	return s.space.CheckDir(err)
 }

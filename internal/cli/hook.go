@@ -54,7 +54,7 @@ func (c *hookInstallCmd) run(a *app) error {
 			a.out.line("That file is not ignored, so it shows as changed. Agents' workspaces get the hooks once it is committed.")
 		}
 		if r.Tool == hook.Codex {
-			a.chat.hint("Codex runs them once you trust this project, and the hooks under /hooks.")
+			a.chat.hint("Codex runs them once you trust the directory and its hooks. It asks here, and again in each agent's workspace.")
 		} else {
 			a.chat.hint("`claude -w NAME` now works in a session of its own, and `oxy land NAME` takes its work.")
 		}
@@ -126,12 +126,31 @@ func (c *hookRunCmd) run(a *app) error {
 		switch {
 		case o.Path != "":
 			a.out.raw(o.Path + "\n")
-		case o.Warning != "" && event.ShowsWarnings():
-			a.printJSON(map[string]string{"systemMessage": "oxy: " + o.Warning})
+		case o.Context != "" || o.Warning != "" && event.ShowsWarnings():
+			a.printJSON(answerFor(o))
 		case o.Warning != "":
 			failf(codeFailed, "%s", o.Warning).print(a.errOut)
 		}
 	})
+}
+
+// A hookAnswer is what both tools read from a hook's standard output.
+type hookAnswer struct {
+	ToPerson string `json:"systemMessage,omitempty"`
+	ToModel  struct {
+		Event   string `json:"hookEventName"`
+		Context string `json:"additionalContext"`
+	} `json:"hookSpecificOutput,omitzero"`
+}
+
+func answerFor(o hook.Outcome) (answer hookAnswer) {
+	if o.Warning != "" {
+		answer.ToPerson = "oxy: " + o.Warning
+	}
+	if o.Context != "" {
+		answer.ToModel.Event, answer.ToModel.Context = "SessionStart", o.Context
+	}
+	return answer
 }
 
 func (a *app) openAt(dir string) (*oxygen.Repo, error) {

@@ -4,7 +4,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -51,6 +55,9 @@ func (c *agentRunCmd) run(a *app) error {
 	options.Starting = func() {
 		stop()
 		a.progress.clear()
+		if !c.Unconfined && !a.Quiet && nestsSandbox(c.Command) {
+			a.errOut.line("Codex's own sandbox cannot start when it is confined, so its edits and commands fail. Unless its settings turn that off, give it `--sandbox danger-full-access`.")
+		}
 		a.errOut.flush()
 		catchSignals(signals)
 	}
@@ -59,6 +66,13 @@ func (c *agentRunCmd) run(a *app) error {
 		return err
 	}
 	return exitWith(result.ExitCode)
+}
+
+// nestsSandbox reports whether a command is Codex with its sandbox left on, which needs to mount.
+func nestsSandbox(command []string) bool {
+	return filepath.Base(command[0]) == "codex" && !slices.ContainsFunc(command, func(arg string) bool {
+		return strings.Contains(arg, "danger-full-access") || arg == "--dangerously-bypass-approvals-and-sandbox" || arg == "--yolo"
+	})
 }
 
 // exitWith ends with another program's status.
@@ -96,6 +110,20 @@ func (a *app) showRun(r oxygen.RunResult) {
 	} else if r.ExitCode != 0 {
 		a.chat.line("The command exited with %d.", r.ExitCode)
 	}
-	a.showCommit(r.CommitResult, r.Bookmark, r.Message)
+	if r.Change != "" {
+		a.showCommit(r.CommitResult, r.Bookmark, r.Message)
+	} else {
+		a.showUncommitted(r.CommitResult)
+	}
+	// Hooks, or the command itself, may have committed all along.
+	agents, err := a.repo.Agents(context.WithoutCancel(a.ctx), oxygen.ListAgentsOptions{Name: r.Name, NoOverlaps: true})
+	switch {
+	case err != nil: // the run has succeeded all the same
+	case len(agents[0].Changes) == 0:
+		a.chat.line("%s has nothing to land.", bold.of(r.Name))
+		return
+	default:
+		a.chat.line("%s has %s to land.", bold.of(r.Name), prose.Count(len(agents[0].Changes), "change"))
+	}
 	a.chat.hint("`oxy agent diff %s` shows its work, and `oxy land %[1]s` takes it.", r.Name)
 }

@@ -90,6 +90,10 @@ func (a *app) showCommit(r oxygen.CommitResult, bookmark, message string) {
 	} else if len(r.Held) == 0 {
 		a.chat.line("Nothing to commit.")
 	}
+	a.showUncommitted(r)
+}
+
+func (a *app) showUncommitted(r oxygen.CommitResult) {
 	a.showSkipped(r.Skipped)
 	a.showHeld(r.Held)
 	a.showConflicts(r.Conflicts)

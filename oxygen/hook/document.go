@@ -160,7 +160,7 @@ func (d *document) remove(parent, child *value) {
 	}
 }
 
-func encode[T string | group | receipt](v T) []byte {
+func encode[T string | []string | group | receipt](v T) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

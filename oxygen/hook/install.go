@@ -93,7 +93,7 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	}
 	s.install(command)
 	if err == nil && !options.Shared {
-		err = keepLocal(ctx, repo, names, seed(s, command))
+		err = keepLocal(ctx, repo, names, seed(ctx, repo, s, command))
 	}
 	if err == nil {
 		err = s.save()
@@ -113,11 +113,12 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	return result, recordArchived(ctx, repo, key.Key)
 }
 
-// seed returns settings with our hooks alone: the user's own may hold secrets.
-func seed(like *settings, command string) []byte {
+// seed returns settings with nothing of the user's own, which may hold secrets.
+func seed(ctx context.Context, repo *oxygen.Repo, like *settings, command string) []byte {
 	s := *like
 	s.document = &document{text: "{}\n"}
 	s.install(command)
+	s.excludeOuter(ctx, repo)
 	return s.bytes()
 }
 
@@ -240,6 +241,7 @@ func Uninstall(ctx context.Context, repo *oxygen.Repo, tool Tool, _ UninstallOpt
 	// A tool that found the file ignored has not ignored it itself, and may have put private settings there.
 	private := remains && !before.File
 	err = eachOther(ctx, repo, tool, func(other *settings) error {
+		other.includeOuter(root)
 		remains, err := other.takeOut(receipt{})
 		private = private || remains
 		return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -39,6 +40,8 @@ type Outcome struct {
 	Path string `json:"path,omitempty"`
 	// Warning is for the person at the tool.
 	Warning string `json:"warning,omitempty"`
+	// Context is for the model when it starts, and says where its work goes.
+	Context string `json:"context,omitempty"`
 }
 
 // Run acts on an event. Outside a repository it does nothing.
@@ -85,7 +88,16 @@ func (r Runner) Run(ctx context.Context, sent Event) (Outcome, error) {
 	case e.Name == worktreeRemove:
 		return r.archive(ctx, session, dir, e)
 	}
-	return r.recordAll(ctx, session, e)
+	o, err := r.recordAll(ctx, session, e)
+	return o, errors.Join(err, r.keepHooks(ctx, session))
+}
+
+// keepHooks puts back settings that a command has deleted. The tool would drop the hooks, and nothing more be recorded.
+func (r Runner) keepHooks(ctx context.Context, s *oxygen.Session) error {
+	if _, err := os.Lstat(filepath.Join(s.Dir(), r.Tool.Settings())); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return s.RestoreLocalFiles(ctx, oxygen.RestoreLocalFilesOptions{})
 }
 
 // within makes a path absolute, and leaves ".." for the file system to follow.
@@ -110,6 +122,7 @@ func (r Runner) recordAll(ctx context.Context, s *oxygen.Session, e event) (o Ou
 		return lapsed(e, errkind.New(oxygen.ErrRefused, "the key %q has expired, so edits stay in the files uncommitted: `%s` in the owner's workspace renews it", key.Name, renew))
 	}
 	if o.Warning = expiring(key, notice, renew); e.Name == sessionStart {
+		o.Context = r.briefSession(s.Name())
 		return o, nil
 	}
 	result, err := s.Commit(ctx, oxygen.CommitOptions{MessageFunc: e.describe})
@@ -130,6 +143,9 @@ func (r Runner) recordNamed(ctx context.Context, repo *oxygen.Repo, e event) (o 
 		return o, nil // each call that went unrecorded has said so
 	} else if err != nil {
 		return lapsed(e, err)
+	}
+	if e.Name == sessionStart {
+		o.Context = r.briefCheckout()
 	}
 	if o.Warning = expiring(key, e.notice(), r.renewal()); len(paths) == 0 {
 		return o, nil

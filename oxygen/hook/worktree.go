@@ -26,7 +26,9 @@ func (r Runner) create(ctx context.Context, repo *oxygen.Repo, worktree string) 
 	}
 	// A session's subagent gets a session of its own, which only a person's workspace can start.
 	if slices.ContainsFunc(workspaces, func(w oxygen.WorkspaceInfo) bool { return w.Current && w.Agent }) {
-		if repo, err = r.Open(repo.Root()); err != nil {
+		if repo, err = r.Open(repo.Root()); errors.Is(err, oxygen.ErrRefused) {
+			return o, fmt.Errorf("a confined agent cannot start a session, so go on without a worktree: %w", err)
+		} else if err != nil {
 			return o, err
 		}
 		defer repo.Close()
@@ -36,6 +38,9 @@ func (r Runner) create(ctx context.Context, repo *oxygen.Repo, worktree string) 
 		if workspaces, err = repo.Workspaces(ctx); err == nil {
 			s, err = r.session(ctx, repo, worktree, workspaces)
 		}
+	}
+	if err == nil {
+		err = r.keepHooks(ctx, s)
 	}
 	if err != nil {
 		return o, err
@@ -47,6 +52,9 @@ func (r Runner) session(ctx context.Context, repo *oxygen.Repo, worktree string,
 	name, running := sessionName(worktree, workspaces)
 	if !running {
 		key, err := r.key(ctx, repo)
+		if err == nil {
+			err = renewSeed(ctx, repo, r.Tool)
+		}
 		if err != nil {
 			return nil, err
 		}
