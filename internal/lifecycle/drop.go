@@ -175,7 +175,7 @@ func clearOut(k *work.Attempt, dropped *work.Dropped) (leftovers string, err err
 		return leftovers, err
 	}
 	_ = os.Remove(c.WorkFile(rec.Name, ".stat")) // only a cache
-	if rec.Pin != "" && gitdir.RemovePrivate(leftovers) {
+	if rec.IsAgent() && gitdir.RemovePrivate(leftovers) {
 		_ = gitbridge.Unpin(k, rec) // a pin only keeps a commit, and garbage collection tries again
 	}
 	// Where files remain, so does the marker: it keeps an enclosing workspace from taking them for its own.

@@ -40,7 +40,7 @@ func (r Runner) create(ctx context.Context, repo *oxygen.Repo, worktree string) 
 		}
 	}
 	if err == nil {
-		err = r.keepHooks(ctx, s)
+		err = errors.Join(r.keepHooks(ctx, s), ensureGit(s.Dir()))
 	}
 	if err != nil {
 		return o, err
@@ -72,6 +72,20 @@ func (r Runner) session(ctx context.Context, repo *oxygen.Repo, worktree string,
 		return nil, err
 	}
 	return repo.Agent(ctx, name)
+}
+
+// ensureGit gives an empty git repository to a session that has none, as outside a git checkout.
+// Git would otherwise find the bare one in .oxy, and Claude Code accepts no worktree in that.
+func ensureGit(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if _, err := root.Lstat(".git/HEAD"); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return errors.Join(root.MkdirAll(".git/objects", 0o777), root.MkdirAll(".git/refs", 0o777), root.WriteFile(".git/HEAD", []byte("ref: refs/heads/main\n"), 0o666))
 }
 
 // sessionName is the worktree's own name if that is safe and not another's, in
