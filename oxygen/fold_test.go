@@ -1,6 +1,7 @@
 package oxygen_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -230,6 +231,71 @@ func TestWaysAcrossAFold(t *testing.T) {
 	must(other.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
 	must(other.Sync(f.ctx))(f)
 	require.Equal(t, files{"a": nine + "later\n"}, f.read(other))
+}
+
+// Sides show in the order of their IDs, which are random. So each case is tried often enough to meet both.
+func TestResolutionSurvivesTheFoldOfOneSide(t *testing.T) {
+	for name, c := range map[string]struct {
+		path, theirs, mine, later string
+	}{
+		"lines":                   {path: "a", theirs: fifth("p"), mine: fifth("r")},
+		"new files":               {path: "new", theirs: "p\n", mine: "r\n"},
+		"binaries":                {path: "new", theirs: "\x00p", mine: "\x00r"},
+		"binaries, edited since":  {path: "new", theirs: "\x00p", mine: "\x00r", later: "\x00later"},
+		"new files, edited since": {path: "new", theirs: "p\n", mine: "r\n", later: "later\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for range 6 {
+				f := newFixture(t, files{"a": nine})
+				p, r := f.agent("p"), f.agent("r")
+				f.commit(p, files{c.path: c.theirs})
+				f.commit(r, files{c.path: c.mine})
+				require.Len(t, must(r.Merge(f.ctx, "p", oxygen.MergeOptions{}))(f).Conflicts, 1)
+				resolve := func() {
+					f.write(r, files{c.path: c.theirs + c.mine})
+					require.Empty(t, must(r.Resolve(f.ctx, oxygen.ResolveOptions{Keep: true}))(f).Conflicts)
+				}
+				resolve()
+				f.commit(p, files{"other": "x\n", c.path: cmp.Or(c.later, c.theirs)})
+				fold := must(f.Land(f.ctx, "p", oxygen.LandOptions{Fold: true}))(f).Added[0]
+				// A binary's conflict has no markers to be known again by.
+				if c.later != "" || name == "binaries" {
+					must(r.Pick(f.ctx, "folded_from("+fold.Short()+")", oxygen.PickOptions{}))(f)
+					resolve()
+				}
+				require.Empty(t, must(r.Sync(f.ctx))(f).Conflicts)
+				require.True(t, f.land("r").Landed)
+				want := files{"a": nine, "other": "x\n"}
+				want[c.path] = c.theirs + c.mine
+				require.Equal(t, want, f.read(f))
+			}
+		})
+	}
+}
+
+func TestPickTakesAFoldWithoutItsSources(t *testing.T) {
+	f := newFixture(t, files{"a": nine})
+	f.branch("try")
+	s := f.agent("s")
+	f.commit(s, files{"a": nine + "x\n"})
+	f.commit(s, files{"a": nine + "x\ny\n"})
+	other := f.agent("other")
+	must(other.Merge(f.ctx, "s", oxygen.MergeOptions{}))(f)
+	onSources := f.commit(other, files{"a": nine + "x\ny\nz\n"})
+	inner := must(s.Fold(f.ctx, "main..@", oxygen.FoldOptions{}))(f).Change
+	deletion := f.commit(s, files{"a": nine + "y\n"})
+	outer := must(s.Fold(f.ctx, "main..@", oxygen.FoldOptions{}))(f).Change
+
+	picked := must(f.Pick(f.ctx, "folded_from("+outer.Short()+")", oxygen.PickOptions{}))(f)
+	require.ElementsMatch(t, []oxygen.ChangeID{inner, deletion}, picked.Added)
+	require.Equal(t, files{"a": nine + "y\n"}, f.read(f))
+
+	f.undo()
+	require.ErrorContains(t, errOf(f.Pick(f.ctx, inner.Short()+"|"+onSources.Short(), oxygen.PickOptions{})), "one after the other")
+	for _, id := range []oxygen.ChangeID{inner, onSources} {
+		must(f.Pick(f.ctx, id.Short(), oxygen.PickOptions{}))(f)
+	}
+	require.Equal(t, files{"a": nine + "x\ny\nz\n"}, f.read(f))
 }
 
 func TestFoldAndRevertOfFilesThatTakeEachOthersPlace(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bits-and-blooms/bitset"
+
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
@@ -75,7 +77,7 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 	if err != nil {
 		return state, nil, err
 	}
-	closure, neededBy, err := k.Closure(history.NumbersIn(set), have)
+	closure, neededBy, err := closureOnce(k, set, have)
 	if err != nil {
 		return state, nil, err
 	}
@@ -87,7 +89,10 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 	if folding.IntersectionCardinality(have.Union(history.SetOf(closure))) == 0 {
 		state = k.Current().State
 	}
-	if state, err = k.WithClosure(state, closure); err != nil {
+	if state, err = k.WithClosure(state, closure); err == nil {
+		err = checkOnce(k, state)
+	}
+	if err != nil {
 		return state, nil, err
 	}
 	dependencies = []PickDependency{}
@@ -101,6 +106,41 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 		}
 	}
 	return state, dependencies, nil
+}
+
+// closureOnce is the closure of a selection, without those of it that a fold in that closure stands for.
+func closureOnce(k *work.Attempt, set, have *bitset.BitSet) ([]history.Number, map[history.Number]history.Number, error) {
+	closure, neededBy, err := k.Closure(history.NumbersIn(set), have)
+	if err != nil {
+		return nil, nil, err
+	}
+	replaced, err := folding.Replaced(k, history.SetOf(closure))
+	if err != nil || set.IntersectionCardinality(replaced) == 0 {
+		return closure, neededBy, err
+	}
+	return k.Closure(history.NumbersIn(set.Difference(replaced)), have)
+}
+
+// checkOnce refuses a picked state that has a fold and its sources. A merge would only see that between two states.
+func checkOnce(k *work.Attempt, state history.StateID) error {
+	members, err := k.Members(state)
+	if err != nil {
+		return err
+	}
+	replaced, err := folding.Replaced(k, members)
+	if err != nil {
+		return err
+	}
+	here, err := k.Members(k.Current().State)
+	twice := replaced.Intersection(members)
+	if err != nil || here.IsSuperSet(twice) {
+		return err
+	}
+	ids, err := idsOf(k, history.NumbersIn(twice.Difference(here))[:1])
+	if err != nil {
+		return err
+	}
+	return errkind.New(ErrBlocked, "some of the selection needs change %s, and some the fold that replaced it: pick them one after the other", ids[0].Short())
 }
 
 func describeDependency(k *work.Attempt, n, by history.Number, state history.StateID) (d PickDependency, err error) {

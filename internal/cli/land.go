@@ -66,11 +66,12 @@ func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
 func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
 	a.out.line("Nothing landed: %s conflicts with %s.", c.Source, r.Into)
 	a.listConflicts(r.Conflicts)
-	if c.fromAgent(r) && c.startedElsewhere(a, r) {
+	switch {
+	case c.fromAgent(r) && c.startedElsewhere(a, r):
 		a.chat.hint("The agent started from another bookmark. In its workspace, run `oxy merge %s`, resolve and commit, then land again.", shellword.Quote(r.Into))
-	} else if c.fromAgent(r) {
+	case c.fromAgent(r):
 		a.chat.hint("Run `oxy agent sync %s`, resolve and commit in the agent's workspace, then land again.", c.Source)
-	} else {
+	default:
 		a.chat.hint("On %s, run `oxy merge %s`, resolve and commit, then land again.", r.From, shellword.Quote(r.Into))
 	}
 }

@@ -49,24 +49,35 @@ func Absorbed(k *work.Attempt, bookmark string) (*bitset.BitSet, error) {
 
 // WithSources adds to a set what its folds replaced.
 func WithSources(k *work.Attempt, set *bitset.BitSet) (*bitset.BitSet, error) {
+	replaced, err := Replaced(k, set)
+	if err != nil {
+		return nil, err
+	}
+	set.InPlaceUnion(replaced)
+	return set, nil
+}
+
+// Replaced returns what the folds in a set replaced.
+func Replaced(k *work.Attempt, set *bitset.BitSet) (*bitset.BitSet, error) {
 	folds, err := k.Folds()
 	if err != nil {
 		return nil, err
 	}
+	replaced := &bitset.BitSet{}
 	// A fold arrives after its sources, so one pass finds the folds within folds.
 	for _, f := range slices.Backward(folds) {
-		if !set.Test(uint(f.Number)) {
+		if !set.Test(uint(f.Number)) && !replaced.Test(uint(f.Number)) {
 			continue
 		}
 		if counts, err := Counts(k, history.Header{Signer: f.Signer, Folds: f.Sources}); err != nil {
 			return nil, err
 		} else if counts {
 			for _, n := range f.Sources {
-				set.Set(uint(n))
+				replaced.Set(uint(n))
 			}
 		}
 	}
-	return set, nil
+	return replaced, nil
 }
 
 // MembersAndSources returns a state's changes, and those that its folds replaced.

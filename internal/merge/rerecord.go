@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/tree"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
@@ -24,6 +25,8 @@ type replacing struct {
 	before, after, state history.StateID
 	waiting              []*history.Change
 	folds                []history.Number
+	// log is the whole of the old world.
+	log history.StateID
 	// independent changes are applied in batches.
 	independent []history.Number
 }
@@ -51,7 +54,7 @@ func Replace(k *work.Attempt, log history.StateID, drop *bitset.BitSet, folds []
 			cut = i + 1
 		}
 	}
-	r := replacing{Attempt: k, folds: folds}
+	r := replacing{Attempt: k, folds: folds, log: log}
 	if r.state, err = k.Include(base, work.Without(rest[:cut], drop)); err != nil {
 		return log, err
 	}
@@ -90,16 +93,47 @@ func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (hist
 			return r.state, err
 		}
 	}
-	if len(r.waiting) > 0 {
-		ids, err := r.IDs(r.folds)
-		if err != nil {
-			return r.state, err
-		}
-		folds := strings.Join(lists.Map(ids, change.ID.Short), "|")
-		return r.state, errkind.New(errkind.Blocked, "change %s builds on part of the fold %s, and conflicts with the rest: where that change is, run `oxy pick 'folded_from(%[2]s)'`, resolve and commit, and try again",
-			r.waiting[0].ID.Short(), folds)
+	state, err := r.WithClosure(r.state, r.independent)
+	if err != nil || len(r.waiting) == 0 {
+		return state, err
 	}
-	return r.WithClosure(r.state, r.independent)
+	if state, matched, err := r.matchLog(state); matched || err != nil {
+		return state, err
+	}
+	ids, err := r.IDs(r.folds)
+	if err != nil {
+		return state, err
+	}
+	folds := strings.Join(lists.Map(ids, change.ID.Short), "|")
+	return state, errkind.New(errkind.Blocked, "change %s builds on part of the fold %s, and conflicts with the rest: where that change is, run `oxy pick 'folded_from(%[2]s)'`, resolve and commit, and try again",
+		r.waiting[0].ID.Short(), folds)
+}
+
+// matchLog is the last resort for the changes that still wait. If the new world has no work that the
+// old one lacks, it must show the same files, however the conflicts on the way differ. One fold gives it those.
+func (r *replacing) matchLog(state history.StateID) (_ history.StateID, matched bool, err error) {
+	known := folding.LandedOnce(r.Attempt, r.log)
+	if lacks, err := folding.LacksWork(r.Attempt, known, state); lacks || err != nil {
+		return state, false, err
+	}
+	trees, err := r.Trees(state, r.log)
+	if err != nil {
+		return state, false, err
+	}
+	draft := trees[0].Draft()
+	if matched, err = draft.Match(trees[1]); !matched {
+		return state, false, err
+	}
+	again, err := recordAsFold(r.Attempt, state, draft, r.waiting, r.signing())
+	return again.State, err == nil, err
+}
+
+func (r *replacing) signing() work.Signing {
+	s := work.Signing{By: SignerFor(r.Attempt, r.waiting...), Message: r.waiting[0].Message}
+	if len(r.waiting) > 1 {
+		s.Message = folding.Summary("Fold", r.waiting)
+	}
+	return s
 }
 
 // rerecord carries a change over to the new world. One that conflicts there
@@ -123,11 +157,7 @@ func (r *replacing) rerecord(n history.Number) (err error) {
 		return err
 	}
 	r.waiting = append(r.waiting, c)
-	s := work.Signing{By: SignerFor(r.Attempt, r.waiting...), Message: c.Message}
-	if len(r.waiting) > 1 {
-		s.Message = folding.Summary("Fold", r.waiting)
-	}
-	again, mirrored, err := Mirror(r.Attempt, r.before, r.after, r.state, r.waiting, s)
+	again, mirrored, err := Mirror(r.Attempt, r.before, r.after, r.state, r.waiting, r.signing())
 	if mirrored {
 		r.state, r.waiting = again.State, nil
 	}
@@ -156,6 +186,11 @@ func Mirror(k *work.Attempt, before, after, onto history.StateID, sources []*his
 	if mirrored, err = draft.Mirror(trees[0], trees[1]); !mirrored {
 		return r, false, err
 	}
+	r, err = recordAsFold(k, onto, draft, sources, s)
+	return r, err == nil, err
+}
+
+func recordAsFold(k *work.Attempt, onto history.StateID, draft *tree.Draft, sources []*history.Change, s work.Signing) (work.Recorded, error) {
 	by := s.By
 	s.Folds = lists.Map(sources, func(c *history.Change) change.ID { return c.ID })
 	s.By = func() (work.Actor, error) {
@@ -167,6 +202,5 @@ func Mirror(k *work.Attempt, before, after, onto history.StateID, sources []*his
 		}
 		return signer, err
 	}
-	r, err = k.RecordDraft(onto, draft, s)
-	return r, err == nil, err
+	return k.RecordDraft(onto, draft, s)
 }

@@ -2,7 +2,9 @@ package tree
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/oxygen-vcs/oxy/conflict"
 	"github.com/oxygen-vcs/oxy/internal/content"
 	"github.com/oxygen-vcs/oxy/internal/gap"
 	"github.com/oxygen-vcs/oxy/internal/record"
@@ -30,6 +32,31 @@ func (d *Draft) Mirror(before, after Tree) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// Match drafts what gives the draft's tree the files of another, path by path, and ends
+// its conflicts. It reports false if the other has a conflict that this one does not.
+func (d *Draft) Match(want Tree) (matched bool, err error) {
+	matched = true
+	err = d.tree.Diff(want, func(was, is Entry) error {
+		switch {
+		case is.Conflicted:
+			matched = false
+			return nil
+		case was.File == is.File && !was.Conflicted:
+			return nil
+		case !is.Exists():
+			return d.Delete(was)
+		}
+		c, err := want.contentAt(is)
+		if err != nil {
+			return err
+		} else if !was.Exists() {
+			return d.Add(working(is.Path, is.Mode, c))
+		}
+		return d.Replace(was, working(is.Path, is.Mode, c))
+	})
+	return matched && err == nil, err
 }
 
 type mirroring struct {
@@ -120,13 +147,32 @@ func (m *mirroring) merge(p Pair, here Entry) (merged gap.Content, clean bool, e
 	if is, err = m.after.contentAt(p.Is); err != nil {
 		return merged, false, err
 	}
-	// The same conflict has other labels here, and its resolution replaces those too.
+	// The same conflict has other labels here, and perhaps another order of sides. Its resolution replaces those too.
 	if p.Is.Markers == 0 && p.Was.Markers > 0 && here.Markers > 0 &&
-		slices.Equal(markedText{was.Text, p.Was.Markers}.outline(), markedText{ours.Text, here.Markers}.outline()) {
+		slices.Equal(markedText{was.Text, p.Was.Markers}.unordered(), markedText{ours.Text, here.Markers}.unordered()) {
 		return is, true, nil
 	}
 	merged, clean = mergeContent(was, ours, is)
 	return merged, clean, nil
+}
+
+// unordered is the outline with each conflict's sides sorted. They show in the order of their changes' IDs, which a fold changes.
+func (m markedText) unordered() (parts []string) {
+	var sides []string
+	for _, line := range m.outline() {
+		switch marker, isMarker := strings.CutPrefix(line, "\x00"); {
+		case isMarker && marker[0] == byte(conflict.Close):
+			slices.Sort(sides)
+			parts, sides = append(parts, "\x00"+strings.Join(sides, "\x00")), nil
+		case isMarker:
+			sides = append(sides, "")
+		case sides != nil:
+			sides[len(sides)-1] += line
+		default:
+			parts = append(parts, line)
+		}
+	}
+	return append(parts, sides...)
 }
 
 // free reports whether a file can go to a path without meeting another.
