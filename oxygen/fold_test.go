@@ -273,6 +273,26 @@ func TestResolutionSurvivesTheFoldOfOneSide(t *testing.T) {
 	}
 }
 
+func TestAFoldGivesWayToSourcesThatHaveLanded(t *testing.T) {
+	for _, syncs := range []bool{false, true} {
+		f := newFixture(t, files{"a": nine})
+		s, other := f.agent("s"), f.agent("other")
+		landed := []oxygen.ChangeID{f.commit(s, files{"a": nine + "x\n"}), f.commit(s, files{"a": nine + "x\ny\n", "new": "n\n"})}
+		must(f.Land(f.ctx, "s", oxygen.LandOptions{Fold: true}))(f)
+		must(other.Sync(f.ctx))(f)
+		f.commit(other, files{"a": nine + "y\nz\n", "new": "n\nm\n"})
+		f.undo()
+		f.land("s")
+
+		if syncs {
+			require.Empty(t, must(other.Sync(f.ctx))(f).Conflicts)
+		}
+		require.True(t, f.land("other").Landed)
+		require.Subset(t, f.log("main"), landed)
+		require.Equal(t, files{"a": nine + "y\nz\n", "new": "n\nm\n"}, f.read(f))
+	}
+}
+
 func TestPickTakesAFoldWithoutItsSources(t *testing.T) {
 	f := newFixture(t, files{"a": nine})
 	f.branch("try")

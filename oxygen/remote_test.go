@@ -156,6 +156,30 @@ func TestAFoldArrivesWithItsSourcesAndReplacesThem(t *testing.T) {
 	require.Equal(t, must(f.Blame(f.ctx, "a", oxygen.BlameOptions{}))(f)[2].Change, must(h.Blame(h.ctx, "a", oxygen.BlameOptions{}))(h)[2].Change)
 }
 
+func TestAFoldGivesWayToSourcesThatWerePushedFirst(t *testing.T) {
+	for _, pulls := range []bool{false, true} {
+		f := newShared(t, files{"a": lines("1 2")})
+		a := f.agent("aider")
+		first := f.commit(a, files{"a": lines("1 2 3")})
+		f.push("aider")
+		g := f.clone()
+		g.land(a.Bookmark() + "@origin")
+		g.push()
+
+		f.commit(a, files{"a": lines("1 2 three 4")})
+		must(f.Land(f.ctx, "aider", oxygen.LandOptions{Fold: true}))(f)
+		f.commit(f, files{"a": lines("1 2 three four")})
+		if pulls {
+			require.Empty(t, f.pull().Conflicts)
+		}
+		f.push()
+		g.pull()
+		require.Contains(t, g.log("main"), first)
+		require.Equal(t, files{"a": lines("1 2 three four")}, g.read(g))
+		require.Equal(t, g.read(g), f.read(f))
+	}
+}
+
 func TestAPushTooLargeToHoldInMemoryArrivesWhole(t *testing.T) {
 	f := newShared(t, files{"a": lines("1 2")})
 	for i := range 20 {

@@ -35,6 +35,7 @@ func sideOf(k *work.Attempt, state history.StateID, own, folds *bitset.BitSet) (
 
 // Reconcile returns both states of a union such that no work is in them
 // twice: where one has a fold and the other its sources, the other gets the fold.
+// Only if the sources have landed for good does the fold give way.
 func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) {
 	folds, err := k.Folding()
 	if err != nil || folds.None() {
@@ -51,6 +52,12 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 		if sides[i], err = sideOf(k, state, members[i].Difference(members[1-i]), folds); err != nil {
 			return m.Into, m.From, err
 		}
+	}
+	if changed, err := giveWay(k, sides, members); err != nil {
+		return m.Into, m.From, err
+	} else if changed {
+		m.Into, m.From = sides[0].state, sides[1].state
+		return Reconcile(k, m)
 	}
 	for i, s := range sides {
 		if err := s.prevail(sides[1-i], members[1-i], m.TheirsStands == (i == 1)); err != nil {
