@@ -9,22 +9,27 @@ import (
 	"github.com/oxygen-vcs/oxy/oplog"
 )
 
-// RestoreAgentOptions adjust [Repo.RestoreAgent]. There are none yet.
-type RestoreAgentOptions struct{}
+// RestoreAgentOptions adjust [Repo.RestoreAgent].
+type RestoreAgentOptions struct {
+	// Bookmark chooses among the dropped sessions of one name. The default is the last to be dropped.
+	Bookmark string
+}
 
 // RestoreAgent brings back the latest dropped session of a name: its
 // bookmark, its log, its uncommitted files and its leftovers. It also gives an
 // archived session its directory back.
-func (r *Repo) RestoreAgent(ctx context.Context, name string, _ RestoreAgentOptions) (*Session, error) {
+func (r *Repo) RestoreAgent(ctx context.Context, name string, options RestoreAgentOptions) (*Session, error) {
 	if err := lifecycle.CheckName(name); err != nil {
 		return nil, err
 	}
 	if archived, err := r.isArchived(ctx, name); err != nil {
 		return nil, err
-	} else if archived {
+	} else if archived && options.Bookmark == "" {
 		return r.Agent(ctx, name)
 	}
-	pick := func(d *work.Dropped) bool { return d.Workspace.IsAgent() }
+	pick := func(d *work.Dropped) bool {
+		return d.Workspace.IsAgent() && (options.Bookmark == "" || d.Workspace.Bookmark == options.Bookmark)
+	}
 	if err := lifecycle.Restore(ctx, r.space, name, pick, oplog.Operation{Description: "restore agent " + name}); err != nil {
 		return nil, err
 	}

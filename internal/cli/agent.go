@@ -171,10 +171,11 @@ func (c *agentDropCmd) run(a *app) error {
 }
 
 type agentRestoreCmd struct {
-	Name string `arg:"" help:"The dropped agent."`
+	Name     string `arg:"" help:"The dropped agent."`
+	Bookmark string `placeholder:"NAME" help:"Of several sessions with that name, the one that had this bookmark. The default is the last to be dropped."`
 }
 
 func (c *agentRestoreCmd) run(a *app) error {
-	session, err := a.repo.RestoreAgent(a.ctx, c.Name, oxygen.RestoreAgentOptions{})
+	session, err := a.repo.RestoreAgent(a.ctx, c.Name, oxygen.RestoreAgentOptions{Bookmark: c.Bookmark})
 	return report(a, session, err, func(s *oxygen.Session) { a.showSession("Restored", s) })
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -87,6 +88,8 @@ func dispute(c oxygen.Conflict) string {
 		return "the sides disagree on which file has which name"
 	case deletes(c):
 		return "deleted on one side, and changed on another"
+	case displaced(c):
+		return "a file on one side, and a directory on another"
 	case c.Kind == oxygen.ConflictTree:
 		return "the sides disagree on its type or mode"
 	case c.Lines == nil:
@@ -99,12 +102,17 @@ func deletes(c oxygen.Conflict) bool {
 	return slices.ContainsFunc(c.Sides, func(s oxygen.ConflictSide) bool { return s.Deleted })
 }
 
+// displaced reports whether the first side is a file at the path of the second's directory.
+func displaced(c oxygen.Conflict) bool {
+	return c.Kind == oxygen.ConflictTree && len(c.Sides) > 1 && strings.HasPrefix(string(c.Sides[1].Path), string(c.Sides[0].Path)+"/")
+}
+
 // stance says what a side wants, where the markers cannot.
 func stance(c oxygen.Conflict, side oxygen.ConflictSide) string {
 	switch {
 	case side.Deleted:
 		return "deletes it"
-	case c.Kind == oxygen.ConflictName:
+	case c.Kind == oxygen.ConflictName || displaced(c):
 		return string(side.Path)
 	case deletes(c):
 		return "keeps it"

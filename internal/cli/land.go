@@ -64,6 +64,11 @@ func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
 }
 
 func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
+	if r.From == r.Into {
+		a.out.line("Nothing landed: resolve the conflicts on %s first.", r.Into)
+		a.listConflicts(r.Conflicts)
+		return
+	}
 	a.out.line("Nothing landed: %s conflicts with %s.", c.Source, r.Into)
 	a.listConflicts(r.Conflicts)
 	switch {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/prose"
@@ -55,7 +56,11 @@ func (a *app) showSkipped(skipped []oxygen.SkippedFile) {
 	}
 	a.out.line("%s", yellow.of("Skipped, and left as is:"))
 	a.out.table("  ", lists.Map(skipped, func(s oxygen.SkippedFile) []span { return []span{plain.of(string(s.Path)), plain.of(s.Reason)} }))
-	a.chat.hint("Remove the cause to commit a skipped path, or list it in .oxyignore to hear no more of it.")
+	way := "Remove the cause to commit a skipped path"
+	if slices.ContainsFunc(skipped, func(s oxygen.SkippedFile) bool { return s.Reason == "kept untracked" }) {
+		way = "`oxy commit -m MSG PATH` takes in one that is kept untracked. Remove the cause to commit another"
+	}
+	a.chat.hint("%s, or list it in .oxyignore to hear no more of it.", way)
 }
 
 type commitCmd struct {

@@ -3,12 +3,16 @@ package lifecycle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/oxygen-vcs/oxy/internal/atomicfile"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/layout"
+	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/internal/worktree"
@@ -27,17 +31,10 @@ func Restore(ctx context.Context, w *work.Space, name string, pick func(*work.Dr
 	defer held.Release()
 	filled := false
 	return w.Try(ctx, func(k *work.Attempt) error {
-		records, err := k.DroppedAs(name)
-		if err == nil {
-			err = CheckNameFree(k, name)
-		}
-		if records = slices.DeleteFunc(records, func(d *work.Dropped) bool { return !pick(d) }); err != nil {
+		dropped, err := choose(k, name, pick)
+		if err != nil {
 			return err
-		} else if len(records) == 0 {
-			return errkind.New(errkind.NotFound, "nothing named %q has been dropped, or garbage collection has removed it: `oxy agent start` begins a new session", name)
 		}
-		slices.SortStableFunc(records, func(a, b *work.Dropped) int { return cmp.Compare(a.Time, b.Time) })
-		dropped := records[len(records)-1]
 		rec := &dropped.Workspace
 		if err := reviveBookmark(k, dropped); err != nil {
 			return err
@@ -58,6 +55,31 @@ func Restore(ctx context.Context, w *work.Space, name string, pick func(*work.Dr
 		})
 		return k.CommitOp(op.Description)
 	})
+}
+
+// choose finds the workspace to restore, whose name must be free.
+func choose(k *work.Attempt, name string, pick func(*work.Dropped) bool) (*work.Dropped, error) {
+	all, err := k.DroppedAs(name)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(all, func(a, b *work.Dropped) int { return cmp.Compare(a.Time, b.Time) })
+	slices.Reverse(all)
+	i := slices.IndexFunc(all, pick)
+	switch taken := CheckNameFree(k, name); {
+	case errors.Is(taken, errkind.Exists) && i >= 0 && all[i].Workspace.IsAgent():
+		// Once the new one is dropped, it is the latest of that name.
+		return nil, errkind.New(errkind.Exists, "%q already exists again: drop that one first, and then run `oxy agent restore %[1]s --bookmark %s`", name, shellword.Quote(all[i].Workspace.Bookmark))
+	case taken != nil:
+		return nil, taken
+	case i >= 0:
+		return all[i], nil
+	}
+	if all = slices.DeleteFunc(all, func(d *work.Dropped) bool { return !d.Workspace.IsAgent() }); len(all) > 0 {
+		return nil, errkind.New(errkind.NotFound, "that session of %q is not kept: those that are have the bookmarks %s", name,
+			strings.Join(lists.Map(all, func(d *work.Dropped) string { return d.Workspace.Bookmark }), ", "))
+	}
+	return nil, errkind.New(errkind.NotFound, "nothing named %q has been dropped, or garbage collection has removed it: `oxy agent start` begins a new session", name)
 }
 
 func reviveBookmark(k *work.Attempt, dropped *work.Dropped) error {
