@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/revset"
 )
 
 type opCmd struct {
@@ -31,7 +33,24 @@ type undoCmd struct {
 
 func (c *undoCmd) run(a *app) error {
 	result, err := a.repo.Undo(a.ctx, oxygen.UndoOptions{To: c.To})
-	return report(a, result, err, func(r oxygen.UndoResult) { a.showReversal(r, "Undid", "Nothing to undo.") })
+	return report(a, result, err, func(r oxygen.UndoResult) {
+		a.showReversal(r, "Undid", "Nothing to undo.")
+		if !a.Quiet && len(r.Reversed) > 0 {
+			a.hintAtPushed(r.Bookmark)
+		}
+	})
+}
+
+// hintAtPushed says so if an undo has taken away changes that a remote's bookmark has.
+func (a *app) hintAtPushed(bookmark string) {
+	name := revset.Quote(bookmark)
+	lost := fmt.Sprintf("remote_bookmarks(exact:%s) & at_operation(@-, bookmarks(exact:%[1]s)) ~ @", name)
+	if remotes, _ := a.repo.Remotes(a.ctx); len(remotes) == 0 { // only a hint depends on these
+		return
+	}
+	if changes, _ := a.repo.Log(a.ctx, oxygen.LogOptions{Revset: lost, Limit: 1, Brief: true}); len(changes) > 0 {
+		a.chat.hint("The remote still has that, so the next pull or push brings it back. To take it out for everyone: `oxy redo`, and then `oxy revert`.")
+	}
 }
 
 type redoCmd struct{}

@@ -34,6 +34,9 @@ const (
 	StagingLock = ".oxy-tmp-0000000000000000"
 )
 
+// databaseFile is package store's.
+const databaseFile = "store.db"
+
 // RootName is the name of the first workspace.
 const RootName = "default"
 
@@ -130,7 +133,13 @@ func WorkspaceAt(dir string) (at Location, found bool, err error) {
 }
 
 func isRepository(root string) bool {
-	_, err := os.Stat(filepath.Join(root, StoreDir, WorkDir))
+	work := filepath.Join(root, StoreDir, WorkDir)
+	_, err := os.Stat(work)
+	// It has only locks and caches, which a backup may leave out.
+	if errors.Is(err, fs.ErrNotExist) && Exists(filepath.Join(root, StoreDir, databaseFile)) {
+		_ = os.Mkdir(work, 0o777) // where nothing can be written, no lock is needed
+		return true
+	}
 	return err == nil
 }
 
