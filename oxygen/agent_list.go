@@ -82,6 +82,9 @@ type fleetAgent struct {
 // Agents lists the running sessions by name, and tries to merge each that it lists. It reads
 // their commits, not their working files. To count sessions, use [Repo.Workspaces].
 func (r *Repo) Agents(ctx context.Context, options ListAgentsOptions) ([]AgentStatus, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
 	return work.View(ctx, r.space, func(k *work.Attempt) ([]AgentStatus, error) {
 		k.Trial, k.Browsing = true, true
 		all, err := k.Sessions()

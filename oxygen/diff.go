@@ -179,6 +179,9 @@ func effectOf(k *work.Attempt, set *bitset.BitSet) (before, after tree.Tree, err
 }
 
 func diffTrees(k *work.Attempt, before, after tree.Tree, options ShowOptions) (diff []FileDiff, total int, err error) {
+	if err := options.check(); err != nil {
+		return nil, 0, err
+	}
 	pairs, err := before.Compare(after)
 	if err != nil {
 		return nil, 0, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/change"
-	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/parallel"
 	"github.com/oxygen-vcs/oxy/internal/selection"
@@ -42,8 +41,8 @@ func (w *Workspace) Log(ctx context.Context, options LogOptions) (_ []Change, er
 	if options.Paths, err = w.cleanPaths(options.Paths); err != nil {
 		return nil, err
 	}
-	if options.Limit < 0 {
-		return nil, errkind.New(ErrInvalid, "the limit cannot be negative")
+	if err := (Page{Limit: options.Limit}).check(); err != nil {
+		return nil, err
 	}
 	if options.Revset != "" && len(options.Changes) > 0 {
 		return nil, errRevsetAndChanges()

@@ -49,10 +49,13 @@ type ListMovesOptions struct {
 // Moves lists the signed moves of all bookmarks and tags, remotes' included, the latest first. Each was judged when it
 // arrived, and only [Workspace.Verify] does that again: Status is empty, unless a chain is broken.
 func (w *Workspace) Moves(ctx context.Context, options ListMovesOptions) ([]Move, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
 	return work.Query(ctx, w.space, func(k *work.Attempt) ([]Move, error) {
 		most := 0
 		if options.Limit > 0 {
-			most = max(options.Skip, 0) + options.Limit
+			most = options.Skip + options.Limit
 		}
 		links, err := gate.LatestMoves(k, most)
 		if err != nil {

@@ -30,6 +30,9 @@ type ListOperationsOptions struct {
 
 // Operations lists this workspace's operations, newest first.
 func (w *Workspace) Operations(ctx context.Context, options ListOperationsOptions) ([]Operation, error) {
+	if err := (Page{Limit: options.Limit}).check(); err != nil {
+		return nil, err
+	}
 	return work.Query(ctx, w.space, func(k *work.Attempt) ([]Operation, error) {
 		list := []Operation{}
 		for op, err := range oplog.Walk(k.Operation, k.Record.Head) {

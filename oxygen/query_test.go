@@ -103,3 +103,15 @@ func TestFilesAgreesWithTheChangesThemselves(t *testing.T) {
 		require.ElementsMatch(t, want, f.log("files("+pattern+")"), pattern)
 	}
 }
+
+func TestNegativeLimitIsInvalid(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	for _, page := range []oxygen.Page{{Limit: -1}, {Skip: -1}} {
+		require.ErrorIs(t, errOf(f.Agents(f.ctx, oxygen.ListAgentsOptions{Page: page})), oxygen.ErrInvalid)
+		require.ErrorIs(t, errOf(f.Moves(f.ctx, oxygen.ListMovesOptions{Page: page})), oxygen.ErrInvalid)
+		require.ErrorIs(t, errOf(f.Select(f.ctx, "all()", oxygen.SelectOptions{Page: page})), oxygen.ErrInvalid)
+		require.ErrorIs(t, errOf(f.Show(f.ctx, "@", oxygen.ShowOptions{Page: page})), oxygen.ErrInvalid)
+	}
+	require.ErrorIs(t, errOf(f.Operations(f.ctx, oxygen.ListOperationsOptions{Limit: -1})), oxygen.ErrInvalid)
+	require.ErrorIs(t, errOf(f.Log(f.ctx, oxygen.LogOptions{Limit: -1})), oxygen.ErrInvalid)
+}

@@ -43,8 +43,18 @@ type Page struct {
 	Skip, Limit int
 }
 
+func (p Page) check() error {
+	if p.Limit < 0 {
+		return errkind.New(ErrInvalid, "the limit cannot be negative")
+	} else if p.Skip < 0 {
+		return errkind.New(ErrInvalid, "the number to skip cannot be negative")
+	}
+	return nil
+}
+
+// window returns a page that has been checked.
 func window[T any](list []T, page Page) []T {
-	if list = list[min(max(page.Skip, 0), len(list)):]; page.Limit > 0 {
+	if list = list[min(page.Skip, len(list)):]; page.Limit > 0 {
 		return list[:min(page.Limit, len(list))]
 	}
 	return list
@@ -67,6 +77,9 @@ type SelectOptions struct {
 // Select evaluates a revset, and reads no change: it is for counting, and for a set too large to
 // give to [Workspace.Log] at once. The last change to arrive in the repository comes first.
 func (w *Workspace) Select(ctx context.Context, revset string, options SelectOptions) (SelectResult, error) {
+	if err := options.check(); err != nil {
+		return SelectResult{}, err
+	}
 	return work.View(ctx, w.space, func(k *work.Attempt) (SelectResult, error) {
 		set, err := selection.Choose(k, revset)
 		if err != nil {
