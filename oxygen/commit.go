@@ -25,8 +25,10 @@ type CommitOptions struct {
 	Message string
 	// Paths limits the commit to these files and directories, and its cost to
 	// theirs. Each is relative to the workspace's root, or absolute.
+	// An empty list, nil or not, is no limit: everything is committed.
 	Paths []string
-	// MessageFunc, if set, writes the message once the files are known. It may be called again.
+	// MessageFunc, if set, writes the message once the files are known. It is called again if the commit
+	// has to begin again. The workspace is locked meanwhile: read it, but call nothing that commits or merges there.
 	MessageFunc func([]FileStatus) string
 	// As names a live agent key that signs in place of the person's own, for work
 	// that an agent did in their workspace. Policy judges it at their next landing.
@@ -67,12 +69,19 @@ func (w *Workspace) Commit(ctx context.Context, options CommitOptions) (result C
 	if len(options.Paths) == 1 {
 		defer w.space.Repo.DB.ExpectCommit()()
 	}
+	message := options.Message
+	if compose := options.MessageFunc; compose != nil {
+		options.MessageFunc = func(files []FileStatus) string {
+			message = compose(files)
+			return message
+		}
+	}
 	return work.Update(ctx, w.space, func(k *work.Attempt) (CommitResult, error) {
 		result, err := recordFiles(k, options, nil)
 		if err != nil || result.Change == "" {
 			return result, err
 		}
-		return result, k.CommitOp("commit " + result.Change.Short() + ": " + work.Subject(signingOf(k, options, result.Files).Message))
+		return result, k.CommitOp("commit " + result.Change.Short() + ": " + work.Subject(message))
 	})
 }
 

@@ -2,6 +2,7 @@ package oxygen_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -81,4 +82,26 @@ func TestAgentCommitsAndOwnerLands(t *testing.T) {
 			require.Equal(t, want, f.read(f))
 		})
 	}
+}
+
+func TestMessageFuncIsAskedOnce(t *testing.T) {
+	f := newFixture(t, nil)
+	f.write(f, files{"a": "1\n"})
+	asked := 0
+	result := must(f.Commit(f.ctx, oxygen.CommitOptions{MessageFunc: func([]oxygen.FileStatus) string {
+		asked++
+		return fmt.Sprint("Answer ", asked)
+	}}))(f)
+	require.Equal(t, 1, asked)
+	require.Equal(t, "commit "+result.Change.Short()+": Answer 1", f.logOf(f.Workspace)()[0].Description)
+}
+
+func TestDeletedRepositoryIsNoRepository(t *testing.T) {
+	f := &fixture{t: t, ctx: t.Context()}
+	f.Repo = must(oxygen.Init(f.ctx, t.TempDir(), oxygen.InitOptions{Options: oxygen.Options{Owner: identity.GenerateKey()}, Name: "Owner"}))(f)
+	defer f.Close()
+	require.NoError(t, os.RemoveAll(f.Dir()))
+	require.ErrorIs(t, errOf(f.Log(f.ctx, oxygen.LogOptions{})), oxygen.ErrNoRepository)
+	require.ErrorIs(t, errOf(f.Commit(f.ctx, oxygen.CommitOptions{})), oxygen.ErrNoRepository)
+	require.NoDirExists(t, f.Dir())
 }

@@ -14,6 +14,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/lock"
 )
 
@@ -45,10 +46,20 @@ func takeTurn(ctx context.Context, dir string, kind lock.Kind) (*lock.Lock, erro
 	// that has just had its turn cannot take the next one too.
 	queue, err := lock.Acquire(ctx, filepath.Join(dir, queueLockFile), lock.Exclusive)
 	if err != nil {
-		return nil, err
+		return nil, ExplainAbsence(dir, err)
 	}
 	defer queue.Release()
 	return lock.Acquire(ctx, filepath.Join(dir, storeLockFile), kind)
+}
+
+// ExplainAbsence replaces the error of a file in a store's directory, if all of that is gone.
+func ExplainAbsence(dir string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, gone := os.Stat(dir); errors.Is(gone, fs.ErrNotExist) {
+			return errkind.New(errkind.NoRepository, "the repository has been deleted or moved: %w", gone)
+		}
+	}
+	return err
 }
 
 // nobodyWaits reports whether the queue for the store's lock is empty.

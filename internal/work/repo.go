@@ -73,7 +73,8 @@ func (c *Repo) WorkFile(name, suffix string) string {
 
 // LockWorkspace waits for the lock under which a workspace's commands run one at a time.
 func (c *Repo) LockWorkspace(ctx context.Context, name string) (*lock.Lock, error) {
-	return lock.Acquire(ctx, c.WorkFile(name, ".lock"), lock.Exclusive)
+	held, err := lock.Acquire(ctx, c.WorkFile(name, ".lock"), lock.Exclusive)
+	return held, store.ExplainAbsence(c.Path(), err)
 }
 
 // DirOf returns a workspace's directory, or "" for one in memory.
