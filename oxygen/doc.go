@@ -27,6 +27,18 @@
 // All types are safe for concurrent use, and any number of processes may work
 // in one repository. The package never prints, prompts or reads the environment.
 //
+// # Cancellation
+//
+// A call whose context ends returns the context's error, and has changed nothing:
+// it can be repeated. Once it has stored its operation, or published an event, it
+// has ten more seconds to finish and succeed. If even that is too short, its work
+// stands although it fails, and the next call in the workspace writes any files
+// that lag. [Session.Run] instead stops its program, and commits.
+//
+// What a fetch, an import or an upload has already stored is kept for the next try.
+// A hub may have taken an event whose answer was still on its way. A call of
+// several steps, such as [Workspace.Revoke] with remotes, may end between them.
+//
 // # JSON
 //
 // Results marshal to the JSON that the oxy command prints, and lose no byte

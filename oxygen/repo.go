@@ -25,14 +25,15 @@ import (
 // The zero value is enough to read a repository.
 type Options struct {
 	// Home is where keys are kept. Each is read when it is first needed.
-	// Without a Home, the keys of new agents live only as long as the Repo.
+	// Without a Home, the keys of new agents live only as long as the Repo: set it,
+	// beside Owner too, if sessions are to go on after a restart.
 	Home identity.Home
 	// Passphrase is asked when the owner key in Home is needed, and is locked; and for
 	// a new owner key, which stays unlocked if this is nil or gives "".
 	Passphrase identity.PassphraseFunc
 	// Owner and Device take the place of the keys in Home. The device key signs
 	// everyday changes; without one, the owner key does. Both are ignored in
-	// an agent's workspace.
+	// an agent's workspace. Remotes need a Device that is a [vault.Key], if Owner is set.
 	Owner, Device identity.Signer
 
 	// OnlyWorkspace, if it is set, is the one workspace that may be opened, and it cannot be archived.
@@ -50,7 +51,8 @@ type Options struct {
 	RevsetAliases func() (map[string]string, error)
 	// Now is the clock. The default is time.Now.
 	Now func() time.Time
-	// Progress is told how long steps are getting on. Calls do not overlap.
+	// Progress is told how long steps are getting on. Calls come from any goroutine, and do not overlap.
+	// The work waits for each, so it should return at once.
 	Progress func(Progress)
 }
 
@@ -148,5 +150,6 @@ func newRepo(w *work.Space) *Repo {
 // Root returns the directory of the repository's first workspace, which holds .oxy.
 func (r *Repo) Root() string { return r.space.Repo.Root }
 
-// Close lets go of open files, which a later call would open again. In-memory sessions lose what they have not committed when the program ends.
+// Close lets go of open files, which a later call would open again. What an in-memory session
+// has not committed is only in this Repo, and ends with it.
 func (r *Repo) Close() error { return r.space.Repo.DB.Close() }

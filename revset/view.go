@@ -14,6 +14,7 @@ import (
 // holds the dependencies of all its members.
 //
 // The evaluator never modifies what a view returns, and passes its errors on.
+// An empty set is a new BitSet, and never nil.
 type View interface {
 	// Visible returns the closed set that all() stands for.
 	Visible(ctx context.Context) (*bitset.BitSet, error)

@@ -186,7 +186,7 @@ func (k *Chain) AgentKey(id identity.KeyID) func() (identity.Signer, error) {
 			return key, nil
 		}
 		if home == "" {
-			return nil, errkind.New(errkind.Refused, "agent key %s is not here: set Options.Home to where it is kept", id.Short())
+			return nil, errkind.New(errkind.Refused, "agent key %s is not here: set Options.Home to where it is kept; if it was made without a Home, it ended with that Repo, so land what it committed and start another session", id.Short())
 		}
 		stored, err := home.Agent(id)
 		if err != nil {
