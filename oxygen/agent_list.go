@@ -173,7 +173,7 @@ func describeAgent(k *work.Attempt, rec *work.Record, unlanded []history.Number)
 // tryLanding returns where work lands by default, as it stands and with a source's state merged in.
 func tryLanding(k *work.Attempt, source string, state history.StateID) (before, after history.StateID, err error) {
 	target, err := k.Bookmark(gitbridge.LandingPlace(k))
-	m := merge.Pair{Into: target.State, From: state}
+	m := merge.Onto(gitbridge.LandingPlace(k), target, state, "")
 	if err == nil {
 		m.From, err = gitbridge.OwnWork(k, source, gitbridge.LandingPlace(k), m)
 	}

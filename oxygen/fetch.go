@@ -98,7 +98,7 @@ func mergeFetched(l *replica.Ledger, k *work.Attempt) (result MergeResult, err e
 	if err := k.MayPoint(name); err != nil {
 		return result, err
 	}
-	if head.State, err = merge.WithRemote(k, name, own.State, head.State, l.Remote.Name); err != nil {
+	if head.State, err = merge.WithRemote(k, name, own.State, head, l.Remote.Name); err != nil {
 		return result, err
 	}
 	if result, err = describeMove(k, own.State, head.State); err != nil {

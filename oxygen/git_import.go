@@ -277,7 +277,7 @@ func (im *importing) move(k *work.Attempt, bookmark string, members *bitset.BitS
 	state := im.State
 	// Changes that were made here keep their order, on which their exported commits rest.
 	if !members.IsSuperSet(held) || held.Any() && int(members.Count()) > len(im.Commits) {
-		if state, err = merge.Union(k, merge.Pair{Into: target.State, From: im.State, Description: description}); err != nil {
+		if state, err = merge.Union(k, merge.Onto(bookmark, *target, im.State, description)); err != nil {
 			return 0, err
 		}
 	}

@@ -157,7 +157,7 @@ func (l *landing) prepare(source string) (*gate.Motion, error) {
 	if l.result.From, from, err = selection.Source(l.Attempt, name); err != nil {
 		return nil, err
 	}
-	m := merge.Pair{Into: target.State, From: from.State, Description: "land " + l.result.From}
+	m := merge.Onto(l.Into, target, from.State, "land "+l.result.From)
 	if m.From, err = gitbridge.OwnWork(l.Attempt, name, l.Into, m); err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (w *Workspace) Merge(ctx context.Context, source string, _ MergeOptions) (M
 		if err != nil {
 			return MergeResult{}, err
 		}
-		m := merge.Pair{Into: k.Current().State, From: from.State, Description: "merge " + name}
+		m := merge.Onto(k.Record.Bookmark, k.Current(), from.State, "merge "+name)
 		if m.From, err = gitbridge.OwnWork(k, source, k.Record.Bookmark, m); err != nil {
 			return MergeResult{}, err
 		}
@@ -52,7 +52,6 @@ func commitMerge(k *work.Attempt, m merge.Pair) (result MergeResult, err error) 
 	if err := k.MayPoint(k.Record.Bookmark); err != nil {
 		return result, err
 	}
-	m.Into = k.Current().State
 	state, err := merge.Union(k, m)
 	if err != nil {
 		return result, err

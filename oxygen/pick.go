@@ -47,7 +47,7 @@ type PickDependency struct {
 func (w *Workspace) Pick(ctx context.Context, revset string, options PickOptions) (PickResult, error) {
 	pick := func(k *work.Attempt) (result PickResult, err error) {
 		k.Trial = options.DryRun
-		m := merge.Pair{Into: k.Current().State, Description: "pick " + work.Subject(revset)}
+		m := merge.Onto(k.Record.Bookmark, k.Current(), history.StateID{}, "pick "+work.Subject(revset))
 		if m.From, result.Dependencies, err = pickedState(k, revset); err != nil {
 			return result, err
 		}

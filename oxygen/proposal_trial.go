@@ -17,6 +17,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/review"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
 )
@@ -46,7 +47,7 @@ func tryProposal(l *replica.Ledger, k *work.Attempt, p *review.Proposal) (t *tri
 	if t.base, t.source, err = sidesOf(k, p); err != nil {
 		return nil, err
 	}
-	if t.merged, err = merge.Union(k, merge.Pair{Into: t.base, From: t.source, Description: "land " + p.Source}); err != nil {
+	if t.merged, err = merge.Union(k, merge.Onto(p.Into, oplog.Target{State: t.base, Move: p.Base}, t.source, "land "+p.Source)); err != nil {
 		return nil, err
 	}
 	if t.conflicts, err = conflictsAt(k, t.merged); err != nil || len(t.conflicts) > 0 || t.merged == t.base {

@@ -116,7 +116,9 @@ func (s *Session) Sync(ctx context.Context) (MergeResult, error) {
 		}
 		lagged := k.Record.PrivateLags
 		k.Record.PrivateLags = k.Record.Pin != "" // the merge stores it
-		result, err := commitMerge(k, merge.Pair{From: base.State, Description: "sync with " + name, TheirsStands: true})
+		result, err := commitMerge(k, merge.Pair{
+			Into: k.Current().State, From: base.State, Description: "sync with " + name, TheirsStands: true, Bookmark: name, Move: base.Move,
+		})
 		k.Record.PrivateLags = k.Record.PrivateLags && (lagged || len(result.Added) > 0)
 		return result, err
 	})

@@ -146,6 +146,9 @@ func (c *Claim) Covers(other *Claim) bool {
 	return true
 }
 
+// Overlaps reports whether each of two claims that share a root has roots that the other lacks.
+func (c *Claim) Overlaps(other *Claim) bool { return !c.Covers(other) && !other.Covers(c) }
+
 // LandedOnce returns [MembersAndSources] of a state, worked out when it is first needed.
 func LandedOnce(k *work.Attempt, state history.StateID) func() (*bitset.BitSet, error) {
 	return sync.OnceValues(func() (*bitset.BitSet, error) { return MembersAndSources(k, state) })

@@ -29,6 +29,8 @@ type absorption struct {
 	// base is the state to go on from. inFiles says that the working files were based on it.
 	base    history.StateID
 	inFiles bool
+	// move is the bookmark's last signed one.
+	move identity.ID
 
 	files *gitFiles
 	// landings are those whose work may come back, with the paths of each.
@@ -55,6 +57,9 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 	}
 	if target, err = a.rewind(commit, target); err != nil {
 		return a.base, err
+	}
+	if target != nil {
+		a.move = target.Move
 	}
 	if a.files, err = newGitFiles(a.Attempt, a.checkout); err != nil {
 		return a.base, err

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/oplog"
 )
 
 // A returning is landed work that a commit may bring back, squashed or rebased.
@@ -64,7 +65,7 @@ func (a *absorption) adopt(before, after, landed history.StateID, s step) (_, _ 
 	if len(missing) == 0 {
 		return before, after, err
 	}
-	m := merge.Pair{Into: after, From: landed, Description: "work that came back through git"}
+	m := merge.Onto(a.bookmark, oplog.Target{State: after, Move: a.move}, landed, "work that came back through git")
 	both, err := merge.Union(a.Attempt, m)
 	if err != nil {
 		return before, after, err

@@ -16,10 +16,12 @@ type side struct {
 	folds   []*folding.Claim
 	drop    bitset.BitSet
 	winners []history.Number
+	// losers has the changes to drop, by the fold that takes their place.
+	losers map[history.Number][]history.Number
 }
 
 func sideOf(k *work.Attempt, state history.StateID, own, folds *bitset.BitSet) (*side, error) {
-	s := &side{state: state, byRoot: map[history.Number]*folding.Claim{}}
+	s := &side{state: state, byRoot: map[history.Number]*folding.Claim{}, losers: map[history.Number][]history.Number{}}
 	for n := range own.Intersection(folds).EachSet() {
 		c, err := folding.ClaimOf(k, history.Number(n))
 		if err != nil {
@@ -35,7 +37,7 @@ func sideOf(k *work.Attempt, state history.StateID, own, folds *bitset.BitSet) (
 
 // Reconcile returns both states of a union such that no work is in them
 // twice: where one has a fold and the other its sources, the other gets the fold.
-// Only if the sources have landed for good does the fold give way.
+// If those must stay, it is the fold that gives way.
 func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) {
 	folds, err := k.Folding()
 	if err != nil || folds.None() {
@@ -53,15 +55,20 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 			return m.Into, m.From, err
 		}
 	}
-	if changed, err := giveWay(k, sides, members); err != nil {
+	staying, err := stayingIn(k, m, sides)
+	if err != nil {
 		return m.Into, m.From, err
-	} else if changed {
-		m.Into, m.From = sides[0].state, sides[1].state
-		return Reconcile(k, m)
 	}
 	for i, s := range sides {
-		if err := s.prevail(sides[1-i], members[1-i], m.TheirsStands == (i == 1)); err != nil {
+		if err := s.prevail(sides[1-i], members[1-i], staying, m.TheirsStands == (i == 1)); err != nil {
 			return m.Into, m.From, err
+		}
+	}
+	for i, state := range [...]*history.StateID{&m.Into, &m.From} {
+		if *state, err = sides[i].giveWay(k, sides[1-i], staying); err != nil {
+			return m.Into, m.From, err
+		} else if *state != sides[i].state {
+			return Reconcile(k, m)
 		}
 	}
 	for _, s := range sides {
@@ -74,8 +81,21 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 	return sides[0].state, sides[1].state, nil
 }
 
+// standsFor reports whether a fold replaces a rival for the same work.
+func standsFor(fold, rival *folding.Claim, staying *bitset.BitSet, winsTies bool) bool {
+	if stays := staying.Test(uint(fold.Number)); stays != staying.Test(uint(rival.Number)) {
+		return stays
+	}
+	return fold.Through[rival.Number] || winsTies && !rival.Through[fold.Number]
+}
+
+func (s *side) replace(n history.Number, by *folding.Claim) {
+	s.drop.Set(uint(n))
+	s.losers[by.Number] = append(s.losers[by.Number], n)
+}
+
 // prevail notes which of the other side's changes this side's folds replace.
-func (s *side) prevail(other *side, members *bitset.BitSet, winsTies bool) error {
+func (s *side) prevail(other *side, members, staying *bitset.BitSet, winsTies bool) error {
 	for _, fold := range s.folds {
 		wins := false
 		for root := range fold.Roots {
@@ -84,15 +104,19 @@ func (s *side) prevail(other *side, members *bitset.BitSet, winsTies bool) error
 			case rival == nil:
 				if root != fold.Number && members.Test(uint(root)) {
 					wins = true
-					other.drop.Set(uint(root))
+					other.replace(root, fold)
 				}
 			case other.drop.Test(uint(rival.Number)):
-			case !fold.Covers(rival) && !rival.Covers(fold):
+			case fold.Overlaps(rival) && staying.Test(uint(rival.Number)) != staying.Test(uint(fold.Number)):
+				if staying.Test(uint(rival.Number)) {
+					other.replace(rival.Number, fold) // so it gives way
+				}
+			case fold.Overlaps(rival):
 				return errkind.New(errkind.Blocked, "folds %s and %s share some of their sources and not others, so merging them would repeat work: undo one, or fold the rest of their sources into it",
 					fold.ID.Short(), rival.ID.Short())
-			case !rival.Covers(fold) || fold.Covers(rival) && (fold.Through[rival.Number] || winsTies && !rival.Through[fold.Number]):
+			case !rival.Covers(fold) || fold.Covers(rival) && standsFor(fold, rival, staying, winsTies):
 				wins = true
-				other.drop.Set(uint(rival.Number))
+				other.replace(rival.Number, fold)
 			}
 		}
 		if wins {

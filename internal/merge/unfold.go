@@ -1,140 +1,104 @@
 package merge
 
 import (
-	"errors"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/bits-and-blooms/bitset"
 
-	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/history"
-	"github.com/oxygen-vcs/oxy/internal/tracking"
-	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
-// A standing lists what no move may take off the first bookmark, the firmest first:
-// what remotes have there, and then what has landed here.
-type standing []*bitset.BitSet
-
-func standingOf(k *work.Attempt) (standing, error) {
-	view, err := k.Present()
+// stayingIn returns the changes that no fold may replace.
+func stayingIn(k *work.Attempt, m Pair, sides [2]*side) (*bitset.BitSet, error) {
+	if len(sides[0].folds)+len(sides[1].folds) == 0 {
+		return &bitset.BitSet{}, nil
+	}
+	kept, err := k.Kept(m.Bookmark, m.Move)
 	if err != nil {
 		return nil, err
 	}
-	if rule, _ := view.Policy.Match(k.Meta.Trunk); rule.Rewrite {
-		return nil, nil
-	}
-	remotes, err := tracking.Remotes(k)
-	if err != nil {
-		return nil, err
-	}
-	pushed := &bitset.BitSet{}
-	for _, r := range remotes {
-		landed, err := tracking.LandedIn(k, r.Ledger)
-		if err != nil {
-			return nil, err
-		}
-		pushed.InPlaceUnion(landed)
-	}
-	trunk, err := k.LoadBookmark(k, k.Meta.Trunk)
-	if err != nil || trunk == nil || trunk.Move == (identity.ID{}) {
-		return standing{pushed}, err
-	}
-	move, err := trust.LoadMove(k, trunk.Move)
-	if err != nil {
-		return nil, err
-	}
-	landed, err := k.Members(move.State)
-	return standing{pushed, landed}, err
+	return k.Members(kept)
 }
 
-func (s standing) firmer(a, b history.Number) bool {
-	for _, set := range s {
-		if set.Test(uint(a)) || set.Test(uint(b)) {
-			return !set.Test(uint(b))
-		}
-	}
-	return false
-}
-
-// yielding returns this side's folds that would replace, in whole or in part,
-// a firmer change of the other's. The result of that could never land.
-func (s *side) yielding(k *work.Attempt, other *side, members *bitset.BitSet, landed func() (standing, error)) (*bitset.BitSet, error) {
-	yields := &bitset.BitSet{}
+// giveWay returns this side's state without the folds that would take from the other what must stay.
+func (s *side) giveWay(k *work.Attempt, other *side, staying *bitset.BitSet) (history.StateID, error) {
+	var yielding, instead []history.Number
+	var names []string
 	for _, fold := range s.folds {
-		var replaced []history.Number
-		for root := range fold.Roots {
-			if rival := other.byRoot[root]; rival != nil && !rival.Covers(fold) {
-				replaced = append(replaced, rival.Number)
-			} else if rival == nil && root != fold.Number && members.Test(uint(root)) {
-				replaced = append(replaced, root)
-			}
-		}
-		if len(replaced) == 0 {
+		rivals := other.losers[fold.Number]
+		if !slices.ContainsFunc(rivals, func(n history.Number) bool { return staying.Test(uint(n)) }) {
 			continue
 		}
-		order, err := landed()
+		changes, err := other.insteadOf(k, fold, rivals)
 		if err != nil {
-			return nil, err
+			return s.state, err
 		}
-		if !slices.ContainsFunc(replaced, func(n history.Number) bool { return order.firmer(n, fold.Number) }) {
-			continue
-		}
-		// What git has made of landed work is a fact.
-		if c, err := k.Change(fold.Number); err != nil {
-			return nil, err
-		} else if c.Origin == nil {
-			yields.Set(uint(fold.Number))
+		yielding, instead, names = append(yielding, fold.Number), append(instead, changes...), append(names, fold.ID.Short())
+	}
+	if len(yielding) == 0 {
+		return s.state, nil
+	}
+	// What comes instead may build on the other side's folds, or else on what those are yet to replace here.
+	drop := history.SetOf(yielding)
+	for _, w := range [...]swap{{drop.Union(&s.drop), slices.Concat(s.winners, instead)}, {drop, instead}} {
+		if twice, err := w.repeats(k, s.state); err != nil {
+			return s.state, err
+		} else if !twice {
+			state, err := Replace(k, s.state, w.drop, w.take)
+			k.Keep = append(k.Keep, state) // what it has recorded again may become a source in turn
+			return state, err
 		}
 	}
-	return yields, nil
+	return s.state, errkind.New(errkind.Blocked, "part of the fold %s has landed here in another form, and the rest cannot be told from it: "+
+		"land the agent that it was made from instead, or take its files with `oxy restore --from`",
+		strings.Join(names, " or "))
 }
 
-// giveWay puts their sources in place of the folds that yield. It reports whether a side has changed.
-func giveWay(k *work.Attempt, sides [2]*side, members [2]*bitset.BitSet) (changed bool, err error) {
-	landed := sync.OnceValues(func() (standing, error) { return standingOf(k) })
-	for i, s := range sides {
-		yields, err := s.yielding(k, sides[1-i], members[1-i], landed)
-		if err != nil {
-			return false, err
-		} else if yields.None() {
-			continue
-		}
-		if state, done, err := unfold(k, s.state, yields); done || err != nil {
-			s.state = state
-			return done, err
+// insteadOf returns a fold's rivals on this side if they have all of its work, and otherwise its sources.
+func (s *side) insteadOf(k *work.Attempt, fold *folding.Claim, rivals []history.Number) ([]history.Number, error) {
+	plain := history.SetOf(rivals)
+	for root := range fold.Roots {
+		if s.byRoot[root] == nil && !plain.Test(uint(root)) {
+			header, err := k.Header(fold.Number)
+			return header.Folds, err
 		}
 	}
-	return false, nil
+	return rivals, nil
 }
 
-// unfold reports false if the sources cannot take the folds' place.
-func unfold(k *work.Attempt, log history.StateID, folds *bitset.BitSet) (state history.StateID, done bool, err error) {
-	var sources []history.Number
-	for _, n := range history.NumbersIn(folds) {
-		header, err := k.Header(n)
-		if err != nil {
-			return log, false, err
-		}
-		sources = append(sources, header.Folds...)
-	}
-	if state, err = Replace(k, log, folds, sources); errors.Is(err, errkind.Blocked) {
-		return log, false, nil
-	} else if err != nil {
-		return log, false, err
-	}
-	// A source may depend on changes that another fold here stands for.
+// A swap puts some changes in place of others.
+type swap struct {
+	drop *bitset.BitSet
+	take []history.Number
+}
+
+// repeats reports whether some work would then be in a state twice.
+func (w swap) repeats(k *work.Attempt, state history.StateID) (bool, error) {
 	members, err := k.Members(state)
 	if err != nil {
-		return log, false, err
+		return false, err
 	}
-	replaced, err := folding.Replaced(k, members)
-	if err != nil || replaced.IntersectionCardinality(members) > 0 {
-		return log, false, err
+	rest := members.Difference(w.drop)
+	added, _, err := k.Closure(w.take, rest)
+	if err != nil {
+		return false, err
 	}
-	return state, true, nil
+	seen, err := folding.WithSources(k, rest)
+	for i := 0; i < len(added) && err == nil; i++ {
+		var claim *folding.Claim
+		if claim, err = folding.ClaimOf(k, added[i]); err != nil {
+			break
+		}
+		for root := range claim.Roots {
+			if seen.Test(uint(root)) {
+				return true, nil
+			}
+			seen.Set(uint(root))
+		}
+	}
+	return false, err
 }

@@ -1,8 +1,10 @@
 package merge
 
 import (
+	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/work"
+	"github.com/oxygen-vcs/oxy/oplog"
 )
 
 // Pair describes one union of two states.
@@ -11,6 +13,14 @@ type Pair struct {
 	Description string
 	// TheirsStands says whose change is kept when both states have folded the same work.
 	TheirsStands bool
+	// Bookmark is where the union is to land, and Move its last signed move, if any. No fold replaces what must stay there.
+	Bookmark string
+	Move     identity.ID
+}
+
+// Onto returns the pair that merges a state into a bookmark.
+func Onto(bookmark string, target oplog.Target, from history.StateID, description string) Pair {
+	return Pair{Into: target.State, From: from, Description: description, Bookmark: bookmark, Move: target.Move}
 }
 
 // Union returns the state with the changes of both, in which what merges as text is settled.
@@ -45,11 +55,14 @@ func Settle(k *work.Attempt, state history.StateID, description string) (history
 }
 
 // WithRemote returns the union of a bookmark's state and a remote's, which is the remote's own if that has all of it.
-func WithRemote(k *work.Attempt, bookmark string, own, theirs history.StateID, remote string) (history.StateID, error) {
+func WithRemote(k *work.Attempt, bookmark string, own history.StateID, head oplog.Target, remote string) (history.StateID, error) {
+	theirs := head.State
 	if ahead, _, err := k.Compare(own, theirs); ahead == 0 || err != nil {
 		return theirs, err
 	}
-	state, err := Union(k, Pair{Into: own, From: theirs, Description: "merge " + bookmark + "@" + remote, TheirsStands: true})
+	state, err := Union(k, Pair{
+		Into: own, From: theirs, Description: "merge " + bookmark + "@" + remote, TheirsStands: true, Bookmark: bookmark, Move: head.Move,
+	})
 	if err != nil {
 		return state, err
 	}

@@ -107,7 +107,7 @@ func (p *parcel) addLine(l *line) (err error) {
 		}
 		return errkind.New(errkind.Exists, "%s has another %s, and a tag never moves: choose another name", p.Remote.Name, l.Name)
 	} else if diverged {
-		if state, err = merge.WithRemote(p.Attempt, l.Name, state, l.head.State, p.Remote.Name); err != nil {
+		if state, err = merge.WithRemote(p.Attempt, l.Name, state, l.head, p.Remote.Name); err != nil {
 			return err
 		}
 	}

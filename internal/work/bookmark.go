@@ -185,26 +185,31 @@ func (k *Attempt) MayMove(by Actor, bookmark string) error {
 	return errkind.With(errkind.Refused, view.Policy.MayMove(view.People, by.Key, bookmark, k.Now).Err())
 }
 
-// KeepsLanded refuses to take changes that a signed move has landed off a
-// bookmark, unless policy lets it be rewritten.
-func (k *Attempt) KeepsLanded(bookmark string, target oplog.Target, state history.StateID) error {
-	if target.Move == (identity.ID{}) {
-		return nil
-	}
-	move, err := trust.LoadMove(k, target.Move)
-	if err != nil {
-		return err
-	}
-	lost, err := k.Beyond(move.State, state)
-	if err != nil || len(lost) == 0 {
-		return err
+// Kept returns what must stay on a bookmark: the state of its last signed move, unless policy lets it be rewritten.
+func (k *Attempt) Kept(bookmark string, last identity.ID) (none history.StateID, _ error) {
+	if last == (identity.ID{}) {
+		return none, nil
 	}
 	view, err := k.Present()
 	if err != nil {
-		return err
+		return none, err
 	}
 	if rule, _ := view.Policy.Match(bookmark); rule.Rewrite {
-		return nil
+		return none, nil
+	}
+	move, err := trust.LoadMove(k, last)
+	return move.State, err
+}
+
+// KeepsLanded refuses a state that lacks what is [Attempt.Kept].
+func (k *Attempt) KeepsLanded(bookmark string, target oplog.Target, state history.StateID) error {
+	kept, err := k.Kept(bookmark, target.Move)
+	if err != nil {
+		return err
+	}
+	lost, err := k.Beyond(kept, state)
+	if err != nil || len(lost) == 0 {
+		return err
 	}
 	return errkind.New(errkind.Refused, "that would remove %d landed changes from %q, which policy does not allow: revert them, or undo the land", len(lost), bookmark)
 }
