@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	ossignal "os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -110,6 +111,10 @@ func TestRunForwardsSignalsAndCommits(t *testing.T) {
 	needLandlock(t)
 	p := newProject(t)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1} {
+		if ossignal.Ignored(signal) {
+			t.Logf("%v is ignored here, as under nohup, and so by the command too", signal)
+			continue
+		}
 		name := fmt.Sprint("file", int(signal))
 		cmd, _, _ := p.started("echo x >"+name+"; echo; exec sleep 100", nil)
 		require.NoError(t, cmd.Process.Signal(signal))

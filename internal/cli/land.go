@@ -3,6 +3,7 @@ package cli
 import (
 	"slices"
 
+	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -38,9 +39,7 @@ func (c *landCmd) run(a *app) error {
 			c.showDryRun(a, r)
 		default:
 			a.chat.line("Nothing to land: %s has everything that %s has committed.", r.Into, c.Source)
-			if c.fromAgent(r) {
-				a.chat.hint("Uncommitted edits do not land: `oxy commit -m MSG` in the agent's workspace records them.")
-			}
+			c.showUncommitted(a, r)
 		}
 	})
 }
@@ -58,9 +57,40 @@ func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
 		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))
 	}
 	a.showOutcome(r.Conflicts, r.Unmerged)
-	if c.fromAgent(r) && a.repo.Bookmark() != r.From {
+	if !c.showUncommitted(a, r) && c.fromAgent(r) && a.repo.Bookmark() != r.From {
 		a.chat.hint("When the agent is done, `oxy agent drop %s` removes its workspace.", c.Source)
 	}
+}
+
+// showUncommitted names the agent's edits that were left behind, and reports whether it has any.
+func (c *landCmd) showUncommitted(a *app, r oxygen.LandResult) bool {
+	if a.Quiet || !c.fromAgent(r) {
+		return false
+	}
+	paths, err := uncommittedIn(a, c.Source)
+	if err != nil || len(paths) == 0 { // the land is done, and only a hint depends on this
+		return false
+	}
+	a.chat.line("Uncommitted edits do not land, and %s has them in %s:", c.Source, prose.Count(len(paths), "file"))
+	showPaths(a.chat, paths, shortList)
+	a.chat.hint("`oxy commit -m MSG` in the agent's workspace records them. Then land again.")
+	return true
+}
+
+// uncommittedIn leaves an archived session as it is.
+func uncommittedIn(a *app, agent string) ([]oxygen.Path, error) {
+	agents, err := a.repo.Agents(a.ctx, oxygen.ListAgentsOptions{Name: agent, NoOverlaps: true})
+	if err != nil {
+		return nil, err
+	} else if agents[0].Archived {
+		return agents[0].Saved, nil
+	}
+	session, err := a.repo.Agent(a.ctx, agent)
+	if err != nil {
+		return nil, err
+	}
+	status, err := session.Status(a.ctx, oxygen.StatusOptions{})
+	return lists.Map(status.Files, func(f oxygen.FileStatus) oxygen.Path { return f.Path }), err
 }
 
 func (c *landCmd) showClash(a *app, r oxygen.LandResult) {
@@ -94,4 +124,5 @@ func (c *landCmd) showDryRun(a *app, r oxygen.LandResult) {
 	}
 	a.out.line("%s %s from %s on %s.", verdict, prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
 	showRequirements(a.out, r.Requirements)
+	c.showUncommitted(a, r)
 }
