@@ -327,6 +327,49 @@ func TestWorkLandsAgainAfterAResetToAnotherCommit(t *testing.T) {
 	g.clean()
 }
 
+func TestWorkLandsAgainAfterAResetAndEditsToItsFiles(t *testing.T) {
+	for name, edit := range map[string]func(*gitFixture){
+		"other lines": func(g *gitFixture) { g.gitCommit("mine", files{"a": nine + "last\n"}) },
+		"a rename":    func(g *gitFixture) { g.git("mv", "a", "b"); g.git("commit", "-m", "move") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := besideGit(t, files{"a": nine})
+			s := g.agent("s")
+			g.commit(s, files{"a": "first\n" + nine, "new": nine})
+			g.landWith("s", oxygen.LandOptions{Fold: true})
+			g.git("reset", "--hard", "HEAD~")
+			edit(g)
+			want := files{"new": nine, "later": "1\n"}
+			for path, text := range g.inGit("HEAD") {
+				want[path] = "first\n" + text
+			}
+
+			g.commit(s, files{"later": "1\n"})
+			g.land("s")
+			require.Equal(t, want, g.inGit("HEAD"))
+		})
+	}
+}
+
+func TestAnAmendedLandStays(t *testing.T) {
+	for message, amended := range map[string]files{
+		"--message=Without trailers": {"a": "first\n" + nine, "new": "1\n" + nine},
+		"--no-edit":                  {"a": nine, "new": "all new\n"},
+	} {
+		g := besideGit(t, files{"a": nine})
+		s := g.agent("s")
+		g.commit(s, files{"a": "first\n" + nine, "new": nine})
+		g.landWith("s", oxygen.LandOptions{Fold: true})
+		g.write(g, amended)
+		g.git("commit", "--amend", "--all", message)
+
+		g.commit(s, files{"later": "1\n"})
+		g.land("s")
+		amended["later"] = "1\n"
+		require.Equal(t, amended, g.inGit("HEAD"), message)
+	}
+}
+
 func TestLandedWorkComesBackEdited(t *testing.T) {
 	for _, merge := range []string{"--squash", "--no-ff"} {
 		g := besideGit(t, files{"a": nine})

@@ -55,16 +55,16 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 	if err != nil {
 		return a.base, err
 	}
+	if a.files, err = newGitFiles(a.Attempt, a.checkout); err != nil {
+		return a.base, err
+	}
+	defer a.files.close()
 	if target, err = a.rewind(commit, target); err != nil {
 		return a.base, err
 	}
 	if target != nil {
 		a.move = target.Move
 	}
-	if a.files, err = newGitFiles(a.Attempt, a.checkout); err != nil {
-		return a.base, err
-	}
-	defer a.files.close()
 	ahead, err := pathsAhead(a.Attempt, a.link.At, a.base)
 	if err != nil {
 		return a.base, err

@@ -13,7 +13,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/layout"
 	"github.com/oxygen-vcs/oxy/internal/work"
-	"github.com/oxygen-vcs/oxy/oplog"
 	"github.com/oxygen-vcs/oxy/policy"
 )
 
@@ -203,30 +202,4 @@ func AbsorbSource(k *work.Attempt, name string, create bool) (_ string, err erro
 		return name, err
 	}
 	return name, AbsorbBranch(k, name, create)
-}
-
-// rewind takes back the latest lands if git has been reset to a commit without them, so that the work can land again.
-func (a *absorption) rewind(commit git.ID, target *oplog.Target) (*oplog.Target, error) {
-	if target == nil || target.State != a.base || a.base != a.link.At.State || commit == a.link.At.Commit {
-		return target, nil
-	}
-	tip := a.link.At.Commit
-	made, state := tip, a.base
-	for _, landing := range slices.Backward(a.link.Landings) {
-		if landing.State != state {
-			continue
-		}
-		if lacks, err := a.checkout.Lacks(a.Ctx, commit, made); !lacks {
-			return target, err
-		}
-		made, state = landing.Before.Commit, landing.Target.State
-		// Files that have changed may hold the work, amended or rebased.
-		if disjoint, err := a.checkout.Disjoint(a.Ctx, made, tip, commit); err != nil {
-			return nil, err
-		} else if disjoint {
-			a.link.At, a.base, target = landing.Before, state, &landing.Target
-			a.SetBookmark(a.bookmark, target)
-		}
-	}
-	return target, nil
 }

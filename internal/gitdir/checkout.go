@@ -117,24 +117,6 @@ func (c *Checkout) Lacks(ctx context.Context, commit, other git.ID) (bool, error
 	return len(missing) > 0, err
 }
 
-// Disjoint reports whether two commits differ from a base at different paths.
-func (c *Checkout) Disjoint(ctx context.Context, base, a, b git.ID) (bool, error) {
-	changed := map[string]bool{}
-	for _, commit := range [...]git.ID{a, b} {
-		deltas, err := c.Diff(ctx, base, commit)
-		if err != nil {
-			return false, err
-		}
-		for _, d := range deltas {
-			if changed[d.Path] {
-				return false, nil
-			}
-			changed[d.Path] = true
-		}
-	}
-	return true, nil
-}
-
 // Messages returns the messages of up to limit commits that one has and another lacks.
 func (c *Checkout) Messages(ctx context.Context, commit, other git.ID, limit int) (string, error) {
 	return c.Line(ctx, "rev-list", fmt.Sprint("--max-count=", limit), "--format=%B", commit.String(), "^"+other.String(), "--")
