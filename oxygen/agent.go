@@ -180,6 +180,9 @@ func signGrant(k *work.Attempt, g grant) (*trust.View, error) {
 		return nil, errkind.New(ErrRefused, "an agent's key takes the owner key, and this machine has only the key of %s %q: start agents where the owner key is, or join from here as a person", owner.Kind, owner.Name)
 	}
 	view, err := trust.Heads(k.Batch)
+	if err == nil {
+		err = view.Introduce(k.Batch, g.Key)
+	}
 	if err != nil {
 		return nil, err
 	}

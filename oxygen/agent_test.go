@@ -351,3 +351,14 @@ func TestDroppedSessionCannotReachItsSuccessorsFiles(t *testing.T) {
 	must(f.DropAgent(f.ctx, "m", oxygen.DropAgentOptions{}))(f)
 	require.ErrorIs(t, inMemory.WriteFile(f.ctx, "b", nil, 0o644), oxygen.ErrNotFound)
 }
+
+func TestStartGivesALiveKeyAnotherGrant(t *testing.T) {
+	f := newFixture(t, nil)
+	key := f.agent("a").Key()
+	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
+	for name, options := range map[string]oxygen.AgentOptions{"a": {Expires: time.Hour}, "b": {As: "a", Expires: 2 * time.Hour}} {
+		session := must(f.StartAgent(f.ctx, name, options))(f)
+		require.Equal(t, key, session.Key())
+		f.commit(session, files{name: "1\n"})
+	}
+}
