@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/prose"
@@ -105,6 +106,11 @@ func foldSet(k *work.Attempt, set *bitset.BitSet, options FoldOptions, by func()
 		state, err = merge.Settle(k, state, "fold")
 	}
 	if err != nil {
+		return result, err
+	}
+	if replaced, err := k.Beyond(target.State, state); err != nil {
+		return result, err
+	} else if err := gate.CheckUnsealed(k, history.SetOf(replaced)); err != nil {
 		return result, err
 	}
 	added, err := k.Beyond(state, target.State)

@@ -3,6 +3,7 @@ package oxygen_test
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -338,4 +339,16 @@ func TestFoldAndRevertOfFilesThatTakeEachOthersPlace(t *testing.T) {
 			require.Equal(t, start, f.read(f))
 		})
 	}
+}
+
+func TestFoldKeepsLinesThatOnlyAResolutionSaved(t *testing.T) {
+	f := newFixture(t, files{"a": lines("1"), "b": lines("b")})
+	a := f.agent("a")
+	edit, deletion := f.commit(a, files{"a": lines("1 2")}), f.commit(a, files{"a": gone})
+	require.NoError(t, os.Chmod(f.path("a"), 0o755))
+	f.commit(f, nil)
+	require.NotEmpty(t, must(a.Sync(f.ctx))(f).Conflicts)
+	must(a.Resolve(f.ctx, oxygen.ResolveOptions{Keep: true}))(f)
+	must(a.Fold(f.ctx, string(edit+"|"+deletion), oxygen.FoldOptions{}))(f)
+	require.Equal(t, files{"a": lines("1 2"), "b": lines("b")}, f.read(a))
 }

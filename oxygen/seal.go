@@ -24,9 +24,9 @@ type SealResult struct {
 // SealOptions adjust [Workspace.Seal]. There are none yet.
 type SealOptions struct{}
 
-// Seal signs once over the selected changes. That makes them final: they are
-// never folded, recorded again or collected. A person's seal also shows that
-// they existed by now. It needs the owner key, or a delegate with seal scope.
+// Seal signs once over the selected changes. That makes them final: they are never collected or
+// folded, and only a fold that has landed already takes their place in a merge. A person's seal also
+// shows that they existed by now. It needs the owner key, or a delegate with seal scope.
 func (w *Workspace) Seal(ctx context.Context, revset string, _ SealOptions) (SealResult, error) {
 	return work.Update(ctx, w.space, func(k *work.Attempt) (result SealResult, err error) {
 		result.Changes = []ChangeID{}

@@ -24,7 +24,8 @@ func TestSealedChangeIsFinal(t *testing.T) {
 
 	require.ErrorIs(t, errOf(f.Fold(f.ctx, both, oxygen.FoldOptions{})), oxygen.ErrRefused)
 	require.ErrorIs(t, errOf(a.Squash(f.ctx, string(second), string(first), oxygen.FoldOptions{})), oxygen.ErrRefused)
-	require.ErrorIs(t, errOf(a.Merge(f.ctx, "folded", oxygen.MergeOptions{})), oxygen.ErrRefused)
+	require.Empty(t, must(a.Merge(f.ctx, "folded", oxygen.MergeOptions{}))(f).Added)
+	require.Subset(t, f.log(a.Bookmark()), []oxygen.ChangeID{first, second})
 	require.ErrorIs(t, errOf(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true})), oxygen.ErrRefused)
 	require.NoError(t, f.DeleteBookmark(f.ctx, "folded", oxygen.DeleteBookmarkOptions{}))
 	must(f.DropAgent(f.ctx, "a", oxygen.DropAgentOptions{}))(f)
@@ -70,4 +71,32 @@ func TestSealStandsInForItsOwnSignature(t *testing.T) {
 	require.Equal(t, identity.StatusValid, f.standing(id))
 	must(f.Revoke(f.ctx, old.String(), oxygen.RevokeOptions{}))(f)
 	require.Equal(t, identity.StatusRevoked, f.standing(id))
+}
+
+func TestAFoldGivesWayToSealedChanges(t *testing.T) {
+	for _, sealed := range []string{"source", "dependant"} {
+		f := newFixture(t, files{"a": lines("1 2 3")})
+		f.branch("topic")
+		ids := map[string]oxygen.ChangeID{"source": f.commit(f, files{"a": lines("1 x 3")})}
+		must(f.CreateBookmark(f.ctx, "folded", oxygen.CreateBookmarkOptions{}))(f)
+		must(f.Fold(f.ctx, string(ids["source"]), oxygen.FoldOptions{Bookmark: "folded"}))(f)
+		ids["dependant"] = f.commit(f, files{"a": lines("1 y 3")})
+		must(f.Seal(f.ctx, string(ids[sealed]), oxygen.SealOptions{}))(f)
+		before := f.log("topic")
+		require.Empty(t, must(f.Merge(f.ctx, "folded", oxygen.MergeOptions{}))(f).Conflicts)
+		require.Equal(t, before, f.log("topic"))
+	}
+}
+
+func TestWorkThatIsSealedAfterItsFoldHasLandedStillMerges(t *testing.T) {
+	f := newFixture(t, files{"a": lines("1 2 3")})
+	a := f.agent("a")
+	f.commit(a, files{"a": lines("1 x 3")})
+	must(f.Land(f.ctx, "a", oxygen.LandOptions{Fold: true}))(f)
+	f.commit(a, files{"a": lines("1 y 3")})
+	must(f.Seal(f.ctx, "all()", oxygen.SealOptions{}))(f)
+	f.land("a")
+	require.Empty(t, must(a.Sync(f.ctx))(f).Conflicts)
+	require.Equal(t, files{"a": lines("1 y 3")}, f.read(f))
+	require.ElementsMatch(t, f.log("main"), f.log(a.Bookmark()))
 }

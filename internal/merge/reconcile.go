@@ -55,7 +55,7 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 			return m.Into, m.From, err
 		}
 	}
-	staying, err := stayingIn(k, m, sides)
+	staying, err := stayingIn(k, m, sides, members)
 	if err != nil {
 		return m.Into, m.From, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
-	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/tree"
@@ -39,9 +38,6 @@ func Replace(k *work.Attempt, log history.StateID, drop *bitset.BitSet, folds []
 		return log, err
 	}
 	dependants, err := k.Dependants(rest, drop)
-	if err == nil {
-		err = gate.CheckUnsealed(k, drop.Union(dependants))
-	}
 	if err != nil {
 		return log, err
 	}
@@ -97,7 +93,7 @@ func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (hist
 	if err != nil || len(r.waiting) == 0 {
 		return state, err
 	}
-	if state, matched, err := r.matchLog(state); matched || err != nil {
+	if state, matched, err := r.match(state, r.log); matched || err != nil {
 		return state, err
 	}
 	ids, err := r.IDs(r.folds)
@@ -109,14 +105,14 @@ func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (hist
 		r.waiting[0].ID.Short(), folds)
 }
 
-// matchLog is the last resort for the changes that still wait. If the new world has no work that the
+// match is the last resort for the changes that wait. If the new world has no work that the
 // old one lacks, it must show the same files, however the conflicts on the way differ. One fold gives it those.
-func (r *replacing) matchLog(state history.StateID) (_ history.StateID, matched bool, err error) {
-	known := folding.LandedOnce(r.Attempt, r.log)
+func (r *replacing) match(state, old history.StateID) (_ history.StateID, matched bool, err error) {
+	known := folding.LandedOnce(r.Attempt, old)
 	if lacks, err := folding.LacksWork(r.Attempt, known, state); lacks || err != nil {
 		return state, false, err
 	}
-	trees, err := r.Trees(state, r.log)
+	trees, err := r.Trees(state, old)
 	if err != nil {
 		return state, false, err
 	}
@@ -158,10 +154,32 @@ func (r *replacing) rerecord(n history.Number) (err error) {
 	}
 	r.waiting = append(r.waiting, c)
 	again, mirrored, err := Mirror(r.Attempt, r.before, r.after, r.state, r.waiting, r.signing())
-	if mirrored {
-		r.state, r.waiting = again.State, nil
+	if !mirrored {
+		return err
 	}
+	r.state, err = r.keepResolution(again.State)
+	r.waiting = nil
 	return err
+}
+
+// keepResolution returns the new world with the waiting changes, given their mirror image. A conflict can show
+// other text across a fold, which has no trace of lines that came and went. Its resolution must show the same.
+func (r *replacing) keepResolution(mirrored history.StateID) (history.StateID, error) {
+	trees, err := r.Trees(r.before, r.after, mirrored)
+	if err != nil {
+		return mirrored, err
+	}
+	if conflicts, err := trees[0].Conflicts(); err != nil || len(conflicts) == 0 {
+		return mirrored, err
+	}
+	if pairs, err := trees[1].Compare(trees[2]); err != nil || len(pairs) == 0 {
+		return mirrored, err
+	}
+	state, matched, err := r.match(r.state, r.after)
+	if matched {
+		return state, nil
+	}
+	return mirrored, err
 }
 
 // SignerFor returns the weakest key at hand under which a fold of these changes counts.

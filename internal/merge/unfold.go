@@ -8,12 +8,14 @@ import (
 
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/folding"
+	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
-// stayingIn returns the changes that no fold may replace.
-func stayingIn(k *work.Attempt, m Pair, sides [2]*side) (*bitset.BitSet, error) {
+// stayingIn returns the changes that no fold may replace: what has landed, and what the bookmark has that is sealed.
+// A seal yields to a fold that has landed. That cannot be taken back either, and the two could then never merge.
+func stayingIn(k *work.Attempt, m Pair, sides [2]*side, members [2]*bitset.BitSet) (*bitset.BitSet, error) {
 	if len(sides[0].folds)+len(sides[1].folds) == 0 {
 		return &bitset.BitSet{}, nil
 	}
@@ -21,7 +23,23 @@ func stayingIn(k *work.Attempt, m Pair, sides [2]*side) (*bitset.BitSet, error) 
 	if err != nil {
 		return nil, err
 	}
-	return k.Members(kept)
+	landed, err := k.Members(kept)
+	if err != nil || !slices.ContainsFunc(sides[1].folds, func(c *folding.Claim) bool { return !landed.Test(uint(c.Number)) }) {
+		return landed, err
+	}
+	sealed, err := gate.Sealed(k)
+	if err != nil {
+		return nil, err
+	}
+	final, _, err := k.Closure(history.NumbersIn(sealed.Intersection(members[0])), members[1])
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := folding.Replaced(k, landed)
+	if err != nil {
+		return nil, err
+	}
+	return landed.Union(history.SetOf(final).Difference(replaced)), nil
 }
 
 // giveWay returns this side's state without the folds that would take from the other what must stay.
