@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/oplog"
@@ -144,10 +145,7 @@ func findGrant(k *work.Attempt, name string, options AgentOptions) (g grant, err
 	}
 	g.person = me.Person
 	live := view.People.Named(g.person, name, k.Now)
-	i := slices.IndexFunc(live, func(g identity.Grant) bool {
-		_, err := k.Space.Keys.AgentKey(g.Key)()
-		return g.Kind == identity.KindAgent && err == nil
-	})
+	i := slices.IndexFunc(live, func(g identity.Grant) bool { return g.Kind == identity.KindAgent && holdsAgent(k, g.Key) })
 	switch {
 	case i >= 0:
 		g.Grant = live[i]
@@ -176,8 +174,10 @@ func signGrant(k *work.Attempt, g grant) (*trust.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if owner.Kind != identity.KindOwner {
-		return nil, errkind.New(ErrRefused, "an agent's key takes the owner key, and this machine has only the key of %s %q: start agents where the owner key is, or join from here as a person", owner.Kind, owner.Name)
+	if owner.Kind != identity.KindOwner && g.fresh != nil {
+		return nil, errOwnerElsewhere(k, owner, g.Name, identity.KeyID{})
+	} else if owner.Kind != identity.KindOwner {
+		return nil, errOwnerElsewhere(k, owner, g.Name, g.Key)
 	}
 	view, err := trust.Heads(k.Batch)
 	if err == nil {
@@ -227,8 +227,13 @@ func renewGrant(k *work.Attempt, rec *work.Record, name string, options AgentOpt
 }
 
 // sessionBookmark returns a free name under the key's own agents/NAME/. It
-// passes over those of dropped sessions, which may come back.
+// passes over those of dropped sessions, which may come back, and those that a
+// remote has from another machine.
 func sessionBookmark(k *work.Attempt, keyName, session string) (string, error) {
+	remotes, err := tracking.Remotes(k)
+	if err != nil {
+		return "", err
+	}
 	dropped, err := k.DroppedAs(session)
 	for n := 1; err == nil; n++ {
 		name := fmt.Sprintf("agents/%s/s%d", keyName, n)
@@ -239,7 +244,11 @@ func sessionBookmark(k *work.Attempt, keyName, session string) (string, error) {
 			continue
 		}
 		var taken *oplog.Target
-		if taken, err = k.LoadBookmark(k, name); taken == nil {
+		taken, err = k.LoadBookmark(k, name)
+		for i := 0; i < len(remotes) && taken == nil && err == nil; i++ {
+			taken, err = tracking.Target(k, name, remotes[i].Name)
+		}
+		if taken == nil {
 			return name, err
 		}
 	}

@@ -26,16 +26,19 @@ type AddDelegateOptions struct {
 	Expires time.Duration
 	// Kind must be what the key says of itself. A key that is made here is an agent's.
 	Kind identity.Kind
+	// Local takes a name for that of an agent key on this machine, which is made
+	// if there is none, whatever other machines have.
+	Local bool
 }
 
 // AddDelegate lets a key sign for the owner, or changes what it may. The key is
-// a delegate's name, or the ID of a key whose introduction has been imported.
+// a delegate's name, or the ID of a key whose offer has been imported or fetched.
 // Any other name makes an agent key. A delegate cannot delegate.
 func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateOptions) (Delegate, error) {
 	var grant identity.Grant
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
-		if grant, err = e.grantOf(key); errors.Is(err, ErrNotFound) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
+		if grant, err = e.grantOf(key, options.Local); errors.Is(err, ErrNotFound) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
 			if err = errkind.With(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
 				fresh = identity.GenerateKey()
 				_, err = r.space.Keys.Keep(fresh)
@@ -57,7 +60,33 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 		e.Grant, e.description = []identity.Grant{grant}, "delegate to "+grant.Name
 		return nil
 	})
+	if errors.Is(err, identity.ErrNoKey) && !looksLikeKey(key) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent {
+		err = r.explainNoOwner(ctx, key, err)
+	}
 	return me.delegate(grant.Key), err
+}
+
+// explainNoOwner replaces an error for want of the owner key, if there is a better one for a delegate's name.
+func (r *Repo) explainNoOwner(ctx context.Context, name string, plain error) error {
+	return r.space.Try(ctx, func(k *work.Attempt) error {
+		by, err := k.Principal()
+		if err != nil || by.Kind == identity.KindOwner {
+			return plain
+		}
+		view, err := k.Present()
+		if err != nil {
+			return err
+		}
+		var key identity.KeyID
+		for _, g := range view.People.Named(by.Person, name, k.Now) {
+			if g.Kind != identity.KindAgent {
+				return plain
+			} else if holdsAgent(k, g.Key) {
+				key = g.Key
+			}
+		}
+		return errOwnerElsewhere(k, by, name, key)
+	})
 }
 
 func (i Identity) delegate(key identity.KeyID) Delegate {
@@ -68,8 +97,8 @@ func (i Identity) delegate(key identity.KeyID) Delegate {
 }
 
 // grantOf returns what a key that names this person may do now: without a live grant, nothing.
-func (e *editing) grantOf(text string) (identity.Grant, error) {
-	key, err := findKey(e.Attempt, e.view, text)
+func (e *editing) grantOf(text string, local bool) (identity.Grant, error) {
+	key, err := findKeyAmong(e.Attempt, e.view, text, func(m identity.Member) bool { return !local || holdsAgent(e.Attempt, m.Key) })
 	if err != nil {
 		return identity.Grant{}, err
 	}
@@ -215,11 +244,16 @@ func looksLikeKey(text string) bool {
 
 // findKey takes the name of one of the owner's delegates, the latest with that name; or a prefix of any key's ID.
 func findKey(k *work.Attempt, view *trust.View, text string) (identity.KeyID, error) {
+	return findKeyAmong(k, view, text, func(identity.Member) bool { return true })
+}
+
+// findKeyAmong is findKey where a name counts only for some delegates.
+func findKeyAmong(k *work.Attempt, view *trust.View, text string, counts func(identity.Member) bool) (identity.KeyID, error) {
 	me, err := k.Me() // without keys, only an ID will do
 	if err != nil {
 		return identity.KeyID{}, err
 	}
-	named := slices.DeleteFunc(view.People.Delegates(me), func(m identity.Member) bool { return m.Name != text })
+	named := slices.DeleteFunc(view.People.Delegates(me), func(m identity.Member) bool { return m.Name != text || !counts(m) })
 	if live := slices.DeleteFunc(slices.Clone(named), func(m identity.Member) bool { return !m.Live(k.Now) }); len(live) > 0 {
 		named = live
 	} else if len(named) > 0 {
@@ -231,6 +265,9 @@ func findKey(k *work.Attempt, view *trust.View, text string) (identity.KeyID, er
 	}
 	switch len(keys) {
 	case 0:
+		if looksLikeKey(text) {
+			return identity.KeyID{}, errkind.New(ErrNotFound, "no key here has the ID %s: `oxy identity show --all` lists them, and `oxy fetch` brings those of other machines", text)
+		}
 		return identity.KeyID{}, errkind.New(ErrNotFound, "%q is neither the name of a delegate of yours nor the ID of a key here: `oxy identity show` lists them", text)
 	case 1:
 		return keys[0], nil

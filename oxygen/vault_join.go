@@ -208,6 +208,7 @@ func (v *Vault) admit(ctx context.Context, request *vault.Request, build func(*k
 
 func (c *keyringEdit) admitPerson(records []identity.Record) error {
 	request := c.Admit
+	defer c.noticeNamesakes()
 	if c.people == nil {
 		if _, known := c.ring.Person(request.Person); !known && request.Person != request.OwnerKey {
 			return errkind.New(ErrUnverified, "nothing shows that owner key %s speaks for %s", request.OwnerKey.Short(), request.Person.Short())
@@ -228,6 +229,24 @@ func (c *keyringEdit) admitPerson(records []identity.Record) error {
 		return errkind.New(ErrRefused, "the identity of %s does not have that owner key and that device: they can make a new request, with new keys if theirs were revoked", request.Person.Short())
 	}
 	return nil
+}
+
+// noticeNamesakes catches a member who meant to add a device, and a stranger who poses as a member.
+func (c *keyringEdit) noticeNamesakes() {
+	if _, known := c.ring.Person(c.Admit.Person); known {
+		return
+	}
+	newcomer := identity.Profile{Name: c.Admit.Label}
+	if c.people != nil {
+		person, _ := c.people.Person(c.Admit.Person)
+		newcomer = person.Profile
+	}
+	for _, p := range namePeople(c.ring, c.people) {
+		if p.Name == newcomer.Name || p.Email != "" && p.Email == newcomer.Email {
+			c.notice("this is a new person, and not the member %q (%s): for a further device of theirs, run `oxy vault member remove %s`, and have it ask again with an empty OXY_HOME and `--for %s`",
+				p.Name, p.ID.Short(), c.Admit.Person.Short(), p.ID)
+		}
+	}
 }
 
 func (c *keyringEdit) admitDelegate(records []identity.Record, offer identity.Introduction, options AddDeviceOptions) error {

@@ -68,8 +68,26 @@ func (v *Vault) RevokeDevice(ctx context.Context, key string, _ RevokeDeviceOpti
 	}
 	return v.remove(ctx, key, find, func(c *keyringEdit, key identity.KeyID) error {
 		c.RemoveMembers = []identity.KeyID{key}
+		c.noticeAgentsOf(key)
 		return c.revoke(key)
 	})
+}
+
+// noticeAgentsOf names the agent keys that may have been on a device's machine. No record says where a key is kept.
+func (c *keyringEdit) noticeAgentsOf(key identity.KeyID) {
+	device, _ := c.ring.Member(key)
+	if c.people == nil || device.Delegated || device.Role == vault.RoleRecovery {
+		return
+	}
+	for _, m := range c.people.Delegates(device.Person) {
+		// A member goes on reading after its grant has expired.
+		if _, member := c.ring.Member(m.Key); m.Kind != identity.KindAgent || !member && !m.Live(c.now) {
+			continue
+		}
+		if _, elsewhere := c.keys.AgentKey(m.Key)(); elsewhere != nil {
+			c.notice("agent %q keeps its key: if that was on the same machine, run `oxy identity revoke %s`", m.Name, m.Key.Short())
+		}
+	}
 }
 
 // revoke adds a key's revocation to the event, if there is none and this person may sign one.

@@ -117,6 +117,9 @@ func (r Rule) tally(people *identity.Directory, bookmark string, seen identity.T
 			return ownerKeysOnly(m)
 		case m.Scope.Has(identity.ScopeRefs):
 			return ""
+		case r.Delegates != DelegatesAny && m.Kind == identity.KindDevice:
+			return fmt.Sprintf("%s has no refs scope: make this move where the owner key is, or allow it there with `oxy identity delegate add %s --scope %s`",
+				describe(m), m.Key.Short(), m.Scope|identity.ScopeRefs)
 		case r.Delegates != DelegatesAny || !m.Scope.Has(identity.ScopeChanges):
 			return fmt.Sprintf("%s has no refs scope, so its owner must make this move", describe(m))
 		case m.Kind == identity.KindAgent && !strings.HasPrefix(bookmark, own):

@@ -72,7 +72,7 @@ func (t *tally) addRoles(key identity.KeyID, judge func(identity.Member) (identi
 		if t.seen <= 0 {
 			t.note("the time was not supplied")
 		} else if !slices.Contains(t.listed, role.Person) {
-			t.note(fmt.Sprintf("%s (%s) acts for nobody listed: a root can add their ID to the rule's keys", describe(role), key.Short()))
+			t.note(fmt.Sprintf("%s (%s) acts for nobody listed: a root can add their ID to the rule's keys, and `oxy fetch` brings a policy that was pushed", describe(role), key.Short()))
 		} else if member, objection := judge(role); objection != "" {
 			t.note(objection)
 		} else if !slices.Contains(t.counted, member) {

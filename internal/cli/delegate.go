@@ -9,9 +9,10 @@ import (
 )
 
 type delegateCmd struct {
-	Add    delegateAddCmd    `cmd:"" help:"Let a key sign for you, or change what it may."`
-	Remove delegateRemoveCmd `cmd:"" help:"End a key's grant. What it has signed stays valid."`
-	List   delegateListCmd   `cmd:"" default:"1" help:"List the keys that sign, or once signed, for you."`
+	Add     delegateAddCmd     `cmd:"" help:"Let a key sign for you, or change what it may."`
+	Request delegateRequestCmd `cmd:"" help:"Make an agent key on a device without the owner key, and ask for its grant."`
+	Remove  delegateRemoveCmd  `cmd:"" help:"End a key's grant. What it has signed stays valid."`
+	List    delegateListCmd    `cmd:"" default:"1" help:"List the keys that sign, or once signed, for you."`
 }
 
 type kindFlag struct {
@@ -26,7 +27,7 @@ func (f kindFlag) kind() identity.Kind {
 }
 
 type delegateAddCmd struct {
-	Key     string         `arg:"" complete:"delegate" help:"A delegate's name, or the ID of an imported key. Any other name makes an agent key."`
+	Key     string         `arg:"" complete:"delegate" help:"A delegate's name, or the ID of an imported or requested key. Any other name makes an agent key."`
 	Scope   identity.Scope `placeholder:"SCOPE" help:"Any of changes, refs and seal, joined by commas. A new grant has changes."`
 	Expires expiry         `placeholder:"DURATION" help:"How long it may sign, such as 90d, or never. A new agent has 8h."`
 	kindFlag
@@ -39,6 +40,24 @@ func (c *delegateAddCmd) run(a *app) error {
 		if d.Scope.Has(identity.ScopeRefs) {
 			a.chat.hint(`It can land wherever you can, unless the bookmark's rule says delegates = "none".`)
 		}
+	})
+}
+
+type delegateRequestCmd struct {
+	Name string `arg:"" help:"What to call the key. Hooks use claude-code or codex."`
+}
+
+func (c *delegateRequestCmd) run(a *app) error {
+	offered, err := a.repo.RequestDelegate(a.ctx, c.Name, oxygen.RequestDelegateOptions{})
+	return report(a, offered, err, func(d oxygen.Delegate) {
+		if d.Live {
+			a.chat.line("The agent %s, with key %s, has its grant, and %s.", bold.of(d.Name), d.Key.Short(), expiresAt(d.Expires))
+			a.chat.hint("`oxy agent start SESSION --as %s` uses it.", d.Name)
+			return
+		}
+		a.chat.line("Asked for a grant for the agent %s. Where the owner key is, run:", bold.of(d.Name))
+		a.out.line("  oxy fetch && oxy identity delegate add %s --expires 30d && oxy push", d.Key.String())
+		a.chat.hint("Then, here: `oxy fetch`, and `oxy agent start SESSION --as %s` for each session.", d.Name)
 	})
 }
 

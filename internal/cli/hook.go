@@ -50,6 +50,9 @@ func (c *hookInstallCmd) run(a *app) error {
 	result, err := hook.Install(a.ctx, a.repo, hook.Tool(c.Tool), options)
 	return report(a, result, err, func(r hook.Installation) {
 		a.chat.line("Installed the hooks in %s. They sign as %s until %s.", a.nearby(r.Settings), bold.of(r.Agent), localTime(r.Expires))
+		if !r.Renewed {
+			a.chat.hint("To renew the key, run `oxy identity delegate add %s --expires 90d` and `oxy push` where the owner key is, and `oxy fetch` here.", r.Key.Short())
+		}
 		if r.Visible {
 			a.out.line("That file is not ignored, so it shows as changed. Agents' workspaces get the hooks once it is committed.")
 		}

@@ -59,7 +59,7 @@ func (c *pushCmd) show(p *printer, remote string, b oxygen.PushedBookmark) (move
 	case moved:
 		p.line("Pushed %s to %s: %s.", bold.of(b.Name), remote, prose.Count(b.Added, "change"))
 	case b.Behind > 0:
-		p.line("%s is %s behind %s: `oxy pull` catches up.", bold.of(b.Name), prose.Count(b.Behind, "change"), remote)
+		p.line("%s is %s behind %s: `oxy pull`, on that bookmark, catches up.", bold.of(b.Name), prose.Count(b.Behind, "change"), remote)
 	}
 	if b.Waiting {
 		p.line("A move of %s waits in %s: the others can pull, and run `oxy cosign %s`.", bold.of(b.Name), remote, shellword.Quote(b.Name))

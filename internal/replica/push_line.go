@@ -11,7 +11,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/keychain"
-	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/merge"
 	"github.com/oxygen-vcs/oxy/internal/selection"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
@@ -129,7 +128,8 @@ func (p *parcel) addLine(l *line) (err error) {
 
 func (p *parcel) checkMergeable(l *line, state history.StateID) error {
 	if l.Merged > 0 && l.base == (identity.ID{}) && work.IsAgentBookmark(l.Name) {
-		return errkind.New(errkind.Blocked, "%s in %s is the work of another session: `oxy push --replace %s` drops that, and `oxy merge %[1]s@%[2]s` takes it in", l.Name, p.Remote.Name, shellword.Quote(l.Name))
+		return errkind.New(errkind.Blocked, "%s in %s is the work of another session: to keep both, run `oxy bookmark create %[4]s` and `oxy switch %[4]s` in this session's workspace, and push that; "+
+			"or `oxy merge %[1]s@%[2]s` takes it in, and `oxy push --replace %[3]s` drops it", l.Name, p.Remote.Name, shellword.Quote(l.Name), shellword.Quote(l.Name+"-2"))
 	}
 	// A conflict that is committed here may be shared, unless the bookmark is a protected one.
 	if rule, _ := p.Trust.Policy.Match(l.Name); l.Merged == 0 && rule.Rewrite {
@@ -156,7 +156,7 @@ func (p *parcel) addMove(l *line, state history.StateID) error {
 		return err
 	}
 	if !decision.Allowed {
-		return p.explain(l, next, decision)
+		return p.explain(l, next, by, decision)
 	}
 	envelope, err := next.Signed.Cosign(by.Signer, policy.MoveDomain)
 	if err != nil {
@@ -243,7 +243,7 @@ func (p *parcel) weakest(next *gate.Motion) (by work.Actor, decision policy.Deci
 }
 
 // explain says what a move lacks. It is no failure if that is only signatures, for which it is waiting already.
-func (p *parcel) explain(l *line, next *gate.Motion, decision policy.Decision) error {
+func (p *parcel) explain(l *line, next *gate.Motion, by work.Actor, decision policy.Decision) error {
 	word := shellword.Quote(l.Name)
 	first := ""
 	if l.base != l.before.Move {
@@ -267,7 +267,7 @@ func (p *parcel) explain(l *line, next *gate.Motion, decision policy.Decision) e
 		return err
 	}
 	next.Facts.Approvals, next.Facts.Receipts = append(next.Facts.Approvals, stale.Approvals...), append(next.Facts.Receipts, stale.Receipts...)
-	if decision, err = next.Decide(lists.Map(decision.Signers, func(m identity.Member) identity.KeyID { return m.Key })...); err != nil {
+	if decision, err = next.Decide(by.Key); err != nil {
 		return err
 	}
 	for _, r := range decision.Requirements {

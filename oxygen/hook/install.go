@@ -53,12 +53,15 @@ type Installation struct {
 	Key identity.KeyID `json:"key"`
 	// Expires is when the key stops signing, unless Install renews it.
 	Expires identity.Time `json:"expires"`
+	// Renewed is false on a machine without the owner key, where the key keeps the grant that it had.
+	Renewed bool `json:"renewed"`
 	// Visible says that the file is tracked or not ignored, so that the edit shows in the status.
 	Visible bool `json:"visible"`
 }
 
 // Install delegates or renews the tool's key, and adds the hooks to its settings in every workspace.
-// It needs the owner key. A file that git tracks is [oxygen.ErrBlocked], unless the hooks are Shared.
+// It needs the owner key or, on a machine without that, a live key from [oxygen.Repo.RequestDelegate].
+// A file that git tracks is [oxygen.ErrBlocked], unless the hooks are Shared.
 func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallOptions) (result Installation, err error) {
 	root, command := repo.Root(), options.command(tool)
 	if !utf8.ValidString(command) {
@@ -74,15 +77,13 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	} else if tracked && !options.Shared {
 		return result, errkind.New(oxygen.ErrBlocked, "git tracks %s, so its hooks would run for teammates too: take it out of git with `git rm --cached`, or pass --shared if they all have oxy on their PATH; nothing was changed", tool.Settings())
 	}
-	if _, err := repo.AddDelegate(ctx, tool.Agent(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent}); err != nil {
-		return result, err
+	_, refusal := repo.AddDelegate(ctx, tool.Agent(), oxygen.AddDelegateOptions{Scope: identity.ScopeChanges, Expires: KeyLife, Kind: identity.KindAgent, Local: true})
+	if refusal != nil && !errors.Is(refusal, identity.ErrNoKey) {
+		return result, refusal
 	}
 	key, err := repo.AgentKey(ctx, tool.Agent())
-	if errors.Is(err, oxygen.ErrNotFound) {
-		err = errkind.New(oxygen.ErrNotFound, "your delegate %q has its key on another machine: copy that here, or end it with `oxy identity revoke %[1]s`, and install again", tool.Agent())
-	}
 	if err != nil {
-		return result, err
+		return result, cmp.Or(refusal, err)
 	}
 	// The prompt may have been open for long, and the tool writes this file too.
 	if s, err = loadSettings(root, tool); err != nil {
@@ -107,7 +108,7 @@ func Install(ctx context.Context, repo *oxygen.Repo, tool Tool, options InstallO
 	if err != nil {
 		return result, err
 	}
-	result = Installation{Tool: tool, Settings: s.path, Agent: key.Name, Key: key.Key, Expires: key.Expires}
+	result = Installation{Tool: tool, Settings: s.path, Agent: key.Name, Key: key.Key, Expires: key.Expires, Renewed: refusal == nil}
 	diffs, _ := repo.Diff(ctx, oxygen.DiffOptions{Paths: names[len(names)-1:], Stat: true}) // a link may lead to what it cannot see
 	result.Visible = len(diffs) > 0
 	return result, recordArchived(ctx, repo, key.Key)
