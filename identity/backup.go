@@ -87,7 +87,9 @@ type Backup struct {
 	// Note is what the caller of [Home.Backup] gave.
 	Note []byte
 
-	files func() map[string][]byte // a function, so that printing shows no secret
+	// These are functions, so that printing shows no secret.
+	files  func() map[string][]byte
+	owners func() [][]byte
 }
 
 // OpenBackup decrypts a backup. Damage to its ciphertext reads as [ErrWrongPassphrase].
@@ -119,18 +121,25 @@ func OpenBackup(data []byte, passphrase string) (*Backup, error) {
 	for n, owner := range body.Owners {
 		files[ownerName(n)] = owner
 	}
-	return &Backup{device, body.Note, func() map[string][]byte { return files }}, nil
+	return &Backup{device, body.Note, func() map[string][]byte { return files }, func() [][]byte { return body.Owners }}, nil
 }
 
-// Restore writes the keys into a Home, all or none. If that has keys already
-// the error is [ErrHomeInUse]. Package vault has a Restore that first checks
-// that the device is still a member.
+// Restore writes the keys into a Home, all or none. One that has the same device
+// key gains the owner keys that it lacks. If it lacks none, or has other keys, the
+// error is [ErrHomeInUse]. Package vault has a Restore that first checks that the
+// device is still a member.
 func (b *Backup) Restore(h Home) error {
 	if h == "" {
 		return ErrNoHome
 	}
 	inUse := fmt.Errorf("%s: %w", h, ErrHomeInUse)
 	if hasEntries(h.PersonDir()) {
+		if device, err := h.Device(); err != nil || device.Public().ID() != b.Device.Public().ID() {
+			return inUse
+		}
+		if added, err := b.addOwners(h); added || err != nil {
+			return err
+		}
 		return inUse
 	}
 	if err := publish(h.PersonDir(), b.files()); err != nil {
@@ -141,4 +150,21 @@ func (b *Backup) Restore(h Home) error {
 		return inUse // another process was first
 	}
 	return err
+}
+
+func (b *Backup) addOwners(h Home) (added bool, _ error) {
+	for _, file := range b.owners() {
+		key, err := ParseKeyFile(file, nil)
+		if err != nil {
+			return added, err
+		}
+		if _, err := h.OwnerKey(key.Public().ID(), nil); err == nil {
+			continue
+		}
+		if err := h.addOwnerFile(key.Public().ID(), file); err != nil {
+			return added, err
+		}
+		added = true
+	}
+	return added, nil
 }

@@ -43,13 +43,17 @@ func (h Home) AddOwner(key *PrivateKey, passphrase string) error {
 	if err != nil {
 		return err
 	}
+	return h.addOwnerFile(key.Public().ID(), data)
+}
+
+func (h Home) addOwnerFile(id KeyID, data []byte) error {
 	// Another process may take the number first, so look again after each try.
 	for next := 0; ; {
 		numbers, err := h.ownerNumbers()
 		if err != nil {
 			return err
 		}
-		if _, err := h.findOwner(numbers, key.Public().ID(), nil); err == nil {
+		if _, err := h.findOwner(numbers, id, nil); err == nil {
 			return nil
 		}
 		if numbers[0] < next {

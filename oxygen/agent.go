@@ -215,6 +215,10 @@ func renewGrant(k *work.Attempt, rec *work.Record, name string, options AgentOpt
 	if old.Removed != 0 || old.Revoked != 0 {
 		return errkind.New(ErrRefused, "the key of agent %q was removed or revoked: drop the session, and start another", name)
 	}
+	// A grant that a rotation elsewhere knew nothing of is gone, and leaves only the key's own word.
+	if offers := view.People.Introductions(rec.Agent); !listed && len(offers) > 0 {
+		signer.Person, signer.Label = offers[0].Person, offers[0].Name
+	}
 	_, err = signGrant(k, grant{person: signer.Person, due: true, Grant: identity.Grant{
 		Key: rec.Agent, Name: signer.Label, Kind: identity.KindAgent,
 		Scope: cmp.Or(options.Scope, identity.ScopeChanges), Expires: k.Now.Add(cmp.Or(options.Expires, DefaultExpiry)),

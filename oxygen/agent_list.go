@@ -43,6 +43,8 @@ type AgentStatus struct {
 	Expires identity.Time `json:"expires"`
 	// Expired says that the key may not sign now.
 	Expired bool `json:"expired"`
+	// Ended says that the key was removed or revoked, so that starting the session again does not renew it.
+	Ended bool `json:"ended"`
 	// Archived says that Dir has been removed until it is needed.
 	Archived bool `json:"archived"`
 	// Saved lists the uncommitted files that come back with an archived session.
@@ -136,7 +138,7 @@ func describeAgent(k *work.Attempt, rec *work.Record, unlanded []history.Number)
 		return a, err
 	}
 	for _, m := range view.People.Lookup(rec.Agent) {
-		a.Scope, a.Expires, a.Expired = m.Scope, m.Expires, !m.Live(k.Now)
+		a.Scope, a.Expires, a.Expired, a.Ended = m.Scope, m.Expires, !m.Live(k.Now), m.Removed != 0 || m.Revoked != 0
 	}
 	if a.changes, err = k.Changes(unlanded); err != nil {
 		return a, err

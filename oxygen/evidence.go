@@ -146,8 +146,21 @@ func attestingMotion(k *work.Attempt, source, into string) (Attestation, *gate.M
 	case p == nil:
 		return a, nil, errkind.New(ErrBlocked, "%s has nothing to land on %s: commit first", a.From, a.Into)
 	}
-	a.Tree = p.Move.Tree
-	return a, p, nil
+	if a.Tree = p.Move.Tree; p.Move.Previous == (identity.ID{}) && a.From != a.Into {
+		return a, p, nil
+	}
+	// The signature also covers what the bookmark has gained by commits and merges since its last move.
+	last := &trust.Move{}
+	if p.Move.Previous != (identity.ID{}) {
+		if last, err = trust.LoadMove(k, p.Move.Previous); err != nil {
+			return a, nil, err
+		}
+	}
+	added, err := k.Beyond(p.State, last.State)
+	if err == nil {
+		a.Changes, err = idsOf(k, added)
+	}
+	return a, p, err
 }
 
 func commitObject(k *work.Attempt, key, value []byte, description string) error {
@@ -263,6 +276,6 @@ func receiptSigner(k *work.Attempt, bookmark string) (work.Actor, error) {
 			return owner, err
 		}
 	}
-	return by, errkind.New(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a root can add it with `oxy policy set`",
-		by.Key.Short(), bookmark)
+	return by, errkind.New(ErrRefused, "policy does not list this key (%s) among the runners for %q, so its receipt would count for nothing: a listed runner checks a bookmark once you `oxy proposal open` it, and a root can list %s with `oxy policy set`",
+		by.Key.Short(), bookmark, by.Key)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/keychain"
 	"github.com/oxygen-vcs/oxy/internal/lists"
 	"github.com/oxygen-vcs/oxy/internal/store"
+	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
@@ -178,8 +179,19 @@ type RotateOwnerKeyOptions struct {
 
 // RotateOwnerKey replaces the owner key. The person keeps their ID, their
 // delegates and their place in policy, and what the old key signed stays valid.
+// It fetches first, since only the grants that it knows of outlive the old key.
 // Each remote's keyring gets the new key too. If that fails, the rotation stands.
 func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions) (Identity, error) {
+	if err := r.space.PersonOnly("change identities"); err != nil {
+		return Identity{}, err
+	}
+	remotes, err := work.Query(ctx, r.space, tracking.Remotes)
+	if err != nil {
+		return Identity{}, err
+	}
+	for _, remote := range remotes {
+		_, _ = r.Fetch(ctx, FetchOptions{Remote: remote.Name}) // no remote may hold up a rotation, and updateKeyrings reports it
+	}
 	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
 			used := func(key identity.KeyID) bool { return e.view.People.PublicKey(key) != nil }

@@ -95,6 +95,11 @@ func errOwnerElsewhere(k *work.Attempt, by work.Actor, name string, key identity
 	refuse := func(format string, args ...any) error {
 		return errkind.With(ErrRefused, errkind.New(identity.ErrNoKey, format, args...))
 	}
+	if owner, err := k.OwnerKey(); err == nil {
+		if old, _ := k.SignerOf(owner.Public().ID()); old.Person == by.Person {
+			return refuse("the owner key here has been replaced by one on another machine: %s", keychain.FetchOwnerKey)
+		}
+	}
 	if key != (identity.KeyID{}) {
 		return refuse("only the owner key changes the grant of %q, and it is not here: where it is, run `oxy identity delegate add %s --expires 30d` and `oxy push`; then `oxy fetch` here", name, key.Short())
 	} else if by.Kind != identity.KindDevice {

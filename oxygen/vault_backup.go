@@ -40,6 +40,7 @@ type RestoreKeysOptions struct {
 }
 
 // RestoreKeys writes a backup's keys into a Home that has none, if its device is still a member of the vault.
+// A Home with that device's key gains the owner keys that it lacks, as after a rotation elsewhere.
 func RestoreKeys(ctx context.Context, data []byte, passphrase string, options RestoreKeysOptions) (result RecoverResult, err error) {
 	backup, err := identity.OpenBackup(data, passphrase)
 	switch {
@@ -128,5 +129,8 @@ func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result 
 	profile, err := v.keys.Home.Profile()
 	result = RecoverResult{KeyringResult{"", ring.Epoch, []vault.Member{}, []string{}}, VaultPerson{Name: profile.Name, Email: profile.Email}, v.URL(), me.Key}
 	result.Person, _ = ring.Person(me.Person)
+	if newest, err := v.keys.OwnerKey(result.OwnerKey); err == nil && newest.Public().ID() != result.OwnerKey {
+		result.Notices = append(result.Notices, fmt.Sprintf("the backup is older than owner key %s, so these keys cannot land or delegate: restore a newer one here, or use your recovery key with an empty OXY_HOME", result.OwnerKey.Short()))
+	}
 	return result, err
 }

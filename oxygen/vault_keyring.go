@@ -228,14 +228,49 @@ func (c *keyringEdit) complete() (due bool, err error) {
 			c.RemoveMembers = append(c.RemoveMembers, m.Key)
 		}
 	}
+	c.removeAgentsOfDevices()
 	c.carryRevocations()
 	held, _ := c.ring.Person(c.me.Person)
-	c.NewOwner = c.ownerKeyAfter(held.OwnerKey)
+	if c.NewOwner = c.ownerKeyAfter(held.OwnerKey); c.NewOwner != nil {
+		c.noticeLostGrants()
+	}
 	if due = c.Admit != nil || c.Rotate || c.AgentsLand != nil || c.NewOwner != nil || c.Recovery != nil ||
 		len(barred)+len(c.Roles)+len(c.RemoveMembers)+len(c.RemovePeople) > 0; due {
 		c.Owner, err = c.keys.ExactOwnerKey(held.OwnerKey)
 	}
 	return due, err
+}
+
+// removeAgentsOfDevices has another person's agents go with a device of theirs. Their keys
+// may be on the same machine, without a passphrase, and would go on reading.
+func (c *keyringEdit) removeAgentsOfDevices() {
+	for _, key := range c.RemoveMembers {
+		device, _ := c.ring.Member(key)
+		if device.Delegated || device.Role == vault.RoleRecovery || device.Person == c.me.Person {
+			continue
+		}
+		for _, m := range c.ring.Members {
+			if m.Person == device.Person && m.Delegated && m.Role != vault.RoleRunner && !slices.Contains(c.RemoveMembers, m.Key) {
+				c.RemoveMembers = append(c.RemoveMembers, m.Key)
+			}
+		}
+	}
+}
+
+// noticeLostGrants names the person's members that the old owner key granted without the rotation's knowledge.
+func (c *keyringEdit) noticeLostGrants() {
+	for _, m := range c.ring.Members {
+		if c.people == nil || m.Person != c.me.Person || slices.Contains(c.RemoveMembers, m.Key) {
+			continue
+		}
+		switch _, granted := c.people.Member(m.Person, m.Key); {
+		case granted:
+		case m.Role == vault.RoleRecovery:
+			c.notice("your recovery key was made where the rotation was not known, and no longer works: run `oxy vault recovery create`")
+		default:
+			c.notice("key %s (%s) was admitted where the rotation was not known, and has lost its grant: if it is yours, run `oxy identity delegate add %[1]s`, and otherwise `oxy vault device revoke %[1]s`", m.Key.Short(), m.Label)
+		}
+	}
 }
 
 func mayRemove(me, m vault.Member) error {

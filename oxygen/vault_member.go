@@ -55,7 +55,7 @@ type RevokeDeviceOptions struct{}
 
 // RevokeDevice removes a member, named by its label or a prefix of its ID, and
 // starts a new epoch. The key is revoked too, as by [Workspace.Revoke], if it is
-// this person's or they are a policy root.
+// this person's or they are a policy root. Another person's device takes their agents with it.
 //
 // If the vault cannot be reached, nothing more is encrypted for it with these keys until the member is removed.
 func (v *Vault) RevokeDevice(ctx context.Context, key string, _ RevokeDeviceOptions) (KeyringResult, error) {
@@ -80,12 +80,12 @@ func (c *keyringEdit) noticeAgentsOf(key identity.KeyID) {
 		return
 	}
 	for _, m := range c.people.Delegates(device.Person) {
-		// A member goes on reading after its grant has expired.
-		if _, member := c.ring.Member(m.Key); m.Kind != identity.KindAgent || !member && !m.Live(c.now) {
+		// One of your own that is a member stays one, and goes on reading after its grant has expired.
+		if _, member := c.ring.Member(m.Key); m.Kind != identity.KindAgent || !m.Live(c.now) && (!member || m.Person != c.me.Person) {
 			continue
 		}
 		if _, elsewhere := c.keys.AgentKey(m.Key)(); elsewhere != nil {
-			c.notice("agent %q keeps its key: if that was on the same machine, run `oxy identity revoke %s`", m.Name, m.Key.Short())
+			c.notice("agent %q keeps its grant: if its key was on the same machine, run `oxy identity revoke %s`", m.Name, m.Key.Short())
 		}
 	}
 }

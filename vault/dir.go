@@ -43,7 +43,7 @@ func (d Dir) within(ctx context.Context, do func(folder) error) error {
 	}
 	f, err := openFolder(string(d))
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w at %s: check the path, and that its drive is mounted", ErrNoVault, d)
+		return fmt.Errorf("%w at %s: check the path, and that its drive is mounted; if it has moved, its address needs the new path before the #", ErrNoVault, d)
 	} else if err != nil {
 		return err
 	}
@@ -134,6 +134,9 @@ func (d Dir) Append(ctx context.Context, sequence uint64, event []byte) error {
 
 // stranger names something in the directory that is neither a vault's nor, like a hidden file, the drive's own.
 func (d Dir) stranger() string {
+	if _, err := os.Stat(string(d) + "/" + eventPath(1)); err == nil {
+		return "" // it is a vault, and appending says so
+	}
 	entries, _ := os.ReadDir(string(d) + string(os.PathSeparator) + ".") // creating it says what is wrong
 	for _, e := range entries {
 		if name := e.Name(); name[0] != '.' && !slices.Contains([]string{"events", "chunks", tempDir, "lost+found"}, name) {

@@ -81,7 +81,7 @@ func (*agentListCmd) run(a *app) error {
 		if slices.ContainsFunc(agents, func(s oxygen.AgentStatus) bool { return len(s.Conflicts) > 0 }) {
 			a.chat.hint("`oxy agent sync NAME` brings an agent's conflicts into its workspace, to be resolved there.")
 		}
-		if slices.ContainsFunc(agents, func(s oxygen.AgentStatus) bool { return s.Expired }) {
+		if slices.ContainsFunc(agents, func(s oxygen.AgentStatus) bool { return s.Expired && !s.Ended }) {
 			a.chat.hint("`oxy agent start NAME` renews an expired key, and keeps the agent's work.")
 		}
 	})
@@ -98,7 +98,9 @@ func (a *app) fleetRow(s oxygen.AgentStatus) []span {
 		lands = dim.of("-")
 	}
 	expires := plain.of("in " + roughly(time.Until(s.Expires.Time())))
-	if s.Expired {
+	if s.Ended {
+		expires = red.of("ended")
+	} else if s.Expired {
 		expires = red.of("expired")
 	} else if s.Expires == 0 {
 		expires = plain.of("never")

@@ -121,8 +121,15 @@ func (a *app) describe(err error) *failure {
 			f.message = origin + ": " + f.message
 		}
 	} else if refusal, ok := errors.AsType[*policy.RefusedError](err); ok && len(refusal.Decision.Unmet()) > 1 {
-		f.message = refusalHeadline(refusal) + ":"
+		before, after, quoted := strings.Cut(f.message, refusal.Error())
+		if !quoted {
+			before = ""
+		}
+		f.message = before + refusalHeadline(refusal) + ":"
 		f.detail = lists.Map(refusal.Decision.Unmet(), func(r policy.Requirement) string { return r.Reason })
+		if advice := strings.TrimLeft(after, ";: "); advice != "" {
+			f.detail = append(f.detail, advice)
+		}
 	}
 	return f
 }

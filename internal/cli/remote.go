@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
 )
 
@@ -72,8 +73,12 @@ type remoteRemoveCmd struct {
 }
 
 func (c *remoteRemoveCmd) run(a *app) error {
+	v, unknown := a.repo.Vault(a.ctx, c.Name)
 	return report(a, namedBookmark{Name: c.Name}, a.repo.RemoveRemote(a.ctx, c.Name, oxygen.RemoveRemoteOptions{}), func(r namedBookmark) {
 		a.chat.line("Removed remote %s.", bold.of(r.Name))
+		if unknown == nil {
+			a.chat.hint("To add it again, with any new location before the #: `oxy remote add %s %s`.", shellword.Quote(r.Name), shellword.Quote(v.URL()))
+		}
 	})
 }
 

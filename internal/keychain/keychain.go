@@ -67,11 +67,14 @@ func (k *Chain) OwnerKey(id identity.KeyID) (identity.Signer, error) {
 	return k.owners[own], nil
 }
 
+// FetchOwnerKey says how a rotation reaches another machine that has a copy of the keys.
+const FetchOwnerKey = "bring that here with `oxy vault backup FILE` there and `oxy vault restore FILE` here"
+
 // ExactOwnerKey is OwnerKey where no other will do.
 func (k *Chain) ExactOwnerKey(id identity.KeyID) (identity.Signer, error) {
 	key, err := k.OwnerKey(id)
 	if err == nil && key.Public().ID() != id {
-		return nil, errkind.New(errkind.Refused, "this needs owner key %s, which is not here: run it on the machine that has that key", id.Short())
+		return nil, errkind.New(errkind.Refused, "this needs owner key %s, which is not here: run it on the machine that has that key, or "+FetchOwnerKey, id.Short())
 	}
 	return key, err
 }

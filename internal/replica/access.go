@@ -71,7 +71,7 @@ func VaultError(err error) error {
 	case is(vault.ErrAbandoned):
 		return errkind.New(change.ErrInvalid, "%w: remove the remote, and add it again", err)
 	case is(vault.ErrRemoved):
-		return errkind.New(errkind.Refused, "%w: to come back, run `oxy vault device request URL`, with an empty OXY_HOME if the key was revoked or replaced", err)
+		return errkind.New(errkind.Refused, "%w: to come back, run `oxy vault device request URL`; if the key was revoked or replaced, do that with an empty OXY_HOME, or keep your ID with `oxy vault recovery use URL` there", err)
 	case is(vault.ErrNotMember):
 		return errkind.New(errkind.Refused, "%w: `oxy vault device request URL` asks to join, and an admin then runs `oxy vault device add`", err)
 	case is(vault.ErrNotAllowed):
