@@ -39,9 +39,9 @@ func (w *Workspace) Cosign(ctx context.Context, bookmark string, options CosignO
 		case err != nil:
 			return l.result, err
 		case stale:
-			return l.result, errkind.New(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise land the work again", l.Into)
+			return l.result, errkind.New(ErrBlocked, "%q or the policy is not as it was when that move was signed: if it came from a remote, switch to the bookmark and pull; otherwise, or if the bookmark has other work here, `oxy land` signs a new move for the others to cosign", l.Into)
 		case p == nil:
-			return l.result, errkind.New(ErrNotFound, "no move of %q waits for signatures: `oxy land` makes one", l.Into)
+			return l.result, errkind.New(ErrNotFound, "no move of %q waits for signatures: `oxy pull` brings one that was pushed, and `oxy land` makes one", l.Into)
 		case options.Move != "" && options.Move != motionID(p):
 			return l.result, errkind.New(ErrBlocked, "another move of %q waits by now: look at it with `oxy policy explain`", l.Into)
 		case !k.SignsFor(p.Trust.People, by, p.Move.Time):

@@ -123,7 +123,7 @@ func (r *Repo) editIdentity(ctx context.Context, fn func(*editing) error) (Ident
 		if e.me, known = e.view.People.Person(id); !known {
 			return Identity{}, work.StrangerError()
 		}
-		owner, err := k.OwnerKey()
+		owner, err := r.space.Keys.ExactOwnerKey(e.me.OwnerKey)
 		if err == nil {
 			err = fn(&e)
 		}

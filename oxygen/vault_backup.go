@@ -130,7 +130,7 @@ func (v *Vault) describeRestored(ctx context.Context, device vault.Key) (result 
 	result = RecoverResult{KeyringResult{"", ring.Epoch, []vault.Member{}, []string{}}, VaultPerson{Name: profile.Name, Email: profile.Email}, v.URL(), me.Key}
 	result.Person, _ = ring.Person(me.Person)
 	if newest, err := v.keys.OwnerKey(result.OwnerKey); err == nil && newest.Public().ID() != result.OwnerKey {
-		result.Notices = append(result.Notices, fmt.Sprintf("the backup is older than owner key %s, so these keys cannot land or delegate: restore a newer one here, or use your recovery key with an empty OXY_HOME", result.OwnerKey.Short()))
+		result.Notices = append(result.Notices, fmt.Sprintf("the backup lacks owner key %s, so these keys cannot land or delegate: restore one that was made with that key, or use your recovery key with an empty OXY_HOME", result.OwnerKey.Short()))
 	}
 	return result, err
 }

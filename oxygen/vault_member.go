@@ -134,11 +134,25 @@ func (v *Vault) RemovePerson(ctx context.Context, person string, _ RemovePersonO
 	}
 	return v.remove(ctx, person, find, func(c *keyringEdit, id identity.KeyID) error {
 		c.RemovePeople = []identity.KeyID{id}
-		if c.rules != nil && listedIn(c.rules.Policy, id) {
+		switch {
+		case c.rules == nil || !listedIn(c.rules.Policy, id):
+		case slices.Contains(c.rules.Roots, id) && c.rootsBesides(id) < c.rules.RootThreshold:
+			c.notice("policy still lists %s as a root, and cannot change without their signature: admit them again with a new request, have them sign a policy that leaves them out, and then remove them", id)
+		default:
 			c.notice("policy still lists %s: take them out with `oxy policy set`", id)
 		}
 		return nil
 	})
+}
+
+// rootsBesides counts the other policy roots who are in the vault.
+func (c *keyringEdit) rootsBesides(id identity.KeyID) (n int) {
+	for _, root := range c.rules.Roots {
+		if _, member := c.ring.Person(root); member && root != id {
+			n++
+		}
+	}
+	return n
 }
 
 func listedIn(p policy.Policy, id identity.KeyID) bool {

@@ -81,6 +81,9 @@ func (v *Vault) Recover(ctx context.Context, key *identity.RecoveryKey, _ Recove
 	})
 	if errors.Is(err, vault.ErrNotMember) {
 		err = errkind.New(ErrRefused, "that is not a recovery key of this vault, or it has been replaced: %w", vault.ErrNotMember)
+		if v.address.IsURL() {
+			err = errkind.New(ErrRefused, "%w; the code that came with a hub's account looks the same, and is for `oxy account recover`", err)
+		}
 	}
 	return result, err
 }

@@ -183,6 +183,9 @@ func (c *accountReposCmd) run(a *app) error {
 	}
 	repositories, err := client.Repositories(a.ctx, c.URL)
 	return report(a, repositories, err, func(all []hub.Repository) {
+		if len(all) == 0 {
+			a.chat.line("This device is a member of no repository there. `oxy vault init` makes one, and `oxy vault device request` asks to join one.")
+		}
 		a.out.table("", lists.Map(all, func(r hub.Repository) []span { return []span{bold.of("/" + r.Name), plain.of(r.Address.String())} }))
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/vault"
 )
 
 type vaultRecoveryCmd struct {
@@ -243,6 +244,9 @@ func (c *vaultRestoreCmd) run(a *app) (err error) {
 		defer a.warnIfUnlocked(options.Home)
 	}
 	result.RecoverResult, err = oxygen.RestoreKeys(a.ctx, data, passphrase, options)
+	if kind := classify(err); c.URL == "" && (kind == codeUnavailable || errors.Is(err, vault.ErrNoVault)) {
+		err = fmt.Errorf("%w; `oxy vault restore FILE LOCATION` looks for the vault elsewhere", err)
+	}
 	return report(a, result, err, func(r restoreResult) {
 		if a.showRecovered(r.RecoverResult); !c.Lost {
 			a.chat.hint("These are the same keys as before. If someone else may have them, run this with --lost and an empty OXY_HOME.")

@@ -74,7 +74,8 @@ const FetchOwnerKey = "bring that here with `oxy vault backup FILE` there and `o
 func (k *Chain) ExactOwnerKey(id identity.KeyID) (identity.Signer, error) {
 	key, err := k.OwnerKey(id)
 	if err == nil && key.Public().ID() != id {
-		return nil, errkind.New(errkind.Refused, "this needs owner key %s, which is not here: run it on the machine that has that key, or "+FetchOwnerKey, id.Short())
+		return nil, errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey,
+			"this needs owner key %s, which is not here: run it on the machine that has that key or, if these keys are a copy of that machine's, "+FetchOwnerKey, id.Short()))
 	}
 	return key, err
 }

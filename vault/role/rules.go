@@ -72,7 +72,7 @@ func (r *Register) authorize(u Rules, role string, key identity.KeyID, relay vau
 		}
 		takes = "the owner key of " + shortList(owners)
 	}
-	return identity.KeyID{}, errkind.New(ErrNotAllowed, "a change of who holds %s takes %s: ask them, or change [[roles]] in the policy", role, takes)
+	return identity.KeyID{}, errkind.New(ErrNotAllowed, "a change of who holds %s takes %s: ask them, or change [[roles]] in the policy; in an agent's workspace, `oxy role register` prints a record that they can relay", role, takes)
 }
 
 // owners are those whom policy lists, or else whoever first registered the role.

@@ -29,7 +29,7 @@ func (c *Conn) Unverified(format string, args ...any) error {
 func (c *Conn) failure(r *wire.Response) error {
 	switch message := fmt.Sprintf("%.600s", r.Message); r.Code {
 	case wire.NeedsLogin:
-		return errkind.New(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account", message, c.Origin)
+		return errkind.New(ErrNeedsLogin, "%s: run `oxy account login %s NAME`, or `oxy account signup` if you have no account; an agent's machine takes a token in OXY_TOKEN instead", message, c.Origin)
 	case wire.Refused:
 		return errkind.With(vault.ErrNotAllowed, errkind.New(ErrRefused, "the hub refuses: %s", message))
 	case wire.TooOften, wire.Full:
