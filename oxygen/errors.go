@@ -27,6 +27,8 @@ var (
 	ErrUnverified = change.ErrInvalid
 	// ErrCorrupt means that stored data is damaged or missing.
 	ErrCorrupt = store.ErrCorrupt
+	// ErrPartial comes with another error, when a change of keys or members has taken effect in part. The text says what is left to do.
+	ErrPartial = errkind.Partial
 	// ErrUnfinished means that a call has taken effect, and then failed or was cancelled
 	// while it wrote the working files. The next call in that workspace writes the rest.
 	ErrUnfinished = work.ErrUnfinished

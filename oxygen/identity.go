@@ -3,7 +3,6 @@ package oxygen
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -207,7 +206,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	}
 	r.space.Keys.AddOwner(options.NewOwner)
 	if _, err = r.updateKeyrings(ctx, nil); err != nil {
-		err = fmt.Errorf("your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
+		err = errkind.New(ErrPartial, "your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}
 	return result, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +38,10 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 	var fresh *identity.PrivateKey
 	me, err := r.editIdentity(ctx, func(e *editing) (err error) {
 		if grant, err = e.grantOf(key, options.Local); errors.Is(err, ErrNotFound) && cmp.Or(options.Kind, identity.KindAgent) == identity.KindAgent && !looksLikeKey(key) {
-			if err = errkind.With(ErrInvalid, identity.CheckAgentName(key)); err == nil && fresh == nil {
+			if err = errkind.With(ErrInvalid, identity.CheckAgentName(key)); err == nil && !options.Local {
+				err = e.checkUnrequested(key)
+			}
+			if err == nil && fresh == nil {
 				fresh = identity.GenerateKey()
 				_, err = r.space.Keys.Keep(fresh)
 			}
@@ -64,6 +66,18 @@ func (r *Repo) AddDelegate(ctx context.Context, key string, options AddDelegateO
 		err = r.explainNoOwner(ctx, key, err)
 	}
 	return me.delegate(grant.Key), err
+}
+
+// checkUnrequested keeps a name from making a key here, where the one that another machine has
+// asked for may be meant. Any member can offer a key under any name, so only its ID grants that.
+func (e *editing) checkUnrequested(name string) error {
+	as := identity.Introduction{Person: e.me.ID, Kind: identity.KindAgent, Name: name}
+	for _, key := range e.view.Keys() {
+		if len(e.view.People.Lookup(key)) == 0 && slices.Contains(e.view.People.Introductions(key), as) {
+			return errkind.New(ErrInvalid, "a key from elsewhere asks to be your agent %q: give the ID that `oxy identity delegate request %[1]s` prints on that machine, or choose another name for a key here", name)
+		}
+	}
+	return nil
 }
 
 // explainNoOwner replaces an error for want of the owner key, if there is a better one for a delegate's name.
@@ -136,7 +150,7 @@ func (r *Repo) RemoveDelegate(ctx context.Context, key string, _ RemoveDelegateO
 		return removed, nil
 	}
 	if _, err = r.updateKeyrings(ctx, []identity.Member{removed.Member}); err != nil {
-		err = fmt.Errorf("key %s has lost its grant here, but %w", removed.Key.Short(), err)
+		err = errkind.New(ErrPartial, "key %s has lost its grant here, but %w", removed.Key.Short(), err)
 	}
 	return removed, err
 }
@@ -183,7 +197,7 @@ func (w *Workspace) Revoke(ctx context.Context, key string, _ RevokeOptions) (Re
 		return result, err
 	}
 	if result.Remotes, err = w.updateKeyrings(ctx, result.Grants); err != nil {
-		err = fmt.Errorf("key %s is revoked here, but %w", result.Key.Short(), err)
+		err = errkind.New(ErrPartial, "key %s is revoked here, but %w", result.Key.Short(), err)
 	}
 	return result, err
 }

@@ -37,7 +37,7 @@ func (r *Repo) RequestDelegate(ctx context.Context, name string, _ RequestDelega
 	}
 	for _, remote := range remotes {
 		if _, err := replica.With(ctx, r.space, remote.Name, func(l *replica.Ledger) (bool, error) { return true, l.Share() }); err != nil {
-			return Delegate{}, fmt.Errorf("the request has not reached remote %s, so run this again: %w", remote.Name, err)
+			return Delegate{}, errkind.New(ErrPartial, "the request has not reached remote %s, so run this again: %w", remote.Name, err)
 		}
 	}
 	me, err := r.Identity(ctx, "")
@@ -63,7 +63,7 @@ func offerAgent(k *work.Attempt, name string, fresh *identity.PrivateKey) (offer
 		return offer, err
 	}
 	as := identity.Introduction{Person: by.Person, Kind: identity.KindAgent, Name: name}
-	offer = identity.Member{Person: as.Person, Grant: identity.Grant{Kind: as.Kind, Name: as.Name}}
+	offer = identity.Member{Person: as.Person, Label: name, Grant: identity.Grant{Kind: as.Kind, Name: as.Name}}
 	for _, offer.Key = range view.Keys() {
 		known, _ := view.People.Member(by.Person, offer.Key)
 		if known.Revoked == 0 && known.Removed == 0 && slices.Contains(view.People.Introductions(offer.Key), as) && holdsAgent(k, offer.Key) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
+	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/internal/replica"
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -63,7 +64,7 @@ func (v *Vault) RetireRole(ctx context.Context, name string, options RetireRoleO
 		if other, holds := view.Holding(r.Key); holds {
 			r.Notices = append(r.Notices, fmt.Sprintf("key %s keeps its rights, since it holds the role %s as session %s", r.Key.Short(), other.Role, other.ID.Short()))
 		} else if err := a.endRights(&r); err != nil {
-			return r, fmt.Errorf("the session is retired, but its key still has rights until `oxy role retire %s %s` succeeds: %w", r.Role, r.ID.Short(), replica.VaultError(err))
+			return r, errkind.New(ErrPartial, "the session is retired, but its key still has rights until `oxy role retire %s %s` succeeds: %w", r.Role, r.ID.Short(), replica.VaultError(err))
 		}
 		return r, nil
 	})

@@ -93,7 +93,7 @@ func RestoreKeys(ctx context.Context, data []byte, passphrase string, options Re
 		result, err = v.Recover(ctx, options.Lost, RecoverOptions{})
 	}
 	if err != nil {
-		err = fmt.Errorf("any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)
+		err = errkind.New(ErrPartial, "any earlier recovery key is replaced, but the backup's keys are not, so keep the backup and run this again: %w", err)
 	}
 	return result, err
 }

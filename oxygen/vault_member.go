@@ -200,7 +200,7 @@ func (v *Vault) remove(ctx context.Context, text string, find finder, build func
 	if v.core.Home == "" || vault.Bar(v.core.Home, v.address, text) != nil {
 		return result, fmt.Errorf("nothing was removed: %w", err)
 	}
-	return result, fmt.Errorf("the removal did not reach the vault, so nothing more is encrypted for it from here until you run this again: %w", err)
+	return result, errkind.New(ErrPartial, "the removal did not reach the vault, so nothing more is encrypted for it from here until you run this again: %w", err)
 }
 
 func (v *Vault) liftBars(names ...string) (err error) {

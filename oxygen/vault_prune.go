@@ -2,7 +2,6 @@ package oxygen
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/oxygen-vcs/oxy/internal/errkind"
 	"github.com/oxygen-vcs/oxy/vault"
@@ -47,7 +46,7 @@ func (v *Vault) Prune(ctx context.Context, options PruneOptions) (PruneResult, e
 				return result, err
 			}
 			if left, err = a.open.Prune(ctx, left, vault.PruneOptions{}); err != nil {
-				return result, fmt.Errorf("epoch %d has started, but some leftovers may remain: %w", result.Epoch, err)
+				return result, errkind.New(ErrPartial, "epoch %d has started, but some leftovers may remain: %w", result.Epoch, err)
 			}
 		}
 		result.Chunks, result.Bytes = left.Chunks, left.Bytes

@@ -102,7 +102,9 @@ func (c *keyringEdit) recover(key *identity.RecoveryKey) (VaultPerson, error) {
 		}
 	}
 	owner, err := c.keys.OwnerKey(identity.KeyID{})
-	if err != nil {
+	if errors.Is(err, identity.ErrNoKey) {
+		return person, errkind.New(ErrExists, "%s holds the key of a further device, and a recovery needs new ones: set OXY_HOME to an empty directory", c.keys.Home)
+	} else if err != nil {
 		return person, err
 	}
 	device, err := replica.DeviceKey(c.keys)

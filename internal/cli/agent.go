@@ -98,11 +98,12 @@ func (a *app) fleetRow(s oxygen.AgentStatus) []span {
 		lands = dim.of("-")
 	}
 	expires := plain.of("in " + roughly(time.Until(s.Expires.Time())))
-	if s.Ended {
+	switch {
+	case s.Ended:
 		expires = red.of("ended")
-	} else if s.Expired {
+	case s.Expired:
 		expires = red.of("expired")
-	} else if s.Expires == 0 {
+	case s.Expires == 0:
 		expires = plain.of("never")
 	}
 	dir := a.nearby(s.Dir)

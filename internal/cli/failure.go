@@ -107,7 +107,9 @@ func (a *app) describe(err error) *failure {
 		return f
 	}
 	f := &failure{code: classify(err), message: oneLine(err)}
-	if f.code == codeInterrupted {
+	if f.code == codeInterrupted && errors.Is(err, oxygen.ErrPartial) {
+		f.message = strings.ReplaceAll(f.message, context.Canceled.Error(), "interrupted")
+	} else if f.code == codeInterrupted {
 		if f.message = "interrupted"; errors.Is(err, oxygen.ErrUnfinished) {
 			f.message = "interrupted, but the command has taken effect: `oxy status` writes the rest of its files"
 		}

@@ -52,7 +52,7 @@ func (c *recoveryCreateCmd) run(a *app) error {
 			_ = os.Remove(file.Path) // that key opens nothing
 		default:
 			// The vault may have taken it, and then no earlier one works.
-			err = fmt.Errorf("%w; the key in %s may be in force all the same, so keep it until this command succeeds with another file", err, c.Output)
+			err = failf(classify(err), "%s; the key in %s may be in force all the same, so keep it until this command succeeds with another file", a.describe(err).message, c.Output)
 		}
 		return r, err
 	}, func(r recoveryResult) {

@@ -17,6 +17,7 @@ var (
 	Invalid      = errors.New("invalid argument")
 	Refused      = errors.New("refused")
 	Blocked      = errors.New("blocked")
+	Partial      = errors.New("partly done")
 )
 
 type kindError struct {

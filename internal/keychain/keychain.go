@@ -172,7 +172,7 @@ func (k *Chain) IntroduceOwner(people *identity.Directory, profile identity.Prof
 
 func (k *Chain) explain(what string, err error) error {
 	if _, deviceErr := k.Home.Device(); errors.Is(err, identity.ErrNoKey) && deviceErr == nil {
-		return errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key", k.Home))
+		return errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey, "this needs the owner key, and %s holds only a device key: run it on the machine that has the owner key or, if that is lost, `oxy vault recovery use ADDRESS` with an empty OXY_HOME", k.Home))
 	}
 	if errors.Is(err, identity.ErrNoKey) {
 		return errkind.With(errkind.Refused, errkind.New(identity.ErrNoKey, "%s holds no %s key: use the key directory (OXY_HOME) that this repository was made with", k.Home, what))
