@@ -184,14 +184,14 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	if err := r.space.PersonOnly("change identities"); err != nil {
 		return Identity{}, err
 	}
-	remotes, err := work.Query(ctx, r.space, tracking.Remotes)
+	result, rotated, err := r.fetchRotation(ctx)
 	if err != nil {
 		return Identity{}, err
+	} else if rotated && options.NewOwner == nil {
+		_, err = r.updateKeyrings(ctx, nil)
+		return result, err
 	}
-	for _, remote := range remotes {
-		_, _ = r.Fetch(ctx, FetchOptions{Remote: remote.Name}) // no remote may hold up a rotation, and updateKeyrings reports it
-	}
-	result, err := r.editIdentity(ctx, func(e *editing) (err error) {
+	result, err = r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
 			used := func(key identity.KeyID) bool { return e.view.People.PublicKey(key) != nil }
 			if options.NewOwner, err = r.space.Keys.NextOwnerKey(e.me.OwnerKey, used, options.Passphrase); err != nil {
@@ -209,4 +209,24 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 		err = errkind.New(ErrPartial, "your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}
 	return result, err
+}
+
+// fetchRotation fetches each remote that it can, and reports whether another clone has rotated to a key that is here.
+func (r *Repo) fetchRotation(ctx context.Context) (me Identity, rotated bool, _ error) {
+	remotes, err := work.Query(ctx, r.space, tracking.Remotes)
+	if err != nil || len(remotes) == 0 {
+		return me, false, err
+	}
+	before, _ := r.Identity(ctx, "") // the rotation itself says what is wrong with these keys
+	for _, remote := range remotes {
+		_, _ = r.Fetch(ctx, FetchOptions{Remote: remote.Name}) // no remote may hold up a rotation, and updateKeyrings reports it
+	}
+	if me, _ = r.Identity(ctx, ""); !before.Mine || !me.Mine || me.OwnerKey == before.OwnerKey {
+		return me, false, nil
+	}
+	if _, err := r.space.Keys.ExactOwnerKey(me.OwnerKey); err != nil {
+		return me, false, errkind.New(ErrRefused, "your owner key has been replaced elsewhere, by %s: if that was you, %s; if not, run `oxy vault recovery use ADDRESS` with an empty OXY_HOME, or have an admin remove you",
+			me.OwnerKey.Short(), keychain.FetchOwnerKey)
+	}
+	return me, true, nil
 }
