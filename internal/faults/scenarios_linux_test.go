@@ -180,6 +180,8 @@ var fixtures = []fixture{
 		{name: "device request", command: `as newcomer; oxy vault device request $URL`,
 			look: `ls $W/keys/newcomer/vaults 2> /dev/null | grep -q '^at-' && { ` + newcomer + `; }`},
 		{name: "device add", setup: `as newcomer; oxy vault device request $URL > $W/request`, command: `oxy vault device add $W/request`, look: members},
+		{name: "delegate request", setup: secondDevice, command: `as laptop; cd $W/laptop; oxy identity delegate request cloud`,
+			look: `oxy -C $W/laptop op log | grep -c 'request a key'`, steps: true},
 		{name: "device revoke", command: `oxy vault device revoke teammate`, look: members},
 		{name: "member role", command: `oxy vault member role teammate reader`, look: members},
 		{name: "member remove", command: `oxy vault member remove teammate`, look: members},
@@ -219,6 +221,8 @@ var fixtures = []fixture{
 const (
 	losing = `find $W/vault -type f > $W/had; oxy clone $URL $W/other; cd $W/other; cp $W/large .; oxy commit -m Large; oxy push
 find $W/vault/chunks -type f | grep -vFf $W/had | xargs rm; echo LOST=$(ls $W/vault/events/0 | wc -l) >> $W/vars`
+	secondDevice = `as laptop; oxy vault device request $URL --for $OWNER --name laptop > $W/request; as owner; oxy vault device add $W/request --role admin
+as laptop; oxy clone $URL $W/laptop; as owner`
 	pairing = `as runner; oxy --json runner pair $URL --for $OWNER --name ci > $W/pairing; as owner
 echo "CODE=$(field code < $W/pairing) PRINT=$(field fingerprint < $W/pairing)" >> $W/vars; . $W/vars
 `
