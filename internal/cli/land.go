@@ -35,8 +35,10 @@ func (c *landCmd) run(a *app) error {
 			c.showClash(a, r)
 		case r.Landed:
 			c.showLanded(a, r)
-		case c.DryRun && len(r.Added) > 0:
+		case c.DryRun && len(r.Added)+len(r.Requirements) > 0:
 			c.showDryRun(a, r)
+		case r.From == r.Into:
+			a.chat.line("Nothing to land: a signed move covers all that is committed on %s.", r.Into)
 		default:
 			a.chat.line("Nothing to land: %s has everything that %s has committed.", r.Into, c.Source)
 			c.showUncommitted(a, r)
@@ -48,10 +50,13 @@ func (c *landCmd) run(a *app) error {
 func (c *landCmd) fromAgent(r oxygen.LandResult) bool { return c.Source != r.From }
 
 func (c *landCmd) showLanded(a *app, r oxygen.LandResult) {
-	if c.Fold && len(r.Added) == 1 {
+	switch {
+	case c.Fold && len(r.Added) == 1:
 		a.chat.line("Landed %s on %s, folded into %s.", c.Source, bold.of(r.Into), shortID(r.Added[0]))
-	} else if len(r.Added) > 0 || r.GitCommit == "" {
+	case len(r.Added) > 0:
 		a.chat.line("Landed %s from %s on %s.", prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	case r.GitCommit == "":
+		a.chat.line("Landed the changes that %s already had: a signed move now covers them.", bold.of(r.Into))
 	}
 	if r.GitCommit != "" {
 		a.chat.line("Made git commit %s.", shortID(oxygen.ChangeID(r.GitCommit)))
@@ -122,7 +127,11 @@ func (c *landCmd) showDryRun(a *app, r oxygen.LandResult) {
 	if slices.ContainsFunc(r.Requirements, func(r oxygen.Requirement) bool { return !r.Met }) {
 		verdict = "Policy would refuse to land"
 	}
-	a.out.line("%s %s from %s on %s.", verdict, prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	if len(r.Added) == 0 {
+		a.out.line("%s the changes that %s already has, which no signed move covers.", verdict, bold.of(r.Into))
+	} else {
+		a.out.line("%s %s from %s on %s.", verdict, prose.Count(len(r.Added), "change"), c.Source, bold.of(r.Into))
+	}
 	showRequirements(a.out, r.Requirements)
 	c.showUncommitted(a, r)
 }
