@@ -351,6 +351,33 @@ func TestWorkLandsAgainAfterAResetAndEditsToItsFiles(t *testing.T) {
 	}
 }
 
+func TestWorkLandsAgainAfterAResetPastOtherCommits(t *testing.T) {
+	g := besideGit(t, files{"a": nine})
+	g.git("branch", "upstream")
+	x, y, other := g.agent("x"), g.agent("y"), g.agent("other")
+	g.commit(x, files{"a": "x\n" + nine, "x": "1\n"})
+	g.landWith("x", oxygen.LandOptions{Fold: true})
+	g.gitCommit("mine", files{"a": "x\n" + nine + "mine\n", "x": "mine\n"})
+	g.git("commit", "--amend", "-m", "mine again")
+	g.commit(y, files{"y": "1\n"})
+	g.land("y")
+	g.git("reset", "--soft", "upstream")
+	g.git("commit", "-m", "all in one")
+	g.absorb()
+	require.False(t, must(g.Land(g.ctx, "y", oxygen.LandOptions{}))(g.fixture).Landed)
+
+	g.git("reset", "--hard", "upstream")
+	g.git("reflog", "expire", "--expire=now", "--all")
+	g.git("gc", "--prune=now")
+	g.clean()
+	must(other.Sync(g.ctx))(g.fixture)
+	require.Equal(t, files{"a": nine}, g.onDisk(other))
+	g.land("y")
+	require.Equal(t, files{"a": nine, "y": "1\n"}, g.inGit("HEAD"))
+	g.land("x")
+	require.Equal(t, files{"a": "x\n" + nine, "x": "1\n", "y": "1\n"}, g.inGit("HEAD"))
+}
+
 func TestAnAmendedLandStays(t *testing.T) {
 	for message, amended := range map[string]files{
 		"--message=Without trailers": {"a": "first\n" + nine, "new": "1\n" + nine},

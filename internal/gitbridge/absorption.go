@@ -59,9 +59,6 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 		return a.base, err
 	}
 	defer a.files.close()
-	if target, err = a.rewind(commit, target); err != nil {
-		return a.base, err
-	}
 	if target != nil {
 		a.move = target.Move
 	}
@@ -83,6 +80,9 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 			rememberPoint(a.Attempt, gitPoint{Commit: steps[i].commit, State: state})
 		}
 	}
+	if err == nil && target != nil && target.State == a.base && len(steps) > 0 && !a.FilesOnly {
+		state, err = a.takeBack(state, steps[len(steps)-1])
+	}
 	if err != nil {
 		return state, err
 	}
@@ -98,9 +98,9 @@ func (a *absorption) run(commit git.ID) (history.StateID, error) {
 
 func (a *absorption) moveBookmark(target *oplog.Target, state history.StateID) (err error) {
 	a.Keep = append(a.Keep, state)
-	moved := oplog.Target{State: state}
+	moved := oplog.Target{State: state, Move: a.move}
 	if target != nil {
-		if moved.Move = target.Move; state == a.base {
+		if state == a.base {
 			return nil
 		}
 		// The bookmark has been moved from another workspace.

@@ -108,18 +108,22 @@ func (c *Checkout) Ancestry(ctx context.Context, commit git.ID, limit int, optio
 	return commits, err
 }
 
-// Lacks reports whether another commit, which is still there, is not in a commit's history.
+// Lacks reports whether another commit is not in a commit's history.
 func (c *Checkout) Lacks(ctx context.Context, commit, other git.ID) (bool, error) {
 	if has, err := c.Has(ctx, other); !has || commit == "" {
-		return has && other != "", err
+		return other != "" && err == nil, err
 	}
 	missing, err := c.Ancestry(ctx, other, 1, "^"+commit.String())
 	return len(missing) > 0, err
 }
 
-// Messages returns the messages of up to limit commits that one has and another lacks.
+// Messages returns the messages of up to limit commits that one has and another, if there is one, lacks.
 func (c *Checkout) Messages(ctx context.Context, commit, other git.ID, limit int) (string, error) {
-	return c.Line(ctx, "rev-list", fmt.Sprint("--max-count=", limit), "--format=%B", commit.String(), "^"+other.String(), "--")
+	args := []string{"rev-list", fmt.Sprint("--max-count=", limit), "--format=%B", commit.String()}
+	if other != "" {
+		args = append(args, "^"+other.String())
+	}
+	return c.Line(ctx, append(args, "--")...)
 }
 
 // Tracks reports whether the index has anything at or below a path.
