@@ -177,3 +177,17 @@ func TestOneMemorySessionFromManyGoroutines(t *testing.T) {
 	must(f.Land(f.ctx, "s", oxygen.LandOptions{}))(f)
 	require.Equal(t, files{"a": nine, "f0": "9", "f1": "9", "f2": "9"}, f.read(f))
 }
+
+func TestRedoHoldsAnEditThatDidNotMergeAgain(t *testing.T) {
+	for _, incoming := range []string{gone, "\x00binary"} {
+		f := newFixture(t, files{"a": lines("1"), "b": lines("b")})
+		a := f.agent("a")
+		f.commit(f, files{"a": incoming})
+		f.write(a, files{"a": lines("1 mine")})
+		must(a.Sync(f.ctx))(f)
+		require.Empty(t, must(a.Undo(f.ctx, oxygen.UndoOptions{}))(f).Unmerged)
+		require.Equal(t, []oxygen.Path{"a"}, must(a.Redo(f.ctx, oxygen.RedoOptions{}))(f).Unmerged)
+		require.Equal(t, []oxygen.Path{"a"}, f.held(a))
+		require.Equal(t, lines("1 mine"), f.read(a)["a"])
+	}
+}

@@ -65,6 +65,7 @@ func savedEdits(k *work.Attempt, ops []*oplog.Operation) (map[string]checkout.Sa
 				s.Path, s.After, s.To = file.Path, work.WorkingFile(file.After), trees[1]
 			}
 			s.Before, s.From, s.Markers = work.WorkingFile(file.Before), trees[0], append(s.Markers, file.Markers...)
+			s.Undid = op.Kind == oplog.Undo
 			saved[file.Path] = s
 		}
 	}

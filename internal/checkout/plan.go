@@ -175,6 +175,8 @@ func (m *Move) noteOutcome(incoming tree.Entry, local content.File, after tree.E
 type Saved struct {
 	Edit
 	From, To tree.Tree
+	// Undid says that the earlier move was an undo, so that taking it back carries the edit anew.
+	Undid bool
 }
 
 // Reverse takes an earlier move's edit back. Where the file has been committed
@@ -209,6 +211,13 @@ func (m *Move) Reverse(s Saved) error {
 		}
 		m.noteOutcome(coming, s.Before, merged, clean)
 		after, markers = merged, append(more, markers...)
+	} else if s.Undid && s.Before == s.After && s.Before != then.File && left.File != then.File {
+		// No marker tells of an edit that stayed as it was because it did not merge.
+		merged, _, clean, err := m.merge(left, after, then)
+		if err != nil {
+			return err
+		}
+		m.noteOutcome(coming, s.Before, after, clean || merged.File != s.Before)
 	}
 	return m.keep(Edit{Path: s.Path, Markers: markers}, now, after)
 }
