@@ -108,9 +108,7 @@ func foldSet(k *work.Attempt, set *bitset.BitSet, options FoldOptions, by func()
 	if err != nil {
 		return result, err
 	}
-	if replaced, err := k.Beyond(target.State, state); err != nil {
-		return result, err
-	} else if err := gate.CheckUnsealed(k, history.SetOf(replaced)); err != nil {
+	if err := checkRewritten(k, target.State, state); err != nil {
 		return result, err
 	}
 	added, err := k.Beyond(state, target.State)
@@ -125,6 +123,25 @@ func foldSet(k *work.Attempt, set *bitset.BitSet, options FoldOptions, by func()
 	}
 	result.Change, result.Folds = changeID(fold.Change.ID), changeIDs(fold.Change.Folds)
 	return result, k.CommitOp("fold " + prose.Count(len(result.Folds), "change") + " into " + result.Change.Short())
+}
+
+// checkRewritten refuses a fold that would replace a sealed change, or alter files that had no conflict.
+func checkRewritten(k *work.Attempt, before, after history.StateID) error {
+	replaced, err := k.Beyond(before, after)
+	if err == nil {
+		err = gate.CheckUnsealed(k, history.SetOf(replaced))
+	}
+	if err != nil {
+		return err
+	}
+	if conflicts, err := conflictsAt(k, before); err != nil || len(conflicts) > 0 {
+		return err
+	}
+	same, err := sameFiles(k, after, before)
+	if err == nil && !same {
+		err = errkind.New(ErrBlocked, "folding the selection would reopen a conflict that has been resolved: select the changes that were in conflict too")
+	}
+	return err
 }
 
 func foldingBookmark(k *work.Attempt, set *bitset.BitSet, name string) (string, error) {

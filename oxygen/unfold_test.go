@@ -82,3 +82,20 @@ func TestAFoldThatGitHasResetDoesNotReplaceItsSourcesLater(t *testing.T) {
 	g.land("s")
 	require.Equal(t, files{"a": lines("y 2 3 git 5 6 z")}, g.inGit("HEAD"))
 }
+
+func TestAFoldDoesNotBringBackWhatTheOtherSideHasFolded(t *testing.T) {
+	for into, from := range map[string]string{"first": "second", "second": "first"} {
+		f := newFixture(t, files{"a": lines("1")})
+		f.branch("second")
+		first := f.commit(f, files{"a": lines("1 2"), "new": lines("n")})
+		second := f.commit(f, files{"a": lines("1 x"), "new": lines("m")})
+		must(f.CreateBookmark(f.ctx, "first", oxygen.CreateBookmarkOptions{}))(f)
+		must(f.Fold(f.ctx, string(first), oxygen.FoldOptions{Bookmark: "first"}))(f)
+		must(f.Fold(f.ctx, string(second), oxygen.FoldOptions{Bookmark: "second"}))(f)
+		f.switchTo(into)
+		require.Empty(t, must(f.Merge(f.ctx, from, oxygen.MergeOptions{}))(f).Conflicts)
+		require.Equal(t, files{"a": lines("1 x"), "new": lines("m")}, f.read(f))
+		require.Len(t, f.log(into), 3)
+		require.Empty(t, must(f.Merge(f.ctx, from, oxygen.MergeOptions{}))(f).Added)
+	}
+}

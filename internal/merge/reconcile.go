@@ -71,6 +71,12 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 			return Reconcile(k, m)
 		}
 	}
+	if moved, err := replaceEarliest(k, sides); err != nil {
+		return m.Into, m.From, err
+	} else if moved {
+		m.Into, m.From = sides[0].state, sides[1].state
+		return Reconcile(k, m)
+	}
 	for _, s := range sides {
 		if s.drop.Any() {
 			if s.state, err = Replace(k, s.state, &s.drop, s.winners); err != nil {
@@ -79,6 +85,59 @@ func Reconcile(k *work.Attempt, m Pair) (into, from history.StateID, err error) 
 		}
 	}
 	return sides[0].state, sides[1].state, nil
+}
+
+// replaceEarliest is for folds that build on what their own side is about to drop, and would bring that along.
+// If there are any, it puts only the others in place, which records those again.
+func replaceEarliest(k *work.Attempt, sides [2]*side) (moved bool, err error) {
+	if sides[0].drop.None() || sides[1].drop.None() {
+		return false, nil
+	}
+	var ready [2]swap
+	for i, s := range sides {
+		if ready[i], err = s.readySwap(k, &sides[1-i].drop); err != nil {
+			return false, err
+		}
+	}
+	switch len(ready[0].take) + len(ready[1].take) {
+	case len(sides[0].winners) + len(sides[1].winners):
+		return false, nil
+	case 0:
+		return false, errEntangled()
+	}
+	for i, s := range sides {
+		if ready[i].drop.Any() {
+			if s.state, err = Replace(k, s.state, ready[i].drop, ready[i].take); err != nil {
+				return false, err
+			}
+			k.Keep = append(k.Keep, s.state) // what it has recorded again may become a source in turn
+		}
+	}
+	return true, nil
+}
+
+// readySwap returns the winners that need nothing of a set, and what they replace.
+func (s *side) readySwap(k *work.Attempt, going *bitset.BitSet) (swap, error) {
+	ready := swap{drop: &bitset.BitSet{}}
+	members, err := k.Members(s.state)
+	if err != nil {
+		return ready, err
+	}
+	for _, fold := range s.winners {
+		needs, _, err := k.Closure([]history.Number{fold}, members)
+		if err != nil {
+			return ready, err
+		}
+		if history.SetOf(needs).IntersectionCardinality(going) == 0 {
+			ready.take = append(ready.take, fold)
+			ready.drop.InPlaceUnion(history.SetOf(s.losers[fold]))
+		}
+	}
+	return ready, nil
+}
+
+func errEntangled() error {
+	return errkind.New(errkind.Blocked, "each side has folded work that the other's folds depend on: undo one of the folds, and merge first")
 }
 
 // standsFor reports whether a fold replaces a rival for the same work.

@@ -63,7 +63,7 @@ func Replace(k *work.Attempt, log history.StateID, drop *bitset.BitSet, folds []
 		return log, err
 	}
 	if history.SetOf(lead).IntersectionCardinality(drop.Union(dependants)) > 0 {
-		return log, errkind.New(errkind.Blocked, "each side has folded work that the other's folds depend on: undo one of the folds, and merge first")
+		return log, errEntangled()
 	}
 	if r.state, err = k.Include(r.state, lead); err != nil {
 		return log, err
@@ -101,7 +101,8 @@ func (r *replacing) run(later []history.Number, dependants *bitset.BitSet) (hist
 		return state, err
 	}
 	folds := strings.Join(lists.Map(ids, change.ID.Short), "|")
-	return state, errkind.New(errkind.Blocked, "change %s builds on part of the fold %s, and conflicts with the rest: where that change is, run `oxy pick 'folded_from(%[2]s)'`, resolve and commit, and try again",
+	return state, errkind.New(errkind.Blocked, "change %s builds on part of the fold %s, and conflicts with the rest: where that change is, run `oxy pick 'folded_from(%[2]s)'`, resolve and commit, and try again; "+
+		"if its agent may not, do that on a bookmark of your own, made with `oxy bookmark create NAME --at AGENT`",
 		r.waiting[0].ID.Short(), folds)
 }
 
