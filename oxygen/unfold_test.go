@@ -99,3 +99,27 @@ func TestAFoldDoesNotBringBackWhatTheOtherSideHasFolded(t *testing.T) {
 		require.Empty(t, must(f.Merge(f.ctx, from, oxygen.MergeOptions{}))(f).Added)
 	}
 }
+
+func TestAFoldIsSplitWhereItsSourcesCannotComeBack(t *testing.T) {
+	f := newFixture(t, files{"a": lines("1")})
+	must(f.CreateBookmark(f.ctx, "release/1", oxygen.CreateBookmarkOptions{}))(f)
+	a, b, folded := f.agent("a"), f.agent("b"), oxygen.LandOptions{Into: "release/1", Fold: true}
+	f.commit(a, files{"a": lines("1 2")})
+	must(f.Land(f.ctx, "a", folded))(f)
+	f.commit(a, files{"a": lines("1 x")})
+	shared := f.commit(b, files{"new": lines("n")})
+	must(a.Merge(f.ctx, "b", oxygen.MergeOptions{}))(f)
+	must(f.Land(f.ctx, "a", folded))(f)
+	f.land("b")
+
+	f.land("release/1")
+	want := files{"a": lines("1 x"), "new": lines("n")}
+	require.Equal(t, want, f.read(f))
+	require.Contains(t, f.log("main"), shared)
+	require.Equal(t, "n:b", f.blame("new"))
+	for _, source := range []string{"release/1", "a", "b"} {
+		require.False(t, must(f.Land(f.ctx, source, oxygen.LandOptions{}))(f).Landed)
+	}
+	require.Empty(t, must(f.Land(f.ctx, "main", oxygen.LandOptions{Into: "release/1"}))(f).Conflicts)
+	require.Equal(t, want["a"], f.cat("a", "release/1"))
+}

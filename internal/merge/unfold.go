@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -71,9 +73,68 @@ func (s *side) giveWay(k *work.Attempt, other *side, staying *bitset.BitSet) (hi
 			return state, err
 		}
 	}
+	for _, fold := range yielding {
+		if state, err := s.split(k, fold, other.losers[fold]); err != nil || state != s.state {
+			return state, err
+		}
+	}
 	return s.state, errkind.New(errkind.Blocked, "part of the fold %s has landed here in another form, and the rest cannot be told from it: "+
 		"land the agent that it was made from instead, or take its files with `oxy restore --from`",
 		strings.Join(names, " or "))
+}
+
+// split replaces a fold with its rivals, and a new fold of what it has besides. It is for one whose own sources
+// cannot come back. The state stays as it is if the rivals have or need any work that the fold's side lacks.
+func (s *side) split(k *work.Attempt, fold history.Number, rivals []history.Number) (history.StateID, error) {
+	drop := history.SetOf([]history.Number{fold})
+	rest, covers, err := rootsBesides(k, fold, rivals)
+	if err != nil || !covers || len(rest) == 0 {
+		return s.state, err
+	}
+	without, _, err := k.Without(s.state, drop)
+	if err != nil {
+		return s.state, err
+	}
+	whole, err := k.WithClosure(without, []history.Number{fold})
+	if err != nil {
+		return s.state, err
+	}
+	part, err := k.WithClosure(without, rivals)
+	if err != nil {
+		return s.state, err
+	}
+	if added, err := k.Beyond(part, without); err != nil || len(added) != len(rivals) {
+		return s.state, err
+	}
+	sources, err := k.Changes(rest)
+	if err != nil {
+		return s.state, err
+	}
+	r, err := RecordFold(k, part, whole, rest, work.Signing{By: SignerFor(k, sources...)})
+	if errors.Is(err, errkind.Blocked) {
+		return s.state, nil
+	} else if err != nil {
+		return s.state, err
+	}
+	state, err := Replace(k, s.state, drop, append(slices.Clone(rivals), r.Change.Number))
+	k.Keep = append(k.Keep, r.State, state)
+	return state, err
+}
+
+// rootsBesides returns the first-hand changes of a fold that its rivals lack, and whether it has all of theirs.
+func rootsBesides(k *work.Attempt, fold history.Number, rivals []history.Number) (rest []history.Number, covers bool, err error) {
+	claim, err := folding.ClaimOf(k, fold)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, n := range rivals {
+		rival, err := folding.ClaimOf(k, n)
+		if err != nil || !claim.Covers(rival) {
+			return nil, false, err
+		}
+		maps.DeleteFunc(claim.Roots, func(root history.Number, _ bool) bool { return rival.Roots[root] })
+	}
+	return slices.Sorted(maps.Keys(claim.Roots)), true, nil
 }
 
 // insteadOf returns a fold's rivals on this side if they have all of its work, and otherwise its sources.
