@@ -352,3 +352,21 @@ func TestFoldKeepsLinesThatOnlyAResolutionSaved(t *testing.T) {
 	must(a.Fold(f.ctx, string(edit+"|"+deletion), oxygen.FoldOptions{}))(f)
 	require.Equal(t, files{"a": lines("1 2"), "b": lines("b")}, f.read(a))
 }
+
+func TestFoldRefusesANewConflictInAFileThatHasAnother(t *testing.T) {
+	for name, steps := range map[string][]files{
+		"lines":                  {{"a": lines("y 2 3 4 5")}, {"a": lines("y 2 3 4 y")}},
+		"files after directory":  {{"c/x": lines("x")}, {"c/x": gone, "c": lines("theirs")}},
+		"binary after directory": {{"c/x": lines("x")}, {"c/x": gone, "c": "\x00theirs"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, files{"a": lines("1 2 3 4 5")})
+			a := f.inMemory("a")
+			f.commit(f, files{"a": lines("x 2 3 4 x"), "c": lines("ours")})
+			f.commit(a, steps[0])
+			last := f.commit(a, steps[1])
+			require.NotEmpty(t, must(f.Merge(f.ctx, "a", oxygen.MergeOptions{}))(f).Conflicts)
+			require.ErrorIs(t, errOf(f.Fold(f.ctx, string(last), oxygen.FoldOptions{})), oxygen.ErrBlocked)
+		})
+	}
+}

@@ -84,7 +84,7 @@ func (t Tree) Counterpart(e Entry) (Entry, error) {
 
 func (m *mirroring) file(p Pair, here Entry) (bool, error) {
 	switch {
-	case p.Is.Conflicted && (!p.Was.Conflicted || !here.Conflicted):
+	case p.Is.Conflicted && (!p.Was.Conflicted || !here.Conflicted || len(p.Is.Nodes) > max(len(p.Was.Nodes), len(here.Nodes))):
 		return false, nil
 	case !p.Was.Exists():
 		return m.create(p.Is)
@@ -152,8 +152,23 @@ func (m *mirroring) merge(p Pair, here Entry) (merged gap.Content, clean bool, e
 		slices.Equal(markedText{was.Text, p.Was.Markers}.unordered(), markedText{ours.Text, here.Markers}.unordered()) {
 		return is, true, nil
 	}
+	// The file may have had another conflict. The markers of a new one would pass for content.
+	if p.Is.Markers > 0 {
+		known := slices.Concat(markedText{was.Text, p.Was.Markers}.conflicts(), markedText{ours.Text, here.Markers}.conflicts())
+		if slices.ContainsFunc(markedText{is.Text, p.Is.Markers}.conflicts(), func(c string) bool { return !slices.Contains(known, c) }) {
+			return merged, false, nil
+		}
+	}
 	merged, clean = mergeContent(was, ours, is)
 	return merged, clean, nil
+}
+
+// conflicts returns the parts of [markedText.unordered] that are conflicts.
+func (m markedText) conflicts() []string {
+	if m.width == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(m.unordered(), func(part string) bool { return !strings.HasPrefix(part, "\x00") })
 }
 
 // unordered is the outline with each conflict's sides sorted. They show in the order of their changes' IDs, which a fold changes.
