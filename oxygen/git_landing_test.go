@@ -378,6 +378,30 @@ func TestWorkLandsAgainAfterAResetPastOtherCommits(t *testing.T) {
 	require.Equal(t, files{"a": "x\n" + nine, "x": "1\n", "y": "1\n"}, g.inGit("HEAD"))
 }
 
+func TestWorkLandsAgainAfterARebaseDropsIt(t *testing.T) {
+	g := besideGit(t, files{"a": nine})
+	g.commit(g.agent("x"), files{"a": "x\n" + nine})
+	g.commit(g.agent("y"), files{"a": nine + "y\n"})
+	g.land("x")
+	g.land("y")
+	g.git("rebase", "--onto", "HEAD~2", "HEAD~")
+	require.False(t, must(g.Land(g.ctx, "y", oxygen.LandOptions{}))(g.fixture).Landed)
+	require.Len(t, g.land("x").Added, 1)
+	require.Equal(t, files{"a": "x\n" + nine + "y\n"}, g.inGit("HEAD"))
+	g.clean()
+}
+
+func TestRevertedWorkStaysOutWhenBothCommitsAreDropped(t *testing.T) {
+	g := besideGit(t, files{"a": nine})
+	g.commit(g.agent("x"), files{"a": "x\n" + nine})
+	g.land("x")
+	g.git("revert", "--no-edit", "HEAD")
+	g.commit(g.agent("y"), files{"y": "1\n"})
+	g.git("reset", "--hard", "HEAD~2")
+	g.land("y")
+	require.Equal(t, files{"a": nine, "y": "1\n"}, g.inGit("HEAD"))
+}
+
 func TestAnAmendedLandStays(t *testing.T) {
 	for message, amended := range map[string]files{
 		"--message=Without trailers": {"a": "first\n" + nine, "new": "1\n" + nine},

@@ -71,8 +71,8 @@ func (a *absorption) adopt(before, after, landed history.StateID, s step) (_, _ 
 		return before, after, err
 	}
 	back, err := showSame(a.Attempt, both, after)
-	if !back && err == nil && s.from != "" {
-		back, err = a.names(s.to, s.from, missing)
+	if !back && err == nil {
+		back, err = a.names(s, missing)
 	}
 	if !back {
 		return before, after, err
@@ -92,16 +92,25 @@ func (a *absorption) adopt(before, after, landed history.StateID, s step) (_, _ 
 	return with, redone, nil
 }
 
-// names reports whether a commit's history, beyond that of another if there is one, has the trailers of some changes.
+// mostMessages is how far back trailers are looked for.
+const mostMessages = 1000
+
+// names reports whether a step's commits have the trailers of some changes.
 // That tells of work that was edited in review, or merged with a conflict.
-func (a *absorption) names(commit, other git.ID, numbers []history.Number) (bool, error) {
-	if commit == "" || commit == other {
+func (a *absorption) names(s step, numbers []history.Number) (bool, error) {
+	if s.from == "" {
 		return false, nil
 	}
-	const furthest = 1000
-	messages, err := a.checkout.Messages(a.Ctx, commit, other, furthest)
-	if err != nil || !strings.Contains(messages, git.TrailerPrefix) {
+	messages, err := a.checkout.Messages(a.Ctx, s.to, s.from, mostMessages)
+	if err != nil {
 		return false, err
+	}
+	return a.namedIn(messages, numbers)
+}
+
+func (a *absorption) namedIn(messages string, numbers []history.Number) (bool, error) {
+	if !strings.Contains(messages, git.TrailerPrefix) {
+		return false, nil
 	}
 	changes, err := a.Changes(numbers)
 	changes = slices.DeleteFunc(changes, isUnlisted)

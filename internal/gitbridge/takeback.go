@@ -11,8 +11,8 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/trust"
 )
 
-// takeBack returns a state with the same files, but without the latest lands if git's history
-// has lost them in a step, as in a reset. That work can then land again.
+// takeBack returns a state with the same files, but without the lands that git's history
+// has lost in a step, as in a reset. That work can then land again.
 func (a *absorption) takeBack(state history.StateID, s step) (history.StateID, error) {
 	commit := s.to
 	if len(a.link.Landings) == 0 || commit == a.link.At.Commit {
@@ -45,9 +45,13 @@ func (a *absorption) takeBack(state history.StateID, s step) (history.StateID, e
 	return redone, nil
 }
 
-// lostWork returns the changes of the oldest land that is gone and of those after it, and the bookmark's move before them.
-// It looks no further back than a land that git still has.
+// lostWork returns the changes of the oldest land that is gone, and of those after it that git does
+// not name. The move is the bookmark's before them, so its next one covers the later lands that stay.
 func (a *absorption) lostWork(state history.StateID, commit git.ID) (lost *bitset.BitSet, before identity.ID, _ error) {
+	messages, err := a.checkout.Messages(a.Ctx, commit, "", mostMessages)
+	if err != nil {
+		return nil, before, err
+	}
 	lost, since, id := &bitset.BitSet{}, &bitset.BitSet{}, a.move
 	for _, landing := range slices.Backward(a.link.Landings) {
 		if id == (identity.ID{}) {
@@ -62,30 +66,32 @@ func (a *absorption) lostWork(state history.StateID, commit git.ID) (lost *bitse
 		if err != nil {
 			return nil, before, err
 		}
-		if named, err := a.names(commit, "", landed); named || err != nil {
-			return lost, before, err
-		}
-		since.InPlaceUnion(history.SetOf(landed))
 		id = landing.Target.Move
-		if gone, err := a.isGone(landing, landed, state); err != nil {
+		if named, err := a.namedIn(messages, landed); err != nil {
 			return nil, before, err
-		} else if gone {
+		} else if named {
+			continue
+		}
+		gone, err := a.isGone(landing, since, state)
+		if err != nil {
+			return nil, before, err
+		}
+		if since.InPlaceUnion(history.SetOf(landed)); gone {
 			lost, before = since.Clone(), id
 		}
 	}
 	return lost, before, nil
 }
 
-// isGone reports whether git had a land's work until now, and a state lacks it.
-func (a *absorption) isGone(landing gitLanding, landed []history.Number, state history.StateID) (bool, error) {
+// isGone reports whether a state lacks a land's work, which the bookmark has shown until now
+// but for some later lands. Work that had been reverted stays so.
+func (a *absorption) isGone(landing gitLanding, later *bitset.BitSet, state history.StateID) (bool, error) {
 	if holds, err := resembles(a.Attempt, landing, state); holds || err != nil {
 		return false, err
 	}
-	if held, err := resembles(a.Attempt, landing, a.base); held || err != nil {
-		return held, err
-	}
-	if has, err := a.checkout.Has(a.Ctx, a.link.At.Commit); !has {
+	before, _, err := a.Without(a.base, later)
+	if err != nil {
 		return false, err
 	}
-	return a.names(a.link.At.Commit, "", landed)
+	return resembles(a.Attempt, landing, before)
 }

@@ -119,6 +119,9 @@ func (c *Checkout) Lacks(ctx context.Context, commit, other git.ID) (bool, error
 
 // Messages returns the messages of up to limit commits that one has and another, if there is one, lacks.
 func (c *Checkout) Messages(ctx context.Context, commit, other git.ID, limit int) (string, error) {
+	if commit == "" || commit == other {
+		return "", nil
+	}
 	args := []string{"rev-list", fmt.Sprint("--max-count=", limit), "--format=%B", commit.String()}
 	if other != "" {
 		args = append(args, "^"+other.String())
