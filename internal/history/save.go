@@ -19,7 +19,7 @@ type saver struct {
 }
 
 // Save writes the given states, and the pending states and new changes that
-// they hold. What only served a trial is left out.
+// they hold or fold. What only served a trial is left out.
 func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 	s := saver{History: h, tx: tx, final: map[Number]Number{}, states: map[StateID]*state{}, headers: map[Number]*Header{}}
 	if s.count, err = Count(tx); err != nil {
@@ -28,14 +28,8 @@ func (h *History) Save(tx *store.Tx, ids ...StateID) (err error) {
 	before := s.count
 	h.saved = s.final
 	for _, id := range ids {
-		var chain []StateID
-		for ; h.pending[id] != nil && s.states[id] == nil; id = h.pending[id].Parent {
-			chain = append(chain, id)
-		}
-		for _, id := range slices.Backward(chain) {
-			if err := s.saveState(id); err != nil {
-				return err
-			}
+		if err := s.saveLog(id); err != nil {
+			return err
 		}
 	}
 	if s.count == before {
@@ -68,8 +62,23 @@ func Witness(tx *store.Tx, n Number, seen identity.Time) error {
 	return err
 }
 
+// saveLog saves a state, after those before it.
+func (s *saver) saveLog(id StateID) error {
+	var chain []StateID
+	for ; s.pending[id] != nil && s.states[id] == nil; id = s.pending[id].Parent {
+		chain = append(chain, id)
+	}
+	for _, id := range slices.Backward(chain) {
+		if err := s.saveState(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *saver) saveState(id StateID) error {
 	saved := *s.pending[id]
+	s.states[id] = &saved // from the start, so that saving a fold's sources cannot lead back here
 	saved.Added = slices.Clone(saved.Added)
 	for i, n := range saved.Added {
 		if n >= s.provisional && s.final[n] == 0 {
@@ -79,7 +88,6 @@ func (s *saver) saveState(id StateID) error {
 		}
 		saved.Added[i] = s.Saved(n)
 	}
-	s.states[id] = &saved
 	s.tx.Put(store.States, id[:], codec.Encode(&saved))
 	if root, derived := s.trees[id]; derived {
 		s.tx.Put(store.Trees, id[:], codec.Encode(&root))
@@ -127,6 +135,14 @@ func (s *saver) saveChange(c *Change, birth StateID) (err error) {
 	// The same edit, message and millisecond on another bookmark are the same change.
 	if s.final[c.Number], err = numberOf(s.tx, c.Header.ID); err != nil || s.final[c.Number] != 0 {
 		return err
+	}
+	// A source that was made on the way to its fold is on no bookmark.
+	for _, n := range c.Header.Folds {
+		if s.Saved(n) == 0 {
+			if err := s.saveLog(s.unsaved[n-s.provisional].Header.Birth); err != nil {
+				return err
+			}
+		}
 	}
 	s.count++
 	s.final[c.Number] = s.count

@@ -110,7 +110,6 @@ func replaceEarliest(k *work.Attempt, sides [2]*side) (moved bool, err error) {
 			if s.state, err = Replace(k, s.state, ready[i].drop, ready[i].take); err != nil {
 				return false, err
 			}
-			k.Keep = append(k.Keep, s.state) // what it has recorded again may become a source in turn
 		}
 	}
 	return true, nil

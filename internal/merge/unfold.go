@@ -69,7 +69,6 @@ func (s *side) giveWay(k *work.Attempt, other *side, staying *bitset.BitSet) (hi
 			return s.state, err
 		} else if !twice {
 			state, err := Replace(k, s.state, w.drop, w.take)
-			k.Keep = append(k.Keep, state) // what it has recorded again may become a source in turn
 			return state, err
 		}
 	}
