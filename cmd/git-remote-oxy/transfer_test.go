@@ -300,3 +300,31 @@ func TestADamagedCacheIsRebuilt(t *testing.T) {
 		}
 	}
 }
+
+func TestTagsPushedAfterTheirCommitsAreFollowed(t *testing.T) {
+	c := newVault(t)
+	early := c.clone()
+	c.commit("second", "second\n")
+	c.git("push", "origin", "main")
+	level := c.clone()
+	// Tags with much in common are packed as deltas.
+	notes := strings.Repeat("The same release notes. ", 20)
+	c.git("tag", "-m", notes+"One", "v1", "HEAD~")
+	c.git("tag", "-m", notes+"Two", "v2")
+	c.git("tag", "-m", notes+"Nested", "v2-again", "v2")
+	c.git("tag", "light")
+	c.git("push", "origin", "--tags")
+	c.git("checkout", "--detach")
+	c.commit("aside", "on no branch\n")
+	c.git("tag", "-m", "Aside", "aside")
+	c.git("push", "origin", "aside")
+
+	for _, other := range []checkout{early, level, c.clone("--single-branch")} {
+		require.NotContains(t, other.git("fetch"), "Warning")
+		require.Equal(t, "light\nv1\nv2\nv2-again", other.git("tag"))
+		require.Equal(t, c.git("ls-remote", "--tags", "."), other.git("ls-remote", "--tags", "origin"))
+	}
+	c.git("tag", "-f", "-m", "Moved", "v1")
+	c.git("push", "--mirror", "origin")
+	require.Equal(t, c.git("rev-parse", "HEAD"), level.remoteID("refs/tags/v1^{}"))
+}

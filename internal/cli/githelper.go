@@ -26,11 +26,11 @@ type gitHelper struct {
 	gitDir         string
 	remote         *gitremote.Remote // nil until git asks for the refs
 
-	push                   gitremote.PushOptions
-	leases                 map[string]string
-	force, cloning, checks bool
-	showsProgress          bool
-	transfer               gitremote.Progress
+	push                    gitremote.PushOptions
+	leases                  map[string]string
+	force, cloning, checks  bool
+	filtered, showsProgress bool
+	transfer                gitremote.Progress
 }
 
 // MainGitRemote is Main for git-remote-oxy.

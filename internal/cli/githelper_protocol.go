@@ -83,13 +83,23 @@ func (h *gitHelper) setOption(text string) (answer string) {
 			return "unsupported"
 		}
 		h.push.Head = "refs/heads/" + strings.TrimPrefix(branch, "refs/heads/")
-	case "depth", "deepen-since", "deepen-not", "filter":
-		h.errOut.line("%s a vault gives whole histories, so %s is ignored.", yellow.of("Warning:"), name)
+	case "depth", "deepen-since", "deepen-not":
+		// Git itself asks for depth 0, which is no limit, before it fetches the tags that it follows.
+		if value != "0" {
+			h.warnIgnored(name)
+		}
+		return "unsupported"
+	case "filter":
+		h.filtered = true
 		return "unsupported"
 	default:
 		return "unsupported"
 	}
 	return "ok"
+}
+
+func (h *gitHelper) warnIgnored(option string) {
+	h.errOut.line("%s a vault gives whole histories, so %s is ignored.", yellow.of("Warning:"), option)
 }
 
 func (h *gitHelper) list(forPush bool) error {
@@ -121,6 +131,10 @@ func (h *gitHelper) list(forPush bool) error {
 func (h *gitHelper) fetch(ids []string) error {
 	if err := h.openRemote(); err != nil {
 		return err
+	}
+	// Git repeats a clone's filter in every later fetch.
+	if h.filtered && h.cloning {
+		h.warnIgnored("filter")
 	}
 	h.interrupt() // so that Ctrl-C leaves no .keep file
 	result, err := h.remote.Fetch(h.ctx, ids, gitremote.FetchOptions{})

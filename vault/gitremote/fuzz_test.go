@@ -1,6 +1,8 @@
 package gitremote
 
 import (
+	"bytes"
+	"compress/zlib"
 	"maps"
 	"strings"
 	"testing"
@@ -46,5 +48,22 @@ func FuzzRecords(f *testing.F) {
 		if s.Head != "" {
 			require.Contains(t, s.Refs, s.Head)
 		}
+	})
+}
+
+// FuzzTags reads anything as a pack and as a delta, both of which any writer can push.
+func FuzzTags(f *testing.F) {
+	pack := bytes.NewBuffer(append(packHeader(1), packedTag<<4))
+	deflated := zlib.NewWriter(pack)
+	_, _ = deflated.Write([]byte("object " + strings.Repeat("1", 40) + "\ntype commit\n"))
+	require.NoError(f, deflated.Close())
+	pack.Write(make([]byte, 20))
+	require.Len(f, peelAll(tagsIn(pack.Bytes(), 20), "sha1"), 1)
+	f.Add(pack.Bytes(), []byte{9, 9, 0x91, 1, 2, 1, 'x'})
+	f.Fuzz(func(t *testing.T, pack, delta []byte) {
+		for _, target := range peelAll(tagsIn(pack, 20), "sha1") {
+			require.Contains(t, []int{0, 20}, len(target))
+		}
+		require.LessOrEqual(t, len(applyDelta(pack, delta, 100)), 100)
 	})
 }

@@ -168,13 +168,15 @@ func (r *Remote) Close() error {
 	return err
 }
 
-// A Listing is what a vault holds for git. Its names are valid refs, and safe to print.
+// A Listing is what a vault holds for git. Its names are valid for git, and safe to print.
 type Listing struct {
 	// Format is "sha1" or "sha256", or empty while there is no ref.
 	Format string `json:"format"`
 	// Head is the default branch, or empty.
 	Head string `json:"head"`
-	Refs []Ref  `json:"refs"` // in order of name
+	// Refs are in order of name. As in git's own listings, an annotated tag may be followed
+	// by its name and "^{}", with the object that it leads to.
+	Refs []Ref `json:"refs"`
 }
 
 // A Ref is a name, and an object's ID in hex.
@@ -207,9 +209,15 @@ func (r *Remote) List(ctx context.Context, options ListOptions) (Listing, error)
 			return Listing{}, err
 		}
 		listing.Format = r.local.Format
+	} else if err := r.mending(ctx, func() error { return r.peelTags(ctx) }); err != nil {
+		return Listing{}, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.state.Refs)) {
-		listing.Refs = append(listing.Refs, Ref{name, r.state.Refs[name].ID.String()})
+		id := r.state.Refs[name].ID.String()
+		listing.Refs = append(listing.Refs, Ref{name, id})
+		if target := r.state.Peeled[id]; target != "" && !options.ForPush && strings.HasPrefix(name, tagPrefix) {
+			listing.Refs = append(listing.Refs, Ref{name + peeledSuffix, target.String()})
+		}
 	}
 	return listing, nil
 }

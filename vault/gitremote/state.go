@@ -19,6 +19,9 @@ type state struct {
 	// Searched and Found spare a push the search of older pushes: see [Remote.shared].
 	Searched uint64 `cbor:"5,keyasint"`
 	Found    []tip  `cbor:"6,keyasint"`
+	// Peeled has what each tag leads to, by its ID in hex: see [Remote.peelTags]. It is empty for a
+	// tag that is not annotated, or that was not found.
+	Peeled map[string]git.ID `cbor:"7,keyasint,omitempty"`
 
 	// below counts the refs below each name that has any.
 	below map[string]int
