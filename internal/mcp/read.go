@@ -46,7 +46,7 @@ func (t *tools) status(ctx context.Context, _ pageIn) (listing[*statusOut], erro
 }
 
 type diffIn struct {
-	Revset string        `json:"revset,omitempty" jsonschema:"The changes to show, such as an ID. The default is the uncommitted edits."`
+	Revset string        `json:"revset,omitempty" jsonschema:"The changes to show: an ID, latest(@) for the last commit, or main..@ for all that main lacks. A bookmark alone is its whole history. The default is the uncommitted edits."`
 	Paths  []oxygen.Path `json:"paths,omitempty" jsonschema:"Only these files and directories."`
 	Stat   bool          `json:"stat,omitempty" jsonschema:"Count lines, and leave the patches out."`
 	pageIn

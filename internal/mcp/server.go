@@ -1,5 +1,5 @@
 // Package mcp offers one session as tools of the Model Context Protocol. It is
-// given only the session, which holds the agent's key and can reach no other.
+// given only the session, through which it signs with no key but the agent's, except to follow git.
 package mcp
 
 import (
@@ -20,6 +20,11 @@ func Serve(ctx context.Context, session *oxygen.Session, version string) error {
 	return NewServer(session, version).Run(ctx, &sdk.StdioTransport{})
 }
 
+type server struct {
+	*sdk.Server
+	signatures
+}
+
 type tools struct {
 	session *oxygen.Session
 	shelf   shelf
@@ -27,7 +32,9 @@ type tools struct {
 
 // NewServer returns a server for a session.
 func NewServer(session *oxygen.Session, version string) *sdk.Server {
-	s := sdk.NewServer(&sdk.Implementation{Name: "oxy", Title: "Oxygen", Version: version}, &sdk.ServerOptions{Instructions: instructions})
+	about := &sdk.Implementation{Name: "oxy", Title: "Oxygen", Version: version}
+	s := server{sdk.NewServer(about, &sdk.ServerOptions{Instructions: instructions}), signatures{}}
+	s.AddReceivingMiddleware(s.guide)
 	t := &tools{session: session}
 	reads := sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true}
 	adds := sdk.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true}
@@ -47,12 +54,13 @@ func NewServer(session *oxygen.Session, version string) *sdk.Server {
 		"Merge what has arrived on the bookmark that this session started from. Uncommitted edits are kept.")
 	add(s, "undo", "Undo the last operation", sdk.ToolAnnotations{DestructiveHint: new(true)}, t.undo,
 		"Reverse this session's latest operation, and with each further call the one before. Undoing a commit leaves its edits in the files.")
-	return s
+	return s.Server
 }
 
-func add[In, Out any](s *sdk.Server, name, title string, hints sdk.ToolAnnotations, run func(context.Context, In) (Out, error), description string) {
+func add[In, Out any](s server, name, title string, hints sdk.ToolAnnotations, run func(context.Context, In) (Out, error), description string) {
 	hints.Title, hints.OpenWorldHint = title, new(false)
-	sdk.AddTool(s, &sdk.Tool{Name: name, Title: title, Description: description, Annotations: &hints},
+	s.signatures[name] = signatureOf[In]()
+	sdk.AddTool(s.Server, &sdk.Tool{Name: name, Title: title, Description: description, Annotations: &hints},
 		func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, Out, error) {
 			out, err := run(ctx, in)
 			return nil, out, err

@@ -220,6 +220,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	refused("commit", nil, "message")
 	refused("commit", arguments{"message": " "}, "empty")
 	refused("log", arguments{"limit": -1}, "limit")
+	refused("diff", arguments{"path": "a"}, "diff takes revset (text), paths (a list), stat (true or false), cursor (text).")
+	refused("undo", arguments{"count": 2}, `["count"]. undo takes no arguments.`)
+	refused("commit", arguments{"message": nil}, "missing properties")
 	refused("log", arguments{"revset": "nonesuch"}, "nonesuch")
 	refused("diff", arguments{"cursor": cursor}, "cursor")
 	refused("log", arguments{"cursor": cursor + "0"}, "cursor")
@@ -238,4 +241,10 @@ func TestCutKeepsToItsBudget(t *testing.T) {
 		require.LessOrEqual(t, sizeOf(encoded)-len(`"",`), budget)
 		require.Equal(t, data == "", used == 0)
 	})
+}
+
+func TestNullLeavesAnArgumentOut(t *testing.T) {
+	f := newFixture(t)
+	f.write("a", "edited\n")
+	require.Len(t, call[diffOut](f, "diff", arguments{"revset": nil, "paths": nil, "stat": nil, "cursor": nil}).Files, 1)
 }
