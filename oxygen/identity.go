@@ -179,7 +179,8 @@ type RotateOwnerKeyOptions struct {
 // RotateOwnerKey replaces the owner key. The person keeps their ID, their
 // delegates and their place in policy, and what the old key signed stays valid.
 // It fetches first, since only the grants that it knows of outlive the old key.
-// Each remote's keyring gets the new key too. If that fails, the rotation stands.
+// Each remote's keyring gets the new key too, as does that of a vault that git uses in this checkout.
+// If that fails, the rotation stands.
 func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions) (Identity, error) {
 	if err := r.space.PersonOnly("change identities"); err != nil {
 		return Identity{}, err
@@ -188,8 +189,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 	if err != nil {
 		return Identity{}, err
 	} else if rotated && options.NewOwner == nil {
-		_, err = r.updateKeyrings(ctx, nil)
-		return result, err
+		return result, r.announceRotation(ctx)
 	}
 	result, err = r.editIdentity(ctx, func(e *editing) (err error) {
 		if options.NewOwner == nil {
@@ -205,7 +205,7 @@ func (r *Repo) RotateOwnerKey(ctx context.Context, options RotateOwnerKeyOptions
 		return result, err
 	}
 	r.space.Keys.AddOwner(options.NewOwner)
-	if _, err = r.updateKeyrings(ctx, nil); err != nil {
+	if err = r.announceRotation(ctx); err != nil {
 		err = errkind.New(ErrPartial, "your owner key is now %s here, but %w", result.OwnerKey.Short(), err)
 	}
 	return result, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -16,6 +17,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/work"
 	"github.com/oxygen-vcs/oxy/policy"
 	"github.com/oxygen-vcs/oxy/vault"
+	"github.com/oxygen-vcs/oxy/vault/gitremote"
 )
 
 // A KeyringResult says what an edit of a vault's membership left.
@@ -368,6 +370,36 @@ func (w *Workspace) updateKeyrings(ctx context.Context, revoked []identity.Membe
 		}
 	}
 	return results, err
+}
+
+// announceRotation gives the newest owner key to each remote's keyring, and to that of the vault that git uses here.
+func (w *Workspace) announceRotation(ctx context.Context) error {
+	_, err := w.updateKeyrings(ctx, nil)
+	if failure := w.updateGitKeyring(ctx); failure != nil {
+		err = errors.Join(err, fmt.Errorf("git's vault has yet to hear of it, which `oxy vault rotate --remote NAME`, with git's name for it, will see to: %w", failure))
+	}
+	return err
+}
+
+func (w *Workspace) updateGitKeyring(ctx context.Context) error {
+	if !w.BesideGit() {
+		return nil
+	}
+	core := w.space.Repo
+	userHome, _ := os.UserHomeDir() // without one, "~" is a name like any other
+	url, err := gitremote.Find(ctx, core.Root, gitremote.FindOptions{UserHome: userHome})
+	if err != nil || url == "" {
+		return err
+	}
+	if _, err := w.Vault(ctx, url); !errors.Is(err, ErrNotFound) {
+		return err // it is a remote of the repository too
+	}
+	v, err := OpenVault(ctx, url, Options{Home: core.Home, Now: core.Clock, OpenStore: core.OpenStore, Hub: core.Hub})
+	if err == nil {
+		v.keys = w.space.Keys
+		_, err = v.catchUp(ctx, nil)
+	}
+	return err
 }
 
 func (v *Vault) catchUp(ctx context.Context, revoked []identity.Member) (KeyringResult, error) {

@@ -101,7 +101,7 @@ func (*identityRotateCmd) run(a *app) error {
 	me, err := a.repo.RotateOwnerKey(a.ctx, oxygen.RotateOwnerKeyOptions{Passphrase: sync.OnceValues(choose)})
 	return report(a, me, err, func(me oxygen.Identity) {
 		a.chat.line("Your owner key is now %s. Your ID is still %s.", bold.of(me.OwnerKey.Short()), me.ID.Short())
-		a.chat.hint("Run this in each of your other repositories too, and make a new backup if you keep one.")
+		a.chat.hint("Run this in each of your other repositories too, and `oxy vault rotate` for any other vault that only git uses. Make a new backup if you keep one.")
 		a.chat.hint("If the old key was stolen, also `oxy identity revoke` it, and any key in `oxy identity delegate list` that you did not make.")
 	})
 }
