@@ -2,7 +2,9 @@ package cli
 
 import (
 	"github.com/oxygen-vcs/oxy/internal/prose"
+	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
+	"github.com/oxygen-vcs/oxy/revset"
 )
 
 type gitCmd struct {
@@ -21,14 +23,37 @@ func (c *gitImportCmd) run(a *app) error {
 	return report(a, result, err, func(r oxygen.ImportGitResult) {
 		if r.Added == 0 {
 			a.chat.line("Nothing to import: %s has every commit.", bold.of(r.Bookmark))
+			a.noteOtherCommits(r)
 			return
 		}
 		a.chat.line("Imported %s into %s.", prose.Count(r.Added, "commit"), bold.of(r.Bookmark))
-		if c.Into == "" && r.Bookmark != a.repo.Bookmark() {
+		switch {
+		case c.Into != "" || r.Bookmark == a.repo.Bookmark():
+		case a.repo.BesideGit():
+			a.chat.hint("%s follows this checkout, and is as it was. `oxy log -r %s` shows the history, and `oxy blame PATH --at %[2]s` who wrote a file.",
+				a.repo.Bookmark(), shellword.Quote(r.Bookmark))
+		default:
 			a.chat.hint("%s has unrelated work, and is as it was. `oxy switch %s` shows the history's files, and `oxy merge %[2]s` joins the two.", a.repo.Bookmark(), r.Bookmark)
 		}
+		a.noteOtherCommits(r)
 		a.showOutcome(r.Conflicts, r.Unmerged)
 	})
+}
+
+// noteOtherCommits says if the bookmark keeps commits that the history lacks. Only the
+// user knows whether they are another branch's, or were dropped by a rebase or a reset.
+func (a *app) noteOtherCommits(r oxygen.ImportGitResult) {
+	if a.Quiet {
+		return
+	}
+	heads, _ := a.repo.Log(a.ctx, oxygen.LogOptions{Revset: "heads(sealed() & " + revset.Quote(r.Bookmark) + ")", Brief: true}) // the import stands
+	for _, c := range heads {
+		if c.Git != nil && r.Commits[c.Git.Commit] == "" {
+			a.chat.line("%s also keeps commits that this history lacks, such as %s, with their edits.", r.Bookmark, c.Git.Commit[:12])
+			a.chat.hint("If git's history was rewritten, import it `--into` a new bookmark, which then has only what git has.")
+			return
+		}
+	}
 }
 
 type gitExportCmd struct {
