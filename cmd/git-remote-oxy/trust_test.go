@@ -240,13 +240,14 @@ func TestAMembersBadPackSpoilsOnlyItsRef(t *testing.T) {
 
 func TestFsckObjectsIsHonoured(t *testing.T) {
 	c := newVault(t)
-	other := c.clone()
+	other, filtered := c.clone(), c.clone("--filter=blob:none", "--config=fetch.fsckObjects=true")
 	commit := "tree " + c.git("rev-parse", "HEAD^{tree}") + "\nauthor Owner 1 +0000\ncommitter Owner <> 1 +0000\n\n"
 	id, err := c.run(commit, "hash-object", "-t", "commit", "-w", "--literally", "--stdin")
 	require.NoError(t, err)
 	c.git("push", "origin", strings.TrimSpace(id)+":refs/heads/odd")
 	other.git("config", "transfer.fsckObjects", "yes")
 	other.fails("missingEmail", "fetch")
+	filtered.fails("missingEmail", "fetch") // where git asks the vault for what it finds missing
 	other.git("config", "fetch.fsck.missingEmail", "ignore")
 	other.git("fetch")
 }

@@ -36,6 +36,21 @@ func openLocal(ctx context.Context, gitDir string) (*local, error) {
 	return l, nil
 }
 
+// withoutVaults keeps git, in a clone that was made with --filter, from asking a vault for an
+// object that is missing. That fetch would wait for ever for the one that ran the command.
+func withoutVaults(c git.Command) git.Command {
+	c.Args = append([]string{"-c", "protocol.oxy.allow=never"}, c.Args...)
+	return c
+}
+
+func (l *local) Run(ctx context.Context, c git.Command) ([]byte, error) {
+	return l.Repo.Run(ctx, withoutVaults(c))
+}
+
+func (l *local) Start(ctx context.Context, c git.Command) (*git.Process, error) {
+	return l.Repo.Start(ctx, withoutVaults(c))
+}
+
 // command runs git on the history as the objects have it, without grafts. Its
 // input is a line for each ID.
 func command(want, without []git.ID, args ...string) git.Command {
