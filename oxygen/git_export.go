@@ -3,6 +3,7 @@ package oxygen
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 
 	"github.com/oxygen-vcs/oxy/internal/change"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
@@ -33,11 +34,19 @@ type ExportGitResult struct {
 }
 
 // ExportGit writes a bookmark's changes as commits, and moves a git branch forward to the last.
-// dir is a git directory, or the root of a checkout; if it is absent or empty, it becomes a bare repository.
+// dir is a git directory, or the root of a checkout; if it is absent or empty, it becomes a bare repository,
+// and must then be outside the workspace.
 // It gives ErrBlocked for a conflict, and for a branch that has other commits or is checked out with files.
 func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGitOptions) (ExportGitResult, error) {
 	if err := w.space.PersonOnly("export to git"); err != nil {
 		return ExportGitResult{}, err
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return ExportGitResult{}, err
+	}
+	if _, inside := w.space.Relative(dir); inside && githistory.IsVacant(dir) {
+		return ExportGitResult{}, errkind.New(ErrInvalid, "a new repository in %s would lie among the working files, and be committed: choose a directory outside %s", dir, w.space.Dir)
 	}
 	defer w.space.Repo.Cache.Widen()()
 	result, err := work.Query(ctx, w.space, func(k *work.Attempt) (result ExportGitResult, err error) {

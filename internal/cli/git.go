@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"path/filepath"
+	"strings"
+
 	"github.com/oxygen-vcs/oxy/internal/prose"
 	"github.com/oxygen-vcs/oxy/internal/shellword"
 	"github.com/oxygen-vcs/oxy/oxygen"
@@ -18,7 +21,18 @@ type gitImportCmd struct {
 	Into     string `placeholder:"BOOKMARK" complete:"bookmark" help:"The bookmark that gets the history. The default is this one, or git/BRANCH if this one's work is unrelated."`
 }
 
+// checkNotGitURL refuses what git would take for a remote: a colon before any slash. An export would make a directory of that name.
+func checkNotGitURL(text, advice string) error {
+	if first, _, _ := strings.Cut(filepath.ToSlash(text), "/"); strings.Contains(first, ":") && filepath.VolumeName(text) == "" {
+		return failf(codeInvalid, "%q is a URL to git, and this takes a repository on this machine: %s", text, advice)
+	}
+	return nil
+}
+
 func (c *gitImportCmd) run(a *app) error {
+	if err := checkNotGitURL(c.Dir, "`git clone` it, and import the clone"); err != nil {
+		return err
+	}
 	result, err := a.repo.ImportGit(a.ctx, a.path(c.Dir), oxygen.ImportGitOptions{Revision: c.Revision, Into: c.Into})
 	return report(a, result, err, func(r oxygen.ImportGitResult) {
 		if r.Added == 0 {
@@ -63,6 +77,9 @@ type gitExportCmd struct {
 }
 
 func (c *gitExportCmd) run(a *app) error {
+	if err := checkNotGitURL(c.Dir, "export to a clone or a new directory, and `git push` from there"); err != nil {
+		return err
+	}
 	result, err := a.repo.ExportGit(a.ctx, a.path(c.Dir), oxygen.ExportGitOptions{Branch: c.Branch, From: c.From})
 	return report(a, result, err, func(r oxygen.ExportGitResult) {
 		a.chat.line("Branch %s gained %s, and is at %s.", bold.of(r.Branch), prose.Count(r.Added, "commit"), shortID(oxygen.ChangeID(r.Commit)))

@@ -36,7 +36,7 @@ func OpenBranch(ctx context.Context, dir, name, format string) (b Branch, err er
 	if git.ExitCode(err) != 0 || name == "HEAD" || strings.HasPrefix(name, "-") {
 		return b, fmt.Errorf("%q is %w: choose another", name, ErrBranchName)
 	}
-	if entries, absent := os.ReadDir(dir); err == nil && len(entries) == 0 && (absent == nil || errors.Is(absent, fs.ErrNotExist)) {
+	if err == nil && IsVacant(dir) {
 		_, err = (&git.Repo{}).Line(ctx, "init", "--quiet", "--bare", "--initial-branch="+name, "--object-format="+format, "--", dir)
 	}
 	if err == nil {
@@ -46,6 +46,12 @@ func OpenBranch(ctx context.Context, dir, name, format string) (b Branch, err er
 		b.old, err = b.tip(ctx)
 	}
 	return b, err
+}
+
+// IsVacant reports whether [OpenBranch] would make a repository.
+func IsVacant(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))
 }
 
 func (b Branch) ref() string { return "refs/heads/" + b.name }
