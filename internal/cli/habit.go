@@ -84,6 +84,10 @@ func adviceForGuess(words string) string {
 // withAdvice adds to a failure what to do instead, if the arguments are those that git would take.
 func (a *app) withAdvice(err error, args []string) error {
 	f, args := a.describe(err), args[commandIndex(args):]
+	if len(args) == 1 && slices.Contains([]string{"push", "pull", "fetch"}, args[0]) && f.code == codeNotFound && a.repo != nil && a.repo.BesideGit() {
+		f.detail = append(f.detail, "Git's remotes are still for `git "+args[0]+"`.")
+		return f
+	}
 	if len(args) < 2 || !slices.Contains([]code{codeUsage, codeNotFound, codeInvalid}, f.code) {
 		return err
 	}
@@ -128,7 +132,7 @@ func (a *app) adviceForArguments(command string, args []string, kind code) strin
 	case command == "vault" && args[0] == "init" && kind == codeInvalid && has(`(localhost|[\w-]+(\.[\w-]+)+)(:[0-9]+)?/.*`):
 		return "A hub's URL begins with https://, or http:// on this machine."
 	case command == "identity" && args[0] == "revoke" && kind == codeNotFound:
-		return "`oxy vault member remove PERSON` removes a person, and `oxy vault status` lists their keys."
+		return "`oxy vault member remove PERSON` removes a person, and `oxy vault status` lists their keys. In a vault that only git uses, `oxy vault device revoke KEY` removes one."
 	case command == "remote" && has("-v"):
 		return "`oxy remote list` shows the remotes."
 	case (command == "push" || command == "pull" || command == "fetch") && args[0] == oxygen.DefaultRemote:
