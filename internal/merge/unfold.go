@@ -68,8 +68,7 @@ func (s *side) giveWay(k *work.Attempt, other *side, staying *bitset.BitSet) (hi
 		if twice, err := w.repeats(k, s.state); err != nil {
 			return s.state, err
 		} else if !twice {
-			state, err := Replace(k, s.state, w.drop, w.take)
-			return state, err
+			return Replace(k, s.state, w.drop, w.take)
 		}
 	}
 	for _, fold := range yielding {
@@ -115,9 +114,7 @@ func (s *side) split(k *work.Attempt, fold history.Number, rivals []history.Numb
 	} else if err != nil {
 		return s.state, err
 	}
-	state, err := Replace(k, s.state, drop, append(slices.Clone(rivals), r.Change.Number))
-	k.Keep = append(k.Keep, r.State, state)
-	return state, err
+	return Replace(k, s.state, drop, append(slices.Clone(rivals), r.Change.Number))
 }
 
 // rootsBesides returns the first-hand changes of a fold that its rivals lack, and whether it has all of theirs.
