@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/oxygen-vcs/oxy/identity"
@@ -205,7 +206,7 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 		return result, err
 	}
 	defer func() { err = errors.Join(err, temp.Remove()) }()
-	dir := temp.Path
+	dir := filesIn(temp)
 	receipt := policy.Receipt{Name: name, Command: options.Command}
 	err = w.space.Try(ctx, func(k *work.Attempt) (err error) {
 		var p *gate.Motion
@@ -248,7 +249,10 @@ func (w *Workspace) SignReceipt(ctx context.Context, name, source string, check 
 	return result, err
 }
 
-// exportState writes a state's files into an empty directory.
+// filesIn returns where a check's files go. The directory around them keeps its lock while they are replaced.
+func filesIn(temp *tempdir.Dir) string { return filepath.Join(temp.Path, "files") }
+
+// exportState makes a directory anew, with a state's files.
 func exportState(k *work.Attempt, state history.StateID, dir string) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err

@@ -67,6 +67,16 @@ func TestReceiptSeesWhatWouldLandAndStoresNoTrial(t *testing.T) {
 	}
 }
 
+func TestGCSparesTheFilesOfARunningCheck(t *testing.T) {
+	f := gated(t, files{"text": "1\n"}, gateAgentWork)
+	f.commit(f.agent("a"), files{"text": "2\n"})
+	must(f.SignReceipt(f.ctx, "tests", "a", func(_ context.Context, dir string) (bool, error) {
+		newFixture(t, nil).collect()
+		require.FileExists(t, filepath.Join(dir, "text"))
+		return true, nil
+	}, oxygen.ReceiptOptions{}))(f)
+}
+
 func TestEvidenceGoesStale(t *testing.T) {
 	f := gated(t, files{"base": "1\n"}, gateAgentWork)
 	a, _ := f.worker("a")

@@ -133,7 +133,7 @@ func (j *jobRun) run(ctx context.Context, result *JobResult) (bool, error) {
 		return false, err
 	}
 	defer temp.Remove() //nolint:errcheck // the next job tries again
-	dir := temp.Path
+	dir := filesIn(temp)
 	_, err = reading(ctx, j.ws.Proposals(ProposalsOptions{Remote: j.Remote, Offline: true}), func(l *replica.Ledger) (struct{}, error) {
 		return struct{}{}, j.ws.space.Try(ctx, func(k *work.Attempt) error {
 			t, err := tryProposal(l, k, j.proposal)

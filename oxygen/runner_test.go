@@ -129,11 +129,14 @@ func TestALongJobRenewsItsLeaseAndStopsWhenTheWorkMovesOn(t *testing.T) {
 
 func TestAJobThatRunsOutOfTimeFails(t *testing.T) {
 	t.Parallel()
-	f, runners := newChecked(t, `["sh", "-c", "sleep 120 & wait"]`+"\ntimeout = \"50ms\"", 1)
-	require.True(t, runners[0].runJobs(oxygen.RunJobsOptions{})[0].Signed)
-	receipt := f.proposal("1").Receipts[0]
-	require.False(t, receipt.Passed)
-	require.Contains(t, receipt.Log, "stopped after 50ms")
+	for _, timeout := range []string{"50ms", "1ns"} { // while it runs, and before it can start
+		f, runners := newChecked(t, `["sh", "-c", "sleep 120 & wait"]`+"\ntimeout = \""+timeout+"\"", 1)
+		result := runners[0].runJobs(oxygen.RunJobsOptions{})[0]
+		require.True(t, result.Signed, result.Reason)
+		receipt := f.proposal("1").Receipts[0]
+		require.False(t, receipt.Passed)
+		require.Contains(t, receipt.Log, "stopped after "+timeout)
+	}
 }
 
 func TestAFailureStandsUntilARetryAndARemovedRunnerCountsForNothing(t *testing.T) {
