@@ -77,7 +77,7 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 	if err != nil {
 		return state, nil, err
 	}
-	closure, neededBy, err := closureOnce(k, set, have)
+	closure, needs, err := pickedClosure(k, set, have)
 	if err != nil {
 		return state, nil, err
 	}
@@ -97,8 +97,8 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 	}
 	dependencies = []PickDependency{}
 	for _, n := range closure {
-		if by, brought := neededBy[n]; brought {
-			d, err := describeDependency(k, n, by, state)
+		if why, brought := needs[n]; brought {
+			d, err := describeDependency(k, n, why, state)
 			if err != nil {
 				return state, nil, err
 			}
@@ -106,6 +106,43 @@ func pickedState(k *work.Attempt, revset string) (state history.StateID, depende
 		}
 	}
 	return state, dependencies, nil
+}
+
+// A need is why a change comes unselected. It has nodes if the other change relies on it without depending on it.
+type need struct {
+	by    history.Number
+	nodes []change.NodeID
+}
+
+// pickedClosure adds to [closureOnce] what its changes imply.
+func pickedClosure(k *work.Attempt, set, have *bitset.BitSet) ([]history.Number, map[history.Number]need, error) {
+	needs, examined := map[history.Number]need{}, &bitset.BitSet{}
+	for set = set.Clone(); ; {
+		closure, neededBy, err := closureOnce(k, set, have)
+		if err != nil {
+			return nil, nil, err
+		}
+		changes, err := k.Changes(work.Without(closure, examined))
+		if err != nil || len(changes) == 0 {
+			for n, by := range neededBy {
+				needs[n] = need{by: by}
+			}
+			return closure, needs, err
+		}
+		examined.InPlaceUnion(history.SetOf(closure))
+		for _, c := range changes {
+			implied, err := merge.Implied(k, c)
+			if err != nil {
+				return nil, nil, err
+			}
+			for n, nodes := range implied {
+				if !examined.Test(uint(n)) {
+					set.Set(uint(n))
+					needs[n] = need{c.Number, nodes}
+				}
+			}
+		}
+	}
 }
 
 // closureOnce is the closure of a selection, without those of it that a fold in that closure stands for.
@@ -143,8 +180,8 @@ func checkOnce(k *work.Attempt, state history.StateID) error {
 	return errkind.New(ErrBlocked, "some of the selection needs change %s, and some the fold that replaced it: pick them one after the other", ids[0].Short())
 }
 
-func describeDependency(k *work.Attempt, n, by history.Number, state history.StateID) (d PickDependency, err error) {
-	changes, err := k.Changes([]history.Number{n, by})
+func describeDependency(k *work.Attempt, n history.Number, why need, state history.StateID) (d PickDependency, err error) {
+	changes, err := k.Changes([]history.Number{n, why.by})
 	if err != nil {
 		return d, err
 	}
@@ -154,10 +191,15 @@ func describeDependency(k *work.Attempt, n, by history.Number, state history.Sta
 	}
 	needed, needing := changes[0], changes[1]
 	d = PickDependency{Change: changeID(needed.ID), Message: needed.Message, NeededBy: changeID(needing.ID)}
-	for i := range needing.Edits {
-		e, refers := &needing.Edits[i], false
-		if e.Refs(func(id change.ID) { refers = refers || id == needed.ID }); refers {
-			path, err := names.Path(needing, e)
+	editor := needing
+	if why.nodes != nil {
+		editor = needed
+	}
+	for i := range editor.Edits {
+		e := &editor.Edits[i]
+		refers := slices.Contains(why.nodes, e.Node)
+		if e.Refs(func(id change.ID) { refers = refers || editor == needing && id == needed.ID }); refers {
+			path, err := names.Path(editor, e)
 			if err != nil {
 				return d, err
 			}
@@ -224,13 +266,27 @@ func recordInverse(k *work.Attempt, revset, message string) (*history.Change, er
 	if err != nil {
 		return nil, err
 	}
-	trees, err := k.Trees(without, with)
+	onto := with
+	carried, err := editsJoined(k, with, set)
+	if carried {
+		// The effect is on the heir, where a merge put it. An inverse that came before that would leave it there.
+		onto = k.Current().State
+		if without, err = merge.Settle(k, without, "revert"); err == nil {
+			with, err = merge.Settle(k, with, "revert")
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	draft := trees[1].Draft()
+	trees, err := k.Trees(without, with, onto)
+	if err != nil {
+		return nil, err
+	}
+	draft := trees[2].Draft()
 	if mirrored, err := draft.Mirror(trees[1], trees[0]); err != nil {
 		return nil, err
+	} else if !mirrored && carried {
+		return nil, errkind.New(ErrBlocked, "that changed a file which a merge joined with another, and its inverse conflicts with the result: edit the file instead")
 	} else if !mirrored {
 		return nil, errkind.New(ErrBlocked, "reverting that would bring back a conflict, which a change cannot hold: edit the file instead")
 	}
@@ -239,8 +295,24 @@ func recordInverse(k *work.Attempt, revset, message string) (*history.Change, er
 			return nil, err
 		}
 	}
-	r, err := k.RecordDraft(with, draft, work.Signing{By: k.Recorder, Message: message})
+	r, err := k.RecordDraft(onto, draft, work.Signing{By: k.Recorder, Message: message})
 	return r.Change, err
+}
+
+// editsJoined reports whether a selection edits a file that a state has joined with another, and has yet to carry over.
+func editsJoined(k *work.Attempt, state history.StateID, set *bitset.BitSet) (bool, error) {
+	t, err := k.Tree(state)
+	if err != nil {
+		return false, err
+	}
+	nodes, err := t.Uncarried()
+	if err != nil || len(nodes) == 0 {
+		return false, err
+	}
+	changes, err := k.Changes(history.NumbersIn(set))
+	return slices.ContainsFunc(changes, func(c *history.Change) bool {
+		return slices.ContainsFunc(c.Edits, func(e change.Edit) bool { return slices.Contains(nodes, e.Node) })
+	}), err
 }
 
 func revertMessage(k *work.Attempt, numbers []history.Number) (string, error) {

@@ -35,6 +35,17 @@ func (s settling) carryOver(unsettled []*node) error {
 	return nil
 }
 
+// Uncarried returns the joined nodes with a change that has not reached their heirs.
+func (t Tree) Uncarried() (ids []change.NodeID, _ error) {
+	nodes, err := t.noted(unsettledNode)
+	for _, n := range nodes {
+		if heir, _ := n.heir(); heir != nil {
+			ids = append(ids, n.id)
+		}
+	}
+	return ids, err
+}
+
 // maxJoins bounds the search for an heir, since a forged chain can be as long as the tree is large.
 const maxJoins = 64
 

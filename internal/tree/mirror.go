@@ -24,6 +24,11 @@ func (d *Draft) Mirror(before, after Tree) (bool, error) {
 		if here[i], err = d.tree.Counterpart(p.Was); err != nil {
 			return false, err
 		}
+		if !here[i].Exists() && !p.Is.Exists() {
+			if here[i], err = m.doomedHeir(p.Was); err != nil || here[i].Exists() && here[i].Path != p.Was.Path {
+				return false, err
+			}
+		}
 		m.vacated[here[i].Path] = p.Was.Path != p.Is.Path
 	}
 	for i, p := range pairs {
@@ -80,6 +85,24 @@ func (t Tree) Counterpart(e Entry) (Entry, error) {
 		return Entry{}, err
 	}
 	return t.Lookup(path)
+}
+
+// doomedHeir returns the file that has taken the place here of one that is deleted outright, if there is any.
+func (m *mirroring) doomedHeir(was Entry) (Entry, error) {
+	gone, err := m.after.findNode(was.Nodes[0])
+	if gone == nil {
+		return Entry{}, err
+	} else if _, outright := gone.heir(); !outright {
+		return Entry{}, nil
+	}
+	n, err := m.tree.findNode(was.Nodes[0])
+	if n == nil {
+		return Entry{}, err
+	}
+	if n, err = m.tree.findHeir(n); err != nil || n.place() == "" {
+		return Entry{}, err
+	}
+	return m.tree.Lookup(n.place())
 }
 
 func (m *mirroring) file(p Pair, here Entry) (bool, error) {
