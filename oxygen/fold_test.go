@@ -370,3 +370,18 @@ func TestFoldRefusesANewConflictInAFileThatHasAnother(t *testing.T) {
 		})
 	}
 }
+
+func TestRedoDoesNotBringASourceBackBesideItsFold(t *testing.T) {
+	f := newFixture(t, files{"a": "a\n"})
+	x := f.agent("x")
+	first := f.commit(x, files{"d": "1\n"})
+	second := f.commit(x, files{"d": "1\n2\n"})
+	must(x.Undo(f.ctx, oxygen.UndoOptions{}))(f)
+	must(f.Fold(f.ctx, string(first), oxygen.FoldOptions{}))(f)
+	before := f.log(x.Bookmark())
+	require.ErrorContains(t, errOf(x.Redo(f.ctx, oxygen.RedoOptions{})), "has been folded")
+	require.Equal(t, before, f.log(x.Bookmark()))
+
+	must(x.Pick(f.ctx, string(second), oxygen.PickOptions{}))(f)
+	require.Equal(t, "1\n2\n", f.cat("d", x.Bookmark()))
+}

@@ -160,16 +160,11 @@ func closureOnce(k *work.Attempt, set, have *bitset.BitSet) ([]history.Number, m
 
 // checkOnce refuses a picked state that has a fold and its sources. A merge would only see that between two states.
 func checkOnce(k *work.Attempt, state history.StateID) error {
-	members, err := k.Members(state)
-	if err != nil {
-		return err
-	}
-	replaced, err := folding.Replaced(k, members)
+	twice, err := folding.Repeated(k, state)
 	if err != nil {
 		return err
 	}
 	here, err := k.Members(k.Current().State)
-	twice := replaced.Intersection(members)
 	if err != nil || here.IsSuperSet(twice) {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/oxygen-vcs/oxy/identity"
 	"github.com/oxygen-vcs/oxy/internal/errkind"
+	"github.com/oxygen-vcs/oxy/internal/folding"
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lifecycle"
@@ -301,6 +302,13 @@ func subtract(k *work.Attempt, effect oplog.BookmarkEffect, now *oplog.Target, o
 	removed, err := k.Beyond(effect.Before.State, effect.After.State)
 	if err == nil {
 		state, err = k.WithClosure(state, removed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	twice, err := folding.Repeated(k, state)
+	if err == nil && len(removed) > 0 && twice.Any() {
+		return nil, errkind.New(ErrBlocked, "cannot undo %q: it would bring back work that has been folded on %s since; `oxy pick` adds a change on top of the fold", op.Description, effect.Name)
 	}
 	return &oplog.Target{State: state, Move: effect.Before.Move}, err
 }

@@ -80,6 +80,19 @@ func Replaced(k *work.Attempt, set *bitset.BitSet) (*bitset.BitSet, error) {
 	return replaced, nil
 }
 
+// Repeated returns the changes that a state has beside their folds.
+func Repeated(k *work.Attempt, state history.StateID) (*bitset.BitSet, error) {
+	members, err := k.Members(state)
+	if err != nil {
+		return nil, err
+	}
+	replaced, err := Replaced(k, members)
+	if err != nil {
+		return nil, err
+	}
+	return replaced.Intersection(members), nil
+}
+
 // MembersAndSources returns a state's changes, and those that its folds replaced.
 func MembersAndSources(k *work.Attempt, state history.StateID) (*bitset.BitSet, error) {
 	members, err := k.Members(state)
