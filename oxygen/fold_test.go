@@ -385,3 +385,20 @@ func TestRedoDoesNotBringASourceBackBesideItsFold(t *testing.T) {
 	must(x.Pick(f.ctx, string(second), oxygen.PickOptions{}))(f)
 	require.Equal(t, "1\n2\n", f.cat("d", x.Bookmark()))
 }
+
+func TestDeletionIsNotLostToAFoldThatMadeTheFileElsewhere(t *testing.T) {
+	f := newFixture(t, files{"a": "a\n"})
+	x := f.agent("x")
+	added := f.commit(x, files{"d": nine})
+	f.branch("topic")
+	f.mergeAgent(x)
+	renamed := f.commit(f, files{"d": gone, "e": nine})
+	fold := must(f.Fold(f.ctx, string(added+"|"+renamed), oxygen.FoldOptions{}))(f).Change
+	f.commit(x, files{"d": gone})
+	require.ErrorContains(t, errOf(f.Merge(f.ctx, "x", oxygen.MergeOptions{})), "builds on part of the fold")
+
+	require.Len(t, must(x.Pick(f.ctx, "folded_from("+string(fold)+")", oxygen.PickOptions{}))(f).Conflicts, 1)
+	f.commit(x, files{"e": gone})
+	require.Empty(t, f.mergeAgent(x).Conflicts)
+	require.Equal(t, files{"a": "a\n"}, f.read(f))
+}

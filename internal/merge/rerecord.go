@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -154,6 +155,9 @@ func (r *replacing) rerecord(n history.Number) (err error) {
 		return err
 	}
 	r.waiting = append(r.waiting, c)
+	if moved, err := r.deletesMoved(); moved || err != nil {
+		return err
+	}
 	again, mirrored, err := Mirror(r.Attempt, r.before, r.after, r.state, r.waiting, r.signing())
 	if !mirrored {
 		return err
@@ -161,6 +165,57 @@ func (r *replacing) rerecord(n history.Number) (err error) {
 	r.state, err = r.keepResolution(again.State)
 	r.waiting = nil
 	return err
+}
+
+// deletesMoved reports whether the waiting changes delete a file that a fold has made anew at another path.
+// That is a conflict, but a mirror would find no such file, and take it for deleted already.
+func (r *replacing) deletesMoved() (bool, error) {
+	deleted := lastPaths(r.waiting)
+	if maps.DeleteFunc(deleted, func(_ change.NodeID, e change.Edit) bool { return !e.Deletes() || e.Into != nil }); len(deleted) == 0 {
+		return false, nil
+	}
+	sources, err := folding.Replaced(r.Attempt, history.SetOf(r.folds))
+	if err != nil {
+		return false, err
+	}
+	seen, err := r.Members(r.after)
+	if err != nil {
+		return false, err
+	}
+	unseen, err := r.Changes(history.NumbersIn(sources.Difference(seen)))
+	if err != nil {
+		return false, err
+	}
+	trees, err := r.Trees(r.before, r.state)
+	if err != nil {
+		return false, err
+	}
+	for node, e := range lastPaths(unseen) {
+		if _, ok := deleted[node]; !ok || e.Deletes() {
+			continue
+		}
+		was, err := trees[0].PlaceOf(node)
+		if err != nil {
+			return false, err
+		}
+		if is, err := trees[1].PlaceOf(node); err != nil || is == "" && was != "" && was != e.Path.Value {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// lastPaths returns the last edit to write each node's path.
+func lastPaths(changes []*history.Change) map[change.NodeID]change.Edit {
+	last := map[change.NodeID]change.Edit{}
+	for _, c := range changes {
+		for _, e := range c.Edits {
+			if e.Path != nil {
+				last[e.Node] = e
+			}
+		}
+	}
+	return last
 }
 
 // keepResolution returns the new world with the waiting changes, given their mirror image. A conflict can show
