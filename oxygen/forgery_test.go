@@ -2,6 +2,8 @@ package oxygen_test
 
 import (
 	"encoding/binary"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -167,4 +169,19 @@ func TestFoldOfOthersWorkDoesNotInheritItsApproval(t *testing.T) {
 	require.Equal(t, []policy.Kind{policy.KindApprovals}, f.lacks("a", oxygen.LandOptions{}))
 	repair()
 	f.land("a")
+}
+
+func TestVerifyTrustsWhatArrivesMeanwhile(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	options := f.options
+	arrive := sync.OnceFunc(func() {
+		f.editTrunkRule(func(r *policy.Rule) { r.AgentResolutions.Approvals = 1 })
+		must(f.Tag(f.ctx, "late", oxygen.TagOptions{}))(f)
+	})
+	options.Progress = func(oxygen.Progress) { arrive() }
+	repo := must(oxygen.Open(f.ctx, f.Dir(), options))(f)
+	defer repo.Close()
+	result := must(repo.Verify(f.ctx, oxygen.VerifyOptions{}))(f)
+	require.True(t, result.OK)
+	require.True(t, slices.ContainsFunc(result.Moves, func(m oxygen.Move) bool { return m.Bookmark == "tags/late" }))
 }

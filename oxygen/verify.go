@@ -76,15 +76,17 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (VerifyRe
 	if len(options.Changes) > 0 {
 		return w.verifyGiven(ctx, options)
 	}
+	doubts := 2
 	return work.Query(ctx, w.space, func(k *work.Attempt) (v VerifyResult, err error) {
+		// The changes come first, so that the identities cover all who signed them.
+		set, err := selection.Choose(k, cmp.Or(options.Revset, "all() | folded_from(all())"))
+		if err != nil {
+			return v, err
+		}
 		j, err := gate.NewJudge(k)
 		if err == nil {
 			err = j.LoadWhole()
 		}
-		if err != nil {
-			return v, err
-		}
-		set, err := selection.Choose(j.Attempt, cmp.Or(options.Revset, "all() | folded_from(all())"))
 		if err != nil {
 			return v, err
 		}
@@ -105,7 +107,11 @@ func (w *Workspace) Verify(ctx context.Context, options VerifyOptions) (VerifyRe
 			standing := s.Standing(j.Trust.People)
 			return VerifiedSeal{s.ID, standing.Status, standing.Member, len(s.Changes), standing.Reason}
 		})
-		v.OK = v.passes()
+		// A move or seal may be newer than the identities and policy. A real failure must come out even if they never hold still.
+		if v.OK = v.passes(); !v.OK && doubts > 0 {
+			doubts--
+			return v, j.Trust.CheckFresh(k)
+		}
 		return v, nil
 	})
 }
