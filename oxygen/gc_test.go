@@ -135,3 +135,22 @@ func TestKeepingNothingDropsWhatWasJustDone(t *testing.T) {
 	must(repo.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
 	require.Equal(t, 1, must(repo.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Workspaces)
 }
+
+func TestGCSparesWhatADropIsStillClearing(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	s := f.agent("s")
+	f.commit(s, files{"a": "2\n"})
+	options, collected := f.options, false
+	options.Now = func() time.Time { // each attempt begins with this
+		if _, err := f.Agent(f.ctx, "s"); err != nil {
+			f.collect()
+			collected = true
+		}
+		return f.options.Now()
+	}
+	repo := must(oxygen.Open(f.ctx, f.Dir(), options))(f)
+	defer repo.Close()
+	require.Empty(t, must(repo.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f).Leftovers)
+	require.True(t, collected)
+	require.Equal(t, 1, must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Workspaces)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gitbridge"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
+	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/trust"
@@ -47,7 +48,7 @@ func findRoots(k *work.Attempt, cutoff identity.Time) (*roots, error) {
 		r.lastOperation = op.Number
 	})
 	if err == nil {
-		err = k.View(func(tx *store.Tx) error { return r.addPresent(tx, cutoff) })
+		err = k.View(func(tx *store.Tx) error { return r.addPresent(k.Space.Repo, tx, cutoff) })
 	}
 	return r, errors.Join(err, r.followMoves(k))
 }
@@ -91,7 +92,7 @@ func (r *roots) addWorkspace(rec *work.Record) {
 	}
 }
 
-func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
+func (r *roots) addPresent(c *work.Repo, tx *store.Tx, cutoff identity.Time) error {
 	linked, err := gitbridge.LinkedStates(tx)
 	r.states = append(r.states, linked...)
 	return errors.Join(
@@ -110,7 +111,7 @@ func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 			r.live = append(r.live, rec.State)
 		}),
 		history.Scan(tx, store.Dropped, nil, func(key string, d *work.Dropped) {
-			if d.Time < cutoff {
+			if d.Time < cutoff && !inTransit(c, tx, d) {
 				r.expired[key] = d
 				return
 			}
@@ -119,6 +120,16 @@ func (r *roots) addPresent(tx *store.Tx, cutoff identity.Time) error {
 			r.addEdits(d.Edits)
 		}),
 	)
+}
+
+// inTransit reports whether a drop or a restore may still be moving a dropped workspace's files, for which it reads the store.
+func inTransit(c *work.Repo, tx *store.Tx, d *work.Dropped) bool {
+	if successor, _ := work.LoadRecord(tx, d.Workspace.Name); successor != nil { // the scan of workspaces reports damage
+		return false
+	}
+	held, err := lock.Try(c.WorkFile(d.Workspace.Name, ".lock"), lock.Exclusive)
+	held.Release()
+	return held == nil && err == nil
 }
 
 // followMoves adds the moves that those found follow or build on, and the states that they led to.
