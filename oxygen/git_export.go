@@ -11,7 +11,10 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/githistory"
 	"github.com/oxygen-vcs/oxy/internal/gittree"
 	"github.com/oxygen-vcs/oxy/internal/history"
+	"github.com/oxygen-vcs/oxy/internal/layout"
+	"github.com/oxygen-vcs/oxy/internal/lock"
 	"github.com/oxygen-vcs/oxy/internal/selection"
+	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/work"
 )
 
@@ -48,6 +51,12 @@ func (w *Workspace) ExportGit(ctx context.Context, dir string, options ExportGit
 	if _, inside := w.space.Relative(dir); inside && githistory.IsVacant(dir) {
 		return ExportGitResult{}, errkind.New(ErrInvalid, "a new repository in %s would lie among the working files, and be committed: choose a directory outside %s", dir, w.space.Dir)
 	}
+	// Exports take turns, lest one find the branch ahead of the state that it has read.
+	held, err := lock.Acquire(ctx, w.space.Repo.Path(layout.WorkDir, "export.busy"), lock.Exclusive)
+	if err != nil {
+		return ExportGitResult{}, store.ExplainAbsence(w.space.Repo.Path(), err)
+	}
+	defer held.Release()
 	defer w.space.Repo.Cache.Widen()()
 	result, err := work.Query(ctx, w.space, func(k *work.Attempt) (result ExportGitResult, err error) {
 		bookmark, target := k.Record.Bookmark, k.Current()

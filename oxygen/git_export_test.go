@@ -1,11 +1,13 @@
 package oxygen_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,6 +33,17 @@ func TestExportNamesAgentsInTrailers(t *testing.T) {
 	require.Equal(t, second.Commit, f.exportGit(f.freshGitDir()).Commit)
 	require.Zero(t, f.exportGit(g.Dir).Added)
 	g.Git("", "fsck", "--strict")
+}
+
+func TestExportsAtOnceAllSucceed(t *testing.T) {
+	f, out := newFixture(t, files{"f": "1"}), gittest.New(t)
+	var errs [4]error
+	var exports sync.WaitGroup
+	for i := range errs {
+		exports.Go(func() { _, errs[i] = f.ExportGit(f.ctx, out.Dir, oxygen.ExportGitOptions{Branch: "out"}) })
+	}
+	exports.Wait()
+	require.NoError(t, errors.Join(errs[:]...))
 }
 
 func TestExportLeavesOutConflicts(t *testing.T) {
