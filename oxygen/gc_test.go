@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -153,4 +155,45 @@ func TestGCSparesWhatADropIsStillClearing(t *testing.T) {
 	require.Empty(t, must(repo.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f).Leftovers)
 	require.True(t, collected)
 	require.Equal(t, 1, must(f.GC(f.ctx, oxygen.GCOptions{Keep: -1}))(f).Workspaces)
+}
+
+func TestAPushOutlastsTheCollectionOfWhatItSends(t *testing.T) {
+	f := newShared(t, files{"a": "1\n"})
+	f.commit(f.agent("s"), files{"b": strings.Repeat("b", 2<<20), "c": strings.Repeat("c", 2<<20)})
+	f.commit(f, files{"a": "2\n"})
+	vanish := sync.OnceFunc(func() {
+		must(f.DropAgent(f.ctx, "s", oxygen.DropAgentOptions{}))(f)
+		f.collect()
+	})
+	options := f.options
+	options.Progress = func(p oxygen.Progress) {
+		if strings.HasPrefix(p.Step, "Pushing") {
+			vanish()
+		}
+	}
+	repo := must(oxygen.Open(f.ctx, f.Dir(), options))(f)
+	defer repo.Close()
+	require.Equal(t, 1, must(repo.Push(f.ctx, oxygen.PushOptions{All: true}))(f).Sent)
+	g := f.clone()
+	require.Equal(t, f.read(f), g.read(g))
+}
+
+func TestACloneOutlastsTheCollectionOfWhatItCopies(t *testing.T) {
+	f := newFixture(t, files{"a": "1\n"})
+	// Each attempt asks for the time, so each round collects at a later step.
+	for step, left := 1, 0; left <= 0; step++ {
+		name := fmt.Sprint("s", step)
+		f.commit(f.agent(name), files{name: name})
+		options := f.options
+		left, options.Now = step, func() time.Time {
+			if left--; left == 0 {
+				must(f.DropAgent(f.ctx, name, oxygen.DropAgentOptions{}))(f)
+				f.collect()
+			}
+			return f.options.Now()
+		}
+		repo := must(oxygen.Clone(f.ctx, f.Dir(), filepath.Join(tempDir(t), "clone"), oxygen.CloneOptions{Options: options}))(f)
+		require.True(t, must(repo.Verify(f.ctx, oxygen.VerifyOptions{}))(f).OK)
+		require.NoError(t, repo.Close())
+	}
 }

@@ -146,22 +146,23 @@ func (c *Cloning) copyFrom(source *work.Space, dir string) error {
 	}
 	defer from.drop()
 	var header transfer.Header
-	err := from.pack(func(k *work.Attempt) (*intake, error) {
+	return from.pack(func(k *work.Attempt) (*intake, error) {
 		genesis, err := trust.LoadGenesis(k)
 		if err != nil {
 			return nil, err
 		}
 		header, from.Remote.Repo = transfer.Header{Time: k.Now, Genesis: genesis.Data, Trunk: k.Meta.Trunk}, genesis.Repo
 		return from.directIntake(k, header)
-	})
-	if err != nil {
-		return err
-	}
+	}, func() error { return c.takeIn(from, header) })
+}
+
+// takeIn stores the parcel of a direct copy.
+func (c *Cloning) takeIn(from *push, header transfer.Header) error {
 	l := &Ledger{Ctx: c.ctx, Space: c.core.Anonymous(), Remote: from.Remote, cloning: true}
-	l.Report = Report{Remote: dir, Notices: from.Report.Notices}
+	l.Report = Report{Remote: from.Remote.Name, Notices: from.Report.Notices}
 	// Verify will need the ledger's tables, as it does those of a remote that was removed.
 	b := c.core.DB.Begin(c.ctx)
-	err = b.Commit(func(tx *store.Tx) error {
+	err := b.Commit(func(tx *store.Tx) error {
 		serial, err := tx.Next(store.Objects)
 		l.Remote.Ledger = trust.Ledger(serial)
 		return err

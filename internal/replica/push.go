@@ -13,7 +13,6 @@ import (
 	"github.com/oxygen-vcs/oxy/internal/gate"
 	"github.com/oxygen-vcs/oxy/internal/history"
 	"github.com/oxygen-vcs/oxy/internal/lists"
-	"github.com/oxygen-vcs/oxy/internal/store"
 	"github.com/oxygen-vcs/oxy/internal/tracking"
 	"github.com/oxygen-vcs/oxy/internal/transfer"
 	"github.com/oxygen-vcs/oxy/internal/work"
@@ -160,7 +159,7 @@ func (p *push) run() error {
 	p.result.Pushed, p.result.Changes = true, len(p.parcel.changes)
 	e := p.parcel.Entry
 	e.Event = published
-	if err = e.store(); errors.Is(err, history.ErrStale) || err != nil && e.Ctx.Err() != nil {
+	if err = e.store(); e.Overtaken(err) || err != nil && e.Ctx.Err() != nil {
 		p.drop()
 		err = p.Apply(published)
 		p.Report.Events--
@@ -174,8 +173,9 @@ func (p *push) drop() {
 	}
 }
 
-// pack fills a parcel that the ledger accepts. Its work stays open.
-func (p *push) pack(begin func(*work.Attempt) (*intake, error)) error {
+// pack fills a parcel that the ledger accepts, and has send deliver it. That reads the content,
+// which garbage collection may have dropped by then, so it too may run again. The parcel's work stays open.
+func (p *push) pack(begin func(*work.Attempt) (*intake, error), send func() error) error {
 	for range work.MaxAttempts {
 		p.drop()
 		k, err := p.Space.Begin(p.Ctx)
@@ -188,7 +188,10 @@ func (p *push) pack(begin func(*work.Attempt) (*intake, error)) error {
 			return err
 		}
 		p.parcel = &parcel{intake: in, push: p}
-		if err = p.parcel.fill(); !errors.Is(err, history.ErrStale) && (!errors.Is(err, store.ErrCorrupt) || !k.EpochChanged()) {
+		if err = p.parcel.fill(); err == nil {
+			err = send()
+		}
+		if !k.Overtaken(err) {
 			return err
 		}
 	}
@@ -196,8 +199,8 @@ func (p *push) pack(begin func(*work.Attempt) (*intake, error)) error {
 }
 
 // draft packs and uploads a parcel for the ledger as it now stands.
-func (p *push) draft() (*vault.Draft, error) {
-	err := p.pack(func(k *work.Attempt) (*intake, error) {
+func (p *push) draft() (draft *vault.Draft, err error) {
+	err = p.pack(func(k *work.Attempt) (*intake, error) {
 		e, err := p.OwnEvent(k)
 		if err != nil {
 			return nil, err
@@ -220,16 +223,19 @@ func (p *push) draft() (*vault.Draft, error) {
 		}
 		p.Attempted = e.Kind
 		return e.newIntake(), nil
+	}, func() error {
+		if len(p.parcel.steps) == 0 || !p.parcel.Signer.Allows(p.parcel.Kind) {
+			return nil
+		}
+		streams := make([]vault.Stream, transfer.Streams)
+		if err := p.upload(streams); err != nil {
+			return err
+		}
+		draft = &vault.Draft{Kind: p.parcel.Kind, Data: p.parcel.header.Encode(), Streams: streams}
+		p.parcel.Yield()
+		return nil
 	})
-	if err != nil || len(p.parcel.steps) == 0 || !p.parcel.Signer.Allows(p.parcel.Kind) {
-		return nil, err
-	}
-	draft := &vault.Draft{Kind: p.parcel.Kind, Data: p.parcel.header.Encode(), Streams: make([]vault.Stream, transfer.Streams)}
-	if err := p.upload(draft.Streams); err != nil {
-		return nil, err
-	}
-	p.parcel.Yield()
-	return draft, nil
+	return draft, err
 }
 
 // upload writes the streams. Each begins while the last chunks of the one before are under way.

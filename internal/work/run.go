@@ -27,12 +27,17 @@ func (w *Space) Try(ctx context.Context, fn func(*Attempt) error) (err error) {
 			return err
 		}
 		err = fn(k)
-		stale := errors.Is(err, history.ErrStale) || errors.Is(err, store.ErrCorrupt) && k.EpochChanged()
+		stale := k.Overtaken(err)
 		if k.Close(); !stale {
 			return err
 		}
 	}
 	return fmt.Errorf("%w too often: try again", history.ErrStale)
+}
+
+// Overtaken reports whether the attempt has failed only for what others did meanwhile, and should begin again.
+func (k *Attempt) Overtaken(err error) bool {
+	return errors.Is(err, history.ErrStale) || errors.Is(err, store.ErrCorrupt) && k.EpochChanged()
 }
 
 // Query is [Space.Try] for work that needs neither the workspace's lock nor its files.
